@@ -1,0 +1,43 @@
+"""Names for the kinds of array, and the few operations that dense and sparse ones spell differently."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+# NumPy's stubs lose the type in most arithmetic and SciPy ships none, so these names inform the reader, not mypy.
+Array: TypeAlias = Any  # a NumPy array
+Sparse: TypeAlias = Any  # a SciPy sparse array
+
+EPSILON = float(np.finfo(float).eps)
+TINY = 1e-300
+
+
+def is_sparse(matrix: Array | Sparse) -> bool:
+    return isinstance(matrix, sp.sparray)
+
+
+def as_dense(matrix: Array | Sparse) -> Array:
+    return matrix.toarray() if is_sparse(matrix) else matrix
+
+
+def scale_both_sides(matrix: Array | Sparse, rows: Array, columns: Array) -> Array | Sparse:
+    if not is_sparse(matrix):
+        scaled = matrix * columns
+        scaled *= rows[:, None]
+        return scaled
+    csr = matrix.tocsr()
+    data = csr.data * np.repeat(rows, np.diff(csr.indptr)) * columns[csr.indices]
+    return sp.csr_array((data, csr.indices, csr.indptr), shape=csr.shape)
+
+
+def submatrix(matrix: Array | Sparse, positions: Array) -> Array | Sparse:
+    """The same rows and columns of a square matrix."""
+    return matrix[positions][:, positions] if is_sparse(matrix) else matrix.take(positions, 0).take(positions, 1)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """top/bottom for nonnegative sizes, where 0/0 is 0."""
+    return top / np.maximum(bottom, TINY)
