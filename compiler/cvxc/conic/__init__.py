@@ -1,0 +1,1 @@
+"""Numbers: from a program to a verified answer. Nothing here knows the language."""

@@ -1,0 +1,86 @@
+"""Tall blocks as small ones: a sum of squares depends on its rows only through their Gram matrix."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.conic.matrix import SMALL, Matrix, embedded
+from cvxc.conic.program import SQUARED, Block, Program, Smooth, Squared
+
+_WIDEST = 5000  # columns of a Gram matrix
+_WIDEST_FACTOR = 1000  # columns of a QR factor
+_WELL_CONDITIONED = 1e-5  # the least pivot of a Cholesky factor with unit diagonal, for the Gram matrix to be used
+_ROWS_AT_ONCE = 20_000
+
+
+def is_compressible(A: Matrix) -> bool:
+    rows, columns = A.shape[0], len(A.used_columns)
+    is_full = columns <= 300 or columns**2 <= 10 * A.entries
+    return columns**2 <= SMALL or (columns <= min(_WIDEST, 2 * rows) and is_full)
+
+
+def is_well_conditioned(gram: Array) -> bool:
+    roots = np.sqrt(gram.diagonal())
+    live = np.flatnonzero(roots)
+    try:
+        return bool((np.linalg.cholesky(gram[live][:, live]).diagonal() > _WELL_CONDITIONED * roots[live]).all())
+    except np.linalg.LinAlgError:
+        return False
+
+
+def triangular_factor(A: Matrix, weights: Array) -> Matrix:
+    """R with R'R = A'·diag(weights)·A, by QR, a few rows at a time."""
+    used, factor = A.used_columns, np.empty((0, len(A.used_columns)))
+    for at in range(0, A.shape[0], _ROWS_AT_ONCE):
+        rows = np.arange(at, min(at + _ROWS_AT_ONCE, A.shape[0]))
+        factor = np.linalg.qr(np.vstack([factor, np.sqrt(weights[rows, None]) * A.take(rows).to_dense(used)]), "r")
+    return Matrix((len(factor), A.shape[1]), factor, used)
+
+
+class QuadraticModel:
+    """Builds a program's second-order models, in which its smooth terms are one small quadratic."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._others = tuple(block for block in program.blocks if not isinstance(block.function, Smooth))
+        self._squares: tuple[Array | Sparse, list[tuple[Matrix, Array]]] | None = None
+        self.is_exact = all(isinstance(function, Squared) for function, _, _ in program.smooth_terms())
+        self.compressed = 0  # rows that no longer reach the solver
+
+    def at(self, x: Array, slopes: Array, curvatures: Array) -> Program:
+        """The model at x. Its first rows are the program's rows that are not smooth."""
+        if not self.is_exact or self._squares is None:
+            self._squares = self._curvature(curvatures)
+        P, squares = self._squares
+        blocks = [Block(SQUARED, A, -(A @ x), weights) for A, weights in squares]
+        return Program(self._program.gradient(x) + self._program.adjoint(slopes), (*self._others, *blocks), P, centre=x)
+
+    def _curvature(self, curvatures: Array) -> tuple[Array | Sparse, list[tuple[Matrix, Array]]]:
+        program, width = self._program, self._program.columns
+        parts, diagonal, squares, grams = [] if program.P is None else [program.P], np.zeros(width), [], []
+        self.compressed = 0
+        for function, block, rows in program.smooth_terms():
+            columns, values = block.A.singletons
+            if columns.min() >= 0:
+                diagonal += np.bincount(columns, curvatures[rows] * values**2, width)
+            elif is_compressible(block.A):
+                gram = 2 * block.gram if isinstance(function, Squared) else block.A.gram(curvatures[rows])
+                grams.append((block, gram))
+                self.compressed += len(block.b)
+            elif len(live := np.flatnonzero(curvatures[rows])):
+                squares.append((block.take(live).A, curvatures[rows][live] / 2))
+        if self.is_exact and not parts and not squares and grams and width <= _WIDEST_FACTOR:
+            whole = sum(
+                (as_dense(embedded(gram, block.A.used_columns, width)) for block, gram in grams), np.diag(diagonal)
+            )
+            if not is_well_conditioned(whole):
+                factors = [triangular_factor(block.A, block.weights) for block, _ in grams]
+                factors += [Matrix.of(np.diag(np.sqrt(diagonal / 2))[diagonal > 0])] if diagonal.any() else []
+                return None, [(factor, np.ones(factor.shape[0])) for factor in factors]
+        parts += [embedded(gram, block.A.used_columns, width) for block, gram in grams]
+        if diagonal.any():
+            is_dense = width**2 <= SMALL or not all(map(is_sparse, parts))
+            parts.append(np.diag(diagonal) if is_dense else sp.diags_array(diagonal, format="csr"))
+        return sum(parts[1:], parts[0]) if parts else None, squares

@@ -1,0 +1,153 @@
+"""A quadratic program with only equalities, which is a linear system.
+
+It is solved as a step from a starting point, with slight regularisation and then refinement. So where the answer or
+its multipliers are not unique, they stay near the start, which is what keeps a polished answer feasible.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.arrays import TINY, Array, as_dense, scale_both_sides
+from cvxc.conic.direct import Attempt, direct
+from cvxc.conic.program import Block, Candidate, Program
+from cvxc.conic.run import Run
+
+Solver = Callable[[Array], Array]  # of the optimality conditions, for any right side
+_ALWAYS_DENSE, _NEVER_DENSE = 300, 6000
+_RANK = 1e-13  # a singular value below this share of the largest is rounding
+
+
+def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | None:
+    run.step("linear systems")
+    side = program.columns + np.count_nonzero(~program.smooth)
+    stored = sum(block.A.entries for block in program.blocks) + (0 if program.P is None else program.P.size)
+    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > 20 * stored):
+        return _by_clarabel(program, start, run)
+    equalities = [block for block in program.blocks if block.weights is None]
+    squares = [block for block in program.blocks if block.weights is not None]
+    E = np.concatenate([block.A.to_dense() for block in equalities]) if equalities else np.empty((0, program.columns))
+    is_equality = ~program.smooth
+    x, y = start.x, start.y[is_equality]
+    try:
+        solve = (
+            _whitened(squares, E, x, y)
+            if squares and program.P is None
+            else _factored(_hessian(program, squares), E, x, y)
+        )
+    except np.linalg.LinAlgError:
+        return None
+    before = np.inf
+    for _ in range(12):
+        residuals = program.residuals(x)
+        multipliers = program.derivatives(residuals)[0] if squares else np.zeros(program.rows)
+        multipliers[is_equality] = y
+        step = solve(-np.concatenate([program.gradient(x) + program.adjoint(multipliers), residuals[is_equality]]))
+        x, y = x + step[: len(x)], y + step[len(x) :]
+        moved = np.abs(step).max(initial=0)
+        if not moved < before / 2 or (np.abs(step) <= 1e-12 * np.abs(np.concatenate([x, y]))).all() or solve.is_exact:  # type: ignore[attr-defined]
+            break
+        before = moved
+    multipliers = program.derivatives(program.residuals(x))[0] if squares else multipliers
+    multipliers[is_equality] = y
+    return Candidate(x, multipliers) if np.isfinite(moved) else None
+
+
+def _hessian(program: Program, squares: list[Block]) -> Array:
+    H = np.zeros((program.columns,) * 2) if program.P is None else as_dense(program.P)
+    for block in squares:
+        H, used = H.copy(), block.A.used_columns
+        H[np.ix_(used, used)] += 2 * block.gram
+    return H
+
+
+class _factored:
+    """[H, E'; E, 0], balanced and regularised."""
+
+    def __init__(self, H: Array, E: Array, x: Array, y: Array) -> None:
+        from scipy.linalg import lapack
+
+        n, self.is_exact = len(H), False
+        self._units = _units(H.diagonal(), np.abs(E), x, y)
+        K = np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H
+        K = scale_both_sides(K, self._units, self._units)
+        diagonal = np.einsum("ii->i", K)
+        if not len(K):
+            self._solve: Solver = np.copy
+            return
+        if not len(E):
+            diagonal += 1e-15 * n
+            factor, failed = lapack.dpotrf(K.T, lower=True, clean=False)
+            if not failed:
+                self._solve = lambda rhs: lapack.dpotrs(factor, rhs, lower=True)[0]
+                self.is_exact = factor.diagonal().min() > 1e-2
+                return
+        diagonal += np.where(np.arange(len(K)) < n, 1e-11, -1e-11)
+        factors, pivots, _ = lapack.dgetrf(K.T, overwrite_a=True)
+        self._solve = lambda rhs: lapack.dgetrs(factors, pivots, rhs)[0]
+
+    def __call__(self, rhs: Array) -> Array:
+        return self._units * self._solve(self._units * rhs)
+
+
+def _units(curvatures: Array, E: Array, x: Array, y: Array) -> Array:
+    roots = np.sqrt(curvatures.clip(min=0))
+    if not len(E):
+        return 1 / np.where(roots > 0, roots, 1)
+    columns, rows = 1 / np.where(roots > 0, roots, 1), np.ones(len(E))
+    for sweep in range(6):
+        rows = 1 / _or_one(np.sqrt(E**2 @ columns**2))
+        columns = 1 / _or_one(np.sqrt(np.maximum(rows**2 @ E**2, curvatures)))
+        if sweep == 2 and x.any() and y.any():  # without curvature, x and y could trade any factor: make them alike
+            trade = np.sqrt(np.abs(x / columns).max() / np.abs(y / rows).max())
+            columns = np.minimum(columns * trade, 1 / np.maximum(roots, TINY))
+    return np.concatenate([columns, rows])
+
+
+def _or_one(sizes: Array) -> Array:
+    return np.where(sizes > 0, sizes, 1)
+
+
+class _whitened:
+    """In variables that make the squares' rows orthonormal, where a Gram matrix would lose half the digits."""
+
+    is_exact = False
+
+    def __init__(self, squares: list[Block], E: Array, x: Array, y: Array) -> None:
+        rows = np.concatenate([np.sqrt(2 * block.weights)[:, None] * block.A.to_dense() for block in squares])
+        units = 1 / _or_one(np.linalg.norm(rows, axis=0))
+        _, values, vectors = np.linalg.svd(rows * units, full_matrices=len(rows) < len(units))
+        values = np.pad(values, (0, len(units) - len(values)))
+        live = values > _RANK * values.max(initial=0)
+        self._change = units[:, None] * vectors.T / np.where(live, values, 1)
+        if not len(E):  # nothing else cares about the flat directions, so they are left alone
+            self._change, live = self._change[:, live], live[live]
+        self._inner = _factored(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
+
+    def __call__(self, rhs: Array) -> Array:
+        n, k = self._change.shape
+        step = self._inner(np.concatenate([rhs[:n] @ self._change, rhs[n:]]))
+        return np.concatenate([self._change @ step[:k], step[k:]])
+
+
+def _by_clarabel(program: Program, start: Candidate, run: Run) -> Candidate | None:
+    """For a large sparse system: Clarabel's starting point solves it, with a better ordering than SciPy has."""
+    x, y = start.x, np.where(program.smooth, 0, start.y)
+    settings = {"max_iter": 0, "static_regularization_constant": 1e-10, "iterative_refinement_max_iter": 30}
+    settings |= {
+        "iterative_refinement_reltol": 1e-15,
+        "iterative_refinement_abstol": 1e-30,
+        "iterative_refinement_stop_ratio": 1.5,
+    }
+    residuals = program.residuals(x)
+    slopes = program.derivatives(residuals)[0]
+    blocks = [replace(block, b=np.where(program.smooth[rows], 0, residuals[rows])) for block, rows in program.parts]
+    step = Program(program.gradient(x) + program.adjoint(y + slopes), tuple(blocks), program.P)
+    outcome = direct(step, run, Attempt("matrix", settings))
+    if outcome is None:
+        return None
+    dx, dy, *_ = outcome.candidate()
+    return Candidate(x + dx, y + slopes + dy)

@@ -1,0 +1,5 @@
+"""The optimiser."""
+
+
+def optimised(program, run):
+    return ()

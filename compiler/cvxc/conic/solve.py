@@ -1,0 +1,171 @@
+"""Attempts, the most promising first, until one verifies or time is up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from cvxc.arrays import Array
+from cvxc.conic import certificates
+from cvxc.conic.cones import NONNEGATIVE, Cone
+from cvxc.conic.direct import Attempt, Outcome, direct
+from cvxc.conic.newton import Diverges
+from cvxc.conic.optimise import optimised
+from cvxc.conic.polish import polished
+from cvxc.conic.program import Block, Candidate, Program
+from cvxc.conic.run import OutOfTime, Run
+from cvxc.conic.solver import TooLarge
+from cvxc.conic.verify import Audit, Verdict, verify
+
+_WHOLE = {"chordal_decomposition_enable": False}
+_TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-13)
+ATTEMPTS = (
+    Attempt("data"),
+    Attempt("point", _TIGHT),
+    Attempt("none", _TIGHT),
+    Attempt("data", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
+    Attempt("point", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-7}),
+    Attempt("none", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
+    Attempt("point", {**_WHOLE, **_TIGHT, "equilibrate_enable": False, "max_step_fraction": 0.9}),
+)
+_USABLE = 1e-3  # a point that breaks a constraint by more than this is no answer at all
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    INACCURATE = "inaccurate"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Status
+    verdict: Verdict | None = None  # of the best point
+    certificate: Array = None  # multipliers that prove infeasibility
+    direction: Array = None  # along which the objective keeps improving
+
+
+class _Found(Exception):
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
+def solve(program: Program, run: Run, *, optimize: bool = True, audit: Audit | None = None) -> Answer:
+    search = _Search(program, run, audit)
+    try:
+        if optimize:
+            search.by_optimiser()
+        search.by_attempts()
+    except _Found as found:
+        return found.answer
+    except OutOfTime:
+        return search.fallback(Status.STOPPED)
+    return search.fallback(Status.STOPPED if run.time_left <= 0 or search.hit_limit else Status.INACCURATE)
+
+
+def feasibility(program: Program) -> Program:
+    """The constraints and the terms' domains, with no objective. Rows keep their numbers only in `constraint_rows`."""
+    blocks = [
+        block if isinstance(block.function, Cone) else Block(NONNEGATIVE, block.A, block.b)
+        for block, rows in program.parts
+        if isinstance(block.function, Cone) or program.has_domain[rows].any()
+    ]
+    return Program(np.zeros(program.columns), tuple(blocks))
+
+
+class _Search:
+    def __init__(self, program: Program, run: Run, audit: Audit | None) -> None:
+        self.program, self.run, self.audit = program, run, audit
+        self.best: Verdict | None = None
+        self.hit_limit = False
+
+    def consider(self, candidates: Iterable[Candidate]) -> None:
+        """Ends the search at the first one that verifies."""
+        try:
+            for candidate in candidates:
+                verdict = verify(self.program, candidate, self.run.tolerance, self.audit)
+                if verdict.is_optimal and (not verdict.near_zero or (self.best and self.best.is_optimal)):
+                    raise _Found(Answer(Status.OPTIMAL, verdict))
+                if self.best is None or _rank(verdict) < _rank(self.best):
+                    self.best = verdict
+        except Diverges as diverges:
+            self.consider_escape(diverges.last, diverges.directions)
+
+    def consider_escape(self, last: Candidate, directions: Iterable[Array]) -> None:
+        for direction in directions:
+            if certificates.never_levels_off(self.program, direction):
+                verdict = verify(self.program, last, self.run.tolerance)
+                if verdict.violation <= self.run.tolerance:
+                    raise _Found(Answer(Status.INACCURATE, verdict, direction=direction))
+
+    def by_optimiser(self) -> None:
+        with suppress(TooLarge):
+            self.consider(better for found in optimised(self.program, self.run) for better in found)
+        self.run.methods.clear()
+
+    def by_attempts(self) -> None:
+        before: Outcome | None = None
+        for number, attempt in enumerate(ATTEMPTS):
+            self.run.step("attempts")
+            try:
+                outcome = direct(self.program, self.run, attempt, before)
+            except TooLarge:
+                if not number:
+                    raise
+                continue
+            if outcome is not None:
+                before = outcome
+                self.judge(outcome)
+                self.hit_limit = outcome.result.status == "MaxTime" or (
+                    "max_iter" in self.run.settings and outcome.result.status == "MaxIterations"
+                )
+                if self.hit_limit:
+                    return
+
+    def judge(self, outcome: Outcome) -> None:
+        if outcome.has_point:
+            candidate = outcome.candidate()
+            with suppress(OutOfTime):
+                self.consider(polished(self.program, candidate, self.run))
+            self.consider([candidate])
+            self.consider_escape(candidate, outcome.rays())
+        for y in outcome.certificates():
+            if (proof := certificates.proof_of_infeasibility(self.program, y)) is not None:
+                raise _Found(Answer(Status.INFEASIBLE, certificate=proof))
+        for direction in outcome.rays():
+            if certificates.is_improving_ray(self.program, direction):
+                self.unbounded_if_feasible(direction)
+
+    def unbounded_if_feasible(self, direction: Array) -> None:
+        answer = solve(feasibility(self.program), self.run, optimize=False)
+        if answer.status is Status.OPTIMAL:
+            raise _Found(Answer(Status.UNBOUNDED, direction=direction))
+        if answer.status is Status.INFEASIBLE:
+            certificate = np.zeros(self.program.rows)
+            certificate[constraint_rows(self.program)] = answer.certificate
+            raise _Found(Answer(Status.INFEASIBLE, certificate=certificate))
+        raise _Found(Answer(Status.STOPPED if answer.status is Status.STOPPED else Status.FAILED, direction=direction))
+
+    def fallback(self, status: Status) -> Answer:
+        best = self.best
+        if best and best.is_optimal:
+            return Answer(Status.OPTIMAL, best)
+        if status is Status.STOPPED:
+            return Answer(status, best)
+        return Answer(status if best and best.violation <= _USABLE else Status.FAILED, best)
+
+
+def constraint_rows(program: Program) -> Array:
+    """The rows that `feasibility` keeps."""
+    return np.flatnonzero(program.by_row(lambda block: isinstance(block.function, Cone), bool) | program.has_domain)
+
+
+def _rank(verdict: Verdict) -> tuple[bool, bool, float]:
+    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.error

@@ -1,0 +1,247 @@
+"""The judge of a proposed answer. It changes nothing, and it alone may call an answer optimal.
+
+An answer passes if it is optimal for data changed by about the tolerance, in each row and each column by itself, and
+if its gap, added up from nonnegative parts, is that small beside the objective.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cvxc.arrays import EPSILON, TINY, Array, as_dense, ratio, scale_both_sides, submatrix
+from cvxc.conic.compress import QuadraticModel
+from cvxc.conic.matrix import Matrix
+from cvxc.conic.program import Candidate, Kinked, Program
+from cvxc.conic.sizes import Natural, natural_sizes
+
+# The source model's objective at a point, and the true residuals where it knows them; None outside its domain.
+Audit = Callable[[Array, Array], tuple[float, Array] | None]
+_NOISE = 1e-2  # the share of its natural size that a row of noise is measured against
+_ROUNDING = 30 * EPSILON
+_FLATTEST = 1e-14  # the least curvature, beside the diagonal, along which a decrease is looked for
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Each measure is relative, and must be within the tolerance."""
+
+    x: Array
+    y: Array
+    objective: float
+    violation: float
+    stationarity: float
+    gap: float
+    worst_row: int | None
+    audited: bool  # the source model agrees
+    tolerance: float
+    near_zero: bool = False  # the gap is small only beside the terms that cancel in an objective of about zero
+
+    @property
+    def error(self) -> float:
+        return max(self.violation, self.stationarity, self.gap)
+
+    @property
+    def is_optimal(self) -> bool:
+        return self.error <= self.tolerance and self.audited
+
+
+def verify(program: Program, candidate: Candidate, tolerance: float, audit: Audit | None = None) -> Verdict:
+    point = Point(program, candidate.x)
+    verdict = _Check(point, candidate.y, tolerance, audit, with_floors=False).verdict()
+    return verdict if verdict.is_optimal else _Check(point, candidate.y, tolerance, audit, with_floors=True).verdict()
+
+
+class Point:
+    """What depends on x alone."""
+
+    def __init__(self, program: Program, x: Array) -> None:
+        self.program, self.x, self.residuals = program, x, program.residuals(x)
+        self.sizes = np.abs(program.b) + program.magnitude(np.abs(x))
+        self.slopes, self.curvatures = program.derivatives(self.residuals)
+        self.objective = program.objective(x, self.residuals)
+        self.stake = float(np.abs(program.c) @ np.abs(x)) + abs(self.objective - float(program.c @ x))
+
+    @cached_property
+    def root_curvatures(self) -> Array:
+        """Roughly the root of the Hessian's diagonal, and never more."""
+        P = self.program.P
+        roots = self.program.largest_in_columns(np.sqrt(self.curvatures))
+        return roots if P is None else np.maximum(roots, np.sqrt(P.diagonal().clip(min=0)))
+
+    @cached_property
+    def natural(self) -> Natural:
+        program = self.program
+        kinks = program.by_row(
+            lambda block: block.weights * np.ptp(block.function.slopes) if isinstance(block.function, Kinked) else 0
+        )
+        rates = (
+            np.abs(program.c)
+            + program.largest_in_columns(kinks + np.abs(self.slopes))
+            + np.sqrt(self.stake) * self.root_curvatures
+        )
+        caps = np.where(rates > 0, ratio(np.array(self.stake), rates), 0)
+        loose = (program.slopes[1] == 0) & program.kinked & (self.residuals > self.sizes / 2)
+        return natural_sizes(
+            program.magnitude, program.largest_in_columns, np.abs(self.x), self.sizes, program.b != 0, loose, caps
+        )
+
+
+def violations(program: Program, residuals: Array, sizes: Array) -> Array:
+    """For each row, how far its cone or its domain is missed."""
+    result = np.where(program.has_domain, ratio(np.maximum(-residuals, 0), sizes), 0)
+    for cone, rows in program.cones():
+        result[rows] = np.repeat(
+            cone.violation(residuals[rows].reshape(-1, cone.width), sizes[rows].reshape(-1, cone.width)), cone.width
+        )
+    return result
+
+
+class _Check:
+    def __init__(self, point: Point, y: Array, tolerance: float, audit: Audit | None, *, with_floors: bool) -> None:
+        self.point, self.program, self.tolerance, self.audit, self.with_floors = (
+            point,
+            point.program,
+            tolerance,
+            audit,
+            with_floors,
+        )
+        self.floors = _NOISE * point.natural.rows if with_floors else np.zeros(self.program.rows)
+        self.sizes = point.sizes + self.floors
+        self.is_curved = any(block.is_curved_cone for block in self.program.blocks)
+        self.y, self.mismatch = self._multipliers(y)
+
+    def _multipliers(self, y: Array) -> tuple[Array, float]:
+        """Within their ranges, and what it costs that smooth terms' multipliers are derivatives only nearby."""
+        program, point = self.program, self.point
+        if not (program.c.any() or program.P is not None or any(block.weights is not None for block in program.blocks)):
+            return np.zeros(program.rows), 0.0
+        y = np.clip(y, *program.slopes)
+        off = program.smooth & (np.abs(y - point.slopes) > 1e-9 * np.abs(point.slopes))
+        if not off.any():
+            return y, 0.0
+        # A curved cone fixes a point only to about the root of the accuracy of its objective.
+        reach = (np.sqrt(self.tolerance) if self.is_curved else self.tolerance) * self.sizes
+        least, most = (program.derivatives(point.residuals + side * reach)[0] for side in (-1, 1))
+        y = np.where(program.smooth, np.clip(y, least, most), y)
+        missed = np.abs(y - point.slopes)[off]
+        return y, float(missed @ np.minimum(reach[off], ratio(missed, point.curvatures[off])))
+
+    def verdict(self) -> Verdict:
+        program, point, y = self.program, self.point, self.y
+        missed = violations(program, point.residuals, self.sizes)
+        weights, slackness, idle, outside = self._slackness()
+        imbalance = np.abs(program.gradient(point.x) + program.adjoint(y))
+        scales = self._scales(weights)
+        # Rounding in a residual reaches its multiplier through the curvature; it is looked at only when it may matter.
+        if (imbalance > 1e-4 * self.tolerance * scales).any() and point.curvatures.any():
+            rounding = program.adjoint_magnitude(
+                point.curvatures * (_ROUNDING * point.sizes + 1e-3 * self.tolerance * self.floors)
+            )
+            excess = np.maximum(imbalance - rounding, 0)
+        else:
+            excess = imbalance
+        cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
+        if self.with_floors:
+            scales = scales + self._column_floors(weights, scales)
+        idleness = program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0
+        stationarity = max(float(ratio(excess + idleness, scales).max(initial=0)), outside)
+
+        total = point.objective + program.offset
+        objective = min(abs(point.objective), abs(total))
+        noise = _ROUNDING * cancelling + float(point.curvatures @ (_ROUNDING * point.sizes) ** 2) * 10
+        allowed = self.tolerance * objective + noise
+        gap = slackness + self.mismatch + float(excess @ np.abs(point.x))
+        gap += self._decrement(imbalance, allowed) if gap <= allowed else 0
+        near_zero = self.is_curved and gap > allowed and max(gap, objective) <= 1e-2 * self.tolerance * cancelling
+        allowed = 1e-2 * self.tolerance * cancelling if near_zero else allowed
+        measures = float(missed.max(initial=0)), stationarity, self.tolerance * gap / max(allowed, TINY)
+        measures = tuple(measure if np.isfinite(measure) else np.inf for measure in measures)  # type: ignore[assignment]
+        audited = False
+        if max(measures) <= self.tolerance:
+            audited, total, missed = self._audited(total, 10 * allowed + _ROUNDING * abs(program.offset), missed)
+        worst = int(missed.argmax()) if missed.max(initial=0) > self.tolerance else None
+        return Verdict(point.x, y, total, *measures, worst, audited, self.tolerance, near_zero)
+
+    def _slackness(self) -> tuple[Array, float, Array, float]:
+        """The multipliers' sizes; their complementarity as a part of the gap; how much of each multiplier has no
+        right to be there, since its row is not at its kink; and how far the worst is outside its dual cone.
+        """
+        program, r, y = self.program, self.point.residuals, self.y
+        low, high = program.slopes
+        wanted = np.where(r > 0, high, low)
+        is_broken = np.isinf(wanted)
+        away = np.where(program.kinked, np.abs(np.where(is_broken, 0, wanted) - y), 0)
+        slackness, idle = float(away @ np.abs(r)), np.where(is_broken, 0, away * ratio(np.abs(r), self.sizes))
+        weights = np.abs(y) + np.where(program.kinked & np.isfinite(high - low), 1e-8 * (high - low), 0)
+        outside = 0.0
+        for cone, rows in program.curved_cones():
+            duals, members, sizes = (part[rows].reshape(-1, cone.width) for part in (-y, r, self.sizes))
+            spread, products = cone.spread(duals), np.abs(np.einsum("ij,ij->i", duals, members))
+            weights[rows] = spread.ravel()
+            idle[rows] = (spread * ratio(products, np.einsum("ij,ij->i", spread, sizes))[:, None]).ravel()
+            slackness += float(products.sum())
+            outside = max(outside, float(cone.dual_violation(duals, spread).max()))
+        return weights, slackness, idle, outside
+
+    def _scales(self, weights: Array) -> Array:
+        """For each column, the sum of the absolute values of the terms that must cancel there."""
+        program, x = self.program, np.abs(self.point.x)
+        scales = np.abs(program.c) + program.adjoint_magnitude(weights)
+        return scales if program.P is None else scales + Matrix.of(program.P).magnitude(x)
+
+    def _column_floors(self, weights: Array, scales: Array) -> Array:
+        program, point = self.program, self.point
+        is_term = program.by_row(lambda block: block.weights is not None, bool)
+        anchored = self._scales(np.abs(self.y) * is_term) > 0
+        caps = np.where(
+            is_term, 0, ratio(np.array(point.stake), np.maximum(point.sizes, point.natural.rows)) * (self.sizes > 0)
+        )
+        no_loose = np.zeros(program.columns, bool)
+        natural = natural_sizes(
+            program.adjoint_magnitude, program.largest_in_rows, weights, scales, anchored, no_loose, caps
+        )
+        floors = _NOISE * natural.rows
+        return floors if program.P is None else floors + 1e-3 * _NOISE * program.P.diagonal() * point.natural.unknowns
+
+    def _decrement(self, imbalance: Array, allowed: float) -> float:
+        """What a Newton step would still gain in the columns that only smooth terms hold.
+
+        On ill-conditioned data a point without one correct digit can pass every test that goes column by column.
+        """
+        program, point = self.program, self.point
+        if not point.curvatures.any() and program.P is None:
+            return 0.0
+        held = ~program.smooth & (
+            ~program.kinked | (self.y != np.where(point.residuals > 0, program.slopes[1], program.slopes[0]))
+        )
+        free = program.largest_in_columns(held.astype(float)) == 0
+        if not (free & (imbalance > 0)).any():
+            return 0.0
+        free = np.flatnonzero(free & (point.root_curvatures > 0))
+        along_axes = float(((imbalance[free] / point.root_curvatures[free]) ** 2).sum())
+        if along_axes / _FLATTEST <= 0.1 * allowed or len(free) > 3000:
+            return along_axes
+        model = QuadraticModel(program).at(point.x, self.y, point.curvatures)
+        H = np.zeros((len(free),) * 2) if model.P is None else as_dense(submatrix(model.P, free))
+        for _, block, _ in model.smooth_terms():
+            rows = block.A.to_sparse()[:, free]
+            H = H + 2 * as_dense(rows.T @ (rows * block.weights[:, None]))
+        units = 1 / np.sqrt(H.diagonal())
+        H = scale_both_sides(H, units, units) + _FLATTEST * np.sqrt(len(H)) * np.eye(len(H))
+        gradient = model.c[free] * units
+        return abs(float(gradient @ np.linalg.solve(H, gradient))) / 2
+
+    def _audited(self, total: float, allowed: float, missed: Array) -> tuple[bool, float, Array]:
+        if self.audit is None:
+            return True, total, missed
+        if (found := self.audit(self.point.x, self.point.residuals)) is None:
+            return False, total, missed
+        value, residuals = found
+        missed = (
+            violations(self.program, residuals, self.sizes) / 100 if residuals is not self.point.residuals else missed
+        )
+        return bool(abs(value - total) <= allowed and missed.max(initial=0) <= self.tolerance), value, missed
