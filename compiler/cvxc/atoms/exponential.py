@@ -1,0 +1,205 @@
+"""Exponential"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.arrays import TINY, Array
+from cvxc.atoms.linear import total
+from cvxc.atoms.numeric import sigmoid
+from cvxc.atoms.quadratic import Square
+from cvxc.errors import CvxError
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Differentiable, Entrywise, Reduction
+from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
+from cvxc.model.expression import Constant, Expr, Sum
+
+
+class Exp(Differentiable, name="exp"):
+    """eˣ."""
+
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
+    slopes, strictly_monotone = (0.0, np.inf), True
+    samples = ("exp([-3, 0.5; 0, 2])",)
+
+    def value(self, x: Array) -> Array:
+        return np.exp(x)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        slope = np.exp(x) + TINY  # it must not underflow to a zero that looks stationary
+        return slope, slope
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """eˣ ≤ t is the exponential cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("exp_cone", x, 1, bound)
+        return bound
+
+
+class Log(Differentiable, name="log"):
+    """The natural logarithm, for x > 0."""
+
+    curvature, monotonicity, domain = CONCAVE, (INCREASING,), (POSITIVE,)
+    slopes, strictly_monotone = (np.inf, 0.0), True
+    samples = ("log([3, 0.5; 1, 2])",)
+
+    @property
+    def sign(self) -> Sign:
+        x = self.args[0]
+        if isinstance(x, Sum) and min(x.signs) > 0 and x.facts.sign & NONNEGATIVE:  # as in log(1 + |x|)
+            return Sign(
+                any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args)
+                and all(term.facts.sign & NONNEGATIVE for term in x.args)
+            )
+        return ANY
+
+    def value(self, x: Array) -> Array:
+        return np.log(x)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return 1 / x, -(x**-2.0)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """log(x) ≥ t exactly when eᵗ ≤ x, an exponential cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("exp_cone", bound, 1, x)
+        return bound
+
+
+class Log1p(Entrywise, name="log1p"):
+    """log(1 + x), for x > −1."""
+
+    curvature, monotonicity = CONCAVE, (INCREASING,)
+    samples = ("log1p([3, -0.5; 0, 2])",)
+
+    @property
+    def sign(self) -> Sign:
+        return self.args[0].facts.sign
+
+    def value(self, x: Array) -> Array:
+        if (x <= -1).any():
+            raise CvxError(f"`log1p` needs an argument above -1, but it is {x.min():g}")
+        return np.log1p(x)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """log1p(x) = log(1 + x)."""
+        return Log(1 + x)
+
+
+def _x_log_ratio(x: Array, y: Array | float) -> Array:
+    """x·log(x/y), which is 0 at x = 0."""
+    if ((x > 0) & (y == 0)).any():
+        raise CvxError("x*log(x/y) is infinite where y is 0 and x is not")
+    return np.where(x == 0, 0.0, x * np.log(x / y))
+
+
+class Entropy(Differentiable, name="entr"):
+    """−x·log(x), for x ≥ 0."""
+
+    curvature, domain, slopes = CONCAVE, (NOT_NEGATIVE,), (np.inf, -np.inf)
+    samples = ("entr([3, 0.5; 1, 2])",)
+
+    def value(self, x: Array) -> Array:
+        return -_x_log_ratio(x, 1.0)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return -np.log(x) - 1, -1 / x
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """−x·log(x) ≥ t exactly when x·exp(t/x) ≤ 1, an exponential cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("exp_cone", bound, x, 1)
+        return bound
+
+
+class RelativeEntropy(Entrywise, name="rel_entr"):
+    """x·log(x/y), for x, y ≥ 0."""
+
+    curvature, monotonicity, domain = CONVEX, (NEITHER, DECREASING), (NOT_NEGATIVE, NOT_NEGATIVE)
+    samples = ("rel_entr([3, 0.5; 1, 2], [1, 2; 1, 0.5])", "rel_entr([3; 0.5], 2)")
+
+    def value(self, x: Array, y: Array) -> Array:
+        return _x_log_ratio(x, y)
+
+    def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
+        """x·log(x/y) ≤ t exactly when x·exp(−t/x) ≤ y, an exponential cone."""
+        bound = build.variable("t", self.shape)
+        build.cone("exp_cone", -bound, x, y)
+        return bound
+
+
+class Divergence(RelativeEntropy, name="kl_div"):
+    """x·log(x/y) − x + y, for x, y ≥ 0."""
+
+    sign, monotonicity = NONNEGATIVE, (NEITHER, NEITHER)
+    samples = ("kl_div([3, 0.5; 1, 2], [1, 2; 1, 0.5])",)
+
+    def value(self, x: Array, y: Array) -> Array:
+        return _x_log_ratio(x, y) - x + y
+
+    def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
+        """kl_div(x, y) = rel_entr(x, y) − x + y."""
+        return RelativeEntropy(x, y) - x + y
+
+
+class LogSumExp(Reduction, name="log_sum_exp"):
+    """log Σ exp(xᵢ)."""
+
+    curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True
+    samples = ("log_sum_exp([1; -2; 3])", "log_sum_exp([1, -2, 3; 0, 1, -1], dim=2)")
+
+    @property
+    def sign(self) -> Sign:
+        return self.args[0].facts.sign & NONNEGATIVE
+
+    def combine(self, groups: Array) -> Array:
+        return np.logaddexp.reduce(groups, axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """log Σ exp(xᵢ) ≤ t exactly when Σ exp(xᵢ − t) ≤ 1: exponential cones."""
+        bound, shares = build.variable("t", self.shape), build.variable("u", x.shape)
+        build.cone("exp_cone", x - bound, 1, shares)
+        build.at_most(total(shares, self.dim), 1)
+        return bound
+
+
+class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
+    """log(1 + eˣ). The function 1/(1 + e⁻ˣ) is `sigmoid`."""
+
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
+    slopes, width, strictly_monotone = (0.0, 1.0), 1.0, True
+    samples = ("logistic([-3, 0.5; 0, 2])",)
+
+    def value(self, x: Array) -> Array:
+        return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        slope = sigmoid(x) + TINY  # it must not underflow to a zero that looks stationary
+        return slope, slope * (1 - slope)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """log(1 + eˣ) ≤ t exactly when e⁻ᵗ + eˣ⁻ᵗ ≤ 1: two exponential cones."""
+        bound, share = build.variable("t", x.shape), build.variable("u", x.shape)
+        build.cone("exp_cone", -bound, 1, share)
+        build.cone("exp_cone", x - bound, 1, 1 - share)
+        return bound
+
+
+class XExp(Entrywise, name="xexp"):
+    """x·eˣ, for x ≥ 0."""
+
+    curvature, sign, domain = CONVEX, NONNEGATIVE, (NOT_NEGATIVE,)
+    samples = ("xexp([1.5, 0.5; 1, 2])",)
+
+    @property
+    def monotonicity(self) -> tuple[Monotonicity]:
+        return (INCREASING if self.args[0].facts.sign & NONNEGATIVE else NEITHER,)
+
+    def value(self, x: Array) -> Array:
+        return x * np.exp(x)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """x·eˣ ≤ t exactly when x·exp(u/x) ≤ t for some u ≥ x²."""
+        bound, above = build.variable("t", x.shape), build.variable("u", x.shape)
+        build.cone("exp_cone", above, x, bound)
+        build.at_most(Square(x), above)
+        return bound

@@ -1,0 +1,372 @@
+"""Affine"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc import limits
+from cvxc.arrays import Array, Sparse, is_sparse
+from cvxc.conic.matrix import SMALL, Affine
+from cvxc.errors import CvxError
+from cvxc.model import convexity, shapes
+from cvxc.model.arrange import Rearrangement, as_column, part
+from cvxc.model.atom import Atom, Builder, Reduction, builtin, dim_setting, setting
+from cvxc.model.expression import Bilinear, Constant, Expr, Written, stacked
+from cvxc.model.shapes import Axis, Shape
+from cvxc.model.text import Level, Text
+
+
+class Total(Reduction, name="sum"):
+    """The sum of the entries."""
+
+    is_linear = True
+    samples = ("sum([1, -2, 3; 4, 5, -7])", "sum([1, -2, 3; 4, 5, -7], dim=1)", "sum([1, -2; 4, 5], dim=2)")
+
+    def combine(self, groups: Array) -> Array:
+        return groups.sum(axis=-1)
+
+    def sparse_value(self, x: Sparse) -> Array:
+        return np.asarray(x.sum(axis=self.dim and self.dim - 1))
+
+    def affine(self, x: Affine) -> Affine:
+        groups = np.broadcast_to(np.arange(self.size).reshape(self.dims), self.args[0].dims)
+        return x.summed(groups.ravel(), self.size)
+
+
+def total(x: Expr, dim: int | None = None) -> Expr:
+    return x if x.shape.is_scalar else Total.of(x, dim=dim)
+
+
+class Mean(Total, name="mean"):
+    """The mean of the entries."""
+
+    allows_empty, by_rows_or_columns = False, True
+    samples = ("mean([1, -2, 3; 4, 5, -7])", "mean([1, -2, 3; 4, 5, -7], dim=2)")
+
+    def combine(self, groups: Array) -> Array:
+        return groups.mean(axis=-1)
+
+    def sparse_value(self, x: Sparse) -> Array:
+        return super().sparse_value(x) / self.count
+
+    def affine(self, x: Affine) -> Affine:
+        return super().affine(x).scaled(1 / self.count)
+
+
+class AlongAxis(Atom):
+    """Works down the columns, or along the rows with dim=2."""
+
+    dim: int = dim_setting(1)
+
+    def result_shape(self, x: Shape) -> Shape:
+        if x.is_row and self.dim == 1 and x.size:
+            offer = f"write `{self.called}(x, dim=2)` to work along the row"
+            raise CvxError(f"`{self.called}` works down columns, but this is {x}", help=offer)
+        return x
+
+    @property
+    def length(self) -> int:
+        return self.args[0].shape.dims[self.dim - 1]
+
+    def stretch(self, x: Expr, start: int, stop: int) -> Expr:
+        return part(x, range(start, stop), None) if self.dim == 1 else part(x, None, range(start, stop))
+
+    def each_line(self, matrix: Sparse) -> Sparse:
+        """The map that applies a matrix to every column, or every row, at every turn."""
+        turns, rows, cols = self.args[0].dims
+        before, after = (turns, cols) if self.dim == 1 else (turns * rows, 1)
+        return sp.kron(sp.eye_array(before), sp.kron(matrix, sp.eye_array(after), "csr"), "csr")
+
+
+class CumulativeSum(AlongAxis, name="cumsum"):
+    """Running sums."""
+
+    is_linear = True
+    samples = ("cumsum([1; -2; 4])", "cumsum([1, -2, 3; 4, 5, -7], dim=2)", "cumsum((1:40)/9)")
+
+    def value(self, x: Array) -> Array:
+        return x.cumsum(axis=self.dim)
+
+    def affine(self, x: Affine) -> Affine:
+        limits.ENTRIES.check(self.size * self.length / 2, self.span)
+        return x.premultiplied(self.each_line(sp.csr_array(np.tri(self.length))))
+
+    @property
+    def fills_in(self) -> bool:
+        return self.length > 32
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """Running sums are variables whose differences are x, which takes n entries and not n²/2."""
+        sums = build.variable("sums", x.shape)
+        build.equal(self.stretch(sums, 0, 1), self.stretch(x, 0, 1))
+        build.equal(Difference(sums, dim=self.dim), self.stretch(x, 1, self.length))
+        return sums
+
+
+class Difference(AlongAxis, name="diff"):
+    """Differences of neighbours, taken k times."""
+
+    k: int = setting(default=1, kind="whole", least=0)
+    is_linear, monotonicity = True, (convexity.NEITHER,)
+    samples = ("diff([1; -2; 4; 9], 2)", "diff([1, -2, 3; 4, 5, -7], dim=2)")
+
+    def result_shape(self, x: Shape) -> Shape:
+        shorter = Axis(max(0, super().result_shape(x).dims[self.dim - 1] - self.k))
+        return Shape(shorter, x.cols) if self.dim == 1 else Shape(x.rows, shorter)
+
+    def value(self, x: Array) -> Array:
+        return np.diff(x, min(self.k, self.length), axis=self.dim)
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        return self._differences() @ x if self.dim == 1 else x @ self._differences().T
+
+    def _differences(self) -> Sparse:
+        matrix = sp.eye_array(self.length, format="csr")
+        for _ in range(min(self.k, self.length)):
+            matrix = matrix[1:] - matrix[:-1]
+        return matrix
+
+    def affine(self, x: Affine) -> Affine:
+        return x.premultiplied(self.each_line(self._differences()))
+
+
+class Dot(Bilinear, Atom, name="dot"):
+    """The sum of the entrywise products of two vectors, or of two matrices of one shape."""
+
+    samples = ("dot([1; -2], [3; 5])", "dot([1, -2; 0, 3], [2, 1; 7, 4])")
+
+    def __init__(self, x: Expr, y: Expr) -> None:
+        super().__init__(*((as_column(x), as_column(y)) if x.shape.is_row != y.shape.is_row else (x, y)))
+
+    def result_shape(self, x: Shape, y: Shape) -> Shape:
+        if x.dims != y.dims:
+            raise CvxError(f"`dot` needs two values of one shape, not {x} and {y}", help="the matrix product is `A*x`")
+        shapes.spread(x, y)
+        return shapes.SCALAR
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.einsum("...ij,...ij->...", x, y)[:, None, None]
+
+    def affine(self, x: Affine) -> Affine:
+        data, each = self.factor.data, self.factor.shape.size
+        if self.operands[0].loop is None:
+            return x.premultiplied(data.reshape(1, each).tocsr() if is_sparse(data) else data.reshape(len(data), each))
+        weights = np.broadcast_to(stacked(data), self.operands[0].dims).ravel()
+        return x.scaled(weights).summed(np.repeat(np.arange(self.size), each), self.size)
+
+
+class Trace(Atom, name="trace"):
+    """The sum of a square matrix's diagonal."""
+
+    is_linear = True
+    samples = ("trace([1, -2; 4, 5])", "trace(-3)")
+
+    def result_shape(self, matrix: Shape) -> Shape:
+        shapes.require_square(matrix, "trace")
+        return shapes.SCALAR
+
+    @property
+    def sign(self) -> convexity.Sign:
+        attributes = getattr(self.args[0], "attributes", ())
+        return super().sign | convexity.Sign(("psd" in attributes) + 2 * ("nsd" in attributes))
+
+    def value(self, matrix: Array) -> Array:
+        return np.einsum("kii->k", matrix)[:, None, None]
+
+    def sparse_value(self, matrix: Sparse) -> Array:
+        return np.asarray(matrix.trace())
+
+    def affine(self, matrix: Affine) -> Affine:
+        turns, side, _ = self.args[0].dims
+        picks = np.arange(turns)[:, None] * side**2 + np.arange(side) * (side + 1)
+        return matrix.take(picks.ravel()).summed(np.repeat(np.arange(turns), side), turns)
+
+
+class Diagonal(Atom, Rearrangement, name="diag"):
+    """The diagonal matrix with a vector on its diagonal, or the diagonal of a square matrix."""
+
+    selects = False
+    samples = ("diag([1; -2; 3])", "diag([1, -2; 4, 5])")
+
+    def result_shape(self, x: Shape) -> Shape:
+        if x.is_vector:
+            return Shape(axis := shapes.require_vector(x, "diag"), axis)
+        return Shape(shapes.require_square(x, "diag").rows)
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+        if self.loop is None and self.size > SMALL and not self.shape.is_vector and isinstance(self.args[0], Constant):
+            return sp.diags_array(values[0].ravel(), format="csr")
+        return super().evaluate(values)
+
+    def value(self, x: Array) -> Array:
+        if self.shape.is_vector:
+            return np.einsum("kii->ki", x)[:, :, None]
+        return np.where(np.eye(self.dims[1], dtype=bool), x, 0)
+
+    def sparse_value(self, x: Sparse) -> Array:
+        return x.diagonal()
+
+
+class Sandwich(Bilinear):
+    """A*diag(w)*B with dense constants A and B, whose map holds one outer product for each weight."""
+
+    def __init__(self, left: Constant, weights: Expr, right: Constant) -> None:
+        self.left, self.right = left, right
+        super().__init__([left, weights, right], Shape(left.shape.rows, right.shape.cols))
+
+    @property
+    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
+        return (convexity.along(convexity.product_sign(self.left.sign, self.right.sign)),) * 3
+
+    @property
+    def sign(self) -> convexity.Sign:
+        return convexity.carried(self.args[1].facts.sign, self.monotonicity[1])
+
+    def value(self, left: Array, weights: Array, right: Array) -> Array:
+        return (left * weights.swapaxes(1, 2)) @ right
+
+    def affine(self, weights: Affine) -> Affine:
+        limits.ENTRIES.check(self.size * self.args[1].size, self.span)
+        left, right = np.ascontiguousarray(self.left.matrix), np.ascontiguousarray(self.right.matrix.T)
+        return weights.premultiplied((left[:, None, :] * right[None]).reshape(self.size, self.args[1].size))
+
+    def show(self, left: Text, weights: Text, right: Text) -> Text:
+        return Text(f"{left.at(Level.PRODUCT)}*diag({weights})*{right.at(Level.SIGNED)}", Level.PRODUCT)
+
+
+class Reshape(Atom, Rearrangement, name="reshape"):
+    """The same entries in another shape, column by column."""
+
+    rows: int = setting(kind="whole", least=0)
+    cols: int = setting(default=1, kind="whole", least=0)
+    samples = ("reshape([1, -2, 3; 4, 5, -7], 3, 2)",)
+
+    def result_shape(self, x: Shape) -> Shape:
+        if x.size != self.rows * self.cols:
+            raise CvxError(f"{x} cannot be reshaped to {self.rows}×{self.cols}")
+        return Shape.of(self.rows, self.cols)
+
+    def value(self, x: Array) -> Array:
+        return x.swapaxes(1, 2).reshape(len(x), self.cols, self.rows).swapaxes(1, 2)
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        return x.reshape((self.rows, self.cols), order="F")
+
+
+class Vec(Atom, Rearrangement, name="vec"):
+    """All entries as one vector, column by column."""
+
+    samples = ("vec([1, -2, 3; 4, 5, -7])",)
+
+    def result_shape(self, x: Shape) -> Shape:
+        return Shape(shapes.require_vector(x, "vec")) if x.is_vector else Shape.of(x.size)
+
+    def value(self, x: Array) -> Array:
+        return x.swapaxes(1, 2).reshape(len(x), self.shape.size, 1)
+
+
+def vec(x: Expr) -> Expr:
+    return x if x.shape.cols.size == 1 else Vec.of(x)
+
+
+class UpperTriangle(Atom, Rearrangement, name="upper_tri"):
+    """The entries above a square matrix's diagonal, row by row."""
+
+    samples = ("upper_tri([1, -2, 3; 4, 5, -7; 0, 2, 6])",)
+
+    def result_shape(self, matrix: Shape) -> Shape:
+        side = shapes.require_square(matrix, "upper_tri").rows.size
+        return Shape.of(side * (side - 1) // 2)
+
+    def value(self, matrix: Array) -> Array:
+        rows, cols = np.triu_indices(matrix.shape[1], 1)
+        return matrix[:, rows, cols, None]
+
+
+class Kronecker(Bilinear, Atom, name="kron"):
+    """The Kronecker product."""
+
+    samples = ("kron([1, -2; 0, 3], [2, 1, -1])",)
+
+    def result_shape(self, left: Shape, right: Shape) -> Shape:
+        return Shape.of(left.rows.size * right.rows.size, left.cols.size * right.cols.size)
+
+    def value(self, left: Array, right: Array) -> Array:
+        product = left[:, :, None, :, None] * right[:, None, :, None, :]
+        return product.reshape(len(product), *self.shape.dims)
+
+    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
+        limits.ENTRIES.check(left.size * right.size)
+        return sp.kron(sp.csr_array(left), sp.csr_array(right))
+
+    def affine(self, x: Affine) -> Affine:
+        factor, operand = stacked(self.factor.data), self.operands[0]
+        order = 1 if self.factor is self.args[0] else -1
+        picks = self.evaluate([np.ones(factor.shape, int), np.arange(operand.size).reshape(operand.dims)][::order])
+        weights = self.evaluate([factor, np.ones(operand.dims)][::order]).ravel()
+        rows = np.flatnonzero(weights)
+        return x.premultiplied(sp.csr_array((weights[rows], (rows, picks.ravel()[rows])), (self.size, operand.size)))
+
+
+class Convolution(Bilinear, Atom, name="conv"):
+    """The full convolution of two vectors, as a vector."""
+
+    samples = ("conv([1; -2], [2; 1; -1])",)
+
+    def result_shape(self, x: Shape, y: Shape) -> Shape:
+        if not (x.size and y.size):
+            raise CvxError("`conv` needs at least one entry on each side")
+        return Shape.of(shapes.require_vector(x, "conv").size + shapes.require_vector(y, "conv").size - 1)
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.vectorize(np.convolve, signature="(m),(n)->(k)")(x.reshape(len(x), -1), y.reshape(len(y), -1))[
+            ..., None
+        ]
+
+    def affine(self, x: Affine) -> Affine:
+        operand, taps = self.operands[0], self.factor.data.reshape(-1, 1, self.factor.shape.size)
+        limits.ENTRIES.check(self.dims[0] * operand.shape.size * taps.shape[2], self.span)
+        turn, entry, tap = np.indices((self.dims[0], operand.shape.size, taps.shape[2]), sparse=True)
+        rows, cols = turn * self.shape.size + entry + tap, turn * operand.shape.size * bool(operand.loop) + entry
+        weights, rows, cols = (part.ravel() for part in np.broadcast_arrays(taps, rows, cols))
+        return x.premultiplied(sp.csr_array((weights, (rows, cols)), shape=(self.size, operand.size)))
+
+
+def identity(side: int) -> Constant:
+    limits.ENTRIES.check(side)
+    data = np.eye(side)[None] if side**2 <= SMALL else sp.eye_array(side, format="csr")
+    matrix = Constant(data, origin=Written(f"eye({side})"))
+    matrix.semidefinite = True
+    return matrix
+
+
+def _size(function: str, x: Expr, axis: Axis) -> Expr:
+    is_named = x.name and not x.loop and isinstance(x, Constant)
+    size = Constant(
+        np.full((1, 1, 1), float(axis.size)), origin=Written(f"{function}({{0}})", [x]) if is_named else None
+    )
+    size.counts = axis
+    return size
+
+
+@builtin("rows", "rows([1, 2, 3; 4, 5, 6])", selects=True)
+def rows(x: Expr) -> Expr:
+    """The number of rows of anything. A variable of this size takes their names."""
+    return _size("rows", x, x.shape.rows)
+
+
+@builtin("cols", "cols([1, 2, 3; 4, 5, 6])", selects=True)
+def cols(x: Expr) -> Expr:
+    """The number of columns of anything. A variable of this size takes their names."""
+    return _size("cols", x, x.shape.cols)
+
+
+@builtin("length", "length([1; 2; 3])", selects=True)
+def length(x: Expr) -> Expr:
+    """The number of entries of any row or column."""
+    if not x.shape.is_vector:
+        raise CvxError(f"`length` needs a vector, not {x.shape}", help="write `rows(A)`, `cols(A)` or `length(vec(A))`")
+    return _size("length", x, shapes.require_vector(x.shape, "length"))

@@ -1,0 +1,425 @@
+"""Piecewise linear"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from cvxc.arrays import Array, Sparse
+from cvxc.atoms.linear import AlongAxis, Difference, total, vec
+from cvxc.errors import CvxError
+from cvxc.model import convexity
+from cvxc.model.arrange import transpose
+from cvxc.model.atom import Atom, Builder, Entrywise, Kink, Reducible, Reduction, builtin, dim_setting, setting
+from cvxc.model.convexity import (
+    CONCAVE,
+    CONVEX,
+    DECREASING,
+    INCREASING,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    WITH_SIGN,
+    Curvature,
+    Monotonicity,
+    Sign,
+)
+from cvxc.model.expression import Constant, Expr, constant, folded
+from cvxc.model.loops import OverLoop, lift
+from cvxc.model.shapes import SCALAR, Shape
+
+
+class Abs(Kink, name="abs"):
+    """The absolute value."""
+
+    curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (WITH_SIGN,), (-1.0, 1.0)
+    samples = ("abs([-3, 0.5; 0, 2])", "abs(-3)")
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        return abs(x)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """|x| ≤ t exactly when −t ≤ x ≤ t, two linear inequalities."""
+        bound = build.variable("t", x.shape)
+        build.at_most(x, bound)
+        build.at_most(-bound, x)
+        return bound
+
+
+class Pos(Kink, name="pos"):
+    """max(x, 0)."""
+
+    curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (INCREASING,), (0.0, 1.0)
+    samples = ("pos([-3, 0.5; 0, 2])",)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """max(0, x) ≤ t exactly when t ≥ 0 and t ≥ x, two linear inequalities."""
+        bound = build.variable("t", x.shape, "nonneg")
+        build.at_most(x, bound)
+        return bound
+
+
+class Neg(Kink, name="neg"):
+    """max(−x, 0)."""
+
+    curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (DECREASING,), (-1.0, 0.0)
+    samples = ("neg([-3, 0.5; 0, 2])",)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """neg(x) = pos(−x)."""
+        return Pos(-x)
+
+
+class Hinge(Entrywise, name="hinge"):
+    """max(0, 1 − z)."""
+
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (DECREASING,)
+    samples = ("hinge([-3, 0.5; 1, 2])",)
+
+    def value(self, z: Array) -> Array:
+        return np.maximum(0, 1 - z)
+
+    def rule(self, build: Builder, z: Expr) -> Expr:
+        """hinge(z) = max(0, 1 − z)."""
+        return Pos(1 - z)
+
+
+class TwoSlopes(Kink):
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """Split x into its positive and negative parts, and charge each at its own rate."""
+        above, below = build.variable("above", x.shape, "nonneg"), build.variable("below", x.shape, "nonneg")
+        build.equal(above - below, x)
+        return self.slopes[1] * above + -self.slopes[0] * below
+
+
+class Scalene(TwoSlopes, name="scalene"):
+    """alpha·pos(x) + beta·neg(x)."""
+
+    alpha: float = setting(least=0)
+    beta: float = setting(least=0)
+    samples = ("scalene([-3, 0.5; 0, 2], 2, 0.5)",)
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return -self.beta, self.alpha
+
+
+class Pinball(TwoSlopes, name="pinball"):
+    """max(τx, (τ − 1)x), the loss of quantile regression."""
+
+    tau: float = setting(least=0, most=1)
+    samples = ("pinball([-3, 0.5; 0, 2], 0.25)",)
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return self.tau - 1, self.tau
+
+
+def _sign_of_greatest(signs: Sequence[Sign]) -> Sign:
+    return Sign(any(sign & NONNEGATIVE for sign in signs)) | (convexity.common(signs) & NONPOSITIVE)
+
+
+class Maximum(Entrywise, name="max", listed=False):
+    curvature = CONVEX
+
+    @property
+    def monotonicity(self) -> Sequence[Monotonicity]:
+        return (INCREASING,) * len(self.args)
+
+    @property
+    def sign(self) -> Sign:
+        return _sign_of_greatest([arg.facts.sign for arg in self.args])
+
+    def value(self, *args: Array) -> Array:
+        return reduce(np.maximum, args)
+
+    def rule(self, build: Builder, *args: Expr) -> Expr:
+        """max(a, b, …) ≤ t exactly when each of them is at most t: linear inequalities."""
+        bound = build.variable("t", self.shape)
+        for arg in args:
+            build.at_most(arg, bound)
+        return bound
+
+    def as_terms(self, *args: Expr) -> Expr | None:
+        if len(args) != 2:
+            return None
+        base, other = args if isinstance(args[0], Constant) else args[::-1]
+        is_zero = isinstance(base, Constant) and base.equals(0) and base.shape.is_scalar and not base.loop
+        return Pos(other) if is_zero else base + Pos(other - base)
+
+
+class Minimum(Maximum, name="min", listed=False):
+    curvature = CONCAVE
+
+    @property
+    def sign(self) -> Sign:
+        negated = [convexity.carried(arg.facts.sign, DECREASING) for arg in self.args]
+        return convexity.carried(_sign_of_greatest(negated), DECREASING)
+
+    def value(self, *args: Array) -> Array:
+        return reduce(np.minimum, args)
+
+    def rule(self, build: Builder, *args: Expr) -> Expr:
+        """min(a, b, …) = −max(−a, −b, …)."""
+        return -Maximum(*(-arg for arg in args))
+
+    def as_terms(self, *args: Expr) -> Expr | None:
+        return None
+
+
+class OrderStatistic(Reduction):
+    """Picks or adds some of the entries, so it grows with each and keeps their sign."""
+
+    monotonicity, allows_empty, by_rows_or_columns = (INCREASING,), False, True
+
+    @property
+    def sign(self) -> Sign:
+        return self.args[0].facts.sign
+
+
+class Largest(OrderStatistic, name="max", listed=False):
+    curvature = CONVEX
+
+    def combine(self, groups: Array) -> Array:
+        return groups.max(axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """max(x) ≤ t exactly when every entry is at most t."""
+        bound = build.variable("t", self.shape)
+        build.at_most(x, bound)
+        return bound
+
+
+class Smallest(OrderStatistic, name="min", listed=False):
+    curvature = CONCAVE
+
+    def combine(self, groups: Array) -> Array:
+        return groups.min(axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """min(x) ≥ t exactly when every entry is at least t."""
+        bound = build.variable("t", self.shape)
+        build.at_most(bound, x)
+        return bound
+
+
+def _extreme(of_one: type[Atom], of_several: type[Atom], args: Sequence[Expr], dim: int | None) -> Expr:
+    if len(args) > 1 and dim:
+        raise CvxError(f"`{of_one.called}` of several arguments goes entry by entry, and takes no `dim=`")
+    return of_one(args[0], dim=dim) if len(args) == 1 else of_several(*args)
+
+
+@builtin(
+    "max",
+    "max([1, -2, 3; 4, 5, -7])",
+    "max([1, -2, 3; 4, 5, -7], dim=1)",
+    "max([1; -2], 0.5, [0; 3])",
+    "max([1; -2], [0; 3])",
+)
+def maximum(*x: Expr, dim: int | None = dim_setting()) -> Expr:
+    """The largest entry of one argument, or the entrywise maximum of several."""
+    return _extreme(Largest, Maximum, x, dim)
+
+
+@builtin("min", "min([1, -2, 3; 4, 5, -7])", "min([1, -2, 3; 4, 5, -7], dim=2)", "min([1; -2], 0.5)")
+def minimum(*x: Expr, dim: int | None = dim_setting()) -> Expr:
+    """The smallest entry of one argument, or the entrywise minimum of several."""
+    return _extreme(Smallest, Minimum, x, dim)
+
+
+class LoopExtreme(OverLoop, Reducible):
+    """max or min of a loop's items, entry by entry."""
+
+    monotonicity = (INCREASING,)
+
+    @property
+    def curvature(self) -> Curvature:
+        return CONVEX if self.called == "max" else CONCAVE
+
+    @property
+    def sign(self) -> Sign:
+        return self.args[0].facts.sign
+
+    def value(self, body: Array) -> Array:
+        starts = np.searchsorted(self.groups, np.arange(self.dims[0]))
+        return (np.maximum if self.called == "max" else np.minimum).reduceat(body, starts, axis=0)
+
+    def rule(self, build: Builder, body: Expr) -> Expr:
+        """The extreme of a loop's items is within t exactly when each item is."""
+        bound = build.variable("t", self.shape)
+        build.cone("<=" if self.called == "max" else ">=", body, lift(bound, self.inner) if self.loop else bound)
+        return bound
+
+
+class CumulativeMax(AlongAxis, name="cummax"):
+    """Running maxima."""
+
+    curvature, monotonicity = CONVEX, (INCREASING,)
+    samples = ("cummax([1; -2; 4; 3])", "cummax([1, -2, 3; 4, 5, -7], dim=2)")
+
+    @property
+    def sign(self) -> Sign:
+        return self.args[0].facts.sign
+
+    def value(self, x: Array) -> Array:
+        return np.maximum.accumulate(x, axis=self.dim)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """Running maxima are the least sequence that never falls and is nowhere below x."""
+        bound = build.variable("t", x.shape)
+        build.at_most(x, bound)
+        build.at_most(0, Difference(bound, dim=self.dim))
+        return bound
+
+
+class PeakToPeak(Reduction, name="ptp"):
+    """The largest entry less the smallest."""
+
+    curvature, sign, allows_empty, by_rows_or_columns = CONVEX, NONNEGATIVE, False, True
+    samples = ("ptp([1; -2; 4])", "ptp([1, -2, 3; 4, 5, -7], dim=1)")
+
+    def combine(self, groups: Array) -> Array:
+        return np.ptp(groups, axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """ptp(x) = max(x) − min(x)."""
+        return Largest(x, dim=self.dim) - Smallest(x, dim=self.dim)
+
+
+def sum_of_largest(groups: Array, k: float) -> Array:
+    """A fractional k takes that share of one more entry."""
+    return np.sort(groups, axis=-1) @ np.clip(k - np.arange(groups.shape[-1])[::-1], 0, 1)
+
+
+class SumLargest(OrderStatistic, name="sum_largest"):
+    """The sum of the k largest entries."""
+
+    k: float = setting(above=0)
+    curvature = CONVEX
+    samples = ("sum_largest([1; -2; 4; 3], 2)", "sum_largest([1, -2, 3; 4, 5, -7], 1.5, dim=2)")
+
+    def result_shape(self, x: Shape) -> Shape:
+        if self.k > self.count:
+            raise CvxError(f"`{self.called}` cannot take {self.k:g} entries out of {self.count}")
+        return super().result_shape(x)
+
+    def combine(self, groups: Array) -> Array:
+        return sum_of_largest(groups, self.k)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """The k largest entries sum to the least value of k·s + Σ pos(x − s) over all thresholds s."""
+        threshold = build.variable("threshold", self.shape)
+        return self.k * threshold + total(Pos(x - threshold), self.dim)
+
+
+class SumSmallest(SumLargest, name="sum_smallest"):
+    """The sum of the k smallest entries."""
+
+    curvature = CONCAVE
+    samples = ("sum_smallest([1; -2; 4; 3], 2)",)
+
+    def combine(self, groups: Array) -> Array:
+        return -sum_of_largest(-groups, self.k)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """sum_smallest(x, k) = −sum_largest(−x, k)."""
+        return -SumLargest(-x, k=self.k, dim=self.dim)
+
+
+class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
+    """The mean of the largest share 1 − beta of the entries."""
+
+    beta: float = setting(least=0, below=1)
+    curvature = CONVEX
+    samples = ("cvar([1; -2; 4; 3; 0], 0.7)",)
+
+    @property
+    def _tail(self) -> float:
+        return (1 - self.beta) * self.count
+
+    def combine(self, groups: Array) -> Array:
+        return sum_of_largest(groups, self._tail) / self._tail
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """cvar(x, β) is the mean of the (1 − β)·m largest of m entries."""
+        return SumLargest(x, k=self._tail, dim=self.dim) / self._tail
+
+
+class DotSort(Atom, name="dotsort"):
+    """The inner product of the sorted entries with the sorted weights, which are padded with zeros."""
+
+    weights: Array = setting(kind="vector")
+    curvature = CONVEX
+    samples = ("dotsort([1; -2; 4; 3], [2; -1; 0.5])",)
+
+    def result_shape(self, x: Shape) -> Shape:
+        if len(self.weights) > x.size:
+            raise CvxError(f"`dotsort` has {len(self.weights)} weights for {x.size} entries")
+        return SCALAR
+
+    @property
+    def monotonicity(self) -> Sequence[Monotonicity]:
+        return (convexity.along(constant(self.weights).sign),)
+
+    @property
+    def sign(self) -> Sign:
+        return convexity.carried(self.args[0].facts.sign, self.monotonicity[0])
+
+    def value(self, x: Array) -> Array:
+        entries = np.sort(x.reshape(len(x), -1))
+        return (entries @ np.sort(np.pad(self.weights, (0, entries.shape[1] - len(self.weights)))))[:, None, None]
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """By the dual of the assignment problem: the least Σ a + Σ nⱼbⱼ with aᵢ + bⱼ ≥ xᵢwⱼ, where wⱼ occurs nⱼ times."""
+        levels, counts = np.unique(np.pad(self.weights, (0, x.shape.size - len(self.weights))), return_counts=True)
+        by_entry, by_level = build.variable("a", Shape.of(x.shape.size)), build.variable("b", Shape.of(len(levels)))
+        build.at_most(vec(x) @ constant(levels[None]) - by_entry, transpose(by_level))
+        return total(by_entry) + constant(counts[None].astype(float)) @ by_level
+
+
+class Norm(Reduction):
+    curvature, sign, monotonicity, by_rows_or_columns = CONVEX, NONNEGATIVE, (WITH_SIGN,), True
+
+
+class Norm1(Norm, name="norm1"):
+    """The sum of the absolute values of all entries."""
+
+    samples = ("norm1([1, -2, 3; 4, 5, -7])", "norm1([1, -2, 3; 4, 5, -7], dim=1)")
+
+    def combine(self, groups: Array) -> Array:
+        return np.abs(groups).sum(axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """‖x‖₁ = Σ|xᵢ|."""
+        return total(folded(Abs(x)), self.dim)
+
+
+class VectorNorm(Norm):
+    """A norm whose name, on a matrix, could mean the induced norm or the entrywise one."""
+
+    induced = ""
+
+    def result_shape(self, x: Shape) -> Shape:
+        if self.dim is None and not x.is_vector:
+            raise CvxError(f"`{self.called}` of {x} could mean several things", help=self.induced)
+        return super().result_shape(x)
+
+
+class NormInf(VectorNorm, name="norm_inf"):
+    """The largest absolute value."""
+
+    induced = "write `max(abs(A))` for the largest entry, `max(norm1(A, dim=2))` for the induced norm, or give `dim=`"
+    samples = ("norm_inf([1; -5; 3])", "norm_inf([1, -2, 3; 4, 5, -7], dim=2)")
+
+    def combine(self, groups: Array) -> Array:
+        return np.abs(groups).max(axis=-1, initial=0)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """‖x‖∞ ≤ t exactly when −t ≤ xᵢ ≤ t for every i."""
+        bound = build.variable("t", self.shape)
+        build.at_most(x, bound)
+        build.at_most(-bound, x)
+        return bound

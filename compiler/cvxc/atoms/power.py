@@ -1,0 +1,291 @@
+"""Power"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxc.arrays import Array
+from cvxc.atoms.linear import total, vec
+from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
+from cvxc.atoms.quadratic import Norm2, Sqrt, Square
+from cvxc.errors import CvxError
+from cvxc.model import shapes
+from cvxc.model.arrange import Index, part, spread_to
+from cvxc.model.atom import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    Atom,
+    Builder,
+    Differentiable,
+    Entrywise,
+    builtin,
+    dim_setting,
+    setting,
+)
+from cvxc.model.convexity import (
+    CONCAVE,
+    CONVEX,
+    DECREASING,
+    INCREASING,
+    NEITHER,
+    NONNEGATIVE,
+    UNKNOWN,
+    WITH_SIGN,
+    Curvature,
+    Monotonicity,
+    Sign,
+)
+from cvxc.model.expression import Expr, constant
+from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.show import describe
+from cvxc.model.text import Level, Text, infix, scalar
+
+
+class PowAbs(Differentiable, name="pow_abs", listed=False):
+    p: float = setting(above=1)
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+
+    def value(self, x: Array) -> Array:
+        return np.abs(x) ** self.p
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        size = np.abs(x)
+        return self.p * np.sign(x) * size ** (self.p - 1), self.p * (self.p - 1) * size.clip(min=1e-100) ** (self.p - 2)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """|x|ᵖ ≤ t exactly when |x| ≤ t^(1/p)·1^(1 − 1/p), a power cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("power_cone", bound, 1, x, exponents=(1 / self.p, 1 - 1 / self.p))
+        return bound
+
+
+class PowPos(PowAbs, name="pow_pos", listed=False):
+    monotonicity, slopes = (INCREASING,), (0.0, np.inf)
+
+    def value(self, x: Array) -> Array:
+        return np.maximum(x, 0) ** self.p
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        first, second = super().derivatives(x)
+        return first * (x > 0), second * (x > 0)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """pos(x)ᵖ is the least |u|ᵖ over u ≥ x."""
+        above = build.variable("u", x.shape)
+        build.at_most(x, above)
+        return pow_abs(above, self.p)
+
+
+@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)")
+def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
+    """|x|ᵖ."""
+    return Abs(x) if p == 1 else Square(x) if p == 2 else PowAbs(x, p=p)
+
+
+@builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)")
+def pow_pos(x: Expr, p: float = setting(least=1)) -> Expr:
+    """max(x, 0)ᵖ."""
+    return Pos(x) if p == 1 else PowPos(x, p=p)
+
+
+class Power(Entrywise, name="power", listed=False):
+    """xᵖ for p > 1. No power hides a domain: an odd one needs an argument that is known to be nonnegative."""
+
+    p: float = setting()
+
+    @property
+    def _is_nonnegative(self) -> bool:
+        return bool(self.args[0].facts.sign & NONNEGATIVE)
+
+    @property
+    def _is_even(self) -> bool:
+        return self.p > 0 and self.p % 2 == 0
+
+    @property
+    def domain(self) -> Sequence[str | None]:
+        return (None if self.p % 1 == 0 else NOT_NEGATIVE if self.p > 0 else POSITIVE,)
+
+    @property
+    def curvature(self) -> Curvature:
+        return CONCAVE if 0 < self.p < 1 else CONVEX if self.p % 1 or self._is_even or self._is_nonnegative else UNKNOWN
+
+    @property
+    def monotonicity(self) -> Sequence[Monotonicity]:
+        return (WITH_SIGN if self._is_even else INCREASING if self._is_nonnegative else NEITHER,)
+
+    @property
+    def sign(self) -> Sign:
+        return NONNEGATIVE if self.p % 2 != 1 else self.args[0].facts.sign
+
+    def objection(self) -> CvxError | None:
+        if self.curvature:
+            return None
+        x, p = describe(self.args[0]), scalar(self.p)
+        positive = f"pow_pos({x}, {p})" if self.p > 0 else f"inv_pos({x})" + f".^{scalar(-self.p)}" * (self.p != -1)
+        note = f"this power is convex only where `{x}` is nonnegative, and that is not known"
+        other = f", or `pow_abs({x}, {p})`" if self.p > 0 else ""
+        return CvxError("", note=note, help=f"write `{positive}`{other}, or declare the variable `nonneg`")
+
+    def value(self, x: Array) -> Array:
+        if self.p < 0 and not x.all():
+            raise CvxError("this divides by zero")
+        return x**self.p
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """An even power is |x|ᵖ. Any other is pos(x)ᵖ, on x ≥ 0."""
+        if not (self._is_even or self._is_nonnegative):
+            build.at_most(0, x)
+        return PowAbs(x, p=self.p) if self._is_even else PowPos(x, p=self.p)
+
+    def show(self, x: Text) -> Text:
+        return Text(f"{x.at(Level.ATOMIC)}{'^' if self.shape.is_scalar else '.^'}{scalar(self.p)}", Level.POWER)
+
+
+class LowPower(Power, Differentiable):
+    """xᵖ for p < 1."""
+
+    restricts = strictly_monotone = True
+
+    @property
+    def monotonicity(self) -> Sequence[Monotonicity]:
+        return (INCREASING if self.p > 0 else DECREASING,)
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return np.copysign(np.inf, self.p), 0.0
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return self.p * x ** (self.p - 1), self.p * (self.p - 1) * x ** (self.p - 2)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """For 0 < p < 1, t ≤ xᵖ·1^(1 − p); for p < 0, 1 ≤ t^(1/(1 − p))·x^(−p/(1 − p)). Both are power cones."""
+        bound, share = build.variable("t", x.shape), self.p if self.p > 0 else 1 / (1 - self.p)
+        build.cone("power_cone", *((x, 1, bound) if self.p > 0 else (bound, x, 1)), exponents=(share, 1 - share))
+        return bound
+
+
+@builtin("power", "power([-3, 0.5; 0, 2], 4)", "power([3; 0.5], 1.5)", "power([3; 0.5], 0.3)", "power([3; 0.5], -1.5)")
+def power(x: Expr, p: float = setting()) -> Expr:
+    """x.^p. An odd power above 1, or a negative whole one, needs an argument that is known to be nonnegative."""
+    if p in (0, 1):
+        return x if p else 0 * x + 1
+    return Square(x) if p == 2 else Sqrt(x) if p == 0.5 else Power(x, p=p) if p > 1 else LowPower(x, p=p)
+
+
+class PNorm(VectorNorm, name="norm", listed=False):
+    p: float = setting(above=1)
+    induced = "write `norm(vec(A), p)` for all entries, or give `dim=`"
+
+    def combine(self, groups: Array) -> Array:
+        largest = np.abs(groups).max(axis=-1, keepdims=True, initial=1e-300)  # so that a large p does not overflow
+        return largest[..., 0] * np.linalg.norm(groups / largest, self.p, axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """‖x‖ₚ ≤ t exactly when |xᵢ| ≤ uᵢ^(1/p)·t^(1 − 1/p) for some u that sums to t: power cones."""
+        bound, shares = build.variable("t", self.shape), build.variable("u", x.shape)
+        build.cone("power_cone", shares, bound, x, exponents=(1 / self.p, 1 - 1 / self.p))
+        build.equal(total(shares, self.dim), bound)
+        return bound
+
+
+@builtin(
+    "norm", "norm([1; -2; 3])", "norm([1; -2; 3], 3)", "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)", "norm([1; -2], inf)"
+)
+def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
+    """The p-norm of a vector."""
+    if dim is None and not x.shape.is_vector:
+        by_p = {1: "write `norm1(A)` for all entries, or `max(norm1(A, dim=1))` for the induced norm"}
+        by_p |= {2: Norm2.induced, np.inf: NormInf.induced}
+        raise CvxError(f"`norm` of {x.shape} could mean several things", help=by_p.get(p, PNorm.induced))  # type: ignore[call-overload]
+    special = {1: Norm1, 2: Norm2, np.inf: NormInf}.get(p)
+    return special(x, dim=dim) if special else PNorm(x, p=p, dim=dim)
+
+
+class MixedNorm(Atom, name="mixed_norm"):
+    """The q-norm of the p-norms of the rows."""
+
+    p: float = setting(default=2.0, least=1, infinite=True)
+    q: float = setting(default=1.0, least=1, infinite=True)
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    samples = ("mixed_norm([1, -2, 3; 4, 5, -7], 2, 1)", "mixed_norm([1, -2, 3; 4, 5, -7], 1, inf)")
+
+    def value(self, x: Array) -> Array:
+        return np.linalg.norm(np.linalg.norm(x, self.p, axis=2), self.q, axis=1)[:, None, None]
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """A mixed norm is a norm of the rows' norms."""
+        return norm(norm(x, self.p, 2), self.q, None)
+
+
+class GeometricMean(Atom, name="geo_mean"):
+    """∏ xᵢ^wᵢ of a vector x ≥ 0. The weights are scaled to sum to one, and are equal unless given."""
+
+    weights: Array = setting(default=None, kind="vector", least=0, by_name_only=True)
+    curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
+    samples = ("geo_mean([3; 0.5; 2])", "geo_mean([3, 0.5, 2], weights=[1; 0; 3])", "geo_mean(4)")
+
+    def result_shape(self, x: Shape) -> Shape:
+        count = shapes.require_vector(x, self.called).size
+        if self.weights is not None and len(self.weights) != count:
+            raise CvxError(f"`{self.called}` has {len(self.weights)} weights for {count} entries")
+        if not count or (self.weights is not None and not self.weights.any()):
+            raise CvxError(f"`{self.called}` needs at least one entry with a positive weight")
+        return SCALAR
+
+    @property
+    def _shares(self) -> Array:
+        weights = np.ones(self.args[0].shape.size) if self.weights is None else self.weights
+        return weights / weights.sum()
+
+    def value(self, x: Array) -> Array:
+        return np.prod(x.reshape(len(x), -1) ** self._shares, axis=1)[:, None, None]
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """t ≤ ∏ xᵢ^wᵢ is a power cone."""
+        bound = build.variable("t")
+        if len(self._shares) == 2 and self._shares[0] == 0.5:
+            build.cone("rotated_soc", part(vec(x), range(1)), part(vec(x), range(1, 2)), bound)
+        elif self._shares.all():
+            build.cone("power_cone", x, bound, exponents=self._shares.tolist())
+        else:  # a zero weight does not remove the domain
+            build.at_most(0, x)
+            used = np.flatnonzero(self._shares)
+            bases = Index(vec(x), used[None], None, [constant(used + 1.0)])
+            build.cone("power_cone", bases, bound, exponents=self._shares[used].tolist())
+        return bound
+
+
+class RootOfProduct(Entrywise):
+    """sqrt(x.*y), for x, y ≥ 0."""
+
+    called = "sqrt"
+    curvature, sign, monotonicity = CONCAVE, NONNEGATIVE, (INCREASING, INCREASING)
+    domain = (NOT_NEGATIVE, NOT_NEGATIVE)
+
+    def value(self, x: Array, y: Array) -> Array:
+        return np.sqrt(x * y)
+
+    def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
+        """√(xy) ≥ t when t² ≤ x·y, a rotated second-order cone."""
+        bound = build.variable("t", self.shape)
+        build.cone("rotated_soc", vec(spread_to(x, self.shape)), vec(spread_to(y, self.shape)), vec(bound))
+        return bound
+
+    def show(self, x: Text, y: Text) -> Text:
+        return Text(f"sqrt({infix(x, '.*', y, Level.PRODUCT)})")
+
+
+class InverseProduct(Atom, name="inv_prod"):
+    """1/∏ xᵢ, for x > 0."""
+
+    curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (DECREASING,), (POSITIVE,)
+    samples = ("inv_prod([3; 0.5; 2])",)
+
+    def value(self, x: Array) -> Array:
+        return 1 / x.prod(axis=(1, 2), keepdims=True)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """1/∏ xᵢ = geo_mean(x)⁻ⁿ."""
+        return LowPower(GeometricMean(vec(x)), p=-float(x.shape.size))

@@ -1,0 +1,345 @@
+"""Second order"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cvxc.arrays import Array, Sparse, is_sparse
+from cvxc.atoms.linear import Diagonal, Difference, Mean, total, vec
+from cvxc.atoms.numeric import MatrixRoot
+from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
+from cvxc.errors import CvxError
+from cvxc.model import definite, shapes
+from cvxc.model.arrange import as_column, blocks, filled, part, spread_to, transpose
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Atom, Builder, Differentiable, Entrywise, Reduction, setting
+from cvxc.model.convexity import (
+    CONCAVE,
+    CONVEX,
+    DECREASING,
+    INCREASING,
+    NEITHER,
+    NONNEGATIVE,
+    WITH_SIGN,
+    Curvature,
+    Monotonicity,
+    Sign,
+)
+from cvxc.model.expression import Constant, Expr
+from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.show import describe
+
+
+class Square(Entrywise, name="square"):
+    """x²."""
+
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    samples = ("square([-3, 0.5; 0, 2])", "square(-3)")
+
+    def value(self, x: Array) -> Array:
+        return x * x
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        return x.multiply(x)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """x² ≤ t·1 is a rotated second-order cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("rotated_soc", vec(bound), 1, vec(x))
+        return bound
+
+
+class SumSquares(Norm, name="sum_squares"):
+    """The sum of the squares of the entries."""
+
+    samples = ("sum_squares([1, -2, 3; 4, 5, -7])", "sum_squares([1, -2, 3; 4, 5, -7], dim=1)")
+
+    def combine(self, groups: Array) -> Array:
+        return np.einsum("...i,...i->...", groups, groups)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """‖x‖² ≤ t·1 is a rotated second-order cone."""
+        bound = build.variable("t", self.shape)
+        build.cone("rotated_soc", bound, 1, self.in_rows(x))
+        return bound
+
+    def as_terms(self, x: Expr) -> Expr:
+        return total(Square(x), self.dim)
+
+
+class QuadForm(Atom, name="quad_form"):
+    """x'·P·x for a constant P: convex if P is positive semidefinite, and concave if it is negative semidefinite."""
+
+    samples = ("quad_form([1; -2], [2, 1; 1, 3])", "quad_form([1; -2], [-1, 1; 1, -1])")
+    fixed = (1,)
+
+    def result_shape(self, x: Shape, P: Shape) -> Shape:
+        axis = shapes.require_vector(x, "quad_form")
+        if P.dims != (axis.size, axis.size):
+            raise CvxError(f"`quad_form` of {x} needs a {axis.size}×{axis.size} matrix, not {P}")
+        shapes.meet(shapes.meet(axis, P.rows), P.cols)
+        return SCALAR
+
+    @cached_property
+    def matrix(self) -> Constant:
+        """The symmetric part of P, which is all that the form sees."""
+        P = self.args[1]
+        assert isinstance(P, Constant)
+        if definite.evidently_semidefinite(P) or not (P.matrix != P.matrix.T).sum():
+            return P
+        symmetric = (P + transpose(P)) / 2
+        assert isinstance(symmetric, Constant)
+        return symmetric
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        return CONVEX if definite.evidently_semidefinite(self.matrix) else definite.curvature_of(self.matrix.matrix)
+
+    @property
+    def sign(self) -> Sign:
+        return Sign(self.curvature)
+
+    @property
+    def monotonicity(self) -> Sequence[Monotonicity]:
+        return WITH_SIGN if self.matrix.sign & NONNEGATIVE else NEITHER, NEITHER
+
+    def objection(self) -> CvxError | None:
+        if self.curvature:
+            return None
+        least, greatest = definite.eigenvalue_range(self.matrix.matrix)
+        name = describe(self.args[1])
+        note = f"`{name}` has the eigenvalues {least:.3g} and {greatest:.3g}, so this is neither convex nor concave"
+        rounded = self.matrix.declaration and -1e-4 * greatest < least
+        return CvxError("", note=note, help=f"if that is rounding, declare `parameter {name} psd`" if rounded else "")
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array:
+        x, P = values[0].reshape(len(values[0]), self.args[0].shape.size), values[1]
+        return np.einsum("ki,ki->k", x @ (P if is_sparse(P) else P[0]), x)[:, None, None]
+
+    def value(self, x: Array, P: Array) -> Array:
+        return self.evaluate([x, P])
+
+    def rooted(self, x: Expr) -> Expr:
+        """A vector whose sum of squares is the form's absolute value."""
+        P, x = self.matrix if self.curvature & CONVEX else -self.matrix, as_column(x)
+        diagonal = np.abs(self.matrix.matrix.diagonal())
+        if diagonal.all() and diagonal.max() > 1e6 * diagonal.min():  # the small eigenvalues would drown in rounding
+            units = Sqrt.of(Diagonal.of(P))
+            P, x = P / units / transpose(units), units * x
+        return MatrixRoot.of(P) @ x
+
+    def rule(self, build: Builder, x: Expr, P: Expr) -> Expr:
+        """x'Px = ‖√P·x‖² for positive semidefinite P."""
+        return (1 if self.curvature & CONVEX else -1) * SumSquares(self.rooted(x))
+
+
+class QuadOverLin(Atom, name="quad_over_lin"):
+    """sum_squares(x)/y for y > 0; with a vector y, for each row of x."""
+
+    curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (WITH_SIGN, DECREASING), (None, NOT_NEGATIVE)
+    samples = ("quad_over_lin([1, -2; 0, 3], 2)", "quad_over_lin([1, -2; 0, 3], [2; 0.5])")
+
+    def result_shape(self, x: Shape, y: Shape) -> Shape:
+        if not y.is_scalar and y.dims != (x.rows.size, 1):
+            raise CvxError(f"`quad_over_lin` of {x} needs a scalar or a vector with one entry for each row, not {y}")
+        return y
+
+    def value(self, x: Array, y: Array) -> Array:
+        squares = (x * x).sum(axis=(1, 2) if self.shape.is_scalar else 2, keepdims=True)
+        if ((y == 0) & (squares > 0)).any():
+            raise CvxError("`quad_over_lin` needs a positive second argument, but it is 0")
+        return squares / np.where(y == 0, 1, y)
+
+    def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
+        """‖x‖²/y ≤ t exactly when ‖x‖² ≤ t·y, a rotated second-order cone."""
+        bound = build.variable("t", self.shape)
+        build.cone("rotated_soc", bound, y, x)
+        return bound
+
+
+class Euclidean(Norm):
+    def combine(self, groups: Array) -> Array:
+        return np.sqrt(np.einsum("...i,...i->...", groups, groups))
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """‖x‖ ≤ t is the second-order cone."""
+        bound = build.variable("t", self.shape)
+        build.cone("soc", bound, self.in_rows(x))
+        return bound
+
+
+class Norm2(VectorNorm, Euclidean, name="norm2"):
+    """The Euclidean norm of a vector."""
+
+    induced = (
+        "write `norm_fro(A)` for the root of the sum of squares, `sigma_max(A)` for the induced norm, or give `dim=`"
+    )
+    samples = ("norm2([1; -2; 3])", "norm2([1, -2, 3; 4, 5, -7], dim=1)", "norm2([1, -2, 3; 4, 5, -7], dim=2)")
+
+
+class Frobenius(Euclidean, name="norm_fro"):
+    """The root of the sum of the squares of all entries."""
+
+    by_rows_or_columns = False
+    samples = ("norm_fro([1, -2, 3; 4, 5, -7])",)
+
+
+class TotalVariation(Atom, name="tv"):
+    """Σ|xᵢ₊₁ − xᵢ| of a vector; of a matrix, the sum of the lengths of its forward differences."""
+
+    curvature, sign = CONVEX, NONNEGATIVE
+    samples = ("tv([1; -2; 3])", "tv([1, -2, 3; 4, 5, -7; 0, 2, 2])")
+
+    def value(self, x: Array) -> Array:
+        if self.args[0].shape.is_vector:
+            return np.abs(np.diff(x.reshape(len(x), -1))).sum(axis=1)[:, None, None]
+        return np.hypot(np.diff(x, axis=1)[:, :, :-1], np.diff(x, axis=2)[:, :-1]).sum(axis=(1, 2), keepdims=True)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """Total variation is the sum of the norms of the forward differences."""
+        if x.shape.is_vector:
+            return Norm1(Difference(as_column(x)))
+        rows, cols = x.shape.dims
+        corner = part(x, range(rows - 1), range(cols - 1))
+        down, across = part(x, range(1, rows), range(cols - 1)), part(x, range(rows - 1), range(1, cols))
+        return total(Norm2(blocks([[vec(down - corner), vec(across - corner)]]), dim=2))
+
+
+class Huber(Differentiable, name="huber"):
+    """x² inside ±d, and d(2|x| − d) outside."""
+
+    d: float = setting(default=1.0, above=0)
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    samples = ("huber([-3, 0.5; 0, 2])", "huber(-3, 2)")
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return -2 * self.d, 2 * self.d
+
+    @property
+    def width(self) -> float:
+        return self.d
+
+    def value(self, x: Array) -> Array:
+        inside = x.clip(-self.d, self.d)
+        return inside * (2 * x - inside)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return 2 * x.clip(-self.d, self.d), 2.0 * (np.abs(x) < self.d)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """huber(x, δ) ≤ t exactly when x = a + b and a² + 2δ|b| ≤ t for some a, b. Here b = above − below."""
+        inside = build.variable("inside", x.shape)
+        above, below = build.variable("above", x.shape, "nonneg"), build.variable("below", x.shape, "nonneg")
+        build.equal(inside + above - below, x)  # x may be dense, so it appears once
+        return Square(inside) + 2 * self.d * (above + below)
+
+
+class ReverseHuber(Entrywise, name="berhu"):
+    """|x| inside ±d, and (x² + d²)/2d outside."""
+
+    d: float = setting(default=1.0, above=0)
+    curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    samples = ("berhu([-3, 0.5; 0, 2])", "berhu(-3, 2)")
+
+    def value(self, x: Array) -> Array:
+        return np.where(np.abs(x) <= self.d, np.abs(x), (x * x + self.d**2) / (2 * self.d))
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """berhu(x, d) = |x| + pos(|x| − d)²/2d."""
+        size = Abs(x)
+        return size + Square(Pos(size - self.d)) / (2 * self.d)
+
+
+class Sqrt(Differentiable, name="sqrt"):
+    """The square root, for x ≥ 0."""
+
+    curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
+    slopes, strictly_monotone = (np.inf, 0.0), True
+    samples = ("sqrt([3, 0.5; 1, 2])",)
+
+    def value(self, x: Array) -> Array:
+        return np.sqrt(x)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return 0.5 * x**-0.5, -0.25 * x**-1.5
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """√x ≥ t when t² ≤ x·1, a rotated second-order cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("rotated_soc", vec(x), 1, vec(bound))
+        return bound
+
+
+class Reciprocal(Differentiable, name="inv_pos"):
+    """1/x, for x > 0."""
+
+    curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (DECREASING,), (POSITIVE,)
+    slopes, strictly_monotone = (-np.inf, 0.0), True
+    samples = ("inv_pos([3, 0.5; 1, 2])",)
+
+    def value(self, x: Array) -> Array:
+        return 1 / x
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return -(x**-2.0), 2 * x**-3.0
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """1/x ≤ t exactly when 1 ≤ t·x, a rotated second-order cone."""
+        bound = build.variable("t", x.shape)
+        build.cone("rotated_soc", vec(bound), vec(x), filled(1, x.shape.size, 1))
+        return bound
+
+
+class HarmonicMean(Reduction, name="harmonic_mean"):
+    """n/Σ(1/xᵢ), for x ≥ 0."""
+
+    curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
+    allows_empty, by_rows_or_columns = False, True
+    samples = ("harmonic_mean([3; 0.5; 2])", "harmonic_mean([3, 0.5, 1; 1, 2, 4], dim=2)")
+
+    def combine(self, groups: Array) -> Array:
+        return self.count / (1 / groups).sum(axis=-1)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """The harmonic mean is at least t when t² ≤ uᵢ·xᵢ for some u whose mean is t."""
+        bound, shares = build.variable("t", self.shape), build.variable("u", x.shape)
+        build.cone("rotated_soc", vec(shares), vec(x), vec(spread_to(bound, x.shape)))
+        build.equal(Mean(shares, dim=self.dim), bound)
+        return bound
+
+
+class Variance(Reduction, name="var"):
+    """The mean squared distance from the mean; the divisor is the count less ddof."""
+
+    ddof: int = setting(default=0, kind="whole", least=0, by_name_only=True)
+    curvature, sign, allows_empty, by_rows_or_columns = CONVEX, NONNEGATIVE, False, True
+    samples = ("var([1; -2; 4])", "var([1, -2, 3; 4, 5, -7], dim=2, ddof=1)")
+
+    def result_shape(self, x: Shape) -> Shape:
+        if 0 < self.count <= self.ddof:
+            raise CvxError(f"`{self.called}` with ddof={self.ddof} needs more entries than that")
+        return super().result_shape(x)
+
+    def combine(self, groups: Array) -> Array:
+        return groups.var(axis=-1, ddof=self.ddof)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """The variance is the least mean squared distance from any centre."""
+        return SumSquares(x - build.variable("centre", self.shape), dim=self.dim) / (self.count - self.ddof)
+
+
+class Deviation(Variance, name="std"):
+    """The standard deviation; the divisor is the count less ddof."""
+
+    samples = ("std([1; -2; 4])", "std([1, -2, 3; 4, 5, -7], dim=1, ddof=1)")
+
+    def combine(self, groups: Array) -> Array:
+        return groups.std(axis=-1, ddof=self.ddof)
+
+    def rule(self, build: Builder, x: Expr) -> Expr:
+        """The standard deviation is the least root mean squared distance from any centre."""
+        distance = Frobenius(x - build.variable("centre", self.shape), dim=self.dim)
+        return distance / float(np.sqrt(self.count - self.ddof))

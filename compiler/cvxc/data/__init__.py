@@ -1,0 +1,1 @@
+"""Data from Python and from files, as tables with named axes."""

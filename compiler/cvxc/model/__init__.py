@@ -1,0 +1,1 @@
+"""What an expression is: its shape, curvature, value, affine map and text."""

@@ -1,0 +1,298 @@
+"""Built-in functions: their registry, the base classes of atoms, and the `Builder` that their rules write to."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from operator import ge, gt, le, lt
+from typing import Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+
+from cvxc.arrays import Array, Sparse
+from cvxc.errors import CvxError, listing
+from cvxc.model import shapes
+from cvxc.model.arrange import transpose
+from cvxc.model.expression import Expr, Loop, Variable, as_expr, folded, stacked
+from cvxc.model.model import Origin, Step, constraint
+from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.text import Text, literal, scalar
+
+REQUIRED: Any = inspect.Parameter.empty
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An argument that is one fixed constant, such as a threshold or a power."""
+
+    default: Any = REQUIRED
+    kind: Literal["number", "whole", "text", "vector", "name or position"] = "number"
+    above: float | None = None
+    least: float | None = None
+    below: float | None = None
+    most: float | None = None
+    choices: tuple[Any, ...] = ()
+    infinite: bool = False
+    by_name_only: bool = False
+
+    def requirement(self) -> str:
+        if self.choices:
+            return listing(map(scalar, self.choices), "or")
+        bounds = ("above", self.above), ("at least", self.least), ("below", self.below), ("at most", self.most)
+        noun = {"number": "a number", "whole": "a whole number", "text": "text", "vector": "a vector"}.get(
+            self.kind, f"a {self.kind}"
+        )
+        ranges = " and ".join(f"{word} {scalar(bound)}" for word, bound in bounds if bound is not None)
+        return f"{noun} {'with entries' if self.kind == 'vector' else 'that is'} {ranges}" if ranges else noun
+
+    def accepts(self, value: Any) -> bool:
+        if self.kind == "name or position":
+            return isinstance(value, str) or (value >= 1 and value % 1 == 0)
+        if isinstance(value, str) != (self.kind == "text"):
+            return False
+        if self.choices or self.kind == "text":
+            return not self.choices or value in self.choices
+        fine = np.isfinite(value) | (self.infinite and value == np.inf)
+        fine &= self.kind != "whole" or value == np.round(value)
+        for bound, holds in ((self.above, gt), (self.least, ge), (self.below, lt), (self.most, le)):
+            fine &= bound is None or holds(value, bound)
+        return bool(np.all(fine))
+
+
+def setting(**rules: Any) -> Any:
+    return Setting(**rules)
+
+
+def dim_setting(default: int | None = None) -> Any:
+    return Setting(default, "whole", choices=(1, 2), by_name_only=True)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function as the checker, the manual and the generic tests see it."""
+
+    name: str
+    make: Callable[..., Any]  # from expressions by position and settings by name
+    operands: list[inspect.Parameter]
+    settings: dict[str, Setting]
+    source: Any  # the class or function whose module and docstring describe it
+    samples: Sequence[str] = ()
+    on_data: bool = False  # it needs constants
+    selects: bool = False  # it accepts text and missing numbers
+
+    @property
+    def signature(self) -> str:
+        words = [
+            f"{one.name}, ..." if one.kind is one.VAR_POSITIONAL else "name=column, ..." if one.kind is one.VAR_KEYWORD
+            else one.name if one.default is REQUIRED else f"[{one.name}]"
+            for one in self.operands
+        ]  # fmt: skip
+        for name, one in self.settings.items():
+            words.append(
+                name if one.default is REQUIRED else f"{name}={'' if one.default is None else scalar(one.default)}"
+            )
+        return f"{self.name}({', '.join(words)})"
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+def register(name: str, make: Callable[..., Any], source: Callable[..., Any], **details: Any) -> None:
+    """Register a function whose parameters are its operands and, where the default is a `setting`, its settings."""
+    parameters = inspect.signature(source).parameters.values()
+    settings = {one.name: one.default for one in parameters if isinstance(one.default, Setting)}
+    operands = [one for one in parameters if one.name not in settings]
+    BUILTINS[name] = Builtin(name, make, operands, settings, source, **details)
+
+
+def builtin(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
+    """For a function that only chooses among atoms, or looks at a shape."""
+
+    def decorate(function: F) -> F:
+        register(name, function, function, samples=samples, selects=selects)
+        return function
+
+    return decorate
+
+
+@dataclass
+class Builder:
+    """Collects what one rule adds. The rule never mentions the loop: its variables and constraints get that axis here."""
+
+    step: Step
+    loop: Loop | None
+    fresh: Callable[[str], str]
+    variables: list[Variable] = field(default_factory=list)
+
+    def variable(self, hint: str, shape: Shape = SCALAR, *attributes: str) -> Variable:
+        self.variables.append(Variable(self.fresh(hint), shape, attributes, self.loop))
+        self.variables[-1].span = self.step.span
+        return self.variables[-1]
+
+    def cone(self, relation: str, *members: Expr | float, exponents: Sequence[float] = ()) -> None:
+        parts = [as_expr(member) for member in members]
+        loop = next((part.loop for part in parts if part.loop), None)
+        self.step.constraints.append(constraint(relation, parts, Origin(self.step.span), loop, exponents))
+
+    def equal(self, left: Expr, right: Expr | float) -> None:
+        self.cone("==", left, right)
+
+    def at_most(self, left: Expr | float, right: Expr | float) -> None:
+        self.cone("<=", left, right)
+
+    def semidefinite(self, matrix: Expr) -> None:
+        self.cone(">>", matrix, 0)
+
+
+class Reducible(Expr):
+    """A node with a representability rule, whose docstring is the comment that a printed reduction shows."""
+
+    @property
+    def restricts(self) -> bool:
+        """Whether the rule confines the arguments to a domain."""
+        return False
+
+    @property
+    def fills_in(self) -> bool:
+        """For a linear node: whether its rule is worth using, because its map would be far denser."""
+        return False
+
+    def rule(self, build: Builder, *args: Any, **unused: Any) -> Expr:
+        """From affine arguments: an expression that bounds this one, and equals it at the best new variables."""
+        raise NotImplementedError
+
+    def as_terms(self, *args: Any, **unused: Any) -> Expr | None:
+        """The same value as a sum of scalar penalties, which the optimiser prefers in an objective."""
+        return None
+
+
+POSITIVE, NOT_NEGATIVE = "positive", "nonnegative"
+
+
+class Atom(Reducible):
+    """A built-in function. Its class attributes made by `setting` are its settings."""
+
+    called: ClassVar[str]
+    settings: ClassVar[dict[str, Setting]] = {}
+    samples: ClassVar[Sequence[str]] = ()
+    fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all turns of a loop
+    by_rows_or_columns = False  # on a matrix, a forgotten `dim=` would give another answer without complaint
+
+    def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
+        own = {key: value for key, value in vars(cls).items() if isinstance(value, Setting)}
+        cls.settings = dict(sorted((cls.settings | own).items(), key=lambda item: item[1].by_name_only))
+        if name:
+            cls.called = name
+            operands = list(inspect.signature(cls.value).parameters.values())[1:]
+            for known_as in (name, *aliases) if listed else ():
+                BUILTINS[known_as] = Builtin(
+                    known_as, cls, operands, cls.settings, cls, cls.samples, False, cls.selects
+                )
+
+    def __init__(self, *args: Expr, **settings: Any) -> None:
+        for name, one in self.settings.items():
+            setattr(self, name, settings.get(name, one.default))
+        self.args = args
+        super().__init__(args, self.result_shape(*(arg.shape for arg in args)))
+
+    @classmethod
+    def of(cls, *args: Expr | float, **settings: Any) -> Expr:
+        return folded(cls(*map(as_expr, args), **settings))
+
+    def result_shape(self, *args: Any, **unused: Any) -> Shape:
+        return SCALAR
+
+    @property
+    def domain(self) -> Sequence[str | None]:
+        """For the first arguments, whether their entries must be POSITIVE or NOT_NEGATIVE."""
+        return ()
+
+    @property
+    def restricts(self) -> bool:
+        return any(self.domain)
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+        for arg, value, needed in zip(self.args, values, self.domain, strict=False):
+            if needed and (outside := (stacked(value) <= 0) if needed == POSITIVE else (stacked(value) < 0)).any():
+                at = np.unravel_index(outside.argmax(), outside.shape)
+                entry = f"entry {arg.shape.entry(int(at[1]), int(at[2]))}" if arg.shape.size > 1 else "it"
+                raise CvxError(f"`{self.called}` needs a {needed} argument, but {entry} is {stacked(value)[at]:g}")
+        return super().evaluate(values)
+
+    def show(self, *parts: Text) -> Text:
+        words, by_name = list(map(str, parts)), False
+        for name, one in self.settings.items():
+            value = getattr(self, name)
+            if value is None or (one.by_name_only and one.kind != "vector" and value == one.default):
+                by_name = True
+            else:
+                text = literal(value[:, None]) if one.kind == "vector" else scalar(value)
+                words.append(f"{name}={text}" if by_name or one.by_name_only else str(text))
+        return Text(f"{self.called}({', '.join(words)})")
+
+
+class Entrywise(Atom):
+    def result_shape(self, *args: Shape) -> Shape:
+        return shapes.spread(*args)
+
+
+class Kink(Entrywise):
+    """A penalty that is linear on either side of zero."""
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        raise NotImplementedError
+
+    def value(self, x: Array) -> Array:
+        return np.maximum(self.slopes[0] * x, self.slopes[1] * x) + 0.0
+
+
+class Differentiable(Entrywise):
+    """A smooth penalty, or the negative of one."""
+
+    strictly_monotone = False
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """The derivative's limits at the left and right ends of the domain."""
+        return -np.inf, np.inf
+
+    @property
+    def width(self) -> float:
+        """How far from zero it stays curved, if it flattens out."""
+        return 0.0
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+
+class Reduction(Atom):
+    """One number from all entries, or from each column (dim=1) or each row (dim=2)."""
+
+    dim: int | None = dim_setting()
+    allows_empty = True
+
+    def result_shape(self, x: Shape) -> Shape:
+        if not self.allows_empty and not self.count:
+            raise CvxError(f"`{self.called}` needs at least one entry")
+        return x.reduced(self.dim)
+
+    @property
+    def count(self) -> int:
+        """How many entries go into each result."""
+        shape = self.args[0].shape
+        return shape.size if self.dim is None else shape.dims[self.dim - 1]
+
+    def value(self, x: Array) -> Array:
+        groups = x.reshape(len(x), 1, self.count) if self.dim is None else x.swapaxes(1, 2) if self.dim == 1 else x
+        return self.combine(groups).reshape(len(x), *self.shape.dims)
+
+    def combine(self, groups: Array) -> Array:
+        """The result for each group, which lies along the last axis."""
+        raise NotImplementedError
+
+    def in_rows(self, x: Expr) -> Expr:
+        """The argument with each group in one row, as cones take it."""
+        return transpose(x) if self.dim == 1 else x

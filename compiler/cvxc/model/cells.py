@@ -1,0 +1,91 @@
+"""Constants as arithmetic needs them, and errors that trace a bad cell back to its file."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.arrays import Array, is_sparse
+from cvxc.data.tables import Unreadable
+from cvxc.errors import CvxError, shorten
+from cvxc.model import shapes
+from cvxc.model.arrange import Index, Rearrangement
+from cvxc.model.expression import Constant, Expr, Written, folded
+from cvxc.model.shapes import Shape
+
+
+def numeric(x: Expr, *, infinite: bool = False) -> Expr:
+    """The expression, with a constant as real numbers. Text, a missing number or an infinite one is an error."""
+    if not isinstance(x, Constant):
+        return x
+    if x.data.dtype == bool:
+        return Constant(x.data.astype(float), x.shape, x.loop, Written("{0}", [x]))
+    x = as_matrix(x)
+    assert isinstance(x, Constant)
+    if x.data.dtype == object:
+        require_readable(x)
+        place, cell = _first(x, _where(x.data, str))
+        offer = "turn a column of text into numbers with `onehot`, or leave it out with `drop`"
+        raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number; it is {place}', help=offer)
+    if not x.is_finite:
+        require_present(x)
+        if not infinite:
+            place, _ = _first(x, np.isinf(x.data.data if is_sparse(x.data) else x.data))
+            raise CvxError(f"an infinite number is used in arithmetic; it is {place}", help="`inf` can only be a bound")
+    return x
+
+
+def as_matrix(x: Expr) -> Expr:
+    """A table whose only text is a first column without repeats, with that column as its row names."""
+    if not isinstance(x, Constant) or x.data.dtype != object or x.loop or x.shape.cols.size < 2:
+        return x
+    first, rest = x.matrix[:, 0], x.matrix[:, 1:]
+    names_rows = (
+        x.shape.rows.names is None and all(type(cell) is str for cell in first) and len(set(first)) == len(first)
+    )
+    if not names_rows or not x.is_read or any(type(cell) is str for cell in rest.flat):
+        return x
+    node = Index(x, None, np.arange(1, x.shape.cols.size)[None], (), form="{0}")
+    node.shape = Shape(shapes.named(list(first)), node.shape.cols)
+    return folded(node)
+
+
+def require_present(x: Constant) -> None:
+    entries = x.data.data if is_sparse(x.data) else x.data
+    if (entries != entries).any():
+        place, _ = _first(x, entries != entries)
+        offer = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"
+        raise CvxError(f"a value is missing: {place}", help=offer)
+    require_readable(x)
+
+
+def require_readable(x: Constant) -> None:
+    if x.data.dtype == object and (stray := _where(x.data, Unreadable)).any():
+        place, cell = _first(x, stray)
+        raise CvxError(
+            f'"{shorten(cell)}" is not a number; it is {place}', help="a missing value is a blank cell, or NA"
+        )
+
+
+def _where(cells: Array, kind: type) -> Array:
+    return np.array([isinstance(cell, kind) for cell in cells.flat], bool)
+
+
+def _first(x: Constant, bad: Array) -> tuple[str, str]:
+    """Where the first bad entry came from, in words, and the entry itself."""
+    at = int(bad.argmax())
+    cell = (x.data.data if is_sparse(x.data) else x.data).flat[at]
+    if is_sparse(x.data):
+        at = int(np.searchsorted(x.data.indptr, at, "right") - 1) * x.dims[2] + int(x.data.indices[at])
+    while isinstance(x.origin, Rearrangement) and not is_sparse(x.data) and (number := int(x.origin.picks()[at])):
+        sizes = np.cumsum([0, *(arg.size for arg in x.origin.args)])
+        which = int(np.searchsorted(sizes, number)) - 1
+        source = x.origin.args[which]
+        assert isinstance(source, Constant)
+        x, at = source, number - 1 - int(sizes[which])
+    _, row, column = map(int, np.unravel_index(at, x.dims))
+    owner = x.file or (f"`{x.name}`" if x.name else "")
+    if x.shape.is_scalar or not owner:
+        return f"the value of {owner}" if owner else "written here", cell
+    rows, cols = x.shape.rows, x.shape.cols
+    across = f", column {cols.label(column)}" if cols.size > 1 or cols.names is not None else ""
+    return f"in {owner}, row {rows.label(row)}{across}", cell

@@ -1,0 +1,133 @@
+"""Symmetry, definiteness and square roots of constant matrices, dense or sparse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc import limits
+from cvxc.arrays import EPSILON, Array, Sparse, as_dense, is_sparse, scale_both_sides, submatrix
+from cvxc.errors import CvxError
+from cvxc.model.arrange import Transpose
+from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
+from cvxc.model.expression import Constant, Expr, Product, Sum, Times
+
+TOLERANCE = 1e-10  # an eigenvalue counts as zero within this share of the norm, once the diagonal is scaled to one
+ROUNDING = 1e-9  # mirrored entries count as equal within this share of their size
+
+
+def symmetrised(matrices: Array, function: str) -> Array:
+    """The average of each matrix and its transpose, if they differ by rounding alone."""
+    mirrored = matrices.swapaxes(-1, -2)
+    roots = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
+    sizes = np.abs(matrices) + roots[..., :, None] * roots[..., None, :]
+    differ = np.abs(matrices - mirrored) > ROUNDING * sizes + 100 * EPSILON * sizes.max(initial=0)
+    if differ.any():
+        *_, i, j = at = np.unravel_index(differ.argmax(), differ.shape)
+        entries = f"[{i + 1}, {j + 1}] is {matrices[at]:g} and [{j + 1}, {i + 1}] is {mirrored[at]:g}"
+        raise CvxError(f"`{function}` needs a symmetric matrix, but entry {entries}")
+    return (matrices + mirrored) / 2
+
+
+def cholesky(matrices: Array, function: str) -> Array:
+    """Unlike eigenvalues, this factor keeps its digits when the rows have very different units."""
+    try:
+        return np.linalg.cholesky(symmetrised(matrices, function))
+    except np.linalg.LinAlgError:
+        raise CvxError(f"`{function}` needs a positive definite matrix") from None
+
+
+def is_semidefinite(matrix: Array | Sparse) -> bool:
+    """For a symmetric matrix. Scaling to a unit diagonal first makes the answer independent of units."""
+    diagonal = matrix.diagonal()
+    if (diagonal < 0).any() or (not diagonal.all() and abs(matrix[np.flatnonzero(diagonal == 0)]).sum() > 0):
+        return False
+    if not diagonal.any():
+        return True
+    live = np.flatnonzero(diagonal)
+    roots = 1 / np.sqrt(diagonal[live])
+    scaled = scale_both_sides(submatrix(matrix, live), roots, roots)
+    shift = TOLERANCE * abs(scaled).sum(axis=1).max()
+    try:
+        if is_sparse(scaled) and len(live) > 100:
+            from scipy.sparse.linalg import splu
+
+            shifted = (scaled + shift * sp.eye_array(len(live))).tocsc()
+            factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+            return bool((factors.U.diagonal() > 0).all() and (factors.perm_r == factors.perm_c).all())
+        np.linalg.cholesky(as_dense(scaled) + shift * np.eye(len(live)))
+    except (np.linalg.LinAlgError, RuntimeError):
+        return False
+    return True
+
+
+def curvature_of(matrix: Array | Sparse) -> Curvature:
+    """Of x'·matrix·x, for a symmetric matrix."""
+    if is_semidefinite(matrix):
+        return CONVEX if matrix.diagonal().any() else AFFINE
+    return CONCAVE if is_semidefinite(-matrix) else UNKNOWN
+
+
+def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
+    """Whether it is by construction: a kernel, A'*A, or a sum of nonnegative multiples of such."""
+    if not isinstance(matrix, Constant) or not depth:
+        return False
+    origin = matrix.origin
+    if matrix.semidefinite or origin is None:
+        return matrix.semidefinite
+    if isinstance(origin, Product):
+        return any(
+            isinstance(a, Constant) and isinstance(a.origin, Transpose) and a.origin.args[0] is b
+            for a, b in (origin.args, origin.args[::-1])
+        )
+    if isinstance(origin, Sum | Times) and min(getattr(origin, "signs", (1,))) > 0:
+        divides = type(origin) not in (Sum, Times) and not origin.args[1].shape.is_scalar
+        return not divides and all(
+            bool(arg.facts.sign & NONNEGATIVE) if arg.shape.is_scalar else evidently_semidefinite(arg, depth - 1)
+            for arg in origin.args
+        )
+    return False
+
+
+def eigen_blocks(matrix: Array | Sparse) -> Iterator[tuple[Array, Array]]:
+    """A symmetric matrix's independent diagonal blocks, those of one side together: their positions and entries."""
+    if not is_sparse(matrix):
+        yield np.arange(len(matrix))[None], matrix[None]
+        return
+    from scipy.sparse.csgraph import connected_components
+
+    _, block_of = connected_components(matrix, directed=False)
+    sides = np.bincount(block_of)[block_of]
+    order = np.lexsort((block_of, sides))
+    for side in np.unique(sides):
+        positions = order[sides[order] == side].reshape(-1, side)
+        limits.ENTRIES.check(positions.size * side)
+        entries, blocks = submatrix(matrix, positions.ravel()).tocoo(), np.zeros((len(positions), side, side))
+        blocks[entries.row // side, entries.row % side, entries.col % side] = entries.data
+        yield positions, blocks
+
+
+def from_blocks(blocks: list[tuple[Array, Array]], like: Array | Sparse) -> Array | Sparse:
+    if not is_sparse(like):
+        return blocks[0][1][0]
+    rows = np.concatenate([np.repeat(positions, positions.shape[1]) for positions, _ in blocks])
+    cols = np.concatenate([np.tile(positions, positions.shape[1]).ravel() for positions, _ in blocks])
+    return sp.csr_array((np.concatenate([entries.ravel() for _, entries in blocks]), (rows, cols)), shape=like.shape)
+
+
+def eigenvalue_range(matrix: Array | Sparse) -> tuple[float, float]:
+    values = np.concatenate([np.linalg.eigvalsh(blocks).ravel() for _, blocks in eigen_blocks(matrix)])
+    return float(values.min()), float(values.max())
+
+
+def clipped_power(matrix: Array | Sparse, power: float) -> Array | Sparse:
+    """A power of a symmetric matrix whose negative eigenvalues, and those lost in rounding, are taken as zero."""
+    results = []
+    for positions, blocks in eigen_blocks(matrix):
+        values, vectors = np.linalg.eigh(blocks)
+        values = np.where(values > 4 * EPSILON * values[:, -1:], values, 0).clip(min=0) ** power
+        product = (vectors * values[:, None, :]) @ vectors.swapaxes(1, 2)
+        results.append((positions, (product + product.swapaxes(1, 2)) / 2))
+    return from_blocks(results, matrix)

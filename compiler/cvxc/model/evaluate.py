@@ -1,0 +1,79 @@
+"""One walk, two folds: from expressions to their values, and to their affine maps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cvxc import limits
+from cvxc.arrays import Array, Sparse
+from cvxc.conic.matrix import Affine, Matrix
+from cvxc.errors import CvxError
+from cvxc.model.atom import Atom
+from cvxc.model.expression import Constant, Expr, Variable, stacked
+from cvxc.model.walk import fold, post_order
+
+
+def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: float = 0.0) -> list[Array]:
+    """Values by NumPy alone, so they check the reductions. An argument within `tolerance` of a domain moves onto it."""
+
+    def visit(node: Expr, values: list[Array | Sparse]) -> Array | Sparse:
+        if isinstance(node, Constant | Variable):
+            return node.data if isinstance(node, Constant) else point[node]
+        for at, needed in enumerate(node.domain if isinstance(node, Atom) else ()):
+            if needed:
+                values[at] = onto_domain(stacked(values[at]), tolerance)
+        try:
+            return node.evaluate(values)
+        except CvxError as error:
+            raise error._at(node.span) from None
+
+    return [stacked(value) for value in fold(roots, lambda node: node.args, visit)]
+
+
+def onto_domain(x: Array, tolerance: float) -> Array:
+    return np.where((x < 0) & (x >= -tolerance * np.abs(x).max(initial=1)), 0.0, x)
+
+
+def variables_in(roots: Sequence[Expr]) -> list[Variable]:
+    return [node for node in post_order(roots, lambda node: node.args) if isinstance(node, Variable)]
+
+
+class Columns:
+    """The variables' places in one vector of unknowns."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.starts: dict[Variable, int] = {}
+        self.count = 0
+        for variable in variables:
+            self.starts[variable] = self.count
+            self.count += variable.unknowns[0]
+
+    def of(self, variable: Variable) -> slice:
+        return slice(self.starts[variable], self.starts[variable] + variable.unknowns[0])
+
+    def entries(self, variable: Variable, x: Array) -> Array:
+        own, (_, picks) = x[self.of(variable)], variable.unknowns
+        return (own if picks is None else np.append(own, 0.0)[picks]).reshape(variable.dims)
+
+    def point(self, x: Array) -> dict[Variable, Array]:
+        return {variable: self.entries(variable, x) for variable in self.starts}
+
+    def selection(self, variable: Variable, picks: Array) -> Affine:
+        matrix = Matrix.selection(picks, self.starts[variable], variable.unknowns[0], self.count)
+        return Affine(matrix, np.zeros(len(picks)))
+
+    def maps(self, roots: Sequence[Expr]) -> list[Affine]:
+        """The affine maps of expressions that hold only linear nodes."""
+
+        def visit(node: Expr, parts: list[Affine]) -> Affine:
+            limits.ENTRIES.check(node.size, node.span)
+            if isinstance(node, Constant):
+                return Affine(Matrix((node.size, self.count)), stacked(node.data).ravel())
+            if isinstance(node, Variable):
+                count, picks = node.unknowns
+                return self.selection(node, np.arange(count) if picks is None else picks)
+            return node.affine(*parts)
+
+        return fold(roots, lambda node: node.operands, visit)

@@ -1,0 +1,151 @@
+"""Shapes, whose axes may carry names, and the rules by which they meet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxc.arrays import Array
+from cvxc.errors import CvxError, counted, shorten
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Axis:
+    size: int
+    names: Array = None  # of strings; a position without a name has ""
+
+    def take(self, positions: Array) -> Axis:
+        return Axis(len(positions), None if self.names is None else self.names[positions])
+
+    def labels(self) -> list[str] | None:
+        """The names, with its number for a position that has none."""
+        return None if self.names is None else [name or str(at) for at, name in enumerate(self.names, 1)]
+
+    def label(self, position: int) -> str:
+        named = self.names is not None and self.names[position]
+        return f'"{shorten(self.names[position])}"' if named else str(position + 1)
+
+
+ONE = Axis(1)
+
+
+def named(names: Sequence[str]) -> Axis:
+    return Axis(len(names), np.array(names, object))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Shape:
+    rows: Axis = ONE
+    cols: Axis = ONE
+
+    @staticmethod
+    def of(rows: int, cols: int = 1) -> Shape:
+        return Shape(Axis(rows), Axis(cols))
+
+    @property
+    def dims(self) -> tuple[int, int]:
+        return self.rows.size, self.cols.size
+
+    @property
+    def size(self) -> int:
+        return self.rows.size * self.cols.size
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.rows.size == 1 == self.cols.size
+
+    @property
+    def is_vector(self) -> bool:
+        """A row, a column or a scalar."""
+        return self.rows.size == 1 or self.cols.size == 1
+
+    @property
+    def is_row(self) -> bool:
+        return self.rows.size == 1 != self.cols.size
+
+    @property
+    def transposed(self) -> Shape:
+        return Shape(self.cols, self.rows)
+
+    def reduced(self, dim: int | None) -> Shape:
+        return SCALAR if dim is None else Shape(ONE, self.cols) if dim == 1 else Shape(self.rows, ONE)
+
+    def entry(self, row: int, column: int) -> str:
+        """One entry as an index would name it, or nothing for a scalar."""
+        if self.is_vector:
+            return "" if self.is_scalar else f"[{self.cols.label(column) if self.is_row else self.rows.label(row)}]"
+        return f"[{self.rows.label(row)}, {self.cols.label(column)}]"
+
+    def __str__(self) -> str:
+        if self.is_vector:
+            kind = "row" if self.is_row else "vector"
+            return "a scalar" if self.is_scalar else f"a {kind} of {counted(self.size, 'entry')}"
+        return f"a {self.rows.size}×{self.cols.size} matrix"
+
+
+SCALAR = Shape()
+
+
+def meet(first: Axis, second: Axis) -> Axis:
+    """The axis on which two equally long ones are matched, position by position."""
+    if first.names is None or second.names is None or first.names is second.names:
+        return second if first.names is None else first
+    differ = first.names != second.names
+    if not differ.any():
+        return first
+    if sorted(first.names) == sorted(second.names):
+        at = int((differ & (first.names != "")).argmax())
+        raise CvxError(
+            f"the same names meet in another order: position {at + 1} is {first.label(at)} on one side "
+            f"and {second.label(at)} on the other",
+            help='select by name, as in `D[:, ["a", "b"]]` or `v[["a", "b"]]`, to put both in one order',
+        )
+    return Axis(first.size, np.where(first.names == "", second.names, first.names))
+
+
+def _spread_axis(first: Axis, second: Axis) -> Axis:
+    if first.size != second.size:
+        return first if second.size == 1 else second
+    return meet(first, second)
+
+
+def spread(*shapes: Shape) -> Shape:
+    """The shape of an entrywise operation: a scalar spreads over anything, and a row or column over a matrix."""
+    result = max(shapes, key=lambda shape: (shape.rows.size != 1) + (shape.cols.size != 1))
+    for shape in shapes:
+        if shape is result or shape is SCALAR:
+            continue
+        if shape.rows.size not in (1, result.rows.size) or shape.cols.size not in (1, result.cols.size):
+            first, second = sorted((result, shape), key=shapes.index)
+            offer = ""
+            if shape.is_vector and result.is_vector and shape.is_row != result.is_row:
+                offer = (
+                    "transpose one with `'`; a matrix of all pairs is written `[a[i] - b[j] for i in 1:m, j in 1:n]`"
+                )
+            elif shape.rows.size == result.cols.size or shape.cols.size == result.rows.size:
+                offer = "a column spreads across a matrix and a row spreads down it; transpose one side with `'`"
+            raise CvxError(f"{first} and {second} do not match entry by entry", help=offer)
+        result = Shape(_spread_axis(result.rows, shape.rows), _spread_axis(result.cols, shape.cols))
+    return result
+
+
+def end_to_end(axes: Sequence[Axis]) -> Axis:
+    size = sum(axis.size for axis in axes)
+    if all(axis.names is None for axis in axes):
+        return Axis(size)
+    return Axis(size, np.concatenate([np.full(a.size, "", object) if a.names is None else a.names for a in axes]))
+
+
+def require_square(shape: Shape, function: str) -> Shape:
+    if shape.rows.size != shape.cols.size:
+        raise CvxError(f"`{function}` needs a square matrix, not {shape}")
+    return shape
+
+
+def require_vector(shape: Shape, function: str) -> Axis:
+    """The long axis of a row or a column."""
+    if not shape.is_vector:
+        raise CvxError(f"`{function}` needs a vector, not {shape}", help="`vec(A)` makes a vector of all entries")
+    return shape.cols if shape.is_row else shape.rows

@@ -1,0 +1,145 @@
+"""Expressions and reduced models as .cvx text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cvxc.errors import printable, shorten
+from cvxc.model.expression import Constant, Expr, Loop, Variable
+from cvxc.model.loops import clauses
+from cvxc.model.model import COMPARISONS, Constraint, Model
+from cvxc.model.text import Level, Text, literal, scalar
+from cvxc.model.walk import fold, post_order
+
+_WIDTH = 116
+_LONG = 200  # a shared part with a longer text gets a name
+
+
+def describe(expression: Expr) -> str:
+    """A short text for messages, in the user's own names."""
+
+    def visit(node: Expr, parts: list[Text]) -> Text:
+        if node.name or (isinstance(node, Constant) and not parts and node.size > 16):
+            return Text(node.name or "[...]")
+        text = node.show(*parts)
+        return text if len(text.text) < 100 else Text("(...)")
+
+    return shorten(fold([expression], lambda node: () if node.name else node.printed, visit)[0].text, 100)
+
+
+def show(model: Model, fresh: Callable[[str], str]) -> str:
+    return _Printer(model, fresh).text
+
+
+class _Printer:
+    """Writes each declaration and definition just before its first use."""
+
+    def __init__(self, model: Model, fresh: Callable[[str], str]) -> None:
+        self._fresh = fresh
+        self._lines: list[str] = []
+        self._texts: dict[Expr, Text] = {}
+        self._defined: set[str] = set()
+        self._turns: dict[Loop, str] = {}
+        self._labels: set[str] = set()
+        roots = [*model.variables, *model.expressions()]
+        nodes = list(post_order(roots, self._parts))
+        seen: set[Expr] = set()
+        self._shared = {part for node in nodes for part in self._parts(node) if part in seen or seen.add(part)}  # type: ignore[func-returns-value]
+        self._write([node for node in nodes if isinstance(node, Constant) and node.name])
+        self._write([variable for variable in model.variables if variable.sizes is not None])
+        for step in model.steps:
+            heading = f"line {step.span.line}, {shorten(step.span.text, 60)}: {step.rule}"
+            self._comment(heading if step.rule else f"line {step.span.line}")
+            for constraint in step.constraints:
+                self._constraint(constraint)
+        if model.objective:
+            self._comment(f"line {model.objective.span.line}")
+            (text,) = self._write([model.objective.expression])
+            self._lines.append(f"{'maximize' if model.objective.maximize else 'minimize'} {text}")
+        self.text = "\n".join(self._lines).strip() + "\n"
+
+    def _comment(self, text: str) -> None:
+        self._lines += ["", *textwrap.wrap(printable(text), _WIDTH, initial_indent="# ", subsequent_indent="# ")]
+
+    @staticmethod
+    def _parts(node: Expr) -> Sequence[Expr]:
+        if isinstance(node, Variable):
+            return node.sizes or ()
+        return node.printed
+
+    def _write(self, roots: Sequence[Expr]) -> list[Text]:
+        for node in post_order(roots, self._parts, self._texts):
+            parts = [self._texts[part] for part in self._parts(node)]
+            self._texts[node] = self._declare(node, parts) if isinstance(node, Variable) else self._define(node, parts)
+        return [self._texts[root] for root in roots]
+
+    def _define(self, node: Expr, parts: list[Text]) -> Text:
+        if isinstance(node, Constant) and node.declaration and node.name:
+            self._lines.append(node.declaration + "".join(f" = {default}" for default in parts))
+            return Text(node.name)
+        if isinstance(node, Constant) and node.name and not parts and node.file is not None:
+            return Text(node.name)
+        text = node.show(*parts)
+        if node.loop or not (node.name or (node in self._shared and len(text.text) > _LONG)):
+            return text
+        # A definition may stand twice: reduced in a constraint, and with its squares kept in the objective.
+        name = node.name if node.name and node.name not in self._defined else self._fresh(node.name or "part")
+        self._defined.add(name)
+        self._lines.append(f"{name} = {text}")
+        return Text(name)
+
+    def _declare(self, variable: Variable, sizes: list[Text]) -> Text:
+        turns, rows, cols = variable.dims
+        dims: Sequence[object] = sizes or (() if variable.shape.is_scalar else (rows,) if cols == 1 else (rows, cols))
+        if variable.loop:
+            plain = variable.shape.is_scalar and set(variable.attributes) <= {"nonneg", "nonpos"}
+            dims = (turns,) if plain else (turns, rows, cols)
+        shape = f"({', '.join(map(str, dims))})" if dims else ""
+        self._lines.append(" ".join([f"variable {variable.name}{shape}", *variable.attributes]))
+        return Text(f"{variable.name}[{self._turn(variable.loop)}]" if variable.loop else variable.name)
+
+    def _turn(self, loop: Loop) -> str:
+        """A key that picks the current turn: a formula in the indices if there is one, else a search for them."""
+        if loop not in self._turns:
+            self._turns[loop] = _turn_formula(loop) or self._turn_search(loop)
+        return self._turns[loop]
+
+    def _turn_search(self, loop: Loop) -> str:
+        tests = []
+        for index, values in loop.indices(printed=True):
+            self._lines.append(f"{(table := self._fresh(f'{index}_at_turn'))} = {literal(values[:, None])}")
+            tests.append(f"{table} == {index}")
+        return " and ".join(tests)
+
+    def _constraint(self, constraint: Constraint) -> None:
+        members = self._write(constraint.members)
+        if constraint.relation in COMPARISONS:
+            text = f" {constraint.relation} ".join(member.at(Level.RANGE) for member in members)
+        else:
+            exponents = np.array(constraint.exponents[:1] if len(members) == 3 else constraint.exponents)
+            setting = f"({literal(exponents[:, None])})" if len(exponents) else ""
+            text = f"({', '.join(map(str, members))}) in {constraint.relation}{setting}"
+        if constraint.loop:
+            loops = constraint.loop.chain()
+            text += clauses(loops, self._write([loop.header for loop in loops]))
+        if label := constraint.origin.label:  # the halves of a bound, and unrolled turns, each need their own
+            text = f"{self._fresh(label) if label in self._labels else label}: {text}"
+            self._labels.add(label)
+        self._lines.append(text)
+
+
+def _turn_formula(loop: Loop) -> str:
+    names, columns = zip(*loop.indices(printed=True), strict=True)
+    table, turns = np.column_stack([*columns, np.ones(loop.count)]), np.arange(1, loop.count + 1)
+    weights = np.round(np.linalg.lstsq(table, turns)[0])
+    if not np.array_equal(table @ weights, turns):
+        return ""
+    terms = [
+        f"{'-' if weight < 0 else '+'} {name if abs(weight) == 1 and name else scalar(abs(weight)) + (name and f'*{name}')}"
+        for weight, name in zip(weights, (*names, ""), strict=True)
+        if weight
+    ]
+    return " ".join(terms).removeprefix("+ ")
