@@ -1,0 +1,1 @@
+"""From a syntax tree and data to a checked model."""

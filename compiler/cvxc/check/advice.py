@@ -1,0 +1,207 @@
+"""Blame, hints and warnings. Nothing here changes the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from cvxc.atoms.exponential import Exp, Log, Logistic
+from cvxc.atoms.linear import Total
+from cvxc.atoms.piecewise import Hinge, Maximum, Pos
+from cvxc.atoms.quadratic import Sqrt
+from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
+from cvxc.errors import CvxError, Span, listing
+from cvxc.model import convexity
+from cvxc.model.atom import Atom
+from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, Curvature
+from cvxc.model.expression import Bilinear, Constant, Expr, Product, Quotient, Sum, Times
+from cvxc.model.model import Constraint, Objective
+from cvxc.model.shapes import Axis
+from cvxc.model.show import describe
+from cvxc.model.walk import post_order
+
+_ARTICLE = {CONVEX: "convex", CONCAVE: "concave", AFFINE: "affine"}
+
+
+def _opposite(curvature: Curvature) -> Curvature:
+    return convexity.carried(curvature, DECREASING)
+
+
+def _lacks(x: Expr, needs: Curvature) -> bool:
+    return x.facts.curvature & needs != needs
+
+
+def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[CvxError, Expr]:
+    """The error for an expression that lacks the curvature it needs, and the smallest part at fault."""
+    is_objective, root = isinstance(place, Objective), x
+    span = place.span if isinstance(place, Objective) else place.origin.span
+    while True:
+        span = x.span or span
+        inner = next((arg for arg in x.args if not arg.facts.curvature), None)
+        if inner is None and x.is_linear:
+            inner, needs = _summand_at_fault(x, needs)
+        elif inner is not None and x.is_linear:
+            needs = convexity.carried(needs, x.monotonicity[x.args.index(inner)]) or needs
+        if inner is None:
+            break
+        x = inner
+    headline = "the constraint is not convex" if not is_objective else f"the objective is not {place.needs.word}"  # type: ignore[union-attr]
+    error = (None if x.facts.curvature else x.objection()) or (
+        _weight_fault(x)
+        if x.is_linear
+        else _composition_fault(x, root, place)
+        if not x.facts.curvature
+        else _direction_fault(x, root, place)
+    )
+    return CvxError(headline, error._span or span, note=error._note, others=error._others, help=error._help), x
+
+
+def _summand_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
+    """The argument of a linear node that spoils it; None where a constant's sign does."""
+    for arg, way in zip(x.args, x.monotonicity, strict=True):
+        if convexity.carried(arg.facts.curvature, way) & needs != needs:
+            by_weight = way is NEITHER or (isinstance(x, Bilinear) and way is DECREASING and not _is_literal(x.factor))
+            return None if by_weight else arg, convexity.carried(needs, way) or needs
+    return None, needs
+
+
+def _is_literal(x: Constant) -> bool:
+    return not any(node.name for node in post_order([x], lambda node: node.printed))
+
+
+def _weight_fault(x: Expr) -> CvxError:
+    arg = next(arg for arg in x.args if arg.facts.curvature is not AFFINE)
+    word = arg.facts.curvature.word
+    if not isinstance(x, Bilinear):
+        return CvxError("", note=f"this subtracts entries of the {word} `{describe(arg)}` from each other")
+    weight = describe(x.factor)
+    if x.facts.curvature:
+        return CvxError("", note=f"`{weight}` is negative, so this {word} term becomes {x.facts.curvature.word}")
+    return CvxError(
+        "", note=f"`{weight}` has both positive and negative entries, and it multiplies a {word} expression"
+    )
+
+
+def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> CvxError:
+    if isinstance(x, Quotient):
+        divisor = describe(x.args[1])
+        if x.args[1].facts.sign or not isinstance(x.args[0], Constant) and x.args[0].is_affine:
+            return CvxError("", note="a quotient of two expressions with variables is not convex by any rule")
+        offer = f"write `inv_pos({divisor})` for 1/{divisor}, or `quad_over_lin(x, {divisor})` for x^2/{divisor}"
+        return CvxError(
+            "", note=f"the sign of `{divisor}` is not known", help=f"{offer}; or declare the variable `nonneg`"
+        )
+    if isinstance(x, Bilinear):
+        note = "a product of two expressions with variables, and the products here do not add up to a convex quadratic"
+        return CvxError("", note=note if all(arg.is_affine for arg in x.args) else note.partition(", and")[0])
+    assert isinstance(x, Atom) or hasattr(x, "called")
+    for arg, way in zip(x.args, x.monotonicity, strict=True):
+        way = way.at(arg.facts.sign)
+        if convexity.compose(x.curvature, [(arg.facts, way)]):
+            continue
+        needed = convexity.carried(x.curvature, way) or AFFINE
+        moves = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
+        offer = ""
+        if (
+            x is root
+            and isinstance(x, Sqrt | Log | Exp)
+            and isinstance(place, Objective)
+            and not _lacks(arg, place.needs)
+        ):
+            verb = "maximize" if place.maximize else "minimize"
+            offer = f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
+        own = x.span and x.span.text.startswith(f"{x.called}(") and x.span._replace(end=x.span.start + len(x.called))
+        beside = (
+            [(arg.span, arg.facts.curvature.word)] if own and arg.span and x.span and x.span.holds(arg.span) else []
+        )
+        note = f"{x.curvature.word} and {moves}, so its argument must be {needed.word}"
+        note += "" if beside else f", but `{describe(arg)}` is {arg.facts.curvature.word}"
+        return CvxError("", own or None, note=note, others=beside, help=offer)
+    return CvxError("", note="its arguments curve in opposite ways")
+
+
+def _text(x: Expr) -> str:
+    return x.name or (x.span.text if x.span and len(x.span.text) < 200 else describe(x))
+
+
+def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint) -> CvxError:
+    word, offer = x.facts.curvature.word, ""
+    if isinstance(place, Objective):
+        verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
+        note = f"this is {word}, and as it stands in the objective it cannot be {verb}"
+        offer = f"did you mean `{other}`?" if not _lacks(root, _opposite(place.needs)) else ""
+    elif place.relation in ("<=", ">="):
+        note = f"this is {word}, but the smaller side must be convex and the larger side concave"
+    else:
+        kind = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}.get(
+            place.relation, "the members of a cone"
+        )
+        note = f"this is {word}, but {kind} must be affine"
+        if (
+            place.relation == "=="
+            and root.facts.curvature
+            and all(one is root or one.is_affine for one in place.members)
+        ):
+            relaxed = "<=" if (root is place.members[0]) == (root.facts.curvature is CONVEX) else ">="
+            offer = (
+                f"with `{relaxed}` it is convex, and has the same solution if the objective presses against the bound"
+            )
+    return CvxError("", note=note, help=offer)
+
+
+def warnings(model: Sequence[Expr], outputs: Sequence[Expr]) -> Iterator[tuple[str, Span | None]]:
+    """For the expressions as they were written."""
+    in_model = set()
+    for node in post_order(model, _parts):
+        in_model.add(node)
+        yield from ((text, node.span) for text in (*_in_model(node), *_anywhere(node)))
+    for node in post_order(outputs, _parts, in_model):
+        yield from ((text, node.span) for text in _anywhere(node))
+        if isinstance(node, Logistic) and node.span and node.span.text.lstrip("(").startswith("logistic"):
+            yield (
+                "`logistic` is log(1 + exp(x)); for a probability write `sigmoid`, or `softplus` to keep this",
+                node.span,
+            )
+
+
+def _parts(node: Expr) -> Sequence[Expr]:
+    return node.printed if isinstance(node, Constant) else node.args
+
+
+def _in_model(node: Expr) -> Iterator[str]:
+    if isinstance(node, Total) and isinstance(inner := node.args[0], Sum) and inner.shape.size > 1:
+        for term in inner.args:
+            if term.shape.is_scalar and not term.is_affine:
+                yield f"`{describe(term)}` is inside the `{node.called}`, so it is added to each of {inner.shape.size} entries"
+    if isinstance(node, LogDeterminant | TraceOfInverse) and node.args[0].shape.is_scalar and node.args[0].args:
+        yield f"the argument of `{node.called}` is 1×1; was an outer product such as `x*x'` meant?"
+    if isinstance(node, Hinge | Logistic | Pos | Maximum | Exp):
+        for part in post_order(node.args, lambda part: part.args if isinstance(part, Sum) else ()):
+            labels = part.factor if type(part) is Times and part.is_linear and part.is_affine else None
+            if (
+                labels
+                and labels.size > 1
+                and labels.data.ndim == 3
+                and labels.extremes in ((0, 1), (-1, 0))
+                and not (labels.data % 1).any()
+            ):
+                name = describe(labels).removeprefix("-")
+                yield f"the labels `{name}` are only 0 and 1, but a margin needs -1 and 1; write `2*{name} - 1`"
+
+
+def _anywhere(node: Expr) -> Iterator[str]:
+    if isinstance(node, Product):
+        yield from _partly_shared(node.args[0].shape.cols, node.args[1].shape.rows)
+    if isinstance(node, Sum | Times) and not node.shape.is_vector:
+        for first, second in combinations(node.args[:4], 2):
+            yield from _partly_shared(first.shape.cols, second.shape.cols)
+        for arg in node.args:
+            if getattr(arg, "may_be_row", False) and node.dims[1] == node.dims[2] == arg.shape.size:
+                yield f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; write `{arg.name}'` for columns, or declare it"
+
+
+def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:
+    if first.names is not None and second.names is not None and first.size == second.size:
+        ours, theirs = set(first.names) - {""}, set(second.names) - {""}
+        if ours & theirs and ((first.names != second.names) & (first.names != "") & (second.names != "")).any():
+            yield f"columns are matched by position, but their names differ in part: {listing(sorted(ours ^ theirs))}"

@@ -1,0 +1,174 @@
+"""Constraints: comparisons, two-sided bounds and cones. One without variables checks the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.arrays import Array
+from cvxc.check.expressions import Scope
+from cvxc.check.loops import Loops
+from cvxc.check.slips import as_written, refuse_spreading
+from cvxc.check.values import Unsized, setting_value
+from cvxc.errors import CvxError, did_you_mean, listing
+from cvxc.model.atom import Setting
+from cvxc.model.cells import numeric
+from cvxc.model.expression import Constant, Expr, Variable, stacked
+from cvxc.model.model import CONES, Constraint, Origin, constraint
+from cvxc.model.rows import constants, rows_of
+from cvxc.syntax import tree
+from cvxc.syntax.tree import Node
+
+_ROUNDING = 1e-9
+
+
+class Constraints(Loops):
+    def constraints(self, statement: tree.Constraint, scope: Scope) -> list[Constraint]:
+        body = statement.children[0]
+        relation = body.children[0] if isinstance(body, tree.Loop) and body.is_bare else body
+
+        def once(inner: Scope) -> list[Constraint]:
+            origin = Origin(statement.span, statement.label, inner.indices)
+            try:
+                if isinstance(relation, tree.Membership):
+                    return [self._membership(relation, inner, origin)]
+                return self._comparisons(relation, inner, origin)
+            except CvxError as error:
+                raise error._at(relation.span) from None
+
+        turns = (
+            self.turns(body, scope, once)
+            if isinstance(body, tree.Loop) and relation is not body
+            else [(scope, once(scope))]
+        )
+        made = [one for _, each in turns for one in each]
+        for one in made:
+            if all(isinstance(member, Constant) for member in one.members):
+                _check_data(one)
+            elif one.relation in ("<=", ">=", "==") and not one.origin.indices:
+                _note_sign(one)
+        return [
+            one for one in made if one.shape.size and not all(isinstance(member, Constant) for member in one.members)
+        ]
+
+    def _members(self, nodes: Sequence[Node], scope: Scope, infinite: bool) -> list[Expr]:
+        members, unsized = [], None
+        for node in nodes:
+            if isinstance(node, tree.Comparison) or getattr(node, "operator", "") in ("and", "or", "not"):
+                raise CvxError("the sides of a constraint are arithmetic, not comparisons", node.span)
+            try:
+                members.append(numeric(self.expression(node, scope), infinite=infinite))
+            except Unsized as error:  # a later side may still size it
+                unsized = error
+            except CvxError as error:
+                raise error._at(node.span) from None
+        if unsized:
+            raise unsized
+        return members
+
+    def _comparisons(self, node: Node, scope: Scope, origin: Origin) -> list[Constraint]:
+        if not isinstance(node, tree.Comparison):
+            raise _no_constraint(node)
+        symbols = node.operators
+        for symbol, left, right in zip(symbols, node.children, node.children[1:], strict=False):
+            if symbol in ("<", ">", "!="):
+                raise _strict(symbol, left, right)
+        if len(symbols) > 2 or (len(symbols) == 2 and (symbols[0] != symbols[1] or symbols[0] == "==")):
+            raise CvxError(
+                "a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one"
+            )
+        sides = self._members(node.children, scope, infinite=symbols[0] in ("<=", ">="))
+        made = []
+        for at, symbol in enumerate(symbols):
+            pair = sides[at], sides[at + 1]
+            made.append(constraint(symbol, pair, origin, scope.loop))
+            refuse_spreading(pair, self.inferred, is_sum=True)
+            for side, impossible in zip(pair, (np.inf, -np.inf) if symbol == "<=" else (-np.inf, np.inf), strict=True):
+                if isinstance(side, Constant) and not side.is_finite and impossible in side.extremes:
+                    raise CvxError(f"no number can meet a bound of {impossible} on this side")
+        if len(made) == 2:
+            lower = 0 if symbols[0] in ("<=", "<<") else 1
+            made[lower] = replace(made[lower], dual_sign=-1)
+        return made
+
+    def _membership(self, node: tree.Membership, scope: Scope, origin: Origin) -> Constraint:
+        *written, cone = node.children
+        assert isinstance(cone, tree.Name | tree.Call)
+        if cone.name not in CONES:
+            offer = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
+            raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=offer)
+        if len(written) not in CONES[cone.name]:
+            raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
+        if len(cone.children) != (cone.name == "power_cone"):
+            takes = "one argument: an exponent, or a vector of weights" if cone.name == "power_cone" else "no argument"
+            raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
+        exponents: Array = ()
+        if cone.children:
+            given = self.constant(cone.children[0], scope, "the argument of `power_cone`")
+            if len(written) == 3:
+                share = setting_value(given, Setting(above=0, below=1), "the exponent of `power_cone`")
+                exponents = (share, 1 - share)
+            else:
+                weights = setting_value(given, Setting(kind="vector", above=0), "the weights of `power_cone`")
+                if abs(weights.sum() - 1) > 1e-5:
+                    raise CvxError(f"the weights of `power_cone` sum to {weights.sum():g}, not to 1", cone.span)
+                exponents = (weights / weights.sum()).tolist()
+        return constraint(cone.name, self._members(written, scope, infinite=False), origin, scope.loop, exponents)
+
+
+def _no_constraint(node: Node) -> CvxError:
+    if getattr(node, "operator", "") in ("and", "or"):
+        offer = "write each constraint on its own line; a choice between constraints is not convex"
+        return CvxError("constraints cannot be joined by `and` or `or`", help=offer)
+    offer = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
+    if isinstance(node, tree.Call) and node.name in ("min", "max"):
+        offer = f"for an objective, write `{node.name}imize`"
+    return CvxError("an expression by itself is not a statement", help=offer)
+
+
+def _strict(symbol: str, left: Node, right: Node) -> CvxError:
+    if symbol == "!=":
+        return CvxError("`!=` is not a constraint, because the points that meet it are not a convex set")
+    offer = f"write `{left.span.brief} {symbol}= {right.span.brief}`"
+    if getattr(right, "value", 1) == 0:
+        margin = "1" if symbol == ">" else "-1"
+        offer += f"; if zero would satisfy that, ask for a margin, as in `{left.span.brief} {symbol}= {margin}`"
+    return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=offer)
+
+
+def _note_sign(one: Constraint) -> None:
+    """A constant bound on a whole variable tells its sign."""
+    for at, member in enumerate(one.members):
+        bound = one.members[1 - at]
+        if isinstance(member, Variable) and isinstance(bound, Constant) and one.loop is member.loop:
+            is_floor = (one.relation == ">=") == (at == 0)
+            member.bounded |= bound.sign & (3 if one.relation == "==" else 1 if is_floor else 2)
+
+
+def _check_data(one: Constraint) -> None:
+    members = [member for member in one.members if isinstance(member, Constant)]
+    values = [stacked(member.data) for member in members]
+    cone, (_, rows) = rows_of(one, constants(values))
+    # A side such as mean(x) rounds in the size of x.
+    inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
+    noise = 1e-4 * max(
+        (max(map(abs, arg.extremes)) for arg in inputs if arg.data.dtype == float and arg.is_finite), default=0
+    )
+    if one.relation in ("<=", ">=", "=="):
+        sizes = np.broadcast_to(np.abs(values[0]) + np.abs(values[1]) + noise, one.dims)
+    else:
+        sizes = np.full(len(rows), max(np.abs(value).max(initial=noise) for value in values))
+    bounded = np.where(np.isfinite(rows), rows, 0).reshape(-1, cone.width)
+    broken = (cone.violation(bounded, sizes.reshape(bounded.shape)) > _ROUNDING) | (rows == -np.inf).reshape(
+        bounded.shape
+    ).any(axis=1)
+    if broken.any():
+        at = int(broken.argmax())
+        found = ""
+        if one.relation in ("<=", ">=", "=="):
+            left, right = (np.broadcast_to(value, one.dims).flat[at] for value in values)
+            found = f", where the left side is {left:.10g} and the right side is {right:.10g}"
+        place = one.place(at * (one.size // len(broken)))
+        raise CvxError(f"the data breaks this constraint{place and f' at {place}'}{found}", one.origin.span)

@@ -1,0 +1,159 @@
+"""The meaning of each operator. Products are normalised here, so that no large intermediate is ever built."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cvxc.arrays import Array, is_sparse
+from cvxc.atoms.exponential import Exp, Log
+from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
+from cvxc.atoms.power import power
+from cvxc.check.values import same_at_each_turn
+from cvxc.errors import CvxError, did_you_mean, shorten
+from cvxc.model.arrange import Join, as_column, filled, transpose
+from cvxc.model.cells import numeric, require_readable
+from cvxc.model.expression import Constant, Expr, Product, Quotient, Times
+from cvxc.model.on_data import Pointwise
+from cvxc.model.show import describe
+from cvxc.model.text import Level
+
+
+def multiply(left: Expr, right: Expr) -> Expr:
+    if left.shape.is_scalar or right.shape.is_scalar:
+        return Times(left, right)
+    if left.shape.cols.size != right.shape.rows.size:
+        raise _mismatch(left, right)
+    product = Product(left, right)
+    if _is_diagonal(right):
+        return Times(left, transpose(as_column(right.args[0])))
+    if _is_diagonal(left):
+        return Times(as_column(left.args[0]), right)
+    for outer, inner in ((right, left), (left, right)):
+        if isinstance(outer, Constant) and type(inner) is Times and inner.is_linear:
+            factor, weights = inner.factor, inner.operands[0]
+            if factor.shape.dims != inner.shape.dims:
+                continue
+            first, second = (factor, outer) if outer is right else (outer, factor)
+            if weights.shape.is_scalar:  # (w*A)*B is w*(A*B)
+                return Times(weights, first @ second)
+            weighs_inner_axis = weights.shape.dims == ((1, left.dims[2]) if outer is right else (left.dims[2], 1))
+            is_dense = not (is_sparse(first.data) or is_sparse(second.data))
+            if weighs_inner_axis and is_dense and not product.loop:
+                return Sandwich(first, as_column(weights), second)
+    return product
+
+
+def _is_diagonal(x: Expr) -> bool:
+    return isinstance(x, Diagonal) and not x.shape.is_vector
+
+
+def _mismatch(left: Expr, right: Expr) -> CvxError:
+    a, b = (text if text.isidentifier() else f"({text})" for text in map(describe, (left, right)))
+    offer = ""
+    if left.shape.dims == right.shape.dims:
+        inner = f"`{a}*{b}'`" if left.shape.is_row else f"`{a}'*{b}`"
+        offer = f"write {inner} for the {'inner' if left.shape.is_vector else 'matrix'} product, or `{a}.*{b}` entry by entry"
+    elif left.shape.rows.size == right.shape.rows.size:
+        offer = f"did you mean `{a}'*{b}`?"
+    elif left.shape.cols.size == right.shape.cols.size:
+        offer = f"did you mean `{a}*{b}'`?"
+    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=offer)
+
+
+def simplified(node: Expr) -> Expr:
+    """trace(A*X) without the product."""
+    if isinstance(node, Trace) and isinstance(product := node.args[0], Product) and product.is_linear:
+        left, right = product.args
+        return Dot(transpose(left), right) if isinstance(left, Constant) else Dot(transpose(right), left)
+    return node
+
+
+def divide(left: Expr, right: Expr) -> Expr:
+    if not (left.shape.is_scalar or right.shape.is_scalar):
+        offer = "write `a./b` to divide entry by entry, or `solve(A, b)` for a linear system"
+        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=offer)
+    return Quotient(left, right)
+
+
+def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
+    if not entrywise and not base.shape.is_vector:
+        inverts = isinstance(exponent, Constant) and exponent.equals(-1)
+        offer = (
+            "write `inv(A)` for the inverse, or `A.^-1`" if inverts else "write `A*A` for the matrix product, or `A.^2`"
+        )
+        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{offer} entry by entry")
+    if not isinstance(exponent, Constant):
+        if isinstance(base, Constant) and base.extremes[0] > 0:
+            return Exp(Log.of(base) * exponent)
+        raise CvxError("a power with variables in its exponent needs a positive constant base")
+    if isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2)):
+        return Pointwise("^", _power, [base, exponent], "{}.^{}", Level.POWER)
+    if not exponent.shape.is_scalar:
+        offer = "write a loop, such as `sum(x[i]^p[i] for i in 1:n)`"
+        raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=offer)
+    return power(base, float(same_at_each_turn(exponent).data.item()))
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if ((base < 0) & (exponent % 1 != 0)).any():
+        raise CvxError("a fractional power needs a nonnegative argument")
+    if ((base == 0) & (exponent < 0)).any():
+        raise CvxError("this divides by zero")
+    return base**exponent
+
+
+_COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+
+
+def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
+    """A comparison as a value, and a warning if it looks for text that is not there."""
+    if symbol not in _COMPARISONS:
+        raise CvxError(f"`{symbol}` can only be a constraint", help="to test data, write `lambda_min(A - B) >= 0`")
+    texts = [side for side in (left, right) if isinstance(side, Constant) and side.data.dtype == object]
+    warning = ""
+    for side in texts:
+        require_readable(side)
+    if len(texts) == 2 and symbol in ("==", "!="):
+        word, column = sorted(texts, key=lambda side: side.size)
+        if word.size == 1 and column.size > 1 and not column.loop and not (column.data == word.data).any():
+            offer = did_you_mean(word.data.item(), [cell for cell in column.data.flat if isinstance(cell, str)])
+            warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"' + (offer and f"; {offer}")
+    else:
+        left, right = numeric(left, infinite=True), numeric(right, infinite=True)
+    return Pointwise(symbol, _COMPARISONS[symbol], [left, right], f"{{}} {symbol} {{}}", Level.COMPARISON), warning
+
+
+def logical(symbol: str, *args: Expr) -> Expr:
+    for arg in args:
+        if isinstance(arg, Constant) and arg.data.dtype != bool:
+            raise CvxError(f"`{symbol}` needs true or false, as a comparison gives", help="write `x != 0` for a number")
+    function = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}[symbol]
+    return Pointwise(symbol, function, args, "not {}" if symbol == "not" else f"{{}} {symbol} {{}}", Level.LOGIC)
+
+
+def join(rows: Sequence[Sequence[Expr]], zeros: set[tuple[int, int]]) -> Expr:
+    """A matrix literal. Where a 1×1 does not fit, the literal zeros at `zeros` take the size of their blocks."""
+    blocks = [list(row) for row in rows]
+    if len(blocks) == 1 == len(blocks[0]):
+        return blocks[0][0]
+    if not all(isinstance(block, Constant) for row in blocks for block in row):
+        blocks = [[numeric(block) for block in row] for row in blocks]
+    try:
+        return Join(blocks)
+    except CvxError:
+        if not zeros:
+            raise
+    sized = [[block for j, block in enumerate(row) if (i, j) not in zeros] for i, row in enumerate(blocks)]
+    is_grid, widest = len({len(row) for row in blocks}) == 1, max(sum(block.dims[2] for block in row) for row in sized)
+    for i, j in zeros:
+        column = [row[j] for k, row in enumerate(blocks) if is_grid and (k, j) not in zeros]
+        height = sized[i][0].dims[1] if sized[i] else None
+        spare = widest - sum(block.dims[2] for block in sized[i])
+        width = column[0].dims[2] if column else spare if spare > 0 and not is_grid else 1
+        blocks[i][j] = filled(0, 1 if height is None else height, width)
+    return Join(blocks)

@@ -1,0 +1,185 @@
+"""Products of affine factors that are convex or concave only when taken together, such as x^2 + x*y + y^2."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.arrays import Array, Sparse, as_dense
+from cvxc.atoms.linear import Dot, vec
+from cvxc.atoms.quadratic import QuadForm, Square, SumSquares
+from cvxc.check.patterns import same, summands, times
+from cvxc.conic.matrix import Affine
+from cvxc.model import definite
+from cvxc.model.arrange import Index, as_column, blocks, filled, matrices_of, part, spread_to
+from cvxc.model.convexity import CONVEX
+from cvxc.model.evaluate import Columns, variables_in
+from cvxc.model.expression import Constant, Expr, Product, Times, Variable, as_expr, constant, folded
+from cvxc.model.loops import lift
+from cvxc.model.walk import fold, post_order
+
+_NOISE = 1e-14  # of the terms that cancelled
+_MOST_ENTRIES = 1000  # that are taken one by one
+
+
+def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
+    """x with its products as one quadratic form, or None if it has none or that is indefinite.
+
+    `with_constant` asks for a single form in (variables, 1), so that x is seen to be a sum of squares.
+    """
+    leaves = [node for node in post_order([x], _linear_args) if not node.is_linear and not node.is_affine]
+    products = [node for node in leaves if _is_product(node)]
+    if not products or (with_constant and len(products) < len(leaves)):
+        return None
+    if not with_constant and (result := _by_factors(x)):
+        return result
+    if x.size == 1 and not x.loop:
+        return _by_hessian(x, products, leaves, with_constant)
+    if x.loop or with_constant or x.size > _MOST_ENTRIES:
+        return None
+    entries = [part(x, range(i, i + 1), range(j, j + 1)) for i, j in np.ndindex(x.shape.dims)]
+    forms = [form for entry in entries if (form := _by_hessian(entry, products, leaves, False))]
+    cols = x.shape.cols.size
+    return blocks([forms[at : at + cols] for at in range(0, len(forms), cols)]) if len(forms) == len(entries) else None
+
+
+def _linear_args(node: Expr) -> Sequence[Expr]:
+    return node.args if node.is_linear and not node.is_affine else ()
+
+
+def _is_product(node: Expr) -> bool:
+    return type(node) in (Times, Product, Dot, Square, SumSquares, QuadForm) and all(arg.is_affine for arg in node.args)
+
+
+def _by_factors(x: Expr) -> Expr | None:
+    """Where the same few factors recur with scalar weights, their small Gram matrix decides, in any shape or loop."""
+    distinct, entries, rest = list[Expr](), list[tuple[int, int, float]](), list[Expr]()
+    for factor, above, below in summands(x):
+        pair = [above[0].args[0]] * 2 if len(above) == 1 and isinstance(above[0], Square) else above
+        if below or len(pair) > 2 or (len(pair) == 1 and not pair[0].is_affine and _has_products(pair[0])):
+            return None
+        if len(pair) < 2:
+            rest.append(times(factor, pair[0]) if pair else factor or as_expr(1))
+            continue
+        if (factor and factor.size > 1) or not all(one.is_affine for one in pair) or len(distinct) > 12:
+            return None
+        distinct += [
+            one for at, one in enumerate(pair) if not any(same(one, other) for other in (*distinct, *pair[:at]))
+        ]
+        i, j = (next(at for at, other in enumerate(distinct) if same(one, other)) for one in pair)
+        entries.append((i, j, float(factor.data.item()) if isinstance(factor, Constant) else 1.0))
+    gram = np.zeros((len(distinct),) * 2)
+    for i, j, weight in entries:
+        gram[i, j] += weight / 2
+        gram[j, i] += weight / 2
+    if not entries or not (curvature := definite.curvature_of(gram)):
+        return None
+    sign = 1.0 if curvature & CONVEX else -1.0
+    gram, scale = sign * gram, np.abs(gram.diagonal())
+    for k in range(len(gram)):  # complete one square after another
+        if (pivot := gram[k, k]) > definite.TOLERANCE * scale[k]:
+            row = gram[k] / pivot
+            inside = reduce(Expr.__add__, [row[j] * distinct[j] for j in range(k, len(gram)) if row[j]])
+            rest.append(sign * pivot * Square(inside))
+            gram = gram - pivot * np.outer(row, row)
+    result = spread_to(reduce(Expr.__add__, rest or [0 * distinct[0]]), x.shape)
+    result.span = x.span
+    return result
+
+
+def _has_products(x: Expr) -> bool:
+    return any(_is_product(node) and not node.is_linear for node in post_order([x], _linear_args))
+
+
+def _replaced(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        return replacements.get(node) or (folded(node.with_args(args)) if args else node)
+
+    return fold([x], _linear_args, visit)[0]
+
+
+def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant: bool) -> Expr | None:
+    variables = variables_in([x] if with_constant else products)
+    if any(variable.loop for variable in variables):
+        return None
+    columns = Columns(variables)
+    rest = _replaced(x, {node: lift(filled(0, *node.shape.dims), node.loop) for node in products})
+    form, sizes = sp.csr_array((columns.count + 1,) * 2), sp.csr_array((columns.count + 1,) * 2)
+    for node, weights in zip(products, _weights(x, products, leaves), strict=True):
+        left, coupling, right = _pairs(node, weights, columns)
+        form, sizes = form + left.T @ (coupling @ right), sizes + abs(left).T @ (abs(coupling) @ abs(right))
+    if with_constant:
+        last = sp.csr_array(([1.0], ([columns.count], [0])))
+        linear = _homogeneous(columns.maps([rest])[0])
+        form, sizes = form + last @ linear, sizes + last @ abs(linear)
+    form = (form + form.T) / 2
+    form = form.multiply(abs(form) > _NOISE * (sizes + sizes.T)).tocsr()
+    unknowns = (
+        blocks([[_unknowns(variable)] for variable in variables]) if len(variables) > 1 else _unknowns(variables[0])
+    )
+    if with_constant:
+        result: Expr = QuadForm(blocks([[unknowns], [1]]), _constant(form))
+    else:
+        result = QuadForm(unknowns, _constant(form[:-1, :-1]))
+    if not result.curvature:
+        return None
+    result.span = x.span
+    if not with_constant:
+        if (slopes := 2 * as_dense(form[[-1], :-1])).any():
+            result += constant(slopes) @ unknowns
+        result = result + float(form[-1, -1]) if form[-1, -1] else result
+        result = result if isinstance(rest, Constant) and rest.equals(0) else result + rest
+        result.span = x.span
+    return result
+
+
+def _constant(matrix: Sparse) -> Constant:
+    entries = matrix.shape[0] ** 2
+    return constant(matrix.toarray() if entries <= max(100, 3 * matrix.nnz) else matrix.tocsr())
+
+
+def _unknowns(variable: Variable) -> Expr:
+    """The variable's free entries as a vector, in the order of its columns."""
+    entries = blocks([[matrix] for matrix in matrices_of(variable)]) if variable.family else variable
+    if entries.shape.is_vector:
+        return as_column(entries)
+    count, picks = variable.unknowns
+    numbers = (np.arange(count) if picks is None else picks).reshape(entries.shape.dims).ravel("F")
+    first = np.unique(numbers, return_index=True)[1][-count:]
+    return Index(vec(entries), first[None], None, [constant(first + 1.0)])
+
+
+def _weights(x: Expr, products: list[Expr], leaves: list[Expr]) -> list[Array]:
+    """How much each entry of each product counts in the scalar x."""
+    stand_ins = {node: Variable("", node.shape, loop=node.loop) for node in leaves}
+    linear = _replaced(x, dict(stand_ins))
+    columns = Columns(list(dict.fromkeys([*stand_ins.values(), *variables_in([linear])])))
+    row = columns.maps([linear])[0].A.adjoint(np.ones(1))
+    return [row[columns.of(stand_ins[node])] for node in products]
+
+
+def _homogeneous(map: Affine) -> Sparse:
+    return sp.hstack([map.A.to_sparse(), sp.csr_array(map.b[:, None])], format="csr")
+
+
+def _pairs(node: Expr, weights: Array, columns: Columns) -> tuple[Sparse, Sparse, Sparse]:
+    """(L, W, R) such that the weighted sum of the product's entries is (Lz)'·W·(Rz), for z = (variables, 1)."""
+    left, right = node.args[0], node.args[-1]
+    if isinstance(node, QuadForm):
+        left = as_column(left)
+        right = node.matrix @ left
+    down, across = (np.arange(side.size).reshape(side.dims) for side in (left, right))
+    if isinstance(node, Product):
+        used = np.flatnonzero(weights)
+        turn, row, column = np.unravel_index(used, node.dims)
+        down, across = down[turn * bool(left.loop), row], across[turn * bool(right.loop), :, column]
+        shares = weights[used, None]
+    else:
+        shares = weights.reshape(node.dims)
+    shares, down, across = (one.ravel() for one in np.broadcast_arrays(shares, down, across))
+    coupling = sp.csr_array((shares, (down, across)), shape=(left.size, right.size))
+    first, second = columns.maps([left, right])
+    return _homogeneous(first), coupling, _homogeneous(second)

@@ -1,0 +1,73 @@
+"""Legal arithmetic that is almost surely a slip, and would give a wrong answer without complaint."""
+
+from __future__ import annotations
+
+from cvxc.atoms.linear import Mean, Total
+from cvxc.atoms.piecewise import Norm1
+from cvxc.atoms.quadratic import SumSquares
+from cvxc.errors import CvxError
+from cvxc.model.atom import Reduction
+from cvxc.model.expression import Constant, Expr, Product, Sum, Times, Variable
+from cvxc.model.show import describe
+
+
+def as_written(x: Expr) -> Expr:
+    """The operation behind a constant, or the expression itself."""
+    return x.origin if isinstance(x, Constant) and x.origin is not None else x
+
+
+def refuse_slips(node: Expr, inferred: Variable | None) -> None:
+    if isinstance(node, Sum | Times) and not node.shape.is_scalar:
+        refuse_spreading(node.args, inferred, is_sum=isinstance(node, Sum))
+    elif isinstance(node, Total) and (inner := _over_whole_matrix(node.args[0])):
+        if type(node) is Mean or type(inner) not in (Total, Norm1, SumSquares):  # those give the same either way
+            raise _forgotten_dim(inner)
+
+
+def refuse_spreading(sides: tuple[Expr, ...], inferred: Variable | None, is_sum: bool) -> None:
+    """For operands that meet entry by entry."""
+    matrices = [side for side in sides if not side.shape.is_vector]
+    for side in sides:
+        if inner := _over_whole_matrix(side):
+            matrix = inner.args[0]
+            if any(not other.shape.is_scalar and _mentions(other, matrix) for other in sides):
+                raise _forgotten_dim(inner)
+        if not matrices or side.shape.is_scalar or not side.shape.is_vector:
+            continue
+        if inferred and any(isinstance(one, Product) and inferred in one.args for one in (side, *side.args)):
+            rows, cols = inferred.shape.rows.size, matrices[0].shape.cols.size
+            raise CvxError(
+                f"`{inferred.name}` is taken to be a vector, but its product is spread over {matrices[0].shape}",
+                help=f"declare it: `variable {inferred.name}({rows}, {cols})`, or `variable {inferred.name}({rows})`",
+            )
+        for product in (one for matrix in matrices for one in (matrix, *matrix.args)) if is_sum else ():
+            unknown = product.operands[0] if type(product) is Times and product.is_linear else None
+            if (
+                isinstance(unknown, Variable)
+                and unknown.shape.is_scalar
+                and not product.shape.is_vector
+                and not side.shape.is_row
+            ):
+                raise CvxError(
+                    f"`{unknown.name}` is a scalar, so `{describe(product)}` is {product.shape} and a column is spread over it",
+                    help=f"give the variable its size: `variable {unknown.name}({product.shape.cols.size})`",
+                )
+
+
+def _over_whole_matrix(x: Expr) -> Reduction | None:
+    node = as_written(x)
+    if isinstance(node, Reduction) and node.dim is None and not node.args[0].shape.is_vector:
+        return node if node.by_rows_or_columns or type(node) is Total else None
+    return None
+
+
+def _mentions(x: Expr, matrix: Expr, depth: int = 3) -> bool:
+    return x is matrix or (depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:4]))
+
+
+def _forgotten_dim(node: Reduction) -> CvxError:
+    f, x = node.called, describe(node.args[0])
+    return CvxError(
+        f"`{f}({x})` takes all entries of {node.args[0].shape}, which is probably not meant here",
+        help=f"write `{f}({x}, dim=1)` for each column, `{f}({x}, dim=2)` for each row, or `{f}(vec({x}))` for all entries",
+    )

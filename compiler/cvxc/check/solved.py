@@ -1,0 +1,79 @@
+"""Outputs, and any other expression, at the solution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from cvxc.arrays import Array
+from cvxc.check.spellings import respelt
+from cvxc.check.statements import Statements
+from cvxc.check.values import Unavailable
+from cvxc.data.tables import Table, narrowed
+from cvxc.errors import CvxError
+from cvxc.model.evaluate import evaluate
+from cvxc.model.expression import Constant, Expr, Variable
+from cvxc.syntax import tree
+from cvxc.syntax.tree import Node
+
+_NEAR = 1e-6  # how close to a domain an argument must be to move onto it
+
+
+class Solved(Statements):
+    """The checker again, now that the variables have values, and so may be sorted, rounded or used as indices."""
+
+    def __init__(
+        self,
+        checked: Statements,
+        point: Mapping[Variable, Array],
+        dual: Callable[[str], Constant],
+        data: Mapping[str, Table],
+    ) -> None:
+        super().__init__(checked.survey, {**checked.data, **data}, checked.load, set())
+        self.values, self.functions, self.outputs = dict(checked.values), checked.functions, dict(checked.outputs)
+        self._point, self._dual = point, dual
+        for statement in checked.postponed:
+            assert isinstance(statement, tree.Declaration | tree.Definition | tree.Output)
+            try:
+                self.run(statement)
+            except CvxError as error:
+                failure = Unavailable(error._message, error._span, help=error._help)
+                self.values[statement.name] = failure
+                if isinstance(statement, tree.Output):
+                    self.outputs[statement.name] = failure
+
+    def results(self) -> tuple[dict[str, Constant], dict[str, CvxError]]:
+        """The outputs that have a value, and why each of the others has none."""
+        values, failures = {}, {}
+        for name, output in self.outputs.items():
+            try:
+                if isinstance(output, Unavailable):
+                    raise output
+                values[name] = self.known(output, "")
+            except CvxError as error:
+                failures[name] = error
+        return values, failures
+
+    def value(self, node: Node) -> Constant:
+        self._in_output = True
+        return self.known(self.expression(node, self.scope), "")
+
+    def known(self, x: Expr, reason: str) -> Constant:
+        if isinstance(x, Constant):
+            return x
+        try:
+            (value,) = evaluate([x], self._point, _NEAR)
+        except CvxError as error:
+            try:  # 0*log(0) has a value as entr(0)
+                (value,) = evaluate([respelt(x)], self._point, _NEAR)
+            except CvxError:
+                raise error from None
+        if value.dtype == float and not x.selects and not np.isfinite(value).all():
+            raise CvxError("the result is too large to store as a number", x.span)
+        return Constant(narrowed(value), x.shape, x.loop)
+
+    def dual(self, label: tree.Name) -> Expr:
+        if label.name not in self.survey.labels:
+            return super().dual(label)
+        return self._dual(label.name)
