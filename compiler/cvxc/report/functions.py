@@ -1,0 +1,110 @@
+"""The reference of built-in functions, made from the registry."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Iterator
+
+from cvxc.atoms import BUILTINS, SECTIONS
+from cvxc.check.calls import unknown_function
+from cvxc.compiled import Compiled
+from cvxc.errors import Source
+from cvxc.inputs import Inputs
+from cvxc.model.atom import Builtin
+from cvxc.syntax import tree
+from cvxc.syntax.parse import parse_expression
+
+
+def _sections() -> Iterator[tuple[str, list[Builtin]]]:
+    for module in SECTIONS:
+        yield module.__doc__ or "", [one for one in BUILTINS.values() if one.source.__module__ == module.__name__]
+
+
+def _meaning(function: Builtin) -> str:
+    return " ".join((inspect.getdoc(function.source) or "").split())
+
+
+def _example(function: Builtin, sample: str) -> Compiled | None:
+    """The sample with a variable for its first argument, in a model that bounds it from the side that is convex."""
+    if function.source.__module__ in (module.__name__ for module in SECTIONS[-2:]) or function.selects:
+        return None
+    call = parse_expression(Source(sample))
+    assert isinstance(call, tree.Call)
+    first = call.children[0].span
+    shape = Compiled(Inputs(Source(f"x = {first.text}"), {})).checked.statements.values["x"].shape  # type: ignore[union-attr]
+    sizes = (
+        ""
+        if shape.is_scalar
+        else f"({shape.rows.size})"
+        if shape.cols.size == 1
+        else f"({shape.rows.size}, {shape.cols.size})"
+    )
+    attribute = " symmetric" if function.operands[0].name == "matrix" and shape.rows.size == shape.cols.size > 1 else ""
+    use = f"variable x{sizes}{attribute}\nf = {sample[: first.start]}x{sample[first.end :]}"
+    value = Compiled(Inputs(Source(use), {})).checked.statements.values["f"]
+    curvature = value.facts.curvature  # type: ignore[union-attr]
+    written = use.replace("f = ", "") + (" == 1", " <= 1", " >= 1")[curvature % 3]
+    return Compiled(Inputs(Source(written), {}, plain=True))
+
+
+def _facts(function: Builtin) -> tuple[str, str]:
+    """Its curvature and its own rule, over all its samples."""
+    examples = [example for sample in function.samples if (example := _example(function, sample))]
+    members = [next(example.checked.model.constraints()).members[0] for example in examples]
+    curvatures = dict.fromkeys(member.facts.curvature.word for member in members)
+    rules = dict.fromkeys(
+        " ".join((rule.__doc__ or "").split())
+        for member in members
+        if not member.is_linear and (rule := getattr(member, "rule", None))
+    )
+    return " or ".join(curvatures), " ".join(rules)
+
+
+def overview() -> str:
+    lines = []
+    for title, functions in _sections():
+        lines += ["", title]
+        for function in functions:
+            lines.append(f"  {function.signature}")
+            lines += textwrap.wrap(_meaning(function), 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return "\n".join([*lines[1:], "", "`cvxc functions NAME` shows a function's rule and its reduction."])
+
+
+def details(name: str) -> str:
+    if name not in BUILTINS:
+        raise unknown_function(name, [], is_value=False)
+    function = BUILTINS[name]
+    curvature, rule = _facts(function)
+    paragraphs = [_meaning(function), *(f"`{name}` is {one.requirement()}." for name, one in function.settings.items())]
+    paragraphs += [f"Curvature: {curvature}."] * bool(curvature) + [f"Rule: {rule}"] * bool(rule)
+    lines = [
+        function.signature,
+        *(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ") for text in paragraphs),
+    ]
+    if rule and (example := _example(function, function.samples[0])):
+        lines += ["", "The model", "", textwrap.indent(example.inputs.source.text, "    "), "", "reduces to", ""]
+        lines.append(textwrap.indent(example.reduction().rstrip(), "    "))
+    elif function.samples:
+        lines.append(f"  Example: {function.samples[0]}")
+    return "\n".join(lines)
+
+
+def markdown_tables() -> str:
+    """The body of docs/functions.md."""
+    lines = []
+    for title, functions in _sections():
+        rows = [(f"`{one.signature}`", _meaning(one), *_facts(one)) for one in functions]
+        header = ["Function", "Meaning", "Curvature", "Rule"][: 4 if any(row[3] for row in rows) else 2]
+        lines += [f"## {title}", "", f"| {' | '.join(header)} |", "|---" * len(header) + "|"]
+        lines += [
+            "| "
+            + " | ".join(
+                cell.replace("|", "\\|").replace("*", "\\*" if at else "*")
+                for at, cell in enumerate(row[: len(header)])
+            )
+            + " |"
+            for row in rows
+        ]
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,37 @@
+"""What a long solve is doing, on a terminal."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cvxc.report.text import console
+
+_PATIENCE = 1.0  # seconds before anything is shown
+
+
+@contextmanager
+def of_solve(*, enabled: bool) -> Iterator[Callable[[str], None] | None]:
+    """Gives the listener that the solve tells its steps to."""
+    if not (enabled and sys.stderr.isatty()):
+        yield None
+        return
+    steps, done, start = dict[str, str](), threading.Event(), time.monotonic()
+
+    def show() -> None:
+        if done.wait(_PATIENCE):
+            return
+        with console(stderr=True).status("solving") as status:
+            while not done.wait(0.1):
+                status.update(f"solving, {time.monotonic() - start:.0f} s; " + ", ".join(list(steps.values())))
+
+    display = threading.Thread(target=show)
+    display.start()
+    try:
+        yield lambda step: steps.update({step.partition(":")[0]: step})
+    finally:
+        done.set()
+        display.join()

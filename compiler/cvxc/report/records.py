@@ -1,0 +1,50 @@
+"""Results as strict JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from cvxc.errors import CvxError
+from cvxc.solution import Solution
+
+VERSION = 1
+
+
+def solution_record(solution: Solution) -> dict[str, Any]:
+    variables, outputs, duals = (
+        (solution._variables, solution._outputs[0], solution._duals) if solution._has_point else ({}, {}, {})
+    )
+    labels = {name: [axis.labels() for axis in result.axes] for name, result in {**variables, **outputs}.items()}
+    return {
+        "status": str(solution.status),
+        "objective": solution.objective,
+        "variables": {name: result.values for name, result in variables.items()},
+        "outputs": {name: result.values for name, result in outputs.items()},
+        "duals": {name: result.values for name, result in duals.items()},
+        "labels": {name: axes for name, axes in labels.items() if any(axes)},
+        "warnings": solution.warnings,
+        "explanation": solution.explanation,
+        "stats": solution.stats,
+    }
+
+
+def error_record(error: CvxError) -> dict[str, Any]:
+    return {"error": {"message": str(error), "line": error.line, "column": error.column}}
+
+
+def dumps(record: dict[str, Any]) -> str:
+    return json.dumps(_plain({"version": VERSION, **record}), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if value.dtype == float and np.isfinite(value).all() else _plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,207 @@
+"""A solve's result, by name."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxc.arrays import Array, as_dense
+from cvxc.check.solved import Solved
+from cvxc.check.values import Absent
+from cvxc.compiled import Compiled, guarded
+from cvxc.conic.run import Run
+from cvxc.conic.solve import Answer, Status
+from cvxc.data.tables import Table
+from cvxc.duals import Dual
+from cvxc.errors import CvxError, Source, did_you_mean, listing
+from cvxc.explain import Conflict, explanation, find_conflict
+from cvxc.inputs import Data, read_data
+from cvxc.model.expression import Constant, Variable
+from cvxc.model.shapes import Axis
+from cvxc.syntax import tree
+from cvxc.syntax.parse import parse_expression
+
+
+class Result(NamedTuple):
+    """A variable or an output, with one `Axis` for each axis of its values."""
+
+    values: Array
+    axes: tuple[Axis, ...]
+    is_table: bool = False
+
+    @staticmethod
+    def of_variable(variable: Variable, entries: Array) -> Result:
+        axes = (variable.shape.rows, variable.shape.cols)[: len(variable.sizes or ())]
+        if variable.family:
+            axes = tuple(map(Axis, variable.family))
+        return Result(entries.reshape([axis.size for axis in axes]), axes)
+
+    @staticmethod
+    def of_output(value: Constant) -> Result:
+        shape = value.shape
+        axes = (
+            (shape.rows, shape.cols)
+            if value.is_table or shape.cols.size != 1
+            else ()
+            if shape.is_scalar
+            else (shape.rows,)
+        )
+        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.is_table)
+
+    def for_python(self, name: str) -> Any:
+        if self.is_table and self.values.dtype == object:
+            raise CvxError(
+                f"the table `{name}` holds text, so it is no array of numbers", help=f'use `to_pandas("{name}")`'
+            )
+        if self.axes:
+            return np.array(self.values)
+        return self.values.item() if self.values.dtype == object else float(self.values)
+
+
+class Solution:
+    """What `solve` found. `solution[name]` is a variable or an output."""
+
+    def __init__(self, compiled: Compiled, answer: Answer, stats: dict[str, Any], remarks: Sequence[str]) -> None:
+        self._compiled, self._answer, self._stats, self._remarks = compiled, answer, stats, remarks
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solution, (self._compiled, self._answer, self._stats, self._remarks)
+
+    @property
+    def status(self) -> Status:
+        return self._answer.status
+
+    @property
+    def objective(self) -> float:
+        """±inf when infeasible or unbounded, and NaN when there is no point."""
+        beyond = {Status.INFEASIBLE: np.inf, Status.UNBOUNDED: -np.inf}.get(self.status, np.nan)
+        value = self._answer.verdict.objective if self._has_point and self._answer.verdict else beyond
+        return float(self._compiled.layout.sign * value + 0.0)
+
+    @property
+    def explanation(self) -> str:
+        """Why the status is not `optimal`."""
+        return explanation(self._compiled, self._answer)
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        return dict(self._stats)
+
+    @property
+    def warnings(self) -> list[str]:
+        failures = self._outputs[1].items() if self._has_point else ()
+        lost = [
+            f"line {error.line}: the output `{name}` has no value: {error._message}"
+            for name, error in failures
+            if not isinstance(error, Absent)
+        ]
+        later = [f"line {span.line}: {text}" for text, span in self._solved.warnings.items()] if self._has_point else []
+        return [*self._remarks, *self._compiled.checked.warnings, *later, *lost]
+
+    def __getitem__(self, name: str) -> Any:
+        return self._result(name).for_python(name)
+
+    def labels(self, name: str) -> list[list[str] | None]:
+        """For each axis of a variable or an output, its names or None."""
+        return [axis.labels() for axis in self._result(name).axes]
+
+    def dual(self, label: str) -> Any:
+        """The multiplier of a labelled comparison, in its own shape."""
+        return self._dual(label).for_python()
+
+    def evaluate(self, expression: str, data: Data | None = None) -> Any:
+        """Any expression at the solution. `data` may add names, but not replace those that the solve used."""
+        added, survey = read_data(data), self._compiled.checked.statements.survey
+        for name in added:
+            is_open = isinstance(self._compiled.checked.statements.values.get(name), Absent)
+            if (name in survey.defined or name in survey.used) and not is_open:
+                raise CvxError(
+                    f"`{name}` is part of the solved model, so it cannot be replaced",
+                    help="give the new data another name, or solve again with `with_data`",
+                )
+        with guarded():
+            state = self._state(added) if added else self._solved
+            return Result.of_output(state.value(parse_expression(Source(expression)))).for_python(expression)
+
+    def conflict(self, time_limit: float | None = None) -> Conflict:
+        """For `infeasible`: constraints that cannot hold together, as few as `time_limit` seconds allow."""
+        if self.status is not Status.INFEASIBLE:
+            raise CvxError(f"the status is {self.status}, so there is no conflict")
+        run = Run(deadline=time.monotonic() + (np.inf if time_limit is None else time_limit))
+        with guarded():
+            return find_conflict(self._compiled, self._answer.certificate, run)
+
+    def __repr__(self) -> str:
+        names = listing([*self._variables, *self._outputs[0]]) if self._has_point else ""
+        return f"<cvxc.Solution: {self.status}, objective {self.objective:.8g}{names and f'; {names}'}>"
+
+    @property
+    def _has_point(self) -> bool:
+        return self._answer.verdict is not None and self.status is not Status.FAILED
+
+    def _require_point(self) -> tuple[Array, Array]:
+        if not self._has_point or self._answer.verdict is None:
+            raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
+        return self._answer.verdict.x, self._answer.verdict.y
+
+    @cached_property
+    def _variables(self) -> dict[str, Result]:
+        x, columns = self._require_point()[0], self._compiled.layout.columns
+        return {
+            one.name: Result.of_variable(one, columns.entries(one, x))
+            for one in self._compiled.checked.statements.variables
+        }
+
+    def _state(self, data: Mapping[str, Table]) -> Solved:
+        point = self._compiled.layout.columns.point(self._require_point()[0])
+        with guarded():
+            return Solved(self._compiled.checked.statements, point, lambda label: self._dual(label).as_constant(), data)
+
+    @cached_property
+    def _solved(self) -> Solved:
+        return self._state({})
+
+    @cached_property
+    def _outputs(self) -> tuple[dict[str, Result], dict[str, CvxError]]:
+        with guarded():
+            values, failures = self._solved.results()
+        return {name: Result.of_output(value) for name, value in values.items()}, failures
+
+    def _result(self, name: str) -> Result:
+        results, failures = {**self._variables, **self._outputs[0]}, self._outputs[1]
+        if name in results:
+            return results[name]
+        if name in failures:
+            raise failures[name]
+        is_defined = name in self._compiled.checked.statements.values
+        offer = (
+            f'use `evaluate("{name}")`'
+            if is_defined
+            else did_you_mean(str(name), results) or f"there are {listing(results)}"
+        )
+        raise CvxError(f"there is no variable or output `{name}`", help=offer)
+
+    @cached_property
+    def _duals(self) -> dict[str, Result]:
+        """Of the labelled constraints that have one."""
+        results = {}
+        for label in self._compiled.checked.statements.labels:
+            with suppress(CvxError):
+                dual = self._dual(label)
+                values = np.asarray(dual.for_python())
+                own = (dual.shape.rows, dual.shape.cols)[: values.ndim - dual.is_looped]
+                results[label] = Result(values, (Axis(len(values)), *own) if dual.is_looped else own)
+        return results
+
+    def _dual(self, label: str) -> Dual:
+        labels = self._compiled.checked.statements.labels
+        if label not in labels:
+            raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
+        return Dual(
+            label, self._compiled.layout, self._require_point()[1], isinstance(labels[label].children[0], tree.Loop)
+        )

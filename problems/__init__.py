@@ -1,0 +1,1 @@
+"""The shipped problems and their data, as package data."""
