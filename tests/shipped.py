@@ -3,9 +3,8 @@
 import warnings
 from pathlib import Path
 
-import numpy as np
-
 import cvxc
+import numpy as np
 
 PROBLEMS = Path(__file__).parents[1] / "problems"
 
