@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cvxc import limits
 from cvxc.arrays import Array, Sparse, is_sparse, scale_both_sides
 from cvxc.atoms.quadratic import QuadForm, Square
-from cvxc.conic.cones import NONNEGATIVE, Cone
+from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.matrix import SMALL, Affine, embedded
 from cvxc.conic.program import SQUARED, Block, Kinked, Program, Smooth
 from cvxc.errors import CvxError, Span
@@ -20,9 +20,9 @@ from cvxc.model.arrange import matrices_of
 from cvxc.model.atom import Atom, Differentiable, Kink
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns
-from cvxc.model.expression import Expr, Variable, as_expr
+from cvxc.model.expression import Constant, Expr, Variable, as_expr
 from cvxc.model.model import Constraint, Model, Objective, Origin, Step, constraint
-from cvxc.model.rows import rows_of
+from cvxc.model.rows import Rows, rows_of
 from cvxc.model.shapes import SCALAR
 from cvxc.model.walk import fold
 from cvxc.reduce import Names, reduce
@@ -160,24 +160,52 @@ def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | 
     return embedded(inner, columns, width), weight * A.adjoint(pulled), weight * float(inside.b @ pulled) / 2
 
 
+class _Piece(NamedTuple):
+    """Those rows of constraint number `at` that lie in one kind of cone."""
+
+    at: int
+    cone: Cone
+    chosen: Array
+    map: Affine
+
+
 def _constraints(
     pairs: list[tuple[Step, Constraint]], maps: list[Affine], blocks: list[Block], start: int
 ) -> list[Placed]:
     """Appends the blocks. Small constraints in one kind of cone share a block; large ones are never copied."""
-    groups: dict[object, list[tuple[int, Cone, Array, Affine]]] = {}
-    for at, (_, one) in enumerate(pairs):
-        cone, rows = rows_of(one, [maps.pop() for _ in one.members])
-        finite = rows.b != np.inf if cone is NONNEGATIVE else np.ones(len(rows.b), bool)
-        rows = rows if finite.all() else rows.take(np.flatnonzero(finite))
-        groups.setdefault(at if rows.A.entries > SMALL else cone, []).append((at, cone, finite, rows))
-    placed = {}
-    for members in groups.values():
-        for at, cone, finite, rows in members:
-            numbers = np.arange(start, start := start + len(rows.b))
-            if len(numbers) < len(finite):
-                numbers = np.where(finite, np.cumsum(finite) - 1 + start - len(numbers), -1)
-            placed[at] = Placed(*pairs[at], cone, numbers)
-        A, b = Affine.stack([rows for *_, rows in members])
-        if len(b):
-            blocks.append(Block(members[0][1], A.settled(), b))
-    return [placed[at] for at in range(len(pairs))]
+    rows = [rows_of(one, [maps.pop() for _ in one.members]) for _, one in pairs]
+    placed = [Placed(*pair, cone, np.full(len(map.b), -1)) for pair, (cone, map) in zip(pairs, rows, strict=True)]
+    groups: dict[object, list[_Piece]] = {}
+    for piece in _pieces([one for _, one in pairs], rows):
+        groups.setdefault(len(groups) if piece.map.A.entries > SMALL else piece.cone, []).append(piece)
+    for pieces in groups.values():
+        for at, _, chosen, map in pieces:
+            placed[at].rows[chosen] = np.arange(start, start := start + len(map.b))
+        A, b = Affine.stack([piece.map for piece in pieces])
+        blocks.append(Block(pieces[0].cone, A.settled(), b))
+    return placed
+
+
+def _pieces(constraints: list[Constraint], rows: list[Rows]) -> Iterator[_Piece]:
+    """An infinite bound is no row. Where the two sides of a bound meet it is one equality, since a solver needs room
+    between inequalities.
+    """
+    for at, (one, (cone, map)) in enumerate(zip(constraints, rows, strict=True)):
+        kept = map.b != np.inf
+        for other in (at - 1, at + 1) if cone is NONNEGATIVE else ():
+            if 0 <= other < len(rows) and _are_halves(one, constraints[other]):
+                meet = map.b == -rows[other].map.b
+                kept &= ~meet
+                if one.dual_sign > 0 and meet.any():
+                    yield _Piece(at, ZERO, meet, map.take(np.flatnonzero(meet)))
+        if kept.all() and len(kept):
+            yield _Piece(at, cone, slice(None), map)
+        elif kept.any():
+            yield _Piece(at, cone, kept, map.take(np.flatnonzero(kept)))
+
+
+def _are_halves(one: Constraint, other: Constraint) -> bool:
+    """Of one two-sided bound between constants."""
+    unknown = [x for x in (*one.members, *other.members) if not isinstance(x, Constant)]
+    is_bound = one.dual_sign != other.dual_sign and len(unknown) == 2 and unknown[0] is unknown[1]
+    return is_bound and one.origin is other.origin and one.dims == other.dims

@@ -62,6 +62,17 @@ def is_improving_ray(program: Program, direction: Array) -> bool:
     return found is not None and found[0] < -10 * _TOLERANCE * found[1]
 
 
+def simplest_ray(program: Program, direction: Array) -> Array:
+    """An improving ray without the entries that it does not need, as far as a hundred trials can tell."""
+    moving = np.flatnonzero(direction)
+    for idle in [np.flatnonzero(program.c * direction >= 0), *moving[:100, None]]:
+        trial = direction.copy()
+        trial[idle] = 0
+        if direction[idle].any() and is_improving_ray(program, trial):
+            direction = trial
+    return direction
+
+
 def never_levels_off(program: Program, direction: Array) -> bool:
     """Whether every point is beaten by one further along, because some term keeps falling and nothing ever rises."""
     if (found := _slope(program, direction)) is None:

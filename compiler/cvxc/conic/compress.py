@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
 from cvxc.arrays import Array, Sparse, as_dense, is_sparse
-from cvxc.conic.matrix import SMALL, Matrix, embedded
-from cvxc.conic.program import SQUARED, Block, Program, Smooth, Squared
+from cvxc.conic.cones import Rotated, SecondOrder
+from cvxc.conic.matrix import SMALL, Affine, Matrix, add, embedded
+from cvxc.conic.program import SQUARED, Block, Program, Smooth, Squared, Transformed
 
 _WIDEST = 5000  # columns of a Gram matrix
 _WIDEST_FACTOR = 1000  # columns of a QR factor
@@ -37,6 +40,43 @@ def triangular_factor(A: Matrix, weights: Array) -> Matrix:
         rows = np.arange(at, min(at + _ROWS_AT_ONCE, A.shape[0]))
         factor = np.linalg.qr(np.vstack([factor, np.sqrt(weights[rows, None]) * A.take(rows).to_dense(used)]), "r")
     return Matrix((len(factor), A.shape[1]), factor, used)
+
+
+def compressed_cone(program: Program) -> Transformed | None:
+    """With the rows under the norm of one tall second-order cone replaced by a triangular factor of them."""
+    for number, (block, rows) in enumerate(program.parts):
+        cone, count = block.function, len(block.b)
+        if isinstance(cone, SecondOrder | Rotated) and cone.width == count > 2 * len(block.A.used_columns) + 50:
+            heads = 2 if isinstance(cone, Rotated) else 1
+            whole = Affine(block.A, block.b)
+            tail = whole.take(np.arange(heads, count))
+            if is_compressible(tail.A):
+                return _with_factor(program, number, rows, whole.take(np.arange(heads)), tail)
+    return None
+
+
+def _with_factor(program: Program, number: int, rows: slice, head: Affine, tail: Affine) -> Transformed:
+    width, ones = program.columns, np.ones(len(tail.b))
+    extended = add([tail.A.widened(width + 1), Matrix((len(ones), width + 1), tail.b[:, None], np.array([width]))])
+    used, gram = extended.used_columns, extended.gram(ones)
+    live = gram.diagonal() > 0
+    if is_well_conditioned(gram):
+        factor = np.zeros((np.count_nonzero(live), len(used)))
+        factor[:, live] = np.linalg.cholesky(gram[live][:, live]).T
+    else:
+        factor = triangular_factor(extended, ones).dense
+    A, b = Affine.stack([head, Affine(Matrix((len(factor), width), factor[:, :-1], used[:-1]), factor[:, -1])])
+    blocks = list(program.blocks)
+    blocks[number] = Block(replace(blocks[number].function, width=len(b)), A.settled(), b)  # type: ignore[type-var]
+    start, stop, units = rows.start + len(head.b), rows.start + len(b), np.sqrt(np.where(live, gram.diagonal(), 1))
+
+    def back(x: Array, y: Array, costs: float) -> tuple[Array, Array]:
+        """The tail is Q·factor, and its multipliers are Q times those of the factor."""
+        weights = np.bincount(used, np.linalg.lstsq(factor / units, y[start:stop], 1e-13)[0] / units, width + 1)
+        return x, np.concatenate([y[:start], extended @ weights, y[stop:]])
+
+    what = f"compressed a norm of {len(ones):,} rows to {len(factor):,}"
+    return Transformed(replace(program, blocks=tuple(blocks)), back, what)
 
 
 class QuadraticModel:

@@ -23,6 +23,20 @@ class Attempt(NamedTuple):
     settings: Mapping[str, Any] = {}
 
 
+_WHOLE = {"chordal_decomposition_enable": False}
+_TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-13)
+ATTEMPTS = (
+    Attempt("data"),
+    Attempt("point", _TIGHT),
+    Attempt("point", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
+    Attempt("none", _TIGHT),
+    Attempt("data", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
+    Attempt("point", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-7}),
+    Attempt("none", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
+    Attempt("point", {**_WHOLE, **_TIGHT, "equilibrate_enable": False, "max_step_fraction": 0.9}),
+)
+
+
 class Outcome:
     """What Clarabel proposes. Nothing here is checked."""
 

@@ -24,8 +24,7 @@ _RANK = 1e-13  # a singular value below this share of the largest is rounding
 def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | None:
     run.step("linear systems")
     side = program.columns + np.count_nonzero(~program.smooth)
-    stored = sum(block.A.entries for block in program.blocks) + (0 if program.P is None else program.P.size)
-    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > 20 * stored):
+    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > 20 * program.entries):
         return _by_clarabel(program, start, run)
     equalities = [block for block in program.blocks if block.weights is None]
     squares = [block for block in program.blocks if block.weights is not None]

@@ -15,13 +15,6 @@ StepSolver = Callable[[Program, Candidate], Candidate | None]
 _CONVERGED = 1e-10  # the share of each multiplier by which the model may miss it
 
 
-class Diverges(Exception):
-    """The steps do not shrink. `directions` may show that the optimum is not attained."""
-
-    def __init__(self, last: Candidate, directions: list[Array]) -> None:
-        self.last, self.directions = last, directions
-
-
 def newton(
     program: Program,
     start: Candidate,
@@ -39,7 +32,7 @@ def newton(
         return solve(program, start)
     model, rest = QuadraticModel(program), np.flatnonzero(~program.smooth)
     widths = program.by_row(lambda block: getattr(block.function, "width", 0.0))
-    x, y, states, _ = start
+    x, y, states = start.x, start.y, start.states
     residuals = program.residuals(x)
     # Outside a domain, the model is taken at a point inside it, which meets the true residuals after a full step.
     about = np.where(program.has_domain & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
@@ -98,7 +91,7 @@ def newton(
             if length > 0.2
             else max(10 * damping, 1e-3) * bool(widths.any())
         )
-    raise Diverges(proposal, [x, direction])
+    return proposal._replace(settled=False, escapes=(x, direction))
 
 
 def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:

@@ -9,13 +9,18 @@ from cvxc.conic.program import HELD, Candidate, Program
 from cvxc.conic.restrict import Restriction
 from cvxc.conic.run import Run
 
+_TOGETHER = 2  # rows that a step meets within this factor of the first are held along with it
 
-def pivot(program: Program, guess: Candidate, run: Run, rounds: int) -> Candidate | None:
-    """Fix every kinked row, solve the linear system, and move the wrong rows; None unless that settles.
 
-    If the rounds run out while few rows are wrong, the best try is given anyway, since rounding may be their cause.
+def pivot(program: Program, guess: Candidate, run: Run, rounds: int, *, cautious: bool = False) -> Candidate | None:
+    """Fix every kinked row, solve the linear system, and move the wrong rows, until there are none.
+
+    All wrong rows move at once, which is quick where there is curvature. If `cautious`, the guess is nearly feasible,
+    and a step ends at the first kink that it meets, which also works where the system is singular. If the rounds run
+    out, the best try is given as unsettled, since rounding may be all that is wrong with it.
     """
     states, best, fewest, seen = guess.states, None, np.inf, set()
+    before = program.residuals(guess.x) if cautious else None
     for _ in range(rounds):
         restriction = Restriction(program, states)
         solved = solve_linear(restriction.program, restriction.narrowed(guess), run)
@@ -23,18 +28,25 @@ def pivot(program: Program, guess: Candidate, run: Run, rounds: int) -> Candidat
             break
         candidate = restriction.widened(solved)
         residuals = program.residuals(candidate.x)
-        sizes = np.abs(program.b) + program.magnitude(np.abs(candidate.x))
+        sizes = np.abs(program.b) + program.magnitude(np.abs(candidate.x) + 1e-3 * np.abs(guess.x))
         crossed, excess = restriction.wrong_rows(candidate, residuals, sizes)
-        unmet = (restriction.states == HELD) & (np.abs(residuals) > 1e-8 * (sizes + program.magnitude(np.abs(guess.x))))
         wrong = np.count_nonzero(crossed) + np.count_nonzero(excess)
-        if not wrong:
-            return None if unmet.any() else candidate
-        if wrong < fewest and not unmet.any():
+        if wrong < fewest:
             best, fewest = candidate, wrong
+        if not wrong:
+            is_consistent = (np.abs(residuals) <= 1e-7 * sizes)[program.kinked & (restriction.states == HELD)].all()
+            return candidate._replace(settled=bool(is_consistent))
         seen.add(states.tobytes())
-        states = np.where(crossed != 0, HELD, np.where(excess != 0, np.sign(excess), restriction.states)).astype(
-            np.int8
-        )
+        if before is not None:
+            length = 1.0
+            if crossed.any():
+                room = np.maximum(restriction.states * before, 0)
+                lengths = np.where(crossed, room / (room + np.abs(residuals)), np.inf)
+                length = lengths.min()
+                crossed, excess = lengths <= _TOGETHER * length, excess * (length > 0.5)
+            guess = guess._replace(x=guess.x + length * (candidate.x - guess.x))
+            before = before + length * (residuals - before)
+        states = np.where(crossed, HELD, np.where(excess != 0, np.sign(excess), restriction.states)).astype(np.int8)
         if states.tobytes() in seen:
             break
     return best and best._replace(settled=False)

@@ -19,6 +19,12 @@ from cvxc.conic.cones import Cone, Polyhedral
 from cvxc.conic.matrix import Matrix
 
 
+def is_real_constant(b: Array) -> Array:
+    """As against zero, or the rounding that data prepared in numbers of ordinary size holds in place of zero."""
+    sizes = np.abs(b)
+    return sizes > 1e-13 * min(1.0, sizes.max(initial=0))
+
+
 @dataclass(frozen=True)
 class Kinked:
     """max(low·r, high·r), for `slopes` (low, high)."""
@@ -89,6 +95,7 @@ class Candidate(NamedTuple):
     y: Array
     states: Array = None
     settled: bool = True  # False if the proposer still saw rows in the wrong state
+    escapes: tuple[Array, ...] = ()  # directions in which it kept moving, which may show that there is no optimum
 
 
 # The states of a row: left of its kink, held at it, right of it (as a slack constraint is), or left to the solver.
@@ -110,6 +117,11 @@ class Program:
     @cached_property
     def rows(self) -> int:
         return sum(len(block.b) for block in self.blocks)
+
+    @cached_property
+    def entries(self) -> int:
+        """How many numbers its matrices store."""
+        return sum(block.A.entries for block in self.blocks) + (0 if self.P is None else int(self.P.size))
 
     @cached_property
     def parts(self) -> list[tuple[Block, slice]]:
@@ -221,3 +233,11 @@ class Program:
         residuals, gradient = self.residuals(origin), self.gradient(origin)
         blocks = tuple(replace(block, b=residuals[rows]) for block, rows in self.parts)
         return Program(gradient, blocks, self.P, self.offset + float((self.c + gradient) @ origin / 2))
+
+
+class Transformed(NamedTuple):
+    """An equivalent program. `back` takes its point, its multipliers, and 1; or 0 if they are a proof, with no costs."""
+
+    program: Program
+    back: Callable[[Array, Array, float], tuple[Array, Array]]
+    what: str  # was done, for the report

@@ -76,7 +76,16 @@ class Restriction:
             states[self.rows] = candidate.states
         if len(self._pinned):
             y[self._pinned] = self._shares(-self.whole.gradient(x) - self.whole.adjoint(y))
-        return Candidate(x, y, states)
+        escapes = tuple(np.bincount(np.flatnonzero(self.free), one, len(x)) for one in candidate.escapes)
+        return Candidate(x, y, states, candidate.settled, escapes)
+
+    def widened_proof(self, multipliers: Array) -> Array:
+        """Multipliers that would prove the whole program infeasible, if those of the fixed columns are in range."""
+        y = np.zeros(self.whole.rows)
+        y[self.rows] = multipliers
+        if len(self._pinned):
+            y[self._pinned] = self._shares(-self.whole.adjoint(y))
+        return y
 
     def _shares(self, needed: Array) -> Array:
         columns, values = (part[self._pinned] for part in self.whole.bounds)
@@ -89,12 +98,11 @@ class Restriction:
         return base + left * (room / np.bincount(columns, room, len(needed))[columns]) / values
 
     def wrong_rows(self, candidate: Candidate, residuals: Array, sizes: Array) -> tuple[Array, Array]:
-        """How far each fixed kinked row has crossed its kink, and how far each held one's multiplier is out of range.
-
-        Both are signed by the side that the row wants, and are zero for a row that is right.
+        """Which fixed rows have crossed their kinks, and how far each held row's multiplier is above or below its
+        range.
         """
         low, high, y = *self.whole.slopes, candidate.y
         crossed = self.whole.kinked & (self.states * residuals < -8 * EPSILON * sizes) & (self.states != OPEN)
         excess = np.where(self.whole.kinked & (self.states == HELD), y - np.clip(y, low, high), 0)
         excess[np.abs(excess) <= _SLACK * np.abs(y)] = 0
-        return np.where(crossed, residuals, 0), excess
+        return crossed, excess

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from cvxc.arrays import TINY, Array, Sparse
 from cvxc.conic.cones import Exponential, Nonnegative, Polyhedral
 from cvxc.conic.lower import ConeProgram
+from cvxc.conic.program import is_real_constant
 from cvxc.conic.solver import Result
 
 # How much each kind of number counts in the fit, beside an entry of A.
@@ -67,7 +68,7 @@ def by_data(program: ConeProgram) -> Scaling:
     for cone, rows in program.parts():
         if isinstance(cone, Nonnegative):  # a bound that zero already meets says little about the size of x
             trust[rows] = np.where(program.b[rows] > 0, _MAYBE_LOOSE, 1)
-    in_b, in_q, in_P = np.flatnonzero(program.b), np.flatnonzero(program.q), np.flatnonzero(diagonal > 0)
+    in_b, in_q, in_P = map(np.flatnonzero, (is_real_constant(program.b), is_real_constant(program.q), diagonal > 0))
     # Each number joins two nodes: the rows, the columns, then one each for b, q and the root of P's diagonal.
     b, q, root = m + n, m + n + 1, m + n + 2
     first = np.concatenate([A.row, in_b, np.full(len(in_q), q), np.full(len(in_P), root)])
@@ -147,7 +148,7 @@ def by_point(program: ConeProgram, before: Scaling, result: Result) -> Scaling:
         return by_data(program)._replace(shift=shift)
     sizes = np.abs(result.x)
     typical = np.median(significant) if len(significant := sizes[sizes > 1e-7 * sizes.max(initial=0)]) else 1.0
-    columns = before.point(np.maximum(sizes, 0.1 * typical))
+    columns = before.point(np.maximum(sizes, 0.1 * min(typical, 1.0)))
     bits = -np.log2(abs(program.A) @ columns + np.abs(program.b) + TINY)
     for cone, rows in program.parts():
         if not isinstance(cone, Polyhedral):

@@ -15,6 +15,7 @@ import numpy as np
 from cvxc.arrays import Array, ratio
 
 Map = Callable[[Array], Array]
+_HOPS = 3
 
 
 class Natural(NamedTuple):
@@ -27,24 +28,30 @@ def natural_sizes(
 ) -> Natural:
     """The same serves the dual, with rows and columns exchanged.
 
-    `sizes` are the rows' own. `anchored` rows have a constant; the `loose` among them are far from binding, and count
+    `sizes` are the rows' own. `anchored` rows have a constant, or are known not to be noise; the `loose` among them are far from binding, and count
     last. `caps` is the size at which each unknown would show in the objective, or zero.
     """
     known, natural = np.where(anchored & ~loose, sizes, 0), np.zeros(len(unknowns))
-    for turn in range(5):
-        if turn == 3:
-            known = np.where(anchored, sizes, known)
-        least = _inverse(largest_in_columns(_inverse(known)))
-        natural = np.where(natural > 0, natural, np.where(least > 0, least, caps))
+    for turn in range(2 * _HOPS):
+        if turn == _HOPS:
+            natural, known = _capped(natural, caps), np.where(anchored, sizes, known)
+        else:
+            natural = np.where(natural > 0, natural, _inverse(largest_in_columns(_inverse(known))))
+        if is_complete := natural.all():
+            natural = _capped(natural, caps)
         reach = magnitude(np.maximum(natural, unknowns) * (natural > 0))
         known = np.where((known > 0) | anchored, known, reach)
-        if natural.all():
+        if is_complete:
             break
     natural = np.maximum(natural, unknowns)
     # A row whose weight lies with unknowns at their full size is no noise, whatever else it holds.
     alive = ratio(magnitude(unknowns * ratio(unknowns, natural)), sizes)
-    rows = np.where(sizes > 0, np.minimum(reach, ratio(sizes, alive)), reach)
+    rows = np.where(sizes > 0, np.minimum(reach, ratio(sizes, alive**3)), reach)
     return Natural(natural, np.where(anchored, 0, rows))
+
+
+def _capped(natural: Array, caps: Array) -> Array:
+    return np.where((natural > 0) & (caps > 0), np.minimum(natural, caps), natural + caps)
 
 
 def _inverse(sizes: Array) -> Array:

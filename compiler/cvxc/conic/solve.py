@@ -12,26 +12,15 @@ import numpy as np
 from cvxc.arrays import Array
 from cvxc.conic import certificates
 from cvxc.conic.cones import NONNEGATIVE, Cone
-from cvxc.conic.direct import Attempt, Outcome, direct
-from cvxc.conic.newton import Diverges
+from cvxc.conic.direct import ATTEMPTS, Outcome, direct
 from cvxc.conic.optimise import optimised
 from cvxc.conic.polish import polished
 from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import OutOfTime, Run
 from cvxc.conic.solver import TooLarge
+from cvxc.conic.subproblem import Infeasible
 from cvxc.conic.verify import Audit, Verdict, verify
 
-_WHOLE = {"chordal_decomposition_enable": False}
-_TIGHT = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-13)
-ATTEMPTS = (
-    Attempt("data"),
-    Attempt("point", _TIGHT),
-    Attempt("none", _TIGHT),
-    Attempt("data", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
-    Attempt("point", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-7}),
-    Attempt("none", {**_WHOLE, **_TIGHT, "static_regularization_constant": 1e-12}),
-    Attempt("point", {**_WHOLE, **_TIGHT, "equilibrate_enable": False, "max_step_fraction": 0.9}),
-)
 _USABLE = 1e-3  # a point that breaks a constraint by more than this is no answer at all
 
 
@@ -88,15 +77,13 @@ class _Search:
 
     def consider(self, candidates: Iterable[Candidate]) -> None:
         """Ends the search at the first one that verifies."""
-        try:
-            for candidate in candidates:
-                verdict = verify(self.program, candidate, self.run.tolerance, self.audit)
-                if verdict.is_optimal and (not verdict.near_zero or (self.best and self.best.is_optimal)):
-                    raise _Found(Answer(Status.OPTIMAL, verdict))
-                if self.best is None or _rank(verdict) < _rank(self.best):
-                    self.best = verdict
-        except Diverges as diverges:
-            self.consider_escape(diverges.last, diverges.directions)
+        for candidate in candidates:
+            self.consider_escape(candidate, candidate.escapes)
+            verdict = verify(self.program, candidate, self.run.tolerance, self.audit)
+            if verdict.is_optimal and not verdict.near_zero:
+                raise _Found(Answer(Status.OPTIMAL, verdict))
+            if self.best is None or _rank(verdict) < _rank(self.best):
+                self.best = verdict
 
     def consider_escape(self, last: Candidate, directions: Iterable[Array]) -> None:
         for direction in directions:
@@ -105,10 +92,19 @@ class _Search:
                 if verdict.violation <= self.run.tolerance:
                     raise _Found(Answer(Status.INACCURATE, verdict, direction=direction))
 
+    def consider_proofs(self, multipliers: Iterable[Array]) -> None:
+        for y in multipliers:
+            if (proof := certificates.proof_of_infeasibility(self.program, y)) is not None:
+                raise _Found(Answer(Status.INFEASIBLE, certificate=proof))
+
     def by_optimiser(self) -> None:
-        with suppress(TooLarge):
-            self.consider(better for found in optimised(self.program, self.run) for better in found)
-        self.run.methods.clear()
+        try:
+            with suppress(TooLarge):
+                self.consider(optimised(self.program, self.run))
+        except Infeasible as claim:
+            self.consider_proofs(claim.certificates)
+        if self.run.methods:
+            self.run.methods = {"gave up": "its answer did not verify, so the whole cone program was solved"}
 
     def by_attempts(self) -> None:
         before: Outcome | None = None
@@ -128,20 +124,30 @@ class _Search:
                 )
                 if self.hit_limit:
                     return
+            if self.best and self.best.is_optimal:
+                self.by_zooming_in(self.best.x)
+                return
+
+    def by_zooming_in(self, origin: Array) -> None:
+        """An objective that passed as zero may be only tiny, which shows once the large numbers are subtracted."""
+        moved = self.program.shifted(origin)
+        if (outcome := direct(moved, self.run)) and outcome.has_point:
+            candidate = outcome.candidate()
+            self.consider([candidate._replace(x=origin + candidate.x)])
 
     def judge(self, outcome: Outcome) -> None:
         if outcome.has_point:
             candidate = outcome.candidate()
-            with suppress(OutOfTime):
+            try:
                 self.consider(polished(self.program, candidate, self.run))
-            self.consider([candidate])
+            except OutOfTime:
+                self.consider([candidate])
+                raise
             self.consider_escape(candidate, outcome.rays())
-        for y in outcome.certificates():
-            if (proof := certificates.proof_of_infeasibility(self.program, y)) is not None:
-                raise _Found(Answer(Status.INFEASIBLE, certificate=proof))
+        self.consider_proofs(outcome.certificates())
         for direction in outcome.rays():
             if certificates.is_improving_ray(self.program, direction):
-                self.unbounded_if_feasible(direction)
+                self.unbounded_if_feasible(certificates.simplest_ray(self.program, direction))
 
     def unbounded_if_feasible(self, direction: Array) -> None:
         answer = solve(feasibility(self.program), self.run, optimize=False)

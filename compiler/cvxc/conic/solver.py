@@ -59,7 +59,7 @@ def _settings(values: Mapping[str, Any]) -> Any:
 def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result | None:
     """Clarabel's last iterate, or None if it panicked or could not be given these numbers."""
     run.step("cone programs")
-    accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), min(1e-9, max(1e-14, 1e-3 * run.tolerance)))
+    accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
     limits = {"verbose": run.verbose, "time_limit": run.time_left}
     settings = _settings({**_SETTINGS, **accuracy, **limits, **changes, **run.settings})
     if short := memory.shortfall(program, settings.chordal_decomposition_enable):

@@ -15,12 +15,13 @@ import numpy as np
 from cvxc.arrays import EPSILON, TINY, Array, as_dense, ratio, scale_both_sides, submatrix
 from cvxc.conic.compress import QuadraticModel
 from cvxc.conic.matrix import Matrix
-from cvxc.conic.program import Candidate, Kinked, Program
+from cvxc.conic.program import Candidate, Program, is_real_constant
 from cvxc.conic.sizes import Natural, natural_sizes
 
 # The source model's objective at a point, and the true residuals where it knows them; None outside its domain.
 Audit = Callable[[Array, Array], tuple[float, Array] | None]
 _NOISE = 1e-2  # the share of its natural size that a row of noise is measured against
+_REAL_SHARE = 1e-4
 _ROUNDING = 30 * EPSILON
 _FLATTEST = 1e-14  # the least curvature, beside the diagonal, along which a decrease is looked for
 
@@ -72,22 +73,23 @@ class Point:
         roots = self.program.largest_in_columns(np.sqrt(self.curvatures))
         return roots if P is None else np.maximum(roots, np.sqrt(P.diagonal().clip(min=0)))
 
-    @cached_property
-    def natural(self) -> Natural:
+    def natural(self, y: Array) -> Natural:
         program = self.program
-        kinks = program.by_row(
-            lambda block: block.weights * np.ptp(block.function.slopes) if isinstance(block.function, Kinked) else 0
-        )
-        rates = (
-            np.abs(program.c)
-            + program.largest_in_columns(kinks + np.abs(self.slopes))
-            + np.sqrt(self.stake) * self.root_curvatures
-        )
+        spans = np.where(program.kinked, program.slopes[1] - program.slopes[0], 0)
+        rates = np.abs(program.c) + np.sqrt(self.stake) * self.root_curvatures
+        rates += program.largest_in_columns(np.where(np.isfinite(spans), spans, 0) + np.abs(self.slopes))
         caps = np.where(rates > 0, ratio(np.array(self.stake), rates), 0)
-        loose = (program.slopes[1] == 0) & program.kinked & (self.residuals > self.sizes / 2)
-        return natural_sizes(
-            program.magnitude, program.largest_in_columns, np.abs(self.x), self.sizes, program.b != 0, loose, caps
-        )
+        has_constant, matters = is_real_constant(program.b), np.abs(y) * self.sizes
+        anchored = has_constant | _matter(matters, has_constant)
+        loose = ~_matter(matters, has_constant) & (spans == np.inf) & (self.residuals > self.sizes / 2)
+        maps = program.magnitude, program.largest_in_columns
+        return natural_sizes(*maps, np.abs(self.x), self.sizes, anchored, loose, caps)
+
+
+def _matter(stakes: Array, has_constant: Array) -> Array:
+    """Which rows, or columns, carry a real share of the objective, and so cannot be noise; none, if all may be."""
+    least = _REAL_SHARE * stakes.max(initial=0)
+    return (stakes > least) & (stakes[has_constant].sum() > least)
 
 
 def violations(program: Program, residuals: Array, sizes: Array) -> Array:
@@ -109,7 +111,8 @@ class _Check:
             audit,
             with_floors,
         )
-        self.floors = _NOISE * point.natural.rows if with_floors else np.zeros(self.program.rows)
+        self.natural = point.natural(y) if with_floors else Natural(np.zeros(len(point.x)), np.zeros(len(y)))
+        self.floors = _NOISE * self.natural.rows
         self.sizes = point.sizes + self.floors
         self.is_curved = any(block.is_curved_cone for block in self.program.blocks)
         self.y, self.mismatch = self._multipliers(y)
@@ -195,17 +198,13 @@ class _Check:
 
     def _column_floors(self, weights: Array, scales: Array) -> Array:
         program, point = self.program, self.point
-        is_term = program.by_row(lambda block: block.weights is not None, bool)
-        anchored = self._scales(np.abs(self.y) * is_term) > 0
-        caps = np.where(
-            is_term, 0, ratio(np.array(point.stake), np.maximum(point.sizes, point.natural.rows)) * (self.sizes > 0)
-        )
-        no_loose = np.zeros(program.columns, bool)
-        natural = natural_sizes(
-            program.adjoint_magnitude, program.largest_in_rows, weights, scales, anchored, no_loose, caps
-        )
-        floors = _NOISE * natural.rows
-        return floors if program.P is None else floors + 1e-3 * _NOISE * program.P.diagonal() * point.natural.unknowns
+        has_cost = self._scales(np.abs(self.y) * program.by_row(lambda block: block.weights is not None, bool)) > 0
+        anchored = has_cost | _matter(scales * np.abs(point.x), has_cost)
+        sizes = np.maximum(point.sizes, self.natural.rows)
+        caps = np.where(sizes > 0, ratio(np.array(point.stake), sizes), 0)
+        maps = program.adjoint_magnitude, program.largest_in_rows
+        floors = _NOISE * natural_sizes(*maps, weights, scales, anchored, np.zeros_like(anchored), caps).rows
+        return floors if program.P is None else floors + 1e-3 * _NOISE * program.P.diagonal() * self.natural.unknowns
 
     def _decrement(self, imbalance: Array, allowed: float) -> float:
         """What a Newton step would still gain in the columns that only smooth terms hold.

@@ -1,0 +1,98 @@
+"""The small programs that the optimiser makes, each solved by the cheapest means that works."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.arrays import Array, is_sparse
+from cvxc.conic.compress import is_compressible
+from cvxc.conic.direct import ATTEMPTS, direct
+from cvxc.conic.newton import newton
+from cvxc.conic.pivot import pivot
+from cvxc.conic.polish import polished
+from cvxc.conic.program import Candidate, Program
+from cvxc.conic.restrict import states_at
+from cvxc.conic.run import Run
+from cvxc.conic.verify import verify
+
+_NEWTON_STEPS = 80
+_PIVOTS = 12
+
+
+class Infeasible(Exception):
+    """The solver's claim, with multipliers that may prove it."""
+
+    def __init__(self, certificates: list[Array]) -> None:
+        self.certificates = certificates
+
+
+class Unbounded(Exception):
+    """The solver's claim about a program that may only be a model of the user's, so it proves nothing."""
+
+
+def origin(program: Program) -> Candidate:
+    return Candidate(np.zeros(program.columns), np.zeros(program.rows), states_at(program, program.b))
+
+
+def suits_newton(program: Program) -> bool:
+    """Whether its smooth terms become a quadratic that is much easier than they are."""
+    terms = [block for _, block, _ in program.smooth_terms()]
+    if any(block.is_curved_cone for block in program.blocks):  # then each step costs a cone program
+        return any(len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms)
+    coupling = np.count_nonzero(program.kinked & (program.bounds[0] < 0))
+    is_small = program.columns + coupling <= 300
+    return bool(terms) and (is_small or not coupling or any(is_compressible(block.A) and len(block.b) > coupling for block in terms))
+
+
+def solve_subproblem(
+    program: Program, start: Candidate, run: Run, *, polish: bool = True, rough: float = 0.0
+) -> Candidate | None:
+    """`rough` lets Newton's method stop early. Without `polish`, a cone program's answer is the solver's own."""
+
+    def step(model: Program, guess: Candidate) -> Candidate | None:
+        if _suits_pivoting(model) and (found := pivot(model, guess, run, _PIVOTS)) and found.settled:
+            return found
+        return _by_clarabel(model, run, polish)
+
+    if not suits_newton(program):
+        return _by_clarabel(program, run, polish) if program.smooth.any() else step(program, start)
+    try:
+        found = newton(program, start, step, run, steps=_NEWTON_STEPS, damping=1.0, rough=rough)
+    except Infeasible as claim:  # the model's first rows are the program's rows that are not smooth
+        rest = np.flatnonzero(~program.smooth)
+        raise Infeasible([np.bincount(rest, y[: len(rest)], program.rows) for y in claim.certificates]) from None
+    if run.counts["Newton steps"]:
+        run.methods["newton"] = "Newton steps for the smooth terms"
+    if tall := [len(block.b) for _, block, _ in program.smooth_terms() if len(block.b) > 2 * len(block.A.used_columns)]:
+        run.methods.setdefault("compress", f"compressed {sum(tall):,} rows of smooth terms to a quadratic")
+    return found
+
+
+def _suits_pivoting(program: Program) -> bool:
+    """From a poor guess, pivoting needs curvature, and linear systems that are far cheaper than a cone program."""
+    if not (program.kinked | program.smooth).all():
+        return False
+    low, high = program.slopes
+    choices = program.kinked & ~(np.isinf(low) & np.isinf(high))
+    coupling = np.count_nonzero(choices & (program.bounds[0] < 0))
+    is_curved = program.smooth.any() if program.P is None else bool(program.P.diagonal().all())
+    is_dense = program.columns <= 300 or (program.P is not None and not is_sparse(program.P))
+    return not choices.any() or not program.columns or (is_curved and is_dense and 2 * coupling <= program.columns)
+
+
+def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:
+    outcome, best = None, None
+    for attempt in ATTEMPTS[:2]:
+        if (outcome := direct(program, run, attempt, outcome)) is None:
+            return None
+        if outcome.claims_infeasible:
+            raise Infeasible(list(outcome.certificates()))
+        if outcome.claims_unbounded:
+            raise Unbounded
+        best = outcome.candidate()
+        if not polish and "Solved" in outcome.result.status:
+            return best._replace(settled=False)
+        for candidate in polished(program, best, run):
+            if verify(program, candidate, run.tolerance).is_optimal:
+                return candidate._replace(settled=True)
+    return best
