@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cvxc.arrays import EPSILON, Array
@@ -57,6 +59,12 @@ def _slope(program: Program, direction: Array) -> tuple[float, float, Array] | N
     )
 
 
+def denoised(program: Program, direction: Array) -> Iterator[Array]:
+    """A direction without the entries that barely move any row, by stricter and stricter measures."""
+    effects = np.abs(direction) * program.largest_in_columns(np.ones(program.rows))
+    return (np.where(effects >= level * effects.max(initial=0), direction, 0) for level in (0, 1e-8, 1e-4))
+
+
 def is_improving_ray(program: Program, direction: Array) -> bool:
     found = _slope(program, direction)
     return found is not None and found[0] < -10 * _TOLERANCE * found[1]
@@ -78,8 +86,5 @@ def never_levels_off(program: Program, direction: Array) -> bool:
     if (found := _slope(program, direction)) is None:
         return False
     slope, size, changes = found
-    keeps_falling = program.by_row(
-        lambda block: isinstance(block.function, Smooth) and block.function.strictly_monotone, bool
-    )
     flat_end = np.where(changes > 0, program.slopes[1], program.slopes[0]) == 0
-    return slope <= _TOLERANCE * size and bool((keeps_falling & (changes != 0) & flat_end).any())
+    return slope <= _TOLERANCE * size and bool((program.keeps_falling & (changes != 0) & flat_end).any())

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.arrays import EPSILON, TINY, Array, Sparse, as_dense, is_sparse
 from cvxc.conic.cones import Rotated, SecondOrder
 from cvxc.conic.matrix import SMALL, Affine, Matrix, add, embedded
 from cvxc.conic.program import SQUARED, Block, Program, Smooth, Squared, Transformed
 
 _WIDEST = 5000  # columns of a Gram matrix
 _WIDEST_FACTOR = 1000  # columns of a QR factor
+_WIDEST_ROOT = 400  # the same, if a quadratic form must be factored too
 _WELL_CONDITIONED = 1e-5  # the least pivot of a Cholesky factor with unit diagonal, for the Gram matrix to be used
 _ROWS_AT_ONCE = 20_000
 
@@ -40,6 +41,14 @@ def triangular_factor(A: Matrix, weights: Array) -> Matrix:
         rows = np.arange(at, min(at + _ROWS_AT_ONCE, A.shape[0]))
         factor = np.linalg.qr(np.vstack([factor, np.sqrt(weights[rows, None]) * A.take(rows).to_dense(used)]), "r")
     return Matrix((len(factor), A.shape[1]), factor, used)
+
+
+def _root(matrix: Array) -> Array:
+    """F with F'F equal to a positive semidefinite matrix, less the eigenvalues that are only rounding."""
+    units = np.sqrt(matrix.diagonal().clip(min=TINY))
+    values, vectors = np.linalg.eigh(matrix / units / units[:, None])
+    live = values > 8 * EPSILON * values[-1]
+    return (vectors[:, live] * np.sqrt(values[live])).T * units
 
 
 def compressed_cone(program: Program) -> Transformed | None:
@@ -111,13 +120,11 @@ class QuadraticModel:
                 self.compressed += len(block.b)
             elif len(live := np.flatnonzero(curvatures[rows])):
                 squares.append((block.take(live).A, curvatures[rows][live] / 2))
-        if self.is_exact and not parts and not squares and grams and width <= _WIDEST_FACTOR:
-            whole = sum(
-                (as_dense(embedded(gram, block.A.used_columns, width)) for block, gram in grams), np.diag(diagonal)
-            )
-            if not is_well_conditioned(whole):
+        if self.is_exact and not squares and grams and width <= (_WIDEST_ROOT if parts else _WIDEST_FACTOR):
+            rest = sum(map(as_dense, parts), np.diag(diagonal))
+            if not is_well_conditioned(sum((as_dense(embedded(gram, one.A.used_columns, width)) for one, gram in grams), rest)):
                 factors = [triangular_factor(block.A, block.weights) for block, _ in grams]
-                factors += [Matrix.of(np.diag(np.sqrt(diagonal / 2))[diagonal > 0])] if diagonal.any() else []
+                factors += [Matrix.of(_root(rest / 2))] if rest.any() else []
                 return None, [(factor, np.ones(factor.shape[0])) for factor in factors]
         parts += [embedded(gram, block.A.used_columns, width) for block, gram in grams]
         if diagonal.any():

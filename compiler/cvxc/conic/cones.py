@@ -178,7 +178,9 @@ class Exponential(Cone):
         x, z = points[:, 0] - slack[:, 0], points[:, 2] + slack[:, 2]
         highest = points[:, 1] + slack[:, 1]
         y = np.clip(z / np.e, points[:, 1] - slack[:, 1], highest).clip(min=TINY)  # y·log(z/y) peaks at z/e
-        return (highest >= 0) & (z >= 0) & (x <= y * (np.log(np.maximum(z, TINY)) - np.log(y)) + 1e3 * TINY)
+        is_inside = (z > 0) & (x <= y * (np.log(np.maximum(z, TINY)) - np.log(y)))
+        is_on_edge = (points[:, 1] <= slack[:, 1]) & (x <= 0) & (z >= 0)
+        return (highest >= 0) & (is_inside | is_on_edge)
 
     def dual_violation(self, points: Array, sizes: Array) -> Array:
         to_primal = np.array([[1, -1, 0], [-1, 0, 0], [0, 0, 1]])
@@ -220,7 +222,8 @@ class Semidefinite(Cone):
         sizes = self.unpack(sizes)
         diagonal = np.einsum("kii->ki", sizes)
         # A diagonal entry that is zero by construction takes its size from the rest of its row.
-        roots = np.sqrt(np.where(diagonal > 0, diagonal, sizes.max(axis=2)).clip(min=1e-150))
+        implied = (sizes**2 / np.where(diagonal > 0, diagonal, np.inf)[:, None, :]).max(axis=2)
+        roots = np.sqrt(np.where(diagonal > 0, diagonal, np.where(implied > 0, implied, sizes.max(axis=2))).clip(min=TINY))
         scaled = self.unpack(points) / roots[:, :, None] / roots[:, None, :]
         return np.clip(-np.linalg.eigvalsh(scaled)[:, 0], 0, 1)
 

@@ -15,6 +15,7 @@ from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Candidate, Kinked, Program
 from cvxc.conic.run import Run
 
 _NOISE_LEVELS = (1e-8, 0, 1e-11, 1e-5, 1e-3)  # below which a certificate's scaled entries may be only noise
+_SMALL = 1e-4
 _VANISHED = 1e-5  # a cone's slack beside its multiplier, or the reverse
 
 
@@ -49,6 +50,12 @@ class Outcome:
     def candidate(self) -> Candidate:
         x = self.scaling.point(self.result.x)[: self._program.columns]
         return Candidate(x, self.lowering.multipliers(x, self.scaling.duals(self.result.z)), self._states())
+
+    def rounded(self) -> Candidate:
+        """With zeros for all that is small in the solver's units, which is right where the whole optimum is zero."""
+        x, z = (np.where(np.abs(part) > _SMALL, part, 0) for part in (self.result.x, self.result.z))
+        x = self.scaling.point(x)[: self._program.columns]
+        return Candidate(x, self.lowering.multipliers(x, self.scaling.duals(z)))
 
     def certificates(self) -> Iterator[Array]:
         """Multipliers that may prove infeasibility."""

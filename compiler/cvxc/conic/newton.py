@@ -82,7 +82,7 @@ def newton(
                 - 10 * EPSILON * curvatures * (np.abs(about) + np.abs(program.b))
             )
             gain = (before - value) / max(abs(value), TINY)
-            if (missed[program.smooth] <= 0).all() or gain < rough or (OPEN in states[rest] and gain < 1e-10):
+            if (missed[program.smooth] <= 0).all() or (rough and gain < rough) or (OPEN in states[rest] and gain < 1e-10):
                 return proposal
         damping = (
             (0.0 if damping < 1e-3 and curvatures.any() else damping / 10)
@@ -91,7 +91,7 @@ def newton(
             if length > 0.2
             else max(10 * damping, 1e-3) * bool(widths.any())
         )
-    return proposal._replace(settled=False, escapes=(x, direction))
+    return proposal._replace(x=x, settled=False, escapes=(x, direction))
 
 
 def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:

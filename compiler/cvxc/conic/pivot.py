@@ -20,6 +20,7 @@ def pivot(program: Program, guess: Candidate, run: Run, rounds: int, *, cautious
     out, the best try is given as unsettled, since rounding may be all that is wrong with it.
     """
     states, best, fewest, seen = guess.states, None, np.inf, set()
+    one_by_one, first = False, np.abs(guess.x)
     before = program.residuals(guess.x) if cautious else None
     for _ in range(rounds):
         restriction = Restriction(program, states)
@@ -28,7 +29,7 @@ def pivot(program: Program, guess: Candidate, run: Run, rounds: int, *, cautious
             break
         candidate = restriction.widened(solved)
         residuals = program.residuals(candidate.x)
-        sizes = np.abs(program.b) + program.magnitude(np.abs(candidate.x) + 1e-3 * np.abs(guess.x))
+        sizes = np.abs(program.b) + program.magnitude(np.abs(candidate.x) + first)
         crossed, excess = restriction.wrong_rows(candidate, residuals, sizes)
         wrong = np.count_nonzero(crossed) + np.count_nonzero(excess)
         if wrong < fewest:
@@ -46,7 +47,11 @@ def pivot(program: Program, guess: Candidate, run: Run, rounds: int, *, cautious
                 crossed, excess = lengths <= _TOGETHER * length, excess * (length > 0.5)
             guess = guess._replace(x=guess.x + length * (candidate.x - guess.x))
             before = before + length * (residuals - before)
+        if one_by_one and excess.any():
+            excess = excess * (np.arange(len(excess)) == np.abs(excess).argmax()) * (not crossed.any())
         states = np.where(crossed, HELD, np.where(excess != 0, np.sign(excess), restriction.states)).astype(np.int8)
         if states.tobytes() in seen:
-            break
+            if one_by_one or not cautious:
+                break
+            one_by_one, seen = True, set()  # at a degenerate vertex, releasing several rows at once can cycle
     return best and best._replace(settled=False)

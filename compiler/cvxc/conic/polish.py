@@ -74,6 +74,8 @@ def without_noise(program: Program, candidate: Candidate, level: float) -> Itera
     if ((sizes > 0) & (sizes < 1e3 * level * sizes.max(initial=1))).any():
         x = np.where(sizes < level * Point(program, x).natural(y).unknowns, 0.0, x)
     y = np.where((candidate.states == HIGH) & np.isinf(program.slopes[0]) & ~program.smooth, 0.0, y)
-    if not (np.array_equal(x, candidate.x) and np.array_equal(y, candidate.y)):
+    if not np.array_equal(y, candidate.y):
         yield candidate._replace(x=x, y=y)
+    if not np.array_equal(x, candidate.x):
+        yield candidate._replace(x=x)
     yield candidate

@@ -215,6 +215,10 @@ class Program:
     def has_domain(self) -> Array:
         return self.by_row(lambda block: isinstance(block.function, Smooth) and block.function.positive_domain, bool)
 
+    @cached_property
+    def keeps_falling(self) -> Array:
+        return self.by_row(lambda block: isinstance(block.function, Smooth) and block.function.strictly_monotone, bool)
+
     def gradient(self, x: Array) -> Array:
         """Of the linear and quadratic parts alone."""
         away = x if self.centre is None else x - self.centre

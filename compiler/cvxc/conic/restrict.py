@@ -14,6 +14,7 @@ from cvxc.arrays import EPSILON, Array, submatrix
 from cvxc.conic.cones import ZERO
 from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Block, Candidate, Program
 
+_ROUNDING = 1e-11  # the share of its size by which a row may cross its kink
 _SLACK = 1e-10  # the share of a multiplier's size by which it may pass its bound
 
 
@@ -102,7 +103,7 @@ class Restriction:
         range.
         """
         low, high, y = *self.whole.slopes, candidate.y
-        crossed = self.whole.kinked & (self.states * residuals < -8 * EPSILON * sizes) & (self.states != OPEN)
+        crossed = self.whole.kinked & (self.states * residuals < -_ROUNDING * sizes) & (self.states != OPEN)
         excess = np.where(self.whole.kinked & (self.states == HELD), y - np.clip(y, low, high), 0)
         excess[np.abs(excess) <= _SLACK * np.abs(y)] = 0
         return crossed, excess

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -19,7 +19,7 @@ from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import OutOfTime, Run
 from cvxc.conic.solver import TooLarge
 from cvxc.conic.subproblem import Infeasible
-from cvxc.conic.verify import Audit, Verdict, verify
+from cvxc.conic.verify import Audit, Verdict, verify, violations
 
 _USABLE = 1e-3  # a point that breaks a constraint by more than this is no answer at all
 
@@ -86,7 +86,7 @@ class _Search:
                 self.best = verdict
 
     def consider_escape(self, last: Candidate, directions: Iterable[Array]) -> None:
-        for direction in directions:
+        for direction in (one for rough in directions for one in certificates.denoised(self.program, rough)):
             if certificates.never_levels_off(self.program, direction):
                 verdict = verify(self.program, last, self.run.tolerance)
                 if verdict.violation <= self.run.tolerance:
@@ -143,7 +143,9 @@ class _Search:
             except OutOfTime:
                 self.consider([candidate])
                 raise
-            self.consider_escape(candidate, outcome.rays())
+            if not (rounded := outcome.rounded()).x.all():
+                self.consider([rounded])
+            self.consider_escape(candidate, [candidate.x])
         self.consider_proofs(outcome.certificates())
         for direction in outcome.rays():
             if certificates.is_improving_ray(self.program, direction):
@@ -159,10 +161,28 @@ class _Search:
             raise _Found(Answer(Status.INFEASIBLE, certificate=certificate))
         raise _Found(Answer(Status.STOPPED if answer.status is Status.STOPPED else Status.FAILED, direction=direction))
 
+    def is_better_further_out(self, verdict: Verdict) -> bool:
+        """Whether the source model keeps improving as the point is scaled up, as on its way to an unattained bound."""
+        value = verdict.objective
+        for factor in (2, 4, 1000):
+            found = self.audit and self.audit(factor * verdict.x, np.zeros(self.program.rows))
+            sizes = np.abs(self.program.b) + self.program.magnitude(factor * np.abs(verdict.x))
+            if not found or violations(self.program, found[1], sizes).max(initial=0) > verdict.tolerance:
+                return False
+            if found[0] > value or (factor == 2 and found[0] > value - 1e-3 * abs(value)):
+                return False
+            value = found[0]
+        return True
+
     def fallback(self, status: Status) -> Answer:
         best = self.best
+        if best and best.violation <= best.tolerance and self.is_better_further_out(best):
+            return Answer(Status.STOPPED if status is Status.STOPPED else Status.INACCURATE, best, direction=best.x)
         if best and best.is_optimal:
             return Answer(Status.OPTIMAL, best)
+        if best and self.audit:  # its objective is the model's own, if the model has one there
+            found = self.audit(best.x, self.program.residuals(best.x))
+            best = replace(best, objective=found[0]) if found else replace(best, violation=1.0)
         if status is Status.STOPPED:
             return Answer(status, best)
         return Answer(status if best and best.violation <= _USABLE else Status.FAILED, best)
@@ -173,5 +193,5 @@ def constraint_rows(program: Program) -> Array:
     return np.flatnonzero(program.by_row(lambda block: isinstance(block.function, Cone), bool) | program.has_domain)
 
 
-def _rank(verdict: Verdict) -> tuple[bool, bool, float]:
-    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.error
+def _rank(verdict: Verdict) -> tuple[bool, bool, bool, float]:
+    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.violation > verdict.tolerance, verdict.error

@@ -7,15 +7,17 @@ if its gap, added up from nonnegative parts, is that small beside the objective.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from cvxc.arrays import EPSILON, TINY, Array, as_dense, ratio, scale_both_sides, submatrix
+from cvxc.arrays import EPSILON, TINY, Array, ratio, submatrix
 from cvxc.conic.compress import QuadraticModel
+from cvxc.conic.linear import solve_linear
 from cvxc.conic.matrix import Matrix
 from cvxc.conic.program import Candidate, Program, is_real_constant
+from cvxc.conic.run import Run
 from cvxc.conic.sizes import Natural, natural_sizes
 
 # The source model's objective at a point, and the true residuals where it knows them; None outside its domain.
@@ -23,7 +25,7 @@ Audit = Callable[[Array, Array], tuple[float, Array] | None]
 _NOISE = 1e-2  # the share of its natural size that a row of noise is measured against
 _REAL_SHARE = 1e-4
 _ROUNDING = 30 * EPSILON
-_FLATTEST = 1e-14  # the least curvature, beside the diagonal, along which a decrease is looked for
+_FLATTEST = 1e-20  # the least curvature, beside the diagonal, along which a decrease is looked for
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,14 @@ class Point:
     def __init__(self, program: Program, x: Array) -> None:
         self.program, self.x, self.residuals = program, x, program.residuals(x)
         self.sizes = np.abs(program.b) + program.magnitude(np.abs(x))
-        self.slopes, self.curvatures = program.derivatives(self.residuals)
+        self.slopes, self.curvatures = program.derivatives(self._inside(self.residuals))
         self.objective = program.objective(x, self.residuals)
         self.stake = float(np.abs(program.c) @ np.abs(x)) + abs(self.objective - float(program.c @ x))
+
+    def _inside(self, residuals: Array) -> Array:
+        """At the edge of a domain, derivatives are taken as far inside as rounding can tell."""
+        has_domain = self.program.has_domain
+        return np.where(has_domain, np.maximum(residuals, 1e-12 * self.sizes), residuals) if has_domain.any() else residuals
 
     @cached_property
     def root_curvatures(self) -> Array:
@@ -112,9 +119,13 @@ class _Check:
             with_floors,
         )
         self.natural = point.natural(y) if with_floors else Natural(np.zeros(len(point.x)), np.zeros(len(y)))
-        self.floors = _NOISE * self.natural.rows
+        # A term that only ever falls has a tiny slope far out, which is no noise but a sign that there is no optimum.
+        floors = _NOISE * self.natural.rows
+        self.floors = np.where(self.program.keeps_falling & (floors * np.abs(point.slopes) < point.stake), 0, floors)
         self.sizes = point.sizes + self.floors
-        self.is_curved = any(block.is_curved_cone for block in self.program.blocks)
+        self.is_curved = any(block.is_curved_cone for block in self.program.blocks) or self.program.has_domain.any()
+        # A curved cone fixes a point and its multipliers only to about the root of the accuracy of the objective.
+        self.looser = max(tolerance, np.sqrt(tolerance) / 10) if self.is_curved else tolerance
         self.y, self.mismatch = self._multipliers(y)
 
     def _multipliers(self, y: Array) -> tuple[Array, float]:
@@ -126,8 +137,7 @@ class _Check:
         off = program.smooth & (np.abs(y - point.slopes) > 1e-9 * np.abs(point.slopes))
         if not off.any():
             return y, 0.0
-        # A curved cone fixes a point only to about the root of the accuracy of its objective.
-        reach = (np.sqrt(self.tolerance) if self.is_curved else self.tolerance) * self.sizes
+        reach = self.looser * self.sizes
         least, most = (program.derivatives(point.residuals + side * reach)[0] for side in (-1, 1))
         y = np.where(program.smooth, np.clip(y, least, most), y)
         missed = np.abs(y - point.slopes)[off]
@@ -148,10 +158,11 @@ class _Check:
         else:
             excess = imbalance
         cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
-        if self.with_floors:
-            scales = scales + self._column_floors(weights, scales)
-        idleness = program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0
-        stationarity = max(float(ratio(excess + idleness, scales).max(initial=0)), outside)
+        excess_and_idle = excess + (program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0)
+        strict = stationarity = float(ratio(excess_and_idle, scales).max(initial=0))
+        if self.with_floors and strict > self.looser:
+            stationarity = float(ratio(excess_and_idle, scales + self._column_floors(weights, scales)).max(initial=0))
+        stationarity = max(stationarity, outside) * self.tolerance / self.looser
 
         total = point.objective + program.offset
         objective = min(abs(point.objective), abs(total))
@@ -159,7 +170,9 @@ class _Check:
         allowed = self.tolerance * objective + noise
         gap = slackness + self.mismatch + float(excess @ np.abs(point.x))
         gap += self._decrement(imbalance, allowed) if gap <= allowed else 0
-        near_zero = self.is_curved and gap > allowed and max(gap, objective) <= 1e-2 * self.tolerance * cancelling
+        # Without floors, which would pass a point on its way to a bound of zero that is never attained.
+        near_zero = self.is_curved and strict <= self.looser and allowed < gap
+        near_zero = near_zero and max(gap, objective) <= 1e-2 * self.tolerance * cancelling
         allowed = 1e-2 * self.tolerance * cancelling if near_zero else allowed
         measures = float(missed.max(initial=0)), stationarity, self.tolerance * gap / max(allowed, TINY)
         measures = tuple(measure if np.isfinite(measure) else np.inf for measure in measures)  # type: ignore[assignment]
@@ -224,15 +237,11 @@ class _Check:
         along_axes = float(((imbalance[free] / point.root_curvatures[free]) ** 2).sum())
         if along_axes / _FLATTEST <= 0.1 * allowed or len(free) > 3000:
             return along_axes
-        model = QuadraticModel(program).at(point.x, self.y, point.curvatures)
-        H = np.zeros((len(free),) * 2) if model.P is None else as_dense(submatrix(model.P, free))
-        for _, block, _ in model.smooth_terms():
-            rows = block.A.to_sparse()[:, free]
-            H = H + 2 * as_dense(rows.T @ (rows * block.weights[:, None]))
-        units = 1 / np.sqrt(H.diagonal())
-        H = scale_both_sides(H, units, units) + _FLATTEST * np.sqrt(len(H)) * np.eye(len(H))
-        gradient = model.c[free] * units
-        return abs(float(gradient @ np.linalg.solve(H, gradient))) / 2
+        model, is_free = QuadraticModel(program).at(point.x, self.y, point.curvatures), np.isin(np.arange(len(point.x)), free)
+        squares = [replace(block, A=block.A.take_columns(is_free), b=np.zeros(len(block.b))) for _, block, _ in model.smooth_terms()]
+        step = Program(model.c[free], tuple(squares), None if model.P is None else submatrix(model.P, free))
+        found = solve_linear(step, Candidate(np.zeros(len(free)), np.zeros(step.rows)), Run())
+        return np.inf if found is None else abs(float(step.c @ found.x)) / 2
 
     def _audited(self, total: float, allowed: float, missed: Array) -> tuple[bool, float, Array]:
         if self.audit is None:

@@ -143,7 +143,7 @@ class WorkingSet:
         """The fixed rows that most need to be released."""
         program, is_fixed = self.program, restriction.states != OPEN
         residuals = program.residuals(candidate.x) if self.tall else np.zeros(program.rows)
-        crossed, excess = restriction.wrong_rows(candidate, residuals, 1e4 * np.abs(program.b))
+        crossed, excess = restriction.wrong_rows(candidate, residuals, np.abs(program.b))
         rows, held = np.flatnonzero(crossed), np.flatnonzero(is_fixed & (excess != 0))
         prices = np.abs(excess[held] * program.bounds[1][held])
         return np.concatenate([rows[_largest(np.abs(residuals[rows]), self.batch)], held[_largest(prices, self.batch)]])
