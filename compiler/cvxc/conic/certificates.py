@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.arrays import EPSILON, Array
 from cvxc.conic.matrix import Matrix
-from cvxc.conic.program import Program, Smooth
+from cvxc.conic.program import Program
 
 _TOLERANCE = 1e-8  # stricter than for an answer, since a proof can be refined without limit
 

@@ -93,7 +93,7 @@ class QuadraticModel:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._others = tuple(block for block in program.blocks if not isinstance(block.function, Smooth))
+        self._rest = Program(program.c, tuple(block for block in program.blocks if not isinstance(block.function, Smooth)))
         self._squares: tuple[Array | Sparse, list[tuple[Matrix, Array]]] | None = None
         self.is_exact = all(isinstance(function, Squared) for function, _, _ in program.smooth_terms())
         self.compressed = 0  # rows that no longer reach the solver
@@ -104,7 +104,11 @@ class QuadraticModel:
             self._squares = self._curvature(curvatures)
         P, squares = self._squares
         blocks = [Block(SQUARED, A, -(A @ x), weights) for A, weights in squares]
-        return Program(self._program.gradient(x) + self._program.adjoint(slopes), (*self._others, *blocks), P, centre=x)
+        cost = self._program.gradient(x) + self._program.adjoint(slopes)
+        if blocks:
+            return Program(cost, (*self._rest.blocks, *blocks), P, centre=x)
+        self._rest = self._rest.with_objective(cost, P, x)
+        return self._rest
 
     def _curvature(self, curvatures: Array) -> tuple[Array | Sparse, list[tuple[Matrix, Array]]]:
         program, width = self._program, self._program.columns

@@ -6,8 +6,9 @@ its multipliers are not unique, they stay near the start, which is what keeps a 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from cvxc.conic.direct import Attempt, direct
 from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import Run
 
-Solver = Callable[[Array], Array]  # of the optimality conditions, for any right side
+_TINY_SYSTEM = 100  # up to this side, factoring again costs less than keeping a factor
 _ALWAYS_DENSE, _NEVER_DENSE = 300, 6000
 _RANK = 1e-13  # a singular value below this share of the largest is rounding
 
@@ -29,30 +30,33 @@ def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | No
     equalities = [block for block in program.blocks if block.weights is None]
     squares = [block for block in program.blocks if block.weights is not None]
     E = np.concatenate([block.A.to_dense() for block in equalities]) if equalities else np.empty((0, program.columns))
-    is_equality = ~program.smooth
-    x, y = start.x, start.y[is_equality]
     try:
-        solve = (
-            _whitened(squares, E, x, y)
-            if squares and program.P is None
-            else _factored(_hessian(program, squares), E, x, y)
-        )
+        x, y = start.x, start.y[~program.smooth]
+        solve = _Whitened(squares, E, y) if squares and program.P is None else _Balanced(_hessian(program, squares), E, x, y)
+        return _refined(program, solve, x, y)
     except np.linalg.LinAlgError:
         return None
-    before = np.inf
+
+
+def _refined(program: Program, solve: _Balanced | _Whitened, x: Array, y: Array) -> Candidate | None:
+    is_equality, before = ~program.smooth, np.inf
+
+    def all_multipliers(residuals: Array) -> Array:
+        multipliers = program.derivatives(residuals)[0]
+        multipliers[is_equality] = y
+        return multipliers
+
     for _ in range(12):
         residuals = program.residuals(x)
-        multipliers = program.derivatives(residuals)[0] if squares else np.zeros(program.rows)
-        multipliers[is_equality] = y
-        step = solve(-np.concatenate([program.gradient(x) + program.adjoint(multipliers), residuals[is_equality]]))
+        imbalance = program.gradient(x) + program.adjoint(all_multipliers(residuals))
+        step = solve(-np.concatenate([imbalance, residuals[is_equality]]))
         x, y = x + step[: len(x)], y + step[len(x) :]
-        moved = np.abs(step).max(initial=0)
-        if not moved < before / 2 or (np.abs(step) <= 1e-12 * np.abs(np.concatenate([x, y]))).all() or solve.is_exact:  # type: ignore[attr-defined]
+        if not np.isfinite(moved := np.abs(step).max(initial=0)):
+            return None
+        if not solve.needs_refinement or moved > before / 2 or (np.abs(step) <= 1e-12 * np.abs(np.append(x, y))).all():
             break
         before = moved
-    multipliers = program.derivatives(program.residuals(x))[0] if squares else multipliers
-    multipliers[is_equality] = y
-    return Candidate(x, multipliers) if np.isfinite(moved) else None
+    return Candidate(x, all_multipliers(program.residuals(x)) if program.smooth.any() else y)
 
 
 def _hessian(program: Program, squares: list[Block]) -> Array:
@@ -63,33 +67,37 @@ def _hessian(program: Program, squares: list[Block]) -> Array:
     return H
 
 
-class _factored:
-    """[H, E'; E, 0], balanced and regularised."""
+class _Balanced:
+    """[H, E'; E, 0], balanced and regularised.
+
+    NumPy does the factoring. SciPy has a pool of BLAS threads of its own, and the two pools slow each other badly.
+    """
 
     def __init__(self, H: Array, E: Array, x: Array, y: Array) -> None:
-        from scipy.linalg import lapack
-
-        n, self.is_exact = len(H), False
-        self._units = _units(H.diagonal(), np.abs(E), x, y)
-        K = np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H
-        K = scale_both_sides(K, self._units, self._units)
+        self._units, n = _units(H.diagonal(), np.abs(E), x, y), len(H)
+        K = scale_both_sides(np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H, self._units, self._units)
         diagonal = np.einsum("ii->i", K)
-        if not len(K):
-            self._solve: Solver = np.copy
-            return
+        self.needs_refinement, self._solve = True, partial(np.linalg.solve, K)
         if not len(E):
             diagonal += 1e-15 * n
-            factor, failed = lapack.dpotrf(K.T, lower=True, clean=False)
-            if not failed:
-                self._solve = lambda rhs: lapack.dpotrs(factor, rhs, lower=True)[0]
-                self.is_exact = factor.diagonal().min() > 1e-2
+            with suppress(np.linalg.LinAlgError):
+                factor = np.linalg.cholesky(K.T)
+                self.needs_refinement = factor.diagonal().min(initial=1) < 1e-2
+                if n > _TINY_SYSTEM:
+                    self._solve = partial(_by_cholesky, factor.T)
                 return
         diagonal += np.where(np.arange(len(K)) < n, 1e-11, -1e-11)
-        factors, pivots, _ = lapack.dgetrf(K.T, overwrite_a=True)
-        self._solve = lambda rhs: lapack.dgetrs(factors, pivots, rhs)[0]
+        if len(K) > _TINY_SYSTEM:
+            self._solve = partial(np.matmul, np.linalg.inv(K))
 
     def __call__(self, rhs: Array) -> Array:
         return self._units * self._solve(self._units * rhs)
+
+
+def _by_cholesky(upper: Array, rhs: Array) -> Array:
+    from scipy.linalg.blas import dtrsv
+
+    return dtrsv(upper, dtrsv(upper, rhs, trans=1))
 
 
 def _units(curvatures: Array, E: Array, x: Array, y: Array) -> Array:
@@ -110,12 +118,12 @@ def _or_one(sizes: Array) -> Array:
     return np.where(sizes > 0, sizes, 1)
 
 
-class _whitened:
+class _Whitened:
     """In variables that make the squares' rows orthonormal, where a Gram matrix would lose half the digits."""
 
-    is_exact = False
+    needs_refinement = True
 
-    def __init__(self, squares: list[Block], E: Array, x: Array, y: Array) -> None:
+    def __init__(self, squares: list[Block], E: Array, y: Array) -> None:
         rows = np.concatenate([np.sqrt(2 * block.weights)[:, None] * block.A.to_dense() for block in squares])
         units = 1 / _or_one(np.linalg.norm(rows, axis=0))
         _, values, vectors = np.linalg.svd(rows * units, full_matrices=len(rows) < len(units))
@@ -124,7 +132,7 @@ class _whitened:
         self._change = units[:, None] * vectors.T / np.where(live, values, 1)
         if not len(E):  # nothing else cares about the flat directions, so they are left alone
             self._change, live = self._change[:, live], live[live]
-        self._inner = _factored(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
+        self._inner = _Balanced(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
 
     def __call__(self, rhs: Array) -> Array:
         n, k = self._change.shape

@@ -283,8 +283,12 @@ class Matrix:
     def to_sparse(self) -> Sparse:
         if not self.dense.size:
             return sp.csr_array(self.shape) if self.sparse is None else self.sparse
-        rows, columns, values = self.triplets()
-        return sp.csr_array((values, (rows, columns)), shape=self.shape)
+        (rows, width), has_zeros = self.dense.shape, not self.dense.all()
+        entries = self.dense.ravel(), np.tile(self.columns.astype(np.int32), rows), np.arange(rows + 1, dtype=np.int32) * width
+        part = sp.csr_array(entries, shape=self.shape, copy=has_zeros)
+        if has_zeros:
+            part.eliminate_zeros()
+        return part if self.sparse is None else part + self.sparse
 
     def to_dense(self, columns: Array = None) -> Array:
         """All columns as an array, or the rising `columns`, which hold all the used ones."""
@@ -338,9 +342,11 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     ends = np.cumsum([part.shape[0] for part in parts])
     shape, columns = (int(ends[-1]), parts[0].shape[1]), _all_columns(parts)
     if shape[0] * len(columns) > max(SMALL, 3 * sum(part.dense.size for part in parts)):
-        moved = zip(ends, parts, map(Matrix.triplets, parts), strict=True)
-        pieces = [(rows + np.int32(end - part.shape[0]), *rest) for end, part, (rows, *rest) in moved]
-        return Matrix(shape, sparse=_from_triplets(shape, pieces))  # type: ignore[arg-type]
+        if len(parts) > 50:  # a sparse matrix for each part would cost more than the entries do
+            pieces = [(part.triplets(), np.int32(end - part.shape[0])) for end, part in zip(ends, parts, strict=True)]
+            moved = [(rows + start, columns, values) for (rows, columns, values), start in pieces]
+            return Matrix(shape, sparse=_from_triplets(shape, moved))
+        return Matrix(shape, sparse=sp.vstack([part.to_sparse() for part in parts], format="csr"))
     dense, counts = np.zeros((shape[0], len(columns))), np.zeros(shape[0] + 1, np.int32)
     for end, part in zip(ends, parts, strict=True):
         if part.dense.size:

@@ -52,7 +52,7 @@ def _on_bounds(program: Program, candidate: Candidate, curved: Array, run: Run) 
             x[columns[fixing]] = -block.b[fixing] / values[fixing] + 0.0
     if not (moved := np.count_nonzero(x != candidate.x)):
         return
-    is_cheap = program.entries < _SMALL / 10 or 2 * moved > program.columns
+    is_cheap = program.entries < _SMALL / 30 or moved > 0.9 * program.columns
     if not is_cheap:
         yield from without_noise(program, candidate._replace(x=x), 1e-8)
     restriction = Restriction(program, np.where(holds & ~curved, HELD, OPEN))

@@ -7,6 +7,7 @@ lies in the dual cone. Vectors over rows run through the blocks in order.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -231,6 +232,13 @@ class Program:
             if not isinstance(block.function, Cone):
                 total += float(block.weights @ block.function.value(residuals[rows]))
         return total
+
+    def with_objective(self, c: Array, P: Array | Sparse, centre: Array) -> Program:
+        """The same blocks, and all that is already known of them."""
+        twin = copy.copy(self)
+        twin.__dict__.update(c=c, P=P, centre=centre)
+        twin.__dict__.pop("entries", None)
+        return twin
 
     def shifted(self, origin: Array) -> Program:
         """The same program in the variable x − origin."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.arrays import Array, is_sparse
 from cvxc.conic.compress import is_compressible
-from cvxc.conic.direct import ATTEMPTS, direct
+from cvxc.conic.direct import ATTEMPTS, Attempt, direct
 from cvxc.conic.newton import newton
 from cvxc.conic.pivot import pivot
 from cvxc.conic.polish import polished
@@ -17,6 +17,7 @@ from cvxc.conic.verify import verify
 
 _NEWTON_STEPS = 80
 _PIVOTS = 12
+_ROUGH = Attempt("data", {"iterative_refinement_enable": False, **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-4)})
 
 
 class Infeasible(Exception):
@@ -47,11 +48,14 @@ def suits_newton(program: Program) -> bool:
 def solve_subproblem(
     program: Program, start: Candidate, run: Run, *, polish: bool = True, rough: float = 0.0
 ) -> Candidate | None:
-    """`rough` lets Newton's method stop early. Without `polish`, a cone program's answer is the solver's own."""
+    """`rough` lets Newton's method stop early. Without `polish`, a cone program is solved only roughly."""
 
     def step(model: Program, guess: Candidate) -> Candidate | None:
-        if _suits_pivoting(model) and (found := pivot(model, guess, run, _PIVOTS)) and found.settled:
-            return found
+        if _suits_pivoting(model):
+            found = pivot(model, guess, run, _PIVOTS if run.counts["stalled pivots"] < 2 else 3)
+            if found and found.settled:
+                return found
+            run.counts["stalled pivots"] += 1
         return _by_clarabel(model, run, polish)
 
     if not suits_newton(program):
@@ -82,7 +86,8 @@ def _suits_pivoting(program: Program) -> bool:
 
 def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:
     outcome, best = None, None
-    for attempt in ATTEMPTS[:2]:
+    polish = polish or not any(program.curved_cones())  # which costs little without them
+    for attempt in ATTEMPTS[:2] if polish else (_ROUGH, ATTEMPTS[1]):
         if (outcome := direct(program, run, attempt, outcome)) is None:
             return None
         if outcome.claims_infeasible:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxc.arrays import Array, ratio
 from cvxc.conic.cones import Nonnegative
+from cvxc.conic.descent import descend, suits_descent
 from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Block, Candidate, Kinked, Program
 from cvxc.conic.restrict import Restriction, states_at
 from cvxc.conic.run import Run
@@ -56,13 +57,13 @@ class WorkingSet:
         if (first := self._first_states()) is None:
             return None
         states, candidate = first
-        polish, spent = False, 0
+        polish, spent = False, 0.0
         for count in range(_ROUNDS):
             self.run.step("working sets")
             restriction = Restriction(program, states)
             small = restriction.program
-            spent += small.entries
-            if spent > 4 * program.entries:
+            spent += (small.entries / program.entries) ** (1 if self.tall else 1.5)
+            if spent > (1 if count else 0.5):
                 return None
             guess = restriction.narrowed(candidate)
             guess = guess._replace(states=np.where(small.smooth, OPEN, candidate.states[restriction.rows]))
@@ -79,13 +80,15 @@ class WorkingSet:
             if not len(wrong) and (polish or solved.settled):
                 self._report(restriction)
                 return candidate
-            polish = not len(wrong)
+            polish = polish or 4 * len(wrong) <= self.batch
             states = self._next_states(restriction, candidate, wrong, refix=count < _REFIXING)
         return None
 
     def _first_states(self) -> tuple[Array, Candidate] | None:
         program, candidate = self.program, self.start
         states = np.where(self.is_bound, candidate.states, OPEN).astype(np.int8)
+        if self.fixable.any() and suits_descent(program):
+            return self._from_descent()
         if self.fixable.any():
             self.batch = 20
             blocked = ~self.is_bound & ((candidate.states == OPEN) & ~program.smooth | (candidate.states == HELD) & (program.b != 0) | program.has_domain)
@@ -104,6 +107,15 @@ class WorkingSet:
             if losses := [block for block in self.tall if block.weights is not None]:
                 return self._with_losses(states, losses)
         return states, candidate
+
+    def _from_descent(self) -> tuple[Array, Candidate]:
+        """The columns that gradient steps leave on a bound stay there."""
+        program, x = self.program, descend(self.program, self.run)
+        residuals = program.residuals(x)
+        sides = states_at(program, np.where(np.abs(residuals) <= 1e-12 * np.abs(program.b), 0, residuals))
+        resting = self.is_bound & (sides == HELD)
+        self.batch = max(20, (program.columns - np.count_nonzero(resting)) // 4)
+        return np.where(resting, HELD, OPEN).astype(np.int8), Candidate(x, np.zeros(program.rows), sides)
 
     def _with_losses(self, states: Array, losses: list[Block]) -> tuple[Array, Candidate] | None:
         """The rows nearest to their kinks in a smoothed solution stay open, and the others keep their sides."""
