@@ -45,11 +45,9 @@ class Log(Differentiable, name="log"):
     @property
     def sign(self) -> Sign:
         x = self.args[0]
-        if isinstance(x, Sum) and min(x.signs) > 0 and x.facts.sign & NONNEGATIVE:  # as in log(1 + |x|)
-            return Sign(
-                any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args)
-                and all(term.facts.sign & NONNEGATIVE for term in x.args)
-            )
+        adds = isinstance(x, Sum) and min(x.signs) > 0 and all(term.facts.sign & NONNEGATIVE for term in x.args)
+        if adds and any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args):
+            return NONNEGATIVE  # as in log(1 + |x|)
         return ANY
 
     def value(self, x: Array) -> Array:
@@ -131,7 +129,7 @@ class Divergence(RelativeEntropy, name="kl_div"):
     """x·log(x/y) − x + y, for x, y ≥ 0."""
 
     sign, monotonicity = NONNEGATIVE, (NEITHER, NEITHER)
-    samples = ("kl_div([3, 0.5; 1, 2], [1, 2; 1, 0.5])",)
+    samples = ("kl_div([3, 0.5; 1, 2], [1, 2; 1, 0.5])", "kl_div(2, [3; 0.5])")
 
     def value(self, x: Array, y: Array) -> Array:
         return _x_log_ratio(x, y) - x + y

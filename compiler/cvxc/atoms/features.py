@@ -18,6 +18,7 @@ from cvxc.model.cells import require_present
 from cvxc.model.expression import Constant, Expr
 from cvxc.model.on_data import on_data, shaped
 from cvxc.model.shapes import Axis, Shape
+from cvxc.model.text import scalar
 
 NEGLIGIBLE_WEIGHT = 1e-4  # of the largest weight
 
@@ -53,7 +54,7 @@ def standardize(
     result = shaped((X.array - mean) / np.where(flat, np.inf, deviation) + 0.0, Shape(X.shape.rows, columns))
     if flat.any():
         result.warning = (
-            f"`standardize` made the constant column {listing(map(columns.label, np.flatnonzero(flat)))} zero"
+            f"`standardize` made the constant column {listing(map(columns.label, np.flatnonzero(flat).tolist()))} zero"
         )
     return result
 
@@ -67,7 +68,7 @@ def onehot(x: Constant, train: Constant | None = None) -> Constant:
     levels = {level: at for at, level in enumerate(unique(train or x))}
     names = [level if isinstance(level, str) else f"{level:.15g}" for level in levels]
     if unseen := [cell for cell in x.array.flat if cell not in levels]:
-        raise CvxError(f"the level {unseen[0]} is not among those of the training rows, which are {listing(names)}")
+        raise CvxError(f"the training rows have no level {scalar(unseen[0])}; their levels are {listing(names)}")
     limits.ENTRIES.check(x.size * len(levels))
     codes = np.array([levels[cell] for cell in x.array.flat], int)
     indicators = (codes[:, None] == np.arange(len(levels))).astype(float)

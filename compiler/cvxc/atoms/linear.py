@@ -44,7 +44,7 @@ class Mean(Total, name="mean"):
     """The mean of the entries."""
 
     allows_empty, by_rows_or_columns = False, True
-    samples = ("mean([1, -2, 3; 4, 5, -7])", "mean([1, -2, 3; 4, 5, -7], dim=2)")
+    samples = ("mean([1, -2, 3; 4, 5, -7])", "mean([1, -2; 4, 5], dim=1)", "mean([1, -2, 3; 4, 5, -7], dim=2)")
 
     def combine(self, groups: Array) -> Array:
         return groups.mean(axis=-1)
@@ -245,6 +245,7 @@ class Reshape(Atom, Rearrangement, name="reshape"):
     samples = ("reshape([1, -2, 3; 4, 5, -7], 3, 2)",)
 
     def result_shape(self, x: Shape) -> Shape:
+        limits.ENTRIES.check(max(self.rows, self.cols))
         if x.size != self.rows * self.cols:
             raise CvxError(f"{x} cannot be reshaped to {self.rows}×{self.cols}")
         return Shape.of(self.rows, self.cols)
@@ -322,9 +323,8 @@ class Convolution(Bilinear, Atom, name="conv"):
         return Shape.of(shapes.require_vector(x, "conv").size + shapes.require_vector(y, "conv").size - 1)
 
     def value(self, x: Array, y: Array) -> Array:
-        return np.vectorize(np.convolve, signature="(m),(n)->(k)")(x.reshape(len(x), -1), y.reshape(len(y), -1))[
-            ..., None
-        ]
+        at_each_turn = np.vectorize(np.convolve, signature="(m),(n)->(k)")
+        return at_each_turn(x.reshape(len(x), -1), y.reshape(len(y), -1))[..., None]
 
     def affine(self, x: Affine) -> Affine:
         operand, taps = self.operands[0], self.factor.data.reshape(-1, 1, self.factor.shape.size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,21 +11,21 @@ import scipy.sparse as sp
 from cvxc import limits
 from cvxc.arrays import EPSILON, Array, Sparse
 from cvxc.atoms.linear import identity
-from cvxc.errors import CvxError
+from cvxc.errors import CvxError, listing
 from cvxc.model import definite, shapes
 from cvxc.model.arrange import Index, filled, positions_of
-from cvxc.model.atom import builtin, dim_setting, setting
+from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
 from cvxc.model.expression import Constant, Expr
 from cvxc.model.on_data import NotConvex, on_data, pointwise, shaped, whole_numbers
 from cvxc.model.shapes import Axis, Shape
 
 
-def _size(default: int | None = None) -> int:
-    return setting(kind="whole", least=0, **({} if default is None else {"default": default}))  # type: ignore[no-any-return]
+def _size(default: int = REQUIRED) -> Any:
+    return setting(default=default, kind="whole", least=0)
 
 
-def seed_setting() -> int:
-    return setting(kind="whole", least=0, below=2**32)  # type: ignore[no-any-return]
+def seed_setting() -> Any:
+    return setting(kind="whole", least=0, below=2**32)
 
 
 @builtin("load")
@@ -88,7 +89,7 @@ def logspace(first: float = setting(), last: float = setting(), count: int = _si
 @on_data("randn", "randn(2, 3, 0)")
 def randn(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Array:
     """Standard normal numbers, as NumPy's `RandomState(seed).randn(rows, cols)` draws them."""
-    limits.ENTRIES.check(rows * cols)
+    limits.ENTRIES.check(max(rows * cols, rows, cols))
     return np.random.RandomState(seed).randn(rows, cols)
 
 
@@ -98,9 +99,8 @@ def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols
     limits.ENTRIES.check(max(rows, cols))
     parts = [part.array.ravel() for part in (i, j, values)]
     if len({len(part) for part in parts} - {1}) > 1:
-        raise CvxError(
-            f"`sparse` needs as many rows as columns and values, not {', '.join(str(len(p)) for p in parts)}"
-        )
+        lengths = listing(str(len(part)) for part in parts)
+        raise CvxError(f"`i`, `j` and `values` of `sparse` must be equally long, but have {lengths} entries")
     down, across, entries = np.broadcast_arrays(*parts)
     for positions, size in ((down, rows), (across, cols)):
         if (outside := (whole_numbers(positions, "positions") < 1) | (positions > size)).any():

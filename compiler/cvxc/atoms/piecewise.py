@@ -319,7 +319,7 @@ class SumSmallest(SumLargest, name="sum_smallest"):
     """The sum of the k smallest entries."""
 
     curvature = CONCAVE
-    samples = ("sum_smallest([1; -2; 4; 3], 2)",)
+    samples = ("sum_smallest([1; -2; 4; 3], 2)", "sum_smallest([1, -2, 3; 4, 5, -7], 1.5, dim=1)")
 
     def combine(self, groups: Array) -> Array:
         return -sum_of_largest(-groups, self.k)
@@ -338,7 +338,7 @@ class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
 
     @property
     def _tail(self) -> float:
-        return (1 - self.beta) * self.count
+        return float(f"{(1 - self.beta) * self.count:.14g}")  # without the rounding error of 1 − β
 
     def combine(self, groups: Array) -> Array:
         return sum_of_largest(groups, self._tail) / self._tail
@@ -373,7 +373,7 @@ class DotSort(Atom, name="dotsort"):
         return (entries @ np.sort(np.pad(self.weights, (0, entries.shape[1] - len(self.weights)))))[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
-        """By the dual of the assignment problem: the least Σ a + Σ nⱼbⱼ with aᵢ + bⱼ ≥ xᵢwⱼ, where wⱼ occurs nⱼ times."""
+        """By the assignment problem's dual: the least Σ a + Σ nⱼbⱼ with aᵢ + bⱼ ≥ xᵢwⱼ, where wⱼ occurs nⱼ times."""
         levels, counts = np.unique(np.pad(self.weights, (0, x.shape.size - len(self.weights))), return_counts=True)
         by_entry, by_level = build.variable("a", Shape.of(x.shape.size)), build.variable("b", Shape.of(len(levels)))
         build.at_most(vec(x) @ constant(levels[None]) - by_entry, transpose(by_level))

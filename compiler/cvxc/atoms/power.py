@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Sqrt, Square
 from cvxc.errors import CvxError
 from cvxc.model import shapes
-from cvxc.model.arrange import Index, part, spread_to
+from cvxc.model.arrange import part, rows_at, spread_to
 from cvxc.model.atom import (
     NOT_NEGATIVE,
     POSITIVE,
@@ -37,7 +38,7 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.expression import Expr, constant
+from cvxc.model.expression import Expr
 from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.show import describe
 from cvxc.model.text import Level, Text, infix, scalar
@@ -94,10 +95,17 @@ class Power(Entrywise, name="power", listed=False):
     """xᵖ for p > 1. No power hides a domain: an odd one needs an argument that is known to be nonnegative."""
 
     p: float = setting()
+    _was_nonnegative = False
+
+    def with_args(self, args: Sequence[Expr]) -> Self:
+        """A variable that stands in for the argument has no sign of its own, and must not change the curvature."""
+        twin = super().with_args(args)
+        twin._was_nonnegative = self._is_nonnegative
+        return twin
 
     @property
     def _is_nonnegative(self) -> bool:
-        return bool(self.args[0].facts.sign & NONNEGATIVE)
+        return self._was_nonnegative or bool(self.args[0].facts.sign & NONNEGATIVE)
 
     @property
     def _is_even(self) -> bool:
@@ -125,8 +133,8 @@ class Power(Entrywise, name="power", listed=False):
         x, p = describe(self.args[0]), scalar(self.p)
         positive = f"pow_pos({x}, {p})" if self.p > 0 else f"inv_pos({x})" + f".^{scalar(-self.p)}" * (self.p != -1)
         note = f"this power is convex only where `{x}` is nonnegative, and that is not known"
-        other = f", or `pow_abs({x}, {p})`" if self.p > 0 else ""
-        return CvxError("", note=note, help=f"write `{positive}`{other}, or declare the variable `nonneg`")
+        other = f" or `pow_abs({x}, {p})`" if self.p > 0 else ""
+        return CvxError("", note=note, help=f"write `{positive}`{other}; or declare the variable `nonneg`")
 
     def value(self, x: Array) -> Array:
         if self.p < 0 and not x.all():
@@ -196,9 +204,9 @@ class PNorm(VectorNorm, name="norm", listed=False):
 def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
     """The p-norm of a vector."""
     if dim is None and not x.shape.is_vector:
-        by_p = {1: "write `norm1(A)` for all entries, or `max(norm1(A, dim=1))` for the induced norm"}
-        by_p |= {2: Norm2.induced, np.inf: NormInf.induced}
-        raise CvxError(f"`norm` of {x.shape} could mean several things", help=by_p.get(p, PNorm.induced))  # type: ignore[call-overload]
+        by_p = {1.0: "write `norm1(A)` for all entries, or `max(norm1(A, dim=1))` for the induced norm"}
+        by_p |= {2.0: Norm2.induced, np.inf: NormInf.induced}
+        raise CvxError(f"`norm` of {x.shape} could mean several things", help=by_p.get(p, PNorm.induced))
     special = {1: Norm1, 2: Norm2, np.inf: NormInf}.get(p)
     return special(x, dim=dim) if special else PNorm(x, p=p, dim=dim)
 
@@ -252,8 +260,7 @@ class GeometricMean(Atom, name="geo_mean"):
         else:  # a zero weight does not remove the domain
             build.at_most(0, x)
             used = np.flatnonzero(self._shares)
-            bases = Index(vec(x), used[None], None, [constant(used + 1.0)])
-            build.cone("power_cone", bases, bound, exponents=self._shares[used].tolist())
+            build.cone("power_cone", rows_at(vec(x), used), bound, exponents=self._shares[used].tolist())
         return bound
 
 

@@ -342,4 +342,4 @@ class Deviation(Variance, name="std"):
     def rule(self, build: Builder, x: Expr) -> Expr:
         """The standard deviation is the least root mean squared distance from any centre."""
         distance = Frobenius(x - build.variable("centre", self.shape), dim=self.dim)
-        return distance / float(np.sqrt(self.count - self.ddof))
+        return distance / Sqrt.of(self.count - self.ddof)

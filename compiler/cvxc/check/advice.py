@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from cvxc.arrays import is_sparse
 from cvxc.atoms.exponential import Exp, Log, Logistic
 from cvxc.atoms.linear import Total
-from cvxc.atoms.piecewise import Hinge, Maximum, Pos
-from cvxc.atoms.quadratic import Sqrt
+from cvxc.atoms.numeric import Determinant, Inverse
+from cvxc.atoms.piecewise import Hinge, LoopExtreme, Maximum, Pos
+from cvxc.atoms.quadratic import Sqrt, Square, SumSquares
 from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
 from cvxc.errors import CvxError, Span, listing
 from cvxc.model import convexity
 from cvxc.model.atom import Atom
-from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, Curvature
+from cvxc.model.convexity import AFFINE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Curvature
 from cvxc.model.expression import Bilinear, Constant, Expr, Product, Quotient, Sum, Times
 from cvxc.model.model import Constraint, Objective
 from cvxc.model.shapes import Axis
 from cvxc.model.show import describe
+from cvxc.model.text import Level
 from cvxc.model.walk import post_order
-
-_ARTICLE = {CONVEX: "convex", CONCAVE: "concave", AFFINE: "affine"}
 
 
 def _opposite(curvature: Curvature) -> Curvature:
@@ -33,11 +34,12 @@ def _lacks(x: Expr, needs: Curvature) -> bool:
 
 def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[CvxError, Expr]:
     """The error for an expression that lacks the curvature it needs, and the smallest part at fault."""
-    is_objective, root = isinstance(place, Objective), x
+    root, wanted = x, needs
     span = place.span if isinstance(place, Objective) else place.origin.span
     while True:
         span = x.span or span
-        inner = next((arg for arg in x.args if not arg.facts.curvature), None)
+        is_product = isinstance(x, Bilinear) and not x.is_linear  # at fault whatever its factors are
+        inner = None if is_product else next((arg for arg in x.args if not arg.facts.curvature), None)
         if inner is None and x.is_linear:
             inner, needs = _summand_at_fault(x, needs)
         elif inner is not None and x.is_linear:
@@ -45,15 +47,14 @@ def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[Cvx
         if inner is None:
             break
         x = inner
-    headline = "the constraint is not convex" if not is_objective else f"the objective is not {place.needs.word}"  # type: ignore[union-attr]
-    error = (None if x.facts.curvature else x.objection()) or (
-        _weight_fault(x)
-        if x.is_linear
-        else _composition_fault(x, root, place)
-        if not x.facts.curvature
-        else _direction_fault(x, root, place)
-    )
-    return CvxError(headline, error._span or span, note=error._note, others=error._others, help=error._help), x
+    if x.is_linear:
+        error = _weight_fault(x)
+    elif x.facts.curvature:
+        error = _direction_fault(x, root, place, is_negated=needs != wanted)
+    else:
+        error = x.objection() or _composition_fault(x, root, place)
+    subject = f"the objective is not {wanted.word}" if isinstance(place, Objective) else "the constraint is not convex"
+    return CvxError(subject, error._span or span, note=error._note, others=error._others, help=error._help), x
 
 
 def _summand_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
@@ -65,7 +66,7 @@ def _summand_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature
     return None, needs
 
 
-def _is_literal(x: Constant) -> bool:
+def _is_literal(x: Expr) -> bool:
     return not any(node.name for node in post_order([x], lambda node: node.printed))
 
 
@@ -84,51 +85,54 @@ def _weight_fault(x: Expr) -> CvxError:
 
 def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> CvxError:
     if isinstance(x, Quotient):
-        divisor = describe(x.args[1])
-        if x.args[1].facts.sign or not isinstance(x.args[0], Constant) and x.args[0].is_affine:
-            return CvxError("", note="a quotient of two expressions with variables is not convex by any rule")
-        offer = f"write `inv_pos({divisor})` for 1/{divisor}, or `quad_over_lin(x, {divisor})` for x^2/{divisor}"
-        return CvxError(
-            "", note=f"the sign of `{divisor}` is not known", help=f"{offer}; or declare the variable `nonneg`"
-        )
+        return _quotient_fault(*x.args)
     if isinstance(x, Bilinear):
-        note = "a product of two expressions with variables, and the products here do not add up to a convex quadratic"
-        return CvxError("", note=note if all(arg.is_affine for arg in x.args) else note.partition(", and")[0])
-    assert isinstance(x, Atom) or hasattr(x, "called")
-    for arg, way in zip(x.args, x.monotonicity, strict=True):
-        way = way.at(arg.facts.sign)
-        if convexity.compose(x.curvature, [(arg.facts, way)]):
-            continue
-        needed = convexity.carried(x.curvature, way) or AFFINE
-        moves = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
-        offer = ""
-        if (
-            x is root
-            and isinstance(x, Sqrt | Log | Exp)
-            and isinstance(place, Objective)
-            and not _lacks(arg, place.needs)
-        ):
-            verb = "maximize" if place.maximize else "minimize"
-            offer = f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
-        own = x.span and x.span.text.startswith(f"{x.called}(") and x.span._replace(end=x.span.start + len(x.called))
-        beside = (
-            [(arg.span, arg.facts.curvature.word)] if own and arg.span and x.span and x.span.holds(arg.span) else []
-        )
-        note = f"{x.curvature.word} and {moves}, so its argument must be {needed.word}"
-        note += "" if beside else f", but `{describe(arg)}` is {arg.facts.curvature.word}"
-        return CvxError("", own or None, note=note, others=beside, help=offer)
-    return CvxError("", note="its arguments curve in opposite ways")
+        if all(arg.is_affine for arg in x.args):
+            return CvxError("", note="the products of variables here do not add up to a convex or concave quadratic")
+        return CvxError("", note="a product of two expressions with variables is not convex by any rule")
+    assert isinstance(x, Atom | LoopExtreme)
+    moves = [(arg, way.at(arg.facts.sign)) for arg, way in zip(x.args, x.monotonicity, strict=True)]
+    arg, way = next((arg, way) for arg, way in moves if not convexity.compose(x.curvature, [(arg.facts, way)]))
+    needed = convexity.carried(x.curvature, way) or AFFINE
+    direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
+    note, offer = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}", ""
+    keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
+    if keeps_solution and x is root and isinstance(place, Objective) and not _lacks(arg, place.needs):
+        verb = "maximize" if place.maximize else "minimize"
+        offer = f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
+    name = None
+    if x.span and x.span.text.startswith(f"{x.called}("):
+        name = x.span._replace(end=x.span.start + len(x.called))
+        if arg.span and x.span.holds(arg.span):
+            return CvxError("", name, note=note, others=[(arg.span, arg.facts.curvature.word)], help=offer)
+    return CvxError("", name, note=f"{note}, but `{describe(arg)}` is {arg.facts.curvature.word}", help=offer)
+
+
+def _quotient_fault(above: Expr, below: Expr) -> CvxError:
+    is_square = isinstance(above, Square | SumSquares) and above.shape.is_scalar and below.shape.is_scalar
+    if below.facts.sign or not (is_square or isinstance(above, Constant)):
+        return CvxError("", note="a quotient of two expressions with variables is not convex by any rule")
+    divisor = describe(below)
+    if is_square:
+        spelling = f"quad_over_lin({describe(above.args[0])}, {divisor})"
+    else:
+        spelling = f"{describe(above, Level.PRODUCT)}{'*' if above.shape.is_scalar else '.*'}inv_pos({divisor})"
+    offer = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
+    return CvxError("", note=f"the sign of `{divisor}` is not known", help=offer)
 
 
 def _text(x: Expr) -> str:
     return x.name or (x.span.text if x.span and len(x.span.text) < 200 else describe(x))
 
 
-def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint) -> CvxError:
-    word, offer = x.facts.curvature.word, ""
+def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_negated: bool) -> CvxError:
+    curvature, offer = x.facts.curvature, ""
+    word = (
+        f"{curvature.word}, so with its minus sign it is {_opposite(curvature).word}" if is_negated else curvature.word
+    )
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        note = f"this is {word}, and as it stands in the objective it cannot be {verb}"
+        note = f"this is {word}, but only what is {place.needs.word} can be {verb}"
         offer = f"did you mean `{other}`?" if not _lacks(root, _opposite(place.needs)) else ""
     elif place.relation in ("<=", ">="):
         note = f"this is {word}, but the smaller side must be convex and the larger side concave"
@@ -172,21 +176,22 @@ def _in_model(node: Expr) -> Iterator[str]:
     if isinstance(node, Total) and isinstance(inner := node.args[0], Sum) and inner.shape.size > 1:
         for term in inner.args:
             if term.shape.is_scalar and not term.is_affine:
-                yield f"`{describe(term)}` is inside the `{node.called}`, so it is added to each of {inner.shape.size} entries"
-    if isinstance(node, LogDeterminant | TraceOfInverse) and node.args[0].shape.is_scalar and node.args[0].args:
-        yield f"the argument of `{node.called}` is 1×1; was an outer product such as `x*x'` meant?"
+                count = inner.shape.size
+                yield f"`{describe(term)}` is inside the `{node.called}`, so it is added to each of {count} entries"
+    if isinstance(node, LogDeterminant | TraceOfInverse | Determinant | Inverse):
+        matrix = node.args[0]
+        if matrix.shape.is_scalar and not isinstance(matrix, Constant):
+            yield f"the argument of `{node.called}` is 1×1; was an outer product such as `x*x'` meant?"
     if isinstance(node, Hinge | Logistic | Pos | Maximum | Exp):
         for part in post_order(node.args, lambda part: part.args if isinstance(part, Sum) else ()):
-            labels = part.factor if type(part) is Times and part.is_linear and part.is_affine else None
-            if (
-                labels
-                and labels.size > 1
-                and labels.data.ndim == 3
-                and labels.extremes in ((0, 1), (-1, 0))
-                and not (labels.data % 1).any()
-            ):
-                name = describe(labels).removeprefix("-")
+            if type(part) is Times and part.is_affine and _is_zero_or_one(part.factor):
+                name = describe(part.factor, Level.PRODUCT).removeprefix("-")
                 yield f"the labels `{name}` are only 0 and 1, but a margin needs -1 and 1; write `2*{name} - 1`"
+
+
+def _is_zero_or_one(labels: Constant) -> bool:
+    """Or the negative of that."""
+    return not is_sparse(labels.data) and labels.extremes in ((0, 1), (-1, 0)) and not (labels.data % 1).any()
 
 
 def _anywhere(node: Expr) -> Iterator[str]:
@@ -197,7 +202,10 @@ def _anywhere(node: Expr) -> Iterator[str]:
             yield from _partly_shared(first.shape.cols, second.shape.cols)
         for arg in node.args:
             if getattr(arg, "may_be_row", False) and node.dims[1] == node.dims[2] == arg.shape.size:
-                yield f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; write `{arg.name}'` for columns, or declare it"
+                yield (
+                    f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; "
+                    f"write `{arg.name}'` for columns, or declare it"
+                )
 
 
 def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:

@@ -16,12 +16,13 @@ from cvxc.model.expression import Constant, Expr, Written, constant
 
 # What other tools call things that this language spells differently.
 _ELSEWHERE = {
-    "multiply": "x.*y", "matmul": "A*x", "transpose": "A'", "hstack": "[A, B]", "vstack": "[A; B]", "bmat": "[A, B; C, D]",
-    "maximum": "max(x, y)", "minimum": "min(x, y)", "size": "rows(A)` or `cols(A)", "len": "length(x)",
-    "numel": "length(x)", "ln": "log(x)", "tr": "trace(A)", "range": "1:n", "arange": "1:n", "relu": "pos(x)",
-    "identity": "eye(n)", "trace_inv": "tr_inv(M)", "square_pos": "pow_pos(x, 2)", "sum_square_pos": "sum(pow_pos(x, 2))",
-    "norms": "norm2(A, dim=1)", "pnorm": "norm(x, p)", "normNuc": "norm_nuc(A)", "pow": "x.^p", "pow_p": "x.^p",
-    "log2": "log(x)/log(2)", "log10": "log(x)/log(10)", "outer": "x*y'", "expit": "sigmoid(x)",
+    "multiply": "x.*y", "matmul": "A*x", "transpose": "A'", "outer": "x*y'", "tr": "trace(A)", "identity": "eye(n)",
+    "hstack": "[A, B]", "vstack": "[A; B]", "bmat": "[A, B; C, D]", "range": "1:n", "arange": "1:n",
+    "size": "rows(A)` or `cols(A)", "len": "length(x)", "numel": "length(x)",
+    "maximum": "max(x, y)", "minimum": "min(x, y)", "relu": "pos(x)", "expit": "sigmoid(x)",
+    "pow": "x.^p", "pow_p": "x.^p", "square_pos": "pow_pos(x, 2)", "sum_square_pos": "sum(pow_pos(x, 2))",
+    "norms": "norm2(A, dim=1)", "pnorm": "norm(x, p)", "normNuc": "norm_nuc(A)", "trace_inv": "tr_inv(M)",
+    "ln": "log(x)", "log2": "log(x)/log(2)", "log10": "log(x)/log(10)",
 }  # fmt: skip
 
 
@@ -137,7 +138,7 @@ def _bind(
             )
         name = name or slots[at]
         if name in bound or name in by_name:
-            raise CvxError(f"`{name}` is given twice", argument.span)
+            raise CvxError(f"`{name}` is given twice")
         if name in single or name in function.settings:
             bound[name] = argument
         elif "VAR_KEYWORD" in takes:
@@ -145,7 +146,7 @@ def _bind(
         else:
             by_axis = name == "axis" and "dim" in function.settings
             offer = "write `dim=1` to work down each column, or `dim=2` along each row" if by_axis else usage
-            raise CvxError(f"`{function.name}` has no argument `{name}`", argument.span, help=offer)
+            raise CvxError(f"`{function.name}` has no argument `{name}`", help=offer)
     defaults: dict[str, Any] = {one.name: one.default for one in function.operands if one.name in single}
     defaults |= {name: rule.default for name, rule in function.settings.items()}
     lacking = [name for name, default in defaults.items() if default is REQUIRED and name not in bound]

@@ -84,7 +84,8 @@ def _refuse_unused_definitions(state: Statements, statements: Sequence[Node]) ->
     """Among the constraints, `y = A*x` is a slip for `y == A*x`."""
     for statement in dropwhile(lambda statement: not isinstance(statement, tree.SubjectTo), statements):
         if isinstance(statement, tree.Definition) and statement.name not in state.survey.used:
-            offer = f"for an equality, write `{statement.name} == {statement.children[0].span.brief}`"
+            equality = f"{statement.name} == {statement.children[0].span.brief}"
+            offer = f"for an equality, write `{equality}`, and declare `{statement.name}` or supply it as data"
             raise CvxError(f"this defines `{statement.name}`, which nothing uses", statement.span, help=offer)
 
 

@@ -48,7 +48,7 @@ class Constraints(Loops):
             if all(isinstance(member, Constant) for member in one.members):
                 _check_data(one)
             elif one.relation in ("<=", ">=", "==") and not one.origin.indices:
-                _note_sign(one)
+                _note_sign(one, in_function=bool(scope.local))
         return [
             one for one in made if one.shape.size and not all(isinstance(member, Constant) for member in one.members)
         ]
@@ -138,11 +138,13 @@ def _strict(symbol: str, left: Node, right: Node) -> CvxError:
     return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=offer)
 
 
-def _note_sign(one: Constraint) -> None:
-    """A constant bound on a whole variable tells its sign."""
+def _note_sign(one: Constraint, in_function: bool) -> None:
+    """A constant bound on a whole variable tells its sign. A function speaks only for its own: it may go unused."""
     for at, member in enumerate(one.members):
         bound = one.members[1 - at]
-        if isinstance(member, Variable) and isinstance(bound, Constant) and one.loop is member.loop:
+        if not (isinstance(member, Variable) and isinstance(bound, Constant)):
+            continue
+        if member.is_local == in_function and one.loop is member.loop:
             is_floor = (one.relation == ">=") == (at == 0)
             member.bounded |= bound.sign & (3 if one.relation == "==" else 1 if is_floor else 2)
 
@@ -161,9 +163,8 @@ def _check_data(one: Constraint) -> None:
     else:
         sizes = np.full(len(rows), max(np.abs(value).max(initial=noise) for value in values))
     bounded = np.where(np.isfinite(rows), rows, 0).reshape(-1, cone.width)
-    broken = (cone.violation(bounded, sizes.reshape(bounded.shape)) > _ROUNDING) | (rows == -np.inf).reshape(
-        bounded.shape
-    ).any(axis=1)
+    broken = cone.violation(bounded, sizes.reshape(bounded.shape)) > _ROUNDING
+    broken |= (rows == -np.inf).reshape(bounded.shape).any(axis=1)
     if broken.any():
         at = int(broken.argmax())
         found = ""

@@ -22,6 +22,7 @@ from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 Value = Expr | Unavailable
+_PRODUCTS: dict[str, Callable[[Expr, Expr], Expr]] = {".*": Times, "./": Quotient, "/": operators.divide}
 
 
 @dataclass(frozen=True)
@@ -117,13 +118,8 @@ class Expressions:
 
     def _inspect(self, result: Constant, node: Node) -> None:
         origin = result.origin
-        computed = origin is not None and not origin.selects and not (isinstance(origin, Sum) and len(origin.args) == 1)
-        if (
-            computed
-            and result.data.dtype == float
-            and not result.is_finite
-            and all(getattr(arg, "is_finite", True) for arg in origin.args)
-        ):  # type: ignore[union-attr]
+        only_moves = origin is None or origin.selects or (isinstance(origin, Sum) and len(origin.args) == 1)
+        if origin and not only_moves and not result.is_finite and all(map(_is_finite, origin.args)):
             raise CvxError("the result is too large to store as a number")
         if result.warning:
             self.warnings.setdefault(result.warning, node.span)
@@ -186,10 +182,7 @@ class Expressions:
         left, right = _numbers(args, node)
         if symbol.endswith("^"):
             return operators.raise_to(left, right, entrywise=symbol == ".^")
-        operation: Callable[[Expr, Expr], Expr] = {".*": Times, "./": Quotient, "/": operators.divide}.get(
-            symbol, operators.multiply
-        )  # type: ignore[assignment]
-        return operation(left, right)
+        return _PRODUCTS.get(symbol, operators.multiply)(left, right)
 
     def _comparison(self, node: tree.Comparison, args: list[Expr]) -> Expr:
         links = []
@@ -242,6 +235,10 @@ def _walks_itself(node: Node, scope: Scope) -> bool:
     if isinstance(node, tree.Call):
         return node.name not in scope.functions and (node.name not in BUILTINS or node.name in ("dual", "load"))
     return isinstance(node, tree.Index | tree.Loop)
+
+
+def _is_finite(x: Expr) -> bool:
+    return not isinstance(x, Constant) or x.is_finite
 
 
 def _numbers(args: Sequence[Expr], node: Node) -> list[Expr]:

@@ -25,7 +25,7 @@ def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
     for end in ends:
         if not end.shape.is_scalar:
             raise CvxError(f"a range is made of scalars, not of {end.shape}")
-    values = [np.ravel(getattr(numeric(end), "data", None)) for end in ends]
+    values = [number.data.ravel() for number in map(numeric, ends) if isinstance(number, Constant)]
     first, step, last = np.broadcast_arrays(values[0], values[1] if len(ends) == 3 else 1.0, values[-1])
     if not step.all():
         raise CvxError("a range cannot have a step of zero")
@@ -54,7 +54,7 @@ def range_value(ends: Sequence[Constant], along: Axis | None) -> Constant:
 
 
 def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
-    name = describe(x) if x.name or not isinstance(x, Constant) else "this"
+    name = describe(x, Level.ATOMIC)
     if len(keys) > 2:
         raise CvxError(f"`{name}` has at most two indices", help="in a family of matrices, write `A[k][i, j]`")
     if len(keys) == 1 and (table := as_matrix(x)).shape.is_vector:
@@ -75,16 +75,21 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         for key, axis, word in zip(keys_by_axis, (x.shape.rows, x.shape.cols), words, strict=True)
     )
     are_lists = all(key and key.data.dtype == float for key in keys_by_axis) and not any(are_ranges)
-    if are_lists and rows.shape[1] == cols.shape[1] > 1 and (rows != cols).any():
-        i, j = (describe(key) for key in keys if key)
-        offer = f"write `[{name}[{i}[k], {j}[k]] for k in 1:length({i})]` for the pairs, or `{name}[{i}, :][:, {j}]` for all"
+    if are_lists and _could_be_pairs(rows, cols):
+        i, j = (describe(key, Level.ATOMIC) for key in keys if key)
+        pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
+        offer = f"write `{pairs}` for the pairs, or `{combinations}` for all"
         raise CvxError("two vectors of positions could mean their pairs, or all their combinations", help=offer)
     return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
 
 
+def _could_be_pairs(rows: Array, cols: Array) -> bool:
+    return bool(rows.shape[1] == cols.shape[1] > 1 and (rows != cols).any())
+
+
 def member(family: Expr, dims: tuple[int, int, int], keys: Sequence[Key]) -> Expr:
     """One matrix of a family."""
-    count, rows, cols = dims
+    count, rows, _ = dims
     key = keys[0]
     positions = _positions(key, Axis(count), "matrix", family.name or "") if key and len(keys) == 1 else None
     if key is None or positions is None or positions.shape[1] != 1:

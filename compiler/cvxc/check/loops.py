@@ -31,9 +31,14 @@ class Loops(Expressions):
         super().__init__()
         self.unrolled = unrolled  # the loops whose convexity shows only turn by turn
         self.written_as: dict[Loop, Node] = {}
+        self._counters: set[str] = set()  # the indices as they are printed
+
+    def is_value(self, name: str) -> bool:
+        raise NotImplementedError
 
     def is_taken(self, name: str) -> bool:
-        raise NotImplementedError
+        """Whether a printed model may use this name."""
+        return name in self._counters or self.is_value(name)
 
     def turns(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
         """The body's result for all turns at once, or for each turn by itself, or for none if there are none."""
@@ -87,8 +92,9 @@ class Loops(Expressions):
 
     def _unused(self, name: str, scope: Scope) -> str:
         around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
-        while name in around or self.is_taken(name):
+        while name in around or self.is_value(name):
             name += "_"
+        self._counters.add(name)
         return name
 
     def _condition(self, node: Node, scope: Scope) -> Constant:
@@ -137,12 +143,17 @@ class Loops(Expressions):
             return _combined(node, items[0], inner, scope.loop)
         if function is None:
             return _unrolled_list(node, turns)
-        if odd := next((item for item in items if item.shape.dims != items[0].shape.dims), None):
-            raise CvxError(f"`{function}` combines items of one shape, but has {items[0].shape} and {odd.shape}")
+        shapes = [item.shape for item in items if not _is_zero(item)]  # an empty sum is 0, in any shape
+        if odd := next((shape for shape in shapes if shape.dims != shapes[0].dims), None):
+            raise CvxError(f"`{function}` combines items of one shape, but has {shapes[0]} and {odd}")
         if function in ("max", "min"):
             return (Maximum if function == "max" else Minimum)(*items) if len(items) > 1 else items[0]
         total = Sum(items, [1] * len(items))
         return total if function == "sum" else folded(total) / len(items)
+
+
+def _is_zero(x: Expr) -> bool:
+    return isinstance(x, Constant) and x.shape.is_scalar and x.equals(0)
 
 
 def _as_it_is(x: Expr) -> Expr:

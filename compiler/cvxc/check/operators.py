@@ -51,15 +51,20 @@ def _is_diagonal(x: Expr) -> bool:
 
 
 def _mismatch(left: Expr, right: Expr) -> CvxError:
-    a, b = (text if text.isidentifier() else f"({text})" for text in map(describe, (left, right)))
+    def text(x: Expr, flipped: bool = False) -> str:
+        written = describe(x, Level.ATOMIC)
+        return written if not flipped else written[:-1] if written.endswith("'") else written + "'"
+
+    (a, a_flipped), (b, b_flipped) = ((text(x), text(x, flipped=True)) for x in (left, right))
     offer = ""
     if left.shape.dims == right.shape.dims:
-        inner = f"`{a}*{b}'`" if left.shape.is_row else f"`{a}'*{b}`"
-        offer = f"write {inner} for the {'inner' if left.shape.is_vector else 'matrix'} product, or `{a}.*{b}` entry by entry"
+        product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
+        kind = "inner" if left.shape.is_vector else "matrix"
+        offer = f"write `{product}` for the {kind} product, or `{a}.*{b}` entry by entry"
     elif left.shape.rows.size == right.shape.rows.size:
-        offer = f"did you mean `{a}'*{b}`?"
+        offer = f"did you mean `{a_flipped}*{b}`?"
     elif left.shape.cols.size == right.shape.cols.size:
-        offer = f"did you mean `{a}*{b}'`?"
+        offer = f"did you mean `{a}*{b_flipped}`?"
     return CvxError(f"{left.shape} cannot multiply {right.shape}", help=offer)
 
 
@@ -92,7 +97,11 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
     if isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2)):
         return Pointwise("^", _power, [base, exponent], "{}.^{}", Level.POWER)
     if not exponent.shape.is_scalar:
-        offer = "write a loop, such as `sum(x[i]^p[i] for i in 1:n)`"
+        x, p = (describe(side, Level.ATOMIC) for side in (base, exponent))
+        is_paired = base.shape.dims == exponent.shape.dims == (base.shape.size, 1)
+        offer = (
+            f"write `[{x}[i]^{p}[i] for i in 1:{base.shape.size}]`" if is_paired else "write a loop over the entries"
+        )
         raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=offer)
     return power(base, float(same_at_each_turn(exponent).data.item()))
 
@@ -121,7 +130,8 @@ def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
     if len(texts) == 2 and symbol in ("==", "!="):
         word, column = sorted(texts, key=lambda side: side.size)
         if word.size == 1 and column.size > 1 and not column.loop and not (column.data == word.data).any():
-            offer = did_you_mean(word.data.item(), [cell for cell in column.data.flat if isinstance(cell, str)])
+            levels = [cell for cell in column.data.flat if isinstance(cell, str)]
+            offer = did_you_mean(word.data.item(), levels).replace("`", '"')
             warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"' + (offer and f"; {offer}")
     else:
         left, right = numeric(left, infinite=True), numeric(right, infinite=True)

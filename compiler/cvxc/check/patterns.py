@@ -49,7 +49,7 @@ def factors(x: Expr) -> Factors:
 
 def summands(x: Expr) -> list[Factors]:
     """The terms of a sum, with constant factors multiplied through."""
-    terms, pending = [], [factors(x)]
+    terms, pending = list[Factors](), [factors(x)]
     while pending:
         if len(terms) + len(pending) > _MOST:
             return [Factors(None, [x], [])]

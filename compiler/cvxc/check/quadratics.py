@@ -14,7 +14,7 @@ from cvxc.atoms.quadratic import QuadForm, Square, SumSquares
 from cvxc.check.patterns import same, summands, times
 from cvxc.conic.matrix import Affine
 from cvxc.model import definite
-from cvxc.model.arrange import Index, as_column, blocks, filled, matrices_of, part, spread_to
+from cvxc.model.arrange import as_column, blocks, filled, matrices_of, part, rows_at, spread_to
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.expression import Constant, Expr, Product, Times, Variable, as_expr, constant, folded
@@ -107,7 +107,8 @@ def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant
         return None
     columns = Columns(variables)
     rest = _replaced(x, {node: lift(filled(0, *node.shape.dims), node.loop) for node in products})
-    form, sizes = sp.csr_array((columns.count + 1,) * 2), sp.csr_array((columns.count + 1,) * 2)
+    form: Sparse = sp.csr_array((columns.count + 1,) * 2)
+    sizes = form
     for node, weights in zip(products, _weights(x, products, leaves), strict=True):
         left, coupling, right = _pairs(node, weights, columns)
         form, sizes = form + left.T @ (coupling @ right), sizes + abs(left).T @ (abs(coupling) @ abs(right))
@@ -149,7 +150,7 @@ def _unknowns(variable: Variable) -> Expr:
     count, picks = variable.unknowns
     numbers = (np.arange(count) if picks is None else picks).reshape(entries.shape.dims).ravel("F")
     first = np.unique(numbers, return_index=True)[1][-count:]
-    return Index(vec(entries), first[None], None, [constant(first + 1.0)])
+    return rows_at(vec(entries), first)
 
 
 def _weights(x: Expr, products: list[Expr], leaves: list[Expr]) -> list[Array]:
@@ -171,7 +172,8 @@ def _pairs(node: Expr, weights: Array, columns: Columns) -> tuple[Sparse, Sparse
     if isinstance(node, QuadForm):
         left = as_column(left)
         right = node.matrix @ left
-    down, across = (np.arange(side.size).reshape(side.dims) for side in (left, right))
+    down: Array = np.arange(left.size).reshape(left.dims)
+    across: Array = np.arange(right.size).reshape(right.dims)
     if isinstance(node, Product):
         used = np.flatnonzero(weights)
         turn, row, column = np.unravel_index(used, node.dims)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+
 from cvxc.atoms.linear import Mean, Total
 from cvxc.atoms.piecewise import Norm1
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.errors import CvxError
+from cvxc.model.arrange import Index
 from cvxc.model.atom import Reduction
 from cvxc.model.expression import Constant, Expr, Product, Sum, Times, Variable
 from cvxc.model.show import describe
+from cvxc.model.text import Text
 
 
 def as_written(x: Expr) -> Expr:
@@ -20,7 +24,8 @@ def refuse_slips(node: Expr, inferred: Variable | None) -> None:
     if isinstance(node, Sum | Times) and not node.shape.is_scalar:
         refuse_spreading(node.args, inferred, is_sum=isinstance(node, Sum))
     elif isinstance(node, Total) and (inner := _over_whole_matrix(node.args[0])):
-        if type(node) is Mean or type(inner) not in (Total, Norm1, SumSquares):  # those give the same either way
+        same_either_way = type(node) is not Mean and type(inner) in (Total, Norm1, SumSquares)
+        if not same_either_way:
             raise _forgotten_dim(inner)
 
 
@@ -40,18 +45,22 @@ def refuse_spreading(sides: tuple[Expr, ...], inferred: Variable | None, is_sum:
                 f"`{inferred.name}` is taken to be a vector, but its product is spread over {matrices[0].shape}",
                 help=f"declare it: `variable {inferred.name}({rows}, {cols})`, or `variable {inferred.name}({rows})`",
             )
-        for product in (one for matrix in matrices for one in (matrix, *matrix.args)) if is_sum else ():
-            unknown = product.operands[0] if type(product) is Times and product.is_linear else None
-            if (
-                isinstance(unknown, Variable)
-                and unknown.shape.is_scalar
-                and not product.shape.is_vector
-                and not side.shape.is_row
-            ):
-                raise CvxError(
-                    f"`{unknown.name}` is a scalar, so `{describe(product)}` is {product.shape} and a column is spread over it",
-                    help=f"give the variable its size: `variable {unknown.name}({product.shape.cols.size})`",
-                )
+        # A variable by itself is no sign of a slip: it bounds each row, as in the reduction of max(t*A, dim=2).
+        is_bound = isinstance(side.args[0] if isinstance(side, Index) else side, Variable)
+        if is_sum and not side.shape.is_row and not is_bound:
+            for product in (one for matrix in matrices for one in (matrix, *matrix.args)):
+                _refuse_forgotten_size(product)
+
+
+def _refuse_forgotten_size(product: Expr) -> None:
+    """For a part of a matrix that a column is spread over."""
+    unknown = product.operands[0] if type(product) is Times and product.is_linear else None
+    if isinstance(unknown, Variable) and unknown.shape.is_scalar and not product.shape.is_vector:
+        name, shape = unknown.name, product.shape
+        raise CvxError(
+            f"`{name}` is a scalar, so `{describe(product)}` is {shape} and a column is spread over it",
+            help=f"give the variable its size: `variable {name}({shape.cols.size})`",
+        )
 
 
 def _over_whole_matrix(x: Expr) -> Reduction | None:
@@ -66,8 +75,15 @@ def _mentions(x: Expr, matrix: Expr, depth: int = 3) -> bool:
 
 
 def _forgotten_dim(node: Reduction) -> CvxError:
-    f, x = node.called, describe(node.args[0])
+    x = describe(node.args[0])
+
+    def call(argument: str, dim: int | None = None) -> Text:
+        twin = copy.copy(node)
+        twin.dim = dim
+        return twin.show(Text(argument))
+
     return CvxError(
-        f"`{f}({x})` takes all entries of {node.args[0].shape}, which is probably not meant here",
-        help=f"write `{f}({x}, dim=1)` for each column, `{f}({x}, dim=2)` for each row, or `{f}(vec({x}))` for all entries",
+        f"`{call(x)}` takes all entries of {node.args[0].shape}, which is probably not meant here",
+        help=f"write `{call(x, 1)}` for each column, `{call(x, 2)}` for each row, "
+        f"or `{call(f'vec({x})')}` for all entries",
     )

@@ -14,6 +14,8 @@ from cvxc.data.tables import Table, narrowed
 from cvxc.errors import CvxError
 from cvxc.model.evaluate import evaluate
 from cvxc.model.expression import Constant, Expr, Variable
+from cvxc.model.optimum import Optimum, never_evaluated
+from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
@@ -62,6 +64,9 @@ class Solved(Statements):
     def known(self, x: Expr, reason: str) -> Constant:
         if isinstance(x, Constant):
             return x
+        for node in post_order([x], lambda node: node.args) if self.functions else ():
+            if isinstance(node, Optimum):  # through a definition; its own variables need not be at their best
+                raise never_evaluated(node.called)._at(node.span)
         try:
             (value,) = evaluate([x], self._point, _NEAR)
         except CvxError as error:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cvxc.atoms.exponential import Entropy, Exp, Log, Log1p, Logistic, LogSumExp, RelativeEntropy, XExp
-from cvxc.atoms.linear import Dot, Mean, Reshape, Total, Trace, total, vec
+from cvxc.atoms.linear import Dot, Mean, Total, Trace, total, vec
 from cvxc.atoms.numeric import Determinant, Inverse, MatrixRoot
 from cvxc.atoms.piecewise import Abs, Hinge, Maximum, Neg, Pos
 from cvxc.atoms.power import InverseProduct, LowPower, Power, PowPos, RootOfProduct, pow_abs, power
@@ -20,13 +20,15 @@ from cvxc.atoms.quadratic import Euclidean, Norm2, QuadForm, QuadOverLin, Recipr
 from cvxc.atoms.spectral import DeterminantRoot, LogDeterminant, MatrixFraction, TraceOfInverse, TraceOfRoot
 from cvxc.check import quadratics
 from cvxc.check.patterns import chain, factors, is_positive, relation, same, summands, times
+from cvxc.check.roots import as_squares, as_total, one_block, repeated, shaped_like
+from cvxc.errors import CvxError
 from cvxc.model import definite
-from cvxc.model.arrange import as_column, blocks, spread_to, transpose
-from cvxc.model.convexity import CONVEX, NONNEGATIVE, NONPOSITIVE, Curvature
+from cvxc.model.arrange import blocks, spread_to, transpose
+from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE, Curvature
 from cvxc.model.expression import Constant, Expr, Product, Quotient, Times, as_expr, folded
-from cvxc.model.loops import Listing, LoopSum, lift
+from cvxc.model.loops import Listing, LoopSum
 from cvxc.model.on_data import Pointwise
-from cvxc.model.shapes import Shape
+from cvxc.model.shapes import Shape, spread
 from cvxc.model.walk import post_order
 
 Rewrite = Callable[[Any], Expr | None]
@@ -46,7 +48,10 @@ def respelt(root: Expr, needs: Curvature | None = None) -> Expr:
     """The expression in atoms. If it still lacks the curvature that it `needs`, its products are taken together."""
     for node in post_order([root], lambda node: () if node.is_affine or node.spelt else node.args):
         if not (node.is_affine or node.spelt):
-            node.spelt = _respell(node)
+            try:
+                node.spelt = _respell(node)
+            except CvxError as error:
+                raise error._at(node.span) from None
     result = root.spelt or root
     if needs is not None and result.facts.curvature & needs != needs:
         return quadratics.gathered(result) or result
@@ -57,7 +62,7 @@ def _respell(node: Expr) -> Expr:
     for rewrite in REWRITES.get(type(node), ()):
         if (rewritten := rewrite(node)) is not None:
             for new in post_order(
-                [rewritten := spread_to(rewritten, node.shape)], lambda part: () if part.span else part.args
+                [rewritten := spread_to(rewritten, node.shape)], lambda one: () if one.span else one.args
             ):
                 new.span = new.span or node.span
             return respelt(rewritten)
@@ -69,13 +74,9 @@ def _respell(node: Expr) -> Expr:
     return result
 
 
-def _shaped_like(vector: Expr, shape: Shape) -> Expr:
-    return vector if vector.shape.dims == shape.dims else Reshape(vector, rows=shape.rows.size, cols=shape.cols.size)
-
-
 def _side_by_side(parts: Sequence[Expr], shape: Shape) -> Expr:
     """One row for each entry of `shape`, and one column for each part."""
-    return blocks([[vec(spread_to(part, shape)) for part in parts]])
+    return blocks([[vec(spread_to(one, shape)) for one in parts]])
 
 
 # Squares
@@ -110,15 +111,9 @@ def _inside_pos(x: Expr) -> Expr | None:
         for zero, other in (x.args, x.args[::-1]):
             if isinstance(zero, Constant) and zero.equals(0):
                 return spread_to(other, x.shape)
-    return (
-        x.args[0]
-        if isinstance(x, Pos)
-        else -x.args[0]
-        if isinstance(x, Neg)
-        else 1 - x.args[0]
-        if isinstance(x, Hinge)
-        else None
-    )
+    if isinstance(x, Neg | Hinge):
+        return -x.args[0] if isinstance(x, Neg) else 1 - x.args[0]
+    return x.args[0] if isinstance(x, Pos) else None
 
 
 @rewrites(Pos, Maximum)
@@ -154,12 +149,8 @@ def entrywise_square(node: Times) -> Expr | None:
 def quadratic_form(node: Expr) -> Expr | None:
     """x'*x, (x - a)'*P*(x - a) and x'*inv(M)*x"""
     factor, (first, *middle) = chain(node)
-    if (
-        not node.shape.is_scalar
-        or not middle
-        or node.is_linear
-        and not any(isinstance(link, Inverse) for link in middle)
-    ):
+    has_inverse = any(isinstance(link, Inverse) for link in middle)
+    if not node.shape.is_scalar or not middle or (node.is_linear and not has_inverse):
         return None
     x = middle.pop()
     if (found := relation(transpose(first), x)) is None or found[1] or (found[0] and not found[0].shape.is_scalar):
@@ -200,44 +191,11 @@ def root_of_product(node: Sqrt) -> Expr | None:
 @rewrites(Sqrt)
 def root_of_squares(node: Sqrt) -> Expr | None:
     """sqrt(sum_squares(x)), sqrt(x'*P*x) and sqrt(x^2 + 1)"""
-    inside = respelt(node.args[0]) if not node.args[0].is_affine else None
-    if inside is None:
-        return None
-    parts = _roots(inside) or (_roots(whole) if (whole := quadratics.gathered(inside, with_constant=True)) else None)
+    parts = None if node.args[0].is_affine else as_squares(respelt(node.args[0]))
     if not parts:
         return None
-    if node.shape.is_scalar:
-        return Norm2(vec(parts[0]) if len(parts) == 1 else blocks([[vec(part)] for part in parts]))
-    return _shaped_like(Norm2(blocks([parts]), dim=2), node.shape)
-
-
-def _roots(x: Expr) -> list[Expr] | None:
-    """Blocks whose squares add up to x; if x is no scalar, each block has one row for each entry."""
-    parts = []
-    for factor, above, below in summands(x):
-        if below or len(above) > 1 or not is_positive(factor, or_zero=True):
-            return None
-        root, term = factor and Sqrt.of(factor), above[0] if above else None
-        if isinstance(term, Total) and (x.shape.is_scalar or term.dim) and term.shape.dims == x.shape.dims:
-            inner = _roots(term.args[0])
-            if inner is None or (not x.shape.is_scalar and len(inner) > 1):
-                return None
-            root = times(root, as_expr(term.count**-0.5)) if isinstance(term, Mean) else root
-            whole = [
-                part if x.shape.is_scalar else term.in_rows(_shaped_like(part, term.args[0].shape)) for part in inner
-            ]
-            parts += [times(root and vec(root), part) for part in whole]
-        elif isinstance(term, LoopSum) and x.shape.is_scalar and not term.loop and (inner := _roots(term.args[0])):
-            parts += [times(root, folded(Listing(lift(part, term.inner), term.inner, None))) for part in inner]
-        elif isinstance(term, SumSquares) and term.shape.dims == x.shape.dims:
-            parts.append(times(root and vec(root), term.in_rows(term.args[0])))
-        elif isinstance(term, QuadForm) and term.curvature & CONVEX and x.shape.is_scalar:
-            parts.append(times(root, term.rooted(term.args[0])))
-        elif term is None or isinstance(term, Square):
-            parts.append(vec(spread_to(root or as_expr(1) if term is None else times(root, term.args[0]), x.shape)))
-        else:
-            return None
-    return parts
+    rows = one_block(parts, node.shape)
+    return Norm2(vec(rows)) if node.shape.is_scalar else shaped_like(Norm2(rows, dim=2), node.shape)
 
 
 # Quotients
@@ -257,32 +215,19 @@ def quotient(node: Times) -> Expr | None:
         are_scalars = not above and all(divisor.shape.is_scalar for divisor in divisors)
         return times(factor, InverseProduct(blocks([[divisor] for divisor in divisors]))) if are_scalars else None
     if not above:
-        is_power = isinstance(y, Square | Power) and y.args[0].facts.sign & NONNEGATIVE
-        inverse = (
-            power(y.args[0], -getattr(y, "p", 2.0))
-            if is_power
-            else Exp(-y.args[0])
-            if isinstance(y, Exp)
-            else Reciprocal(y)
-        )
-        return times(factor, inverse)
+        return times(factor, _reciprocal(y))
     top = respelt(reduce(Expr.__mul__, above))
-    if not (parts := _roots(top) or ((whole := quadratics.gathered(top, with_constant=True)) and _roots(whole))):
+    if not (parts := as_squares(top)):
         return None
-    if top.shape.is_scalar and y.shape.is_scalar:
-        return times(factor, QuadOverLin(parts[0] if len(parts) == 1 else blocks([[vec(part)] for part in parts]), y))
-    shape = (top * y).shape
-    rows = blocks(
-        [
-            [
-                spread_to(transpose(vec(part)), Shape.of(shape.size, part.shape.size)) if top.shape.is_scalar else part
-                for part in parts
-            ]
-        ]
-    )
-    if rows.shape.rows.size != shape.size:
-        return None
-    return times(factor, _shaped_like(QuadOverLin(rows, vec(spread_to(y, shape))), shape))
+    shape = spread(top.shape, y.shape)
+    rows = one_block([repeated(one, top.shape, shape) for one in parts], shape)
+    return times(factor, shaped_like(QuadOverLin(rows, vec(spread_to(y, shape))), shape))
+
+
+def _reciprocal(y: Expr) -> Expr:
+    if isinstance(y, Square | Power) and y.args[0].facts.sign & NONNEGATIVE:
+        return power(y.args[0], -getattr(y, "p", 2.0))
+    return Exp(-y.args[0]) if isinstance(y, Exp) else Reciprocal(y)
 
 
 # Logarithms
@@ -290,25 +235,29 @@ def quotient(node: Times) -> Expr | None:
 
 @rewrites(Times, Dot, Product)
 def entropy(node: Expr) -> Expr | None:
-    """x.*log(x), x.*log(x./y) and x.*exp(x), also as an inner product"""
+    """x.*log(x), x.*log(x./y), x.*log(y./x) and x.*exp(x), also as an inner product"""
     if not isinstance(node, Times):
         if not node.shape.is_scalar or not any(
             isinstance(arg.args[0] if arg.shape.is_row and arg.args else arg, Log) for arg in node.args
         ):
             return None
-        inner = entropy(Times(*(map(as_column, node.args) if isinstance(node, Product) else node.args)))
+        inner = entropy(as_total(node).args[0])
         return inner and total(inner)
     factor, above, below = factors(node)
     if below or len(above) > 2 or not (function := next((f for f in above[::-1] if isinstance(f, Log | Exp)), None)):
         return None
     inside, others = function.args[0], [f for f in above if f is not function]
     scale, top, bottom = factors(inside)
-    if isinstance(function, Log) and len(bottom) == 1 and len(top) == len(others):  # rel_entr
+    if isinstance(function, Log) and len(bottom) == 1 and len(top) < 2:
         x, y = times(scale, top[0]) if top else scale or as_expr(1), bottom[0]
-        found = relation(others[0], x) if others else _ratio(factor, x)
-        if found is None or found[1] or not (x.facts.sign | y.facts.sign) & NONNEGATIVE:
+        if not (x.facts.sign | y.facts.sign) & NONNEGATIVE:
             return None
-        return times(factor if others else None, times(found[0], RelativeEntropy(x, y)))
+        if not others:
+            return None if (weight := _ratio(factor, x)) is None else weight * RelativeEntropy(x, y)
+        for sign, first, second in ((1, x, y), (-1, y, x)):
+            if not isinstance(first, Constant) and (found := relation(others[0], first)) and not found[1]:
+                return times(factor, times(found[0], sign * RelativeEntropy(first, second)))
+        return None
     if not others or (found := relation(others[0], inside)) is None or not inside.is_affine:
         return None
     if isinstance(function, Exp) and not inside.facts.sign & NONNEGATIVE:
@@ -318,12 +267,12 @@ def entropy(node: Expr) -> Expr | None:
     return times(factor, result if offset is None else result + offset * function)
 
 
-def _ratio(factor: Expr | None, x: Expr) -> tuple[Expr | None, None] | None:
-    """As `relation` is for constants, where x may hold zeros, as probabilities do."""
+def _ratio(factor: Expr | None, x: Expr) -> Expr | None:
+    """The scalar k with factor = k·x, for constants. x may hold zeros, as probabilities do."""
     if not isinstance(factor, Constant) or not isinstance(x, Constant) or factor.dims != x.dims or not x.data.any():
         return None
     k = factor.data.sum() / x.data.sum()
-    return (as_expr(k), None) if np.allclose(factor.data, k * x.data, rtol=1e-13, atol=0) else None
+    return as_expr(k) if np.allclose(factor.data, k * x.data, rtol=1e-13, atol=0) else None
 
 
 @rewrites(Log1p)
@@ -340,10 +289,10 @@ def log_of_exponentials(node: Log) -> Expr | None:
             return None
         term, shift = above[0] if above else None, factor and Log.of(factor)
         if isinstance(term, Product | Dot) and term.is_linear and term.shape.is_scalar:
-            term = Total(Times(*map(as_column, term.args)))
+            term = as_total(term)
         if isinstance(term, Total | LoopSum) and (inner := log_of_exponentials(Log(term.args[0]))):
             if isinstance(term, Total):
-                exponent = LogSumExp(inner, dim=term.dim)
+                exponent: Expr = LogSumExp(inner, dim=term.dim)
                 exponent = exponent - np.log(term.count) if isinstance(term, Mean) else exponent
             elif term.shape.is_scalar and not (
                 term.loop and np.ptp(np.bincount(term.groups, minlength=term.loop.count))
@@ -361,7 +310,7 @@ def log_of_exponentials(node: Log) -> Expr | None:
     if len(exponents) == 2 and any(isinstance(exponent, Constant) for exponent in exponents):
         base, other = sorted(exponents, key=lambda exponent: not isinstance(exponent, Constant))
         return Logistic(other) if isinstance(base, Constant) and base.equals(0) else base + Logistic(other - base)
-    return _shaped_like(LogSumExp(_side_by_side(exponents, node.shape), dim=2), node.shape)
+    return shaped_like(LogSumExp(_side_by_side(exponents, node.shape), dim=2), node.shape)
 
 
 @rewrites(Log)
@@ -417,8 +366,8 @@ def trace_of_matrix_function(node: Trace | Dot) -> Expr | None:
         return None
     function = above[0]
     if isinstance(node, Trace):
-        atom = {Inverse: TraceOfInverse, MatrixRoot: TraceOfRoot}.get(type(function))  # type: ignore[call-overload]
-        return atom and times(factor, atom(function.args[0]))
+        atom = TraceOfInverse if isinstance(function, Inverse) else TraceOfRoot
+        return times(factor, atom(function.args[0])) if isinstance(function, Inverse | MatrixRoot) else None
     weights = node.factor
     if (
         isinstance(function, Inverse)

@@ -15,7 +15,7 @@ from cvxc.check import calls, names, parameters
 from cvxc.check.constraints import Constraints
 from cvxc.check.expressions import Scope, Value
 from cvxc.check.names import BUILT_IN_VALUES, Names, UserFunction
-from cvxc.check.values import Absent, NeedsPoint, Unavailable, Unsized, setting_value
+from cvxc.check.values import Absent, NeedsPoint, Unavailable, Unsized, Varies, setting_value
 from cvxc.data.tables import Table
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.model import shapes
@@ -23,7 +23,7 @@ from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.expression import Constant, Expr, Variable, Written, as_expr
 from cvxc.model.model import Objective, Step
-from cvxc.model.optimum import Optimum
+from cvxc.model.optimum import Optimum, never_evaluated
 from cvxc.model.shapes import Axis, Shape
 from cvxc.model.text import scalar
 from cvxc.syntax import tree
@@ -88,14 +88,13 @@ class Statements(Constraints):
             raise error._at(statement.span) from None
 
     def _bind(self, statement: tree.Declaration | tree.Definition | tree.Output) -> None:
-        name, value = statement.name, None
+        name = statement.name
         self._in_output = isinstance(statement, tree.Output)
         try:
             if isinstance(statement, tree.Declaration):
-                value = self._parameter(statement)
+                self.values[name] = self._parameter(statement)
             else:
-                value = _named(self.expression(statement.children[0], self.scope), name, self._in_output)
-            self.values[name] = value
+                self.values[name] = _named(self.expression(statement.children[0], self.scope), name, self._in_output)
         except Unavailable as error:
             self.values[name] = error._at(statement.span)
             self.postponed.append(statement)
@@ -136,11 +135,13 @@ class Statements(Constraints):
         if {"psd", "nsd"} & set(attributes):
             limits.SEMIDEFINITE_SIDE.check(shape.rows.size)
         family = (axes[0].size, *shape.dims) if len(axes) == 3 else None
+        if family and scope.loop:  # a family for each turn would have four axes
+            raise Varies(scope.loop)
         variable = Variable(
             statement.name, Shape(Axis(family[0] * family[1]), shape.cols) if family else shape, attributes, scope.loop
         )
         variable.sizes, variable.family, variable.span = sizes, family, statement.span
-        limits.VARIABLES.check(variable.size)
+        limits.VARIABLES.check(max([variable.size, *(axis.size for axis in axes)]))
         return variable
 
     def _parameter(self, statement: tree.Declaration) -> Constant:
@@ -240,7 +241,7 @@ class Statements(Constraints):
         offer = f"declare it: `variable {name.name}` for a scalar, or `variable {name.name}(n)` for a vector"
         return Unsized(f"`{name.name}` is not defined, and nothing tells its size as a variable", name.span, help=offer)
 
-    def is_taken(self, name: str) -> bool:
+    def is_value(self, name: str) -> bool:
         return name in self.survey.defined or name in self.survey.used or name in self.data
 
     def known(self, x: Expr, reason: str) -> Constant:
@@ -256,7 +257,7 @@ class Statements(Constraints):
             raise Sized(variable)
 
     def unknown_function(self, node: tree.Call, scope: Scope) -> CvxError:
-        is_value = node.name in scope.local or self.is_taken(node.name)
+        is_value = node.name in scope.local or self.is_value(node.name)
         return calls.unknown_function(node.name, list(scope.functions), is_value)
 
     def special_call(self, node: tree.Call, scope: Scope) -> Expr | None:
@@ -293,7 +294,7 @@ class Statements(Constraints):
         if not definition.is_problem:
             return self.expression(definition.children[0], scope)
         if self._in_output:
-            raise CvxError(f"`{definition.name}` is defined by a problem, so it cannot be evaluated in an output")
+            raise never_evaluated(definition.name)
         passed, objective, constraints = [x for x in scope.local.values() if isinstance(x, Expr)], None, []
         own: list[Variable] = []
         for statement in definition.children:

@@ -57,10 +57,6 @@ def setting_value(x: Constant, rule: Setting, what: str) -> Any:
     if value is None or not rule.accepts(value):
         found = shorten(scalar(value)) if np.isscalar(value) else fixed.shape
         raise CvxError(f"{what} must be {rule.requirement()}, not {found}")
-    return (
-        value
-        if rule.kind == "vector" or isinstance(value, str)
-        else float(value)
-        if rule.kind == "number"
-        else int(value)
-    )
+    if rule.kind == "vector" or isinstance(value, str):
+        return value
+    return float(value) if rule.kind == "number" else int(value)

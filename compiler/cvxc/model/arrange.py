@@ -10,11 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc import limits
-from cvxc.arrays import Array, Sparse
+from cvxc.arrays import Array, Sparse, is_sparse
 from cvxc.conic.matrix import Affine, Matrix
 from cvxc.errors import CvxError, counted, did_you_mean, listing, shorten
 from cvxc.model import shapes
-from cvxc.model.expression import Constant, Expr, Loop, Variable, Written, as_expr, folded
+from cvxc.model.expression import Constant, Expr, Loop, Variable, Written, as_expr, constant, folded
 from cvxc.model.shapes import Axis, Shape, meet
 from cvxc.model.text import Level, Text, scalar
 
@@ -61,7 +61,7 @@ def as_column(vector: Expr) -> Expr:
 
 
 class Index(Rearrangement):
-    """The entries at `rows` and `cols`, which count from 0 and have the axes (turn, position). `keys` are for printing."""
+    """The entries at `rows` and `cols`, which count from 0 and have the axes (turn, position). `keys` print them."""
 
     def __init__(
         self, x: Expr, rows: Array, cols: Array, keys: Sequence[Expr], loop: Loop | None = None, form: str = ""
@@ -91,7 +91,7 @@ class Index(Rearrangement):
         return x[self._grid()]
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
-        if self.loop and sp.issparse(values[0]) and self.size:
+        if self.loop and is_sparse(values[0]) and self.size:
             limits.ENTRIES.check(self.size)
             _, rows, cols = (np.broadcast_to(part, self.dims).ravel() for part in self._grid())
             return values[0][rows, cols].reshape(self.dims)
@@ -110,6 +110,9 @@ class Index(Rearrangement):
         if self.form:
             return Written(self.form).show(x, *keys)
         return Text(f"{x.at(Level.ATOMIC)}[{', '.join(map(str, keys))}]")
+
+
+_ONE_KEY = {"row": "[{}, :]", "column": "[:, {}]"}
 
 
 def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
@@ -134,8 +137,11 @@ def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
         at = cells[bad][0]
         if at != np.round(at):
             raise CvxError(f"an index is a whole number, not {at:g}")
-        offer = f"indices start at 1, so the first is `{owner}[1]` and the last `{owner}[end]`" if at < 1 else ""
-        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.0f}", help=offer)
+        offer = ""
+        if at < 1:
+            first, last = (owner + _ONE_KEY.get(word, "[{}]").format(key) for key in ("1", "end"))
+            offer = f"indices start at 1, so the first is `{first}` and the last `{last}`"
+        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=offer)
     return positions - 1
 
 
@@ -148,7 +154,7 @@ def _named_position(name: object, axis: Axis, word: str, owner: str) -> int:
     if not len(found):
         found = np.flatnonzero([known.casefold() == name.casefold() for known in axis.names])
     if len(found) != 1:
-        offer = did_you_mean(name, axis.names) or f"its names are {listing(filter(None, axis.names))}"
+        offer = did_you_mean(name, axis.names).replace("`", '"') or f"its names are {listing(filter(None, axis.names))}"
         raise CvxError(f'`{owner}` has {"more than one" if len(found) else "no"} {word} "{shorten(name)}"', help=offer)
     return int(found[0])
 
@@ -195,8 +201,9 @@ class Join(Rearrangement):
 def _joined(parts: Sequence[Shape], how: str, what: str) -> Shape:
     """The shape of parts that stand one above the other."""
     if odd := next((part for part in parts if part.cols.size != parts[0].cols.size), None):
+        counts = f"{parts[0].cols.size} and {odd.cols.size}"
         raise CvxError(
-            f"blocks that stand {how} need the same number of {what}, but have {parts[0].cols.size} and {odd.cols.size}",
+            f"blocks that stand {how} need the same number of {what}, but have {counts}",
             help="`,` joins side by side and `;` stacks, so `[x; 1]` makes a vector longer",
         )
     return Shape(shapes.end_to_end([part.rows for part in parts]), reduce(shapes.meet, [part.cols for part in parts]))
@@ -207,13 +214,19 @@ def blocks(rows: Sequence[Sequence[Expr | float]]) -> Expr:
 
 
 def filled(number: Literal[0, 1], rows: int, cols: int) -> Constant:
-    limits.ENTRIES.check(rows * cols)
+    limits.ENTRIES.check(max(rows * cols, rows, cols))
     written = Written(f"{'ones' if number else 'zeros'}({rows}, {cols})")
     return Constant(np.broadcast_to(float(number), (1, rows, cols)), origin=None if rows * cols == 1 else written)
 
 
 def spread_to(x: Expr, shape: Shape) -> Expr:
     return x if x.shape.dims == shape.dims else x * filled(1, *shape.dims)
+
+
+def rows_at(x: Expr, positions: Array) -> Expr:
+    """The rows of x at positions that count from 0."""
+    keys = [constant(positions + 1.0), EVERYTHING]
+    return folded(Index(x, positions[None], None, keys[:1] if x.shape.cols.size == 1 else keys))
 
 
 def matrices_of(variable: Variable) -> list[Expr]:

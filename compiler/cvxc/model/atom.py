@@ -119,7 +119,7 @@ def builtin(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]
 
 @dataclass
 class Builder:
-    """Collects what one rule adds. The rule never mentions the loop: its variables and constraints get that axis here."""
+    """Collects what one rule adds. The rule never mentions the loop: that axis is added here."""
 
     step: Step
     loop: Loop | None
@@ -174,7 +174,7 @@ POSITIVE, NOT_NEGATIVE = "positive", "nonnegative"
 class Atom(Reducible):
     """A built-in function. Its class attributes made by `setting` are its settings."""
 
-    called: ClassVar[str]
+    called: str
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
     fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all turns of a loop
@@ -221,11 +221,11 @@ class Atom(Reducible):
                 raise CvxError(f"`{self.called}` needs a {needed} argument, but {entry} is {stacked(value)[at]:g}")
         return super().evaluate(values)
 
-    def show(self, *parts: Text) -> Text:
+    def show(self, *parts: Any, **unused: Any) -> Text:
         words, by_name = list(map(str, parts)), False
         for name, one in self.settings.items():
             value = getattr(self, name)
-            if value is None or (one.by_name_only and one.kind != "vector" and value == one.default):
+            if value is None or (one.kind != "vector" and value == one.default):
                 by_name = True
             else:
                 text = literal(value[:, None]) if one.kind == "vector" else scalar(value)

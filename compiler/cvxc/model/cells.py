@@ -25,12 +25,12 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
         require_readable(x)
         place, cell = _first(x, _where(x.data, str))
         offer = "turn a column of text into numbers with `onehot`, or leave it out with `drop`"
-        raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number; it is {place}', help=offer)
+        raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number{place}', help=offer)
     if not x.is_finite:
         require_present(x)
         if not infinite:
             place, _ = _first(x, np.isinf(x.data.data if is_sparse(x.data) else x.data))
-            raise CvxError(f"an infinite number is used in arithmetic; it is {place}", help="`inf` can only be a bound")
+            raise CvxError(f"an infinite number is used in arithmetic{place}", help="`inf` can only be a bound")
     return x
 
 
@@ -54,16 +54,14 @@ def require_present(x: Constant) -> None:
     if (entries != entries).any():
         place, _ = _first(x, entries != entries)
         offer = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"
-        raise CvxError(f"a value is missing: {place}", help=offer)
+        raise CvxError(f"a value is missing{place}", help=offer)
     require_readable(x)
 
 
 def require_readable(x: Constant) -> None:
     if x.data.dtype == object and (stray := _where(x.data, Unreadable)).any():
         place, cell = _first(x, stray)
-        raise CvxError(
-            f'"{shorten(cell)}" is not a number; it is {place}', help="a missing value is a blank cell, or NA"
-        )
+        raise CvxError(f'"{shorten(cell)}" is not a number{place}', help="a missing value is a blank cell, or NA")
 
 
 def _where(cells: Array, kind: type) -> Array:
@@ -71,7 +69,7 @@ def _where(cells: Array, kind: type) -> Array:
 
 
 def _first(x: Constant, bad: Array) -> tuple[str, str]:
-    """Where the first bad entry came from, in words, and the entry itself."""
+    """Where the first bad entry came from, as the end of a sentence, and the entry itself."""
     at = int(bad.argmax())
     cell = (x.data.data if is_sparse(x.data) else x.data).flat[at]
     if is_sparse(x.data):
@@ -85,7 +83,7 @@ def _first(x: Constant, bad: Array) -> tuple[str, str]:
     _, row, column = map(int, np.unravel_index(at, x.dims))
     owner = x.file or (f"`{x.name}`" if x.name else "")
     if x.shape.is_scalar or not owner:
-        return f"the value of {owner}" if owner else "written here", cell
+        return f": it is the value of {owner}" if owner else "", cell
     rows, cols = x.shape.rows, x.shape.cols
     across = f", column {cols.label(column)}" if cols.size > 1 or cols.names is not None else ""
-    return f"in {owner}, row {rows.label(row)}{across}", cell
+    return f": see {owner}, row {rows.label(row)}{across}", cell

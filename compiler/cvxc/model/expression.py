@@ -71,10 +71,11 @@ class Expr:
     name: str | None = None  # the user's name for it
     spelt: Expr | None = None  # the same in atoms, once the checker has respelt it
     selects = False  # it only moves entries about, so it accepts text and missing numbers
+    _facts: Facts | None = None
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
         self.args, self.shape = tuple(args), shape
-        self.loop = loop or next((arg.loop for arg in self.args if arg.loop), None)
+        self.loop: Loop | None = loop or next((arg.loop for arg in self.args if arg.loop), None)
         self.is_affine: bool = self.is_linear and all(arg.is_affine for arg in self.args)
 
     @property
@@ -90,8 +91,7 @@ class Expr:
         if all(new is old for new, old in zip(args, self.args, strict=True)):
             return self
         twin = copy.copy(self)
-        twin.__dict__.pop("_facts", None)
-        twin.args, twin.spelt = tuple(args), None
+        twin.args, twin.spelt, twin._facts = tuple(args), None, None
         twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
         return twin
 
@@ -151,12 +151,11 @@ class Expr:
 
     @property
     def facts(self) -> Facts:
-        if "_facts" not in self.__dict__:
-            for node in post_order([self], lambda node: [arg for arg in node.args if "_facts" not in arg.__dict__]):
-                moves = zip([arg._facts for arg in node.args], node.monotonicity, strict=True)
-                node._facts: Facts = Facts(
-                    AFFINE if node.is_affine else convexity.compose(node.curvature, moves), node.sign
-                )
+        if self._facts is None:
+            for node in post_order([self], lambda node: [arg for arg in node.args if arg._facts is None]):
+                moves = zip([arg.facts for arg in node.args], node.monotonicity, strict=True)
+                node._facts = Facts(AFFINE if node.is_affine else convexity.compose(node.curvature, moves), node.sign)
+        assert self._facts is not None
         return self._facts
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
@@ -199,7 +198,7 @@ class Expr:
         return self if other == 1 else -self if other == -1 else as_expr(other) * self
 
     def __truediv__(self, other: Expr | float) -> Expr:
-        return folded(Quotient(self, as_expr(other)))
+        return self if other == 1 else folded(Quotient(self, as_expr(other)))
 
     def __matmul__(self, other: Expr) -> Expr:
         return folded(Product(self, other))
@@ -320,7 +319,7 @@ ATTRIBUTES = ("nonneg", "nonpos", "symmetric", "psd", "nsd", "diagonal", "lower_
 
 
 class Variable(Expr):
-    """Unknowns. In a loop each turn has its own. A family's matrices stand one above the other."""
+    """Unknowns. In a loop each turn has its own. A family is in no loop, and its matrices stand one above the other."""
 
     is_linear = True
     name: str
@@ -341,7 +340,7 @@ class Variable(Expr):
     def matrices(self) -> tuple[int, int, int]:
         """The number and shape of the matrices that each have the attributes."""
         turns, rows, cols = self.dims
-        return (turns * self.family[0], *self.family[1:]) if self.family else (turns, rows, cols)
+        return self.family or (turns, rows, cols)
 
     @cached_property
     def unknowns(self) -> tuple[int, Array]:
@@ -392,14 +391,10 @@ class Sum(Expr):
 
     def show(self, *parts: Text) -> Text:
         first = parts[0].at(Level.SUM) if self.signs[0] > 0 else "-" + parts[0].at(Level.PRODUCT)
-        rest = [
-            f" - {part.at(Level.PRODUCT)}"
-            if sign < 0
-            else f" - {part.text[1:]}"
-            if part.text[0] == "-" and part.level >= Level.SUM
-            else f" + {part.at(Level.SUM)}"
-            for sign, part in zip(self.signs[1:], parts[1:], strict=True)
-        ]
+        rest = []
+        for sign, part in zip(self.signs[1:], parts[1:], strict=True):
+            text = f"+ {part.at(Level.SUM)}" if sign > 0 else f"- {part.at(Level.PRODUCT)}"
+            rest.append(" - " + text[3:] if text.startswith("+ -") else " " + text)
         return Text(first + "".join(rest), Level.SUM if rest else Level.PRODUCT)
 
 
@@ -453,6 +448,11 @@ class Times(Bilinear):
 
 
 class Quotient(Times):
+    def __init__(self, left: Expr, right: Expr) -> None:
+        super().__init__(left, right)
+        if self.is_linear and not isinstance(left, Constant):
+            self._factors()  # a zero divisor is refused here, where it has a place
+
     @property
     def is_linear(self) -> bool:
         return isinstance(self.args[1], Constant)
@@ -476,8 +476,7 @@ class Product(Bilinear):
     """The matrix product."""
 
     def __init__(self, left: Expr, right: Expr) -> None:
-        if left.shape.cols.size != right.shape.rows.size:
-            raise CvxError(f"{left.shape} cannot multiply {right.shape}")
+        assert left.shape.cols.size == right.shape.rows.size
         meet(left.shape.cols, right.shape.rows)
         super().__init__((left, right), Shape(left.shape.rows, right.shape.cols))
 

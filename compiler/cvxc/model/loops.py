@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
@@ -54,9 +55,9 @@ class OverLoop(Expr):
     def printed(self) -> Sequence[Expr]:
         return *self.args, *(loop.header for loop in self.inner.chain(self.loop))
 
-    def show(self, body: Text, *headers: Text) -> Text:
-        items = f"{body}{clauses(self.inner.chain(self.loop), headers)}"
-        return Text(f"{self.called}({items})" if self.called else f"[{items}]")
+    def show(self, *parts: Text) -> Text:
+        body, *headers = parts
+        return Text(f"{self.called}({body}{clauses(self.inner.chain(self.loop), headers)})")
 
 
 class LoopSum(OverLoop):
@@ -85,19 +86,27 @@ class Combination(Bilinear, OverLoop):
     def affine(self, weights: Affine) -> Affine:
         return weights.premultiplied(stacked(self.factor.data).reshape(self.inner.count, self.size).T)
 
-    def show(self, weights: Text, matrices: Text, *headers: Text) -> Text:
+    def show(self, *parts: Text) -> Text:
+        weights, matrices, *headers = parts
         return super().show(Text(f"{weights.at(Level.PRODUCT)}*{matrices.at(Level.SIGNED)}"), *headers)
 
 
 class Listing(OverLoop, Rearrangement):
     """The items one above the other; or scalar items in rows of `across`."""
 
-    called = ""
-
     def __init__(self, body: Expr, inner: Loop, outer: Loop | None, across: int | None = None) -> None:
         items = inner.count // (outer.count if outer else 1)
         shape = Shape.of(items // across, across) if across else Shape(Axis(items * body.dims[1]), body.shape.cols)
+        self.across = across
         super().__init__([body], shape, inner, outer)
 
     def value(self, body: Array) -> Array:
         return body.reshape(self.dims)
+
+    def show(self, *parts: Text) -> Text:
+        """One list over two indices would read as a matrix, so a vector has a list for each index."""
+        (text, *headers), loops = parts, self.inner.chain(self.loop)
+        starts = [0] if self.across else [at for at, loop in enumerate(loops) if loop.counter]
+        for start, stop in reversed(list(pairwise([*starts, len(loops)]))):
+            text = Text(f"[{text}{clauses(loops[start:stop], headers[start:stop])}]")
+        return text

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cvxc import limits
 from cvxc.arrays import Array
 from cvxc.errors import CvxError, Span
 from cvxc.model import shapes
@@ -80,7 +81,10 @@ def constraint(
     loop = loop or next((member.loop for member in members if member.loop), None)
     if loop and not any(member.loop for member in members):
         members = [lift(members[0], loop), *members[1:]]
-    return Constraint(relation, tuple(members), origin, _shape(relation, members, exponents), loop, tuple(exponents))
+    shape = _shape(relation, members, exponents)
+    if relation == ">>":
+        limits.SEMIDEFINITE_SIDE.check(shape.rows.size, origin.span)
+    return Constraint(relation, tuple(members), origin, shape, loop, tuple(exponents))
 
 
 def _shape(relation: str, members: Sequence[Expr], exponents: Sequence[float]) -> Shape:
@@ -105,9 +109,8 @@ def _shape(relation: str, members: Sequence[Expr], exponents: Sequence[float]) -
     if not lengths:
         return shapes.SCALAR
     if lengths != {tail.rows.size}:
-        raise CvxError(
-            f"there is one cone for each row of the last member, but {max(heads, key=lambda head: head.size)} does not match {tail}"
-        )
+        odd = next(head for head in heads if head.size not in (1, tail.rows.size))
+        raise CvxError(f"there is one cone for each row of the last member, but {odd} does not match {tail}")
     return Shape(tail.rows)
 
 

@@ -50,7 +50,7 @@ class Pointwise(NotConvex):
         form: str = "",
         level: Level = Level.ATOMIC,
     ) -> None:
-        self.called, self.function = called, function  # type: ignore[misc]
+        self.called, self.function = called, function
         self.written = Written(form or f"{called}({', '.join('{}' for _ in args)})", level=level)
         super().__init__(*args)
 

@@ -80,6 +80,10 @@ class Optimum(Reducible):
         return Text(f"{self.called}({', '.join(map(str, parts))})")
 
 
+def never_evaluated(function: str) -> CvxError:
+    return CvxError(f"`{function}` is defined by a problem, so it cannot be evaluated in an output")
+
+
 def _refuse_spread_unknown(one: Constraint, own: Sequence[Variable]) -> None:
     """With `a + b == x` and a vector x, scalar a and b would force all entries of x to be equal."""
     if one.relation != "==" or one.shape.is_scalar:
@@ -88,7 +92,7 @@ def _refuse_spread_unknown(one: Constraint, own: Sequence[Variable]) -> None:
         one.members, lambda node: node.args if getattr(node, "signs", None) or node.shape.is_scalar else ()
     ):
         if isinstance(node, Variable) and node in own and node.shape.is_scalar:
-            offer = (
-                f"give it a size, as in `variable {node.name}(rows(x))`, or call the function for each entry in a loop"
-            )
+            rows, cols = one.shape.dims
+            sized = f"variable {node.name}({rows})" if cols == 1 else f"variable {node.name}({rows}, {cols})"
+            offer = f"give it a size, as in `{sized}`, or call the function for each entry in a loop"
             raise CvxError(f"the scalar `{node.name}` would be spread over {one.shape}", one.origin.span, help=offer)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc import limits
 from cvxc.arrays import EPSILON, Array
 from cvxc.conic import cones
 from cvxc.conic.matrix import Affine, Matrix, add
@@ -74,7 +73,6 @@ def _weighted(constraint: Constraint, numbers: list[Array], members: Affine) -> 
 
 def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
     turns, side, _ = constraint.dims
-    limits.SEMIDEFINITE_SIDE.check(side, constraint.origin.span)
     if side < 2:
         return Rows(cones.NONNEGATIVE, matrix)
     cone = cones.Semidefinite.of_side(side)
@@ -86,7 +84,7 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
     )
     factors = np.tile(factors, turns)
     probe = np.random.RandomState(0).uniform(1, 2, matrix.A.shape[1])
-    if not checked or np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe):
+    if not checked or (np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe)):
         return Rows(cone, upper.scaled(factors))
     gap = add([upper.A, lower.A.scaled(-1.0)]).settled()
     for difference, size in (

@@ -113,12 +113,12 @@ def _spread_axis(first: Axis, second: Axis) -> Axis:
 
 def spread(*shapes: Shape) -> Shape:
     """The shape of an entrywise operation: a scalar spreads over anything, and a row or column over a matrix."""
-    result = max(shapes, key=lambda shape: (shape.rows.size != 1) + (shape.cols.size != 1))
+    result = widest = max(shapes, key=lambda shape: (shape.rows.size != 1) + (shape.cols.size != 1))
     for shape in shapes:
-        if shape is result or shape is SCALAR:
+        if shape is widest or shape is SCALAR:
             continue
         if shape.rows.size not in (1, result.rows.size) or shape.cols.size not in (1, result.cols.size):
-            first, second = sorted((result, shape), key=shapes.index)
+            first, second = sorted((widest, shape), key=shapes.index)
             offer = ""
             if shape.is_vector and result.is_vector and shape.is_row != result.is_row:
                 offer = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,8 +19,8 @@ _WIDTH = 116
 _LONG = 200  # a shared part with a longer text gets a name
 
 
-def describe(expression: Expr) -> str:
-    """A short text for messages, in the user's own names."""
+def describe(expression: Expr, level: Level = Level.LOGIC) -> str:
+    """A short text for messages, in the user's own names, that binds at least as tightly as `level`."""
 
     def visit(node: Expr, parts: list[Text]) -> Text:
         if node.name or (isinstance(node, Constant) and not parts and node.size > 16):
@@ -27,7 +28,7 @@ def describe(expression: Expr) -> str:
         text = node.show(*parts)
         return text if len(text.text) < 100 else Text("(...)")
 
-    return shorten(fold([expression], lambda node: () if node.name else node.printed, visit)[0].text, 100)
+    return shorten(fold([expression], lambda node: () if node.name else node.printed, visit)[0].at(level), 100)
 
 
 def show(model: Model, fresh: Callable[[str], str]) -> str:
@@ -46,8 +47,7 @@ class _Printer:
         self._labels: set[str] = set()
         roots = [*model.variables, *model.expressions()]
         nodes = list(post_order(roots, self._parts))
-        seen: set[Expr] = set()
-        self._shared = {part for node in nodes for part in self._parts(node) if part in seen or seen.add(part)}  # type: ignore[func-returns-value]
+        self._uses = Counter(part for node in nodes for part in self._parts(node))
         self._write([node for node in nodes if isinstance(node, Constant) and node.name])
         self._write([variable for variable in model.variables if variable.sizes is not None])
         for step in model.steps:
@@ -83,7 +83,7 @@ class _Printer:
         if isinstance(node, Constant) and node.name and not parts and node.file is not None:
             return Text(node.name)
         text = node.show(*parts)
-        if node.loop or not (node.name or (node in self._shared and len(text.text) > _LONG)):
+        if node.loop or not (node.name or (self._uses[node] > 1 and len(text.text) > _LONG)):
             return text
         # A definition may stand twice: reduced in a constraint, and with its squares kept in the objective.
         name = node.name if node.name and node.name not in self._defined else self._fresh(node.name or "part")
@@ -93,13 +93,15 @@ class _Printer:
 
     def _declare(self, variable: Variable, sizes: list[Text]) -> Text:
         turns, rows, cols = variable.dims
-        dims: Sequence[object] = sizes or (() if variable.shape.is_scalar else (rows,) if cols == 1 else (rows, cols))
+        own = () if variable.shape.is_scalar else (rows,) if cols == 1 else (rows, cols)
+        dims: Sequence[object] = sizes or variable.family or own
         if variable.loop:
             plain = variable.shape.is_scalar and set(variable.attributes) <= {"nonneg", "nonpos"}
             dims = (turns,) if plain else (turns, rows, cols)
+        name = self._fresh(variable.name) if variable.is_local else variable.name  # each call has its own
         shape = f"({', '.join(map(str, dims))})" if dims else ""
-        self._lines.append(" ".join([f"variable {variable.name}{shape}", *variable.attributes]))
-        return Text(f"{variable.name}[{self._turn(variable.loop)}]" if variable.loop else variable.name)
+        self._lines.append(" ".join([f"variable {name}{shape}", *variable.attributes]))
+        return Text(f"{name}[{self._turn(variable.loop)}]" if variable.loop else name)
 
     def _turn(self, loop: Loop) -> str:
         """A key that picks the current turn: a formula in the indices if there is one, else a search for them."""
@@ -115,9 +117,9 @@ class _Printer:
         return " and ".join(tests)
 
     def _constraint(self, constraint: Constraint) -> None:
-        members = self._write(constraint.members)
+        members = [_arithmetic(member) for member in self._write(constraint.members)]
         if constraint.relation in COMPARISONS:
-            text = f" {constraint.relation} ".join(member.at(Level.RANGE) for member in members)
+            text = f" {constraint.relation} ".join(map(str, members))
         else:
             exponents = np.array(constraint.exponents[:1] if len(members) == 3 else constraint.exponents)
             setting = f"({literal(exponents[:, None])})" if len(exponents) else ""
@@ -131,15 +133,20 @@ class _Printer:
         self._lines.append(text)
 
 
+def _arithmetic(member: Text) -> Text:
+    """A comparison cannot be a member of a constraint, but its value as 0 or 1 can."""
+    return member if member.level > Level.COMPARISON else Text(f"1*({member})", Level.PRODUCT)
+
+
 def _turn_formula(loop: Loop) -> str:
     names, columns = zip(*loop.indices(printed=True), strict=True)
     table, turns = np.column_stack([*columns, np.ones(loop.count)]), np.arange(1, loop.count + 1)
     weights = np.round(np.linalg.lstsq(table, turns)[0])
     if not np.array_equal(table @ weights, turns):
         return ""
-    terms = [
-        f"{'-' if weight < 0 else '+'} {name if abs(weight) == 1 and name else scalar(abs(weight)) + (name and f'*{name}')}"
-        for weight, name in zip(weights, (*names, ""), strict=True)
-        if weight
-    ]
-    return " ".join(terms).removeprefix("+ ")
+    text = ""
+    for weight, name in zip(weights, (*names, ""), strict=True):
+        if weight:
+            term = f"{scalar(abs(weight))}*{name}".removesuffix("*").removeprefix("1*")
+            text += f" - {term}" if weight < 0 else f" + {term}"
+    return text[3:] if text.startswith(" + ") else "-" + text[3:]

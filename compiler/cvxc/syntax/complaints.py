@@ -12,6 +12,7 @@ from cvxc.syntax.lines import ENDS_VALUE, OBJECTIVES, STARTS_VALUE, Word
 _STATEMENT_WORDS = ("minimize", "maximize", "variable", "parameter", "output", "function")
 _RESERVED = {"FOR", "IN", "IF", "AND", "OR", "NOT", "END", "CLOSE", *OBJECTIVES, *map(str.upper, _STATEMENT_WORDS)}
 _RESERVED |= {"VARIABLES", "PARAMETERS"}
+_ABBREVIATIONS = {"min": "minimize", "max": "maximize", "var": "variable", "param": "parameter", "st": "subject to"}
 
 # What to write for text that holds a character the language lacks. Each pattern is matched at that character.
 _HABITS = (
@@ -37,7 +38,7 @@ _HABITS = (
     (r"%", "a comment starts with `#`, and a remainder is `mod(a, b)`"),
     (r"[{}]", "brackets are `( )`, and an index is written `x[i]`"),
     (r"&", "a logical and is `and`"),
-    (r"~=", "`not equal` is written `a != b`"),
+    (r"~=", "the test for unequal values is `a != b`"),
     (r"[~!]", "a logical not is `not`"),
     (r"\\", "a linear system is solved by `solve(A, b)`, and a line goes on after an operator without any mark"),
     (r"[\"“”]", "this text is never closed"),
@@ -74,15 +75,15 @@ def _expectation(accepted: Set[str]) -> str:
 
 def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
     first, found, before = statement[0], statement[at], statement[at - 1] if at else None
+    after = statement[min(at + 1, len(statement) - 1)]
+    for name, sign in ((found, after), (before, found)):
+        if name is not None and name.kind in _RESERVED and sign.type == "EQUALS":
+            return f"`{name}` is a reserved word; choose another name"
+    if before is not None and {"EQUALS", "COMPARE"} in ({before.type, found.type}, {found.type, after.type}):
+        return "the comparisons are `<=`, `>=` and `==`"
     if found.type == "EQUALS" and before is not None:
-        if before.kind in _RESERVED:
-            return f"`{before}` is a reserved word; choose another name"
-        if before.type == "COMPARE":
-            return "the comparisons are `<=`, `>=` and `==`"
         if "IN" in accepted:
             return "a loop is written `for i in 1:n`"
-        if statement[at + 1].type == "COMPARE":
-            return "the comparisons are `<=`, `>=` and `==`"
         return "an equality is written `==`; a single `=` gives a name to an expression"
     if found.type == "FOR":
         return "`for` follows a constraint, or stands inside `sum(...)`, `mean(...)`, `max(...)`, `min(...)` or `[...]`"
@@ -95,11 +96,8 @@ def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
     if found.type == "TRANSPOSE":
         return 'text goes in double quotes: `"age"`'
     if before is None:
-        return (
-            "to continue a statement, end the line before with the operator"
-            if found.type in ("TIMES", "COMPARE")
-            else ""
-        )
+        is_operator = found.type in ("TIMES", "COMPARE")
+        return "to continue a statement, end the line before with the operator" if is_operator else ""
     if before.type == "TIMES" and found.type == "TIMES":
         return "a comment starts with `#`" if found == "/" else "a power is written `x^2`"
     if found.type == "COMMA" and found.bracket is None:
@@ -110,10 +108,10 @@ def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
         return "a range has both its ends, as in `x[2:end]`"
     if before.type in ENDS_VALUE and found.type in STARTS_VALUE:
         if at == 1 and first.type == "NAME":
-            short = {"min": "minimize", "max": "maximize", "var": "variable", "param": "parameter", "st": "subject to"}
-            offer = did_you_mean(short.get(first.lower(), first), (*_STATEMENT_WORDS, "subject to"))
-            if first.lower() in short or offer:
-                return f"did you mean `{short[first.lower()]}`?" if first.lower() in short else offer
+            if first.lower() in _ABBREVIATIONS:
+                return f"did you mean `{_ABBREVIATIONS[first.lower()]}`?"
+            if offer := did_you_mean(first, (*_STATEMENT_WORDS, "subject to")):
+                return offer
         if "TIMES" in accepted:
             return "a product needs its `*`, as in `2*x` and `A*x`"
     return ""

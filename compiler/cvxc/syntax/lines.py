@@ -50,7 +50,7 @@ class Word(Token):
     @property
     def kind(self) -> str:
         """The token's type, with one name for the spellings of a keyword."""
-        return self.value.upper() if self.type.startswith("__") else self.type  # type: ignore[no-any-return]
+        return self.value.upper() if self.type.startswith("__") else self.type
 
     def retyped(self, kind: str) -> Word:
         return word(kind, self.value, self.span, self.bracket)
@@ -66,7 +66,7 @@ def statements(tokens: Iterable[Token], source: Source) -> Iterator[list[Word]]:
     """The words of each statement."""
     held: list[Word] = []
     for line, after_newline in _lines(tokens, source):
-        continues = line[0].type == "FOR" or (line[0].type == "SIGN" and not _compares(line))
+        continues = line[0].type in ("FOR", "IF") or (line[0].type == "SIGN" and not _compares(line))
         if held and not (after_newline and continues and held[0].type != "SUBJECT_TO"):
             yield held
             held = []
@@ -90,6 +90,8 @@ def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word]
         if kind == "NEWLINE" and (brackets or (line and line[-1].kind in _GOES_ON)):
             continue
         span = Span(source, token.start_pos, token.end_pos)
+        if token.value == "subject":  # the grammar knows it only as a part of `subject to`
+            raise CvxError("`subject` is a reserved word", span, help="write `subject to`, or choose another name")
         current = word(kind, _plain(token), span, brackets[-1][0] if brackets else None)
         if brackets:
             if current.kind in _STARTS_STATEMENT and _gap(line[-1], current).count("\n"):

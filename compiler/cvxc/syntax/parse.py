@@ -22,7 +22,7 @@ Parts = list[Any]  # what a rule matched: words, nodes, and None for each absent
 
 def parse(source: Source) -> list[Node]:
     limits.SOURCE.check(len(source.text.encode(errors="replace")), subject=source.name)
-    state = _parser().parse_interactive(source.text)
+    state: Any = _parser().parse_interactive(source.text)  # lark gives its methods no types
     opened: list[Word] = []
     try:
         for statement in statements(state.lexer_thread.lex(state.parser_state), source):
@@ -85,7 +85,9 @@ def _make(kind: type[N], parts: Parts, *fields: Any, nests: bool = False, childr
     span = parts[0].span.to(parts[-1].span)
     nesting = max([child.nesting for child in children], default=0) + nests
     limits.NESTING.check(nesting, span)
-    return kind(span, children, *fields, nesting=nesting)
+    made = kind(span, children, *fields)
+    made.nesting = nesting
+    return made
 
 
 class _Nodes(Transformer[Word, Any]):

@@ -11,7 +11,7 @@ from cvxc.errors import Span
 T = TypeVar("T")
 
 
-@dataclass_transform(eq_default=False)
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
 def node(cls: type[T]) -> type[T]:
     return dataclass(eq=False, repr=False)(cls)
 

@@ -1,0 +1,84 @@
+"""A sum of squares taken apart, so that its root is a norm and its quotient is `quad_over_lin`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.atoms.linear import Dot, Mean, Reshape, Total, vec
+from cvxc.atoms.quadratic import QuadForm, Sqrt, Square, SumSquares
+from cvxc.check import quadratics
+from cvxc.check.patterns import is_positive, summands, times
+from cvxc.model.arrange import as_column, blocks, part, rows_at, spread_to, transpose
+from cvxc.model.convexity import CONVEX
+from cvxc.model.expression import Expr, Product, Times, as_expr, folded
+from cvxc.model.loops import Listing, LoopSum, lift
+from cvxc.model.shapes import SCALAR, Shape
+
+
+def as_squares(x: Expr) -> list[Expr] | None:
+    """Blocks whose squares add up to x; if x is no scalar, each block has one row for each entry."""
+    return _roots(x) or (_roots(whole) if (whole := quadratics.gathered(x, with_constant=True)) else None)
+
+
+def one_block(parts: list[Expr], shape: Shape) -> Expr:
+    if len(parts) == 1:
+        return parts[0]
+    return blocks([[vec(one)] for one in parts] if shape.is_scalar else [parts])
+
+
+def _roots(x: Expr) -> list[Expr] | None:
+    parts = []
+    for factor, above, below in summands(x):
+        if below or len(above) > 1 or not is_positive(factor, or_zero=True):
+            return None
+        root = factor and Sqrt.of(factor)
+        if root and not root.shape.is_scalar:
+            root = vec(spread_to(root, x.shape))
+        if not above:
+            parts.append(repeated(root or as_expr(1), x.shape if root and root.shape.size > 1 else SCALAR, x.shape))
+        elif own := _roots_of_term(above[0]):
+            parts += [times(root, repeated(one, above[0].shape, x.shape)) for one in own]
+        else:
+            return None
+    return parts
+
+
+def _roots_of_term(term: Expr) -> list[Expr] | None:
+    if isinstance(term, Square):
+        return [vec(term.args[0])]
+    if isinstance(term, SumSquares):
+        return [term.in_rows(term.args[0])]
+    if isinstance(term, QuadForm) and term.curvature & CONVEX:
+        return [term.rooted(term.args[0])]
+    if isinstance(term, Product | Dot) and term.is_linear and term.shape.is_scalar:
+        term = as_total(term)
+    if isinstance(term, Total) and term.count and (parts := _roots(inside := term.args[0])):
+        if not term.shape.is_scalar:
+            columns = [
+                part(one, None, range(k, k + 1)) if one.dims[2] > 1 else one
+                for one in parts
+                for k in range(one.dims[2])
+            ]
+            parts = [term.in_rows(shaped_like(column, inside.shape)) for column in columns]
+        return [term.count**-0.5 * one for one in parts] if isinstance(term, Mean) else parts
+    if isinstance(term, LoopSum) and term.shape.is_scalar and not term.loop and (parts := _roots(term.args[0])):
+        return [folded(Listing(lift(vec(one), term.inner), term.inner, None)) for one in parts]
+    return None
+
+
+def as_total(product: Expr) -> Total:
+    """An inner product as the sum of entrywise products."""
+    return Total(Times(*(map(as_column, product.args) if isinstance(product, Product) else product.args)))
+
+
+def repeated(block: Expr, own: Shape, shape: Shape) -> Expr:
+    """A block of roots for a value of shape `own`, once that value is spread to `shape`."""
+    if own.dims == shape.dims:
+        return block
+    if own.is_scalar:
+        return spread_to(transpose(vec(block)), Shape.of(shape.size, block.shape.size))
+    return rows_at(block, np.broadcast_to(np.arange(own.size).reshape(own.dims), shape.dims).ravel("F"))
+
+
+def shaped_like(vector: Expr, shape: Shape) -> Expr:
+    return vector if vector.shape.dims == shape.dims else Reshape(vector, rows=shape.rows.size, cols=shape.cols.size)
