@@ -1,0 +1,69 @@
+"""Shorthands that the tests share."""
+
+from pathlib import Path
+
+import cvxc
+import numpy as np
+import pytest
+from cvxc.check.checker import check
+from cvxc.inputs import Inputs, read_data, text_source
+from cvxc.model.evaluate import evaluate
+from cvxc.syntax.parse import parse
+
+PROBLEMS = Path(__file__).resolve().parent.parent / "problems"
+
+
+def checked(source, data=None):
+    inputs = Inputs(text_source(source), read_data(data))
+    with np.errstate(all="ignore"):
+        return check(parse(inputs.source), inputs.data, inputs.load)
+
+
+def value(expression, data=None):
+    """A constant expression, with both its axes."""
+    return checked(f"output result = {expression}", data).statements.outputs["result"].array
+
+
+def value_at(expression, variables, point):
+    """An expression of the checked model, where the variables have the values that `point` gives by name."""
+    with np.errstate(all="ignore"):
+        return evaluate([expression], {one: np.reshape(point[one.name], one.dims) for one in variables})[0]
+
+
+def refusal(source, data=None):
+    with pytest.raises(cvxc.CvxError) as caught:
+        cvxc.compile(source, data)
+    return caught.value
+
+
+def optimum(source, data=None, **options):
+    solution = cvxc.solve(source, data, **options)
+    assert solution.status == "optimal", f"{solution.explanation}\n{source}"
+    return solution.objective
+
+
+def assert_optimum(source, data, expected, tolerance=1e-5):
+    """By default and by the plain rules, both directly and from the printed reduction."""
+    expected = pytest.approx(expected, rel=tolerance, abs=tolerance)
+    texts = set()
+    for plain in (False, True):
+        problem = cvxc.compile(source, data, plain=plain)
+        solution = problem.solve()
+        assert (solution.status, solution.objective) == ("optimal", expected), f"plain={plain}\n{source}"
+        texts.add(problem.reduction())
+    for text in sorted(texts):
+        assert optimum(text, data) == expected, text
+
+
+def assert_same_program(source, data=None):
+    """The printed plain reduction compiles to the same cone program, up to the order of its rows and columns."""
+
+    def summary(form):
+        A = abs(form.A)
+        return [np.sort(part) for part in (A.sum(axis=0), A.sum(axis=1), form.q, form.b, [form.offset, form.sign])]
+
+    problem = cvxc.compile(source, data, plain=True)
+    text = problem.reduction()
+    again = cvxc.compile(text, data, plain=True)
+    for first, second in zip(summary(problem.standard_form()), summary(again.standard_form()), strict=True):
+        np.testing.assert_allclose(first, second, 1e-9, 1e-9, err_msg=text)
