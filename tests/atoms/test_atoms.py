@@ -1,0 +1,273 @@
+"""Every atom in the registry: its value, its rule, and what it claims of itself."""
+
+from functools import cache
+
+import cvxc
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.signal
+from cvxc.atoms import BUILTINS
+from cvxc.model.atom import Differentiable, Kink
+from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, INCREASING, NONNEGATIVE, NONPOSITIVE
+from samples import ATOMS, Sample
+from support import assert_optimum, checked, value, value_at
+
+
+def along(function):
+    def reduced(x, *settings, dim=None, **options):
+        if dim is None:
+            return function(x.ravel(), *settings, **options)
+        return np.expand_dims(
+            np.apply_along_axis(lambda v: number(function(v, *settings, **options)), dim - 1, x), dim - 1
+        )
+
+    return reduced
+
+
+def number(result):
+    return result.value if isinstance(result, cp.Expression) else result
+
+
+def extreme(of_one, of_several):
+    return lambda *x, dim=None: along(of_one)(x[0], dim=dim) if len(x) == 1 else of_several(np.broadcast_arrays(*x), 0)
+
+
+def eigenvalues(matrix):
+    return scipy.linalg.eigh(matrix, eigvals_only=True)
+
+
+REFERENCES = {
+    "sum": along(np.sum),
+    "mean": along(np.mean),
+    "cumsum": lambda x, dim=1: np.cumsum(x, dim - 1),
+    "diff": lambda x, k=1, dim=1: np.diff(x, int(k), dim - 1),
+    "dot": np.vdot,
+    "trace": np.trace,
+    "diag": lambda x: np.diag(x.ravel() if 1 in x.shape else x),
+    "reshape": lambda x, rows, cols=1: x.reshape(int(rows), int(cols), order="F"),
+    "vec": lambda x: x.ravel("F"),
+    "upper_tri": cp.upper_tri,
+    "kron": np.kron,
+    "conv": lambda x, y: scipy.signal.convolve(x.ravel(), y.ravel()),
+    "abs": np.abs,
+    "pos": cp.pos,
+    "neg": cp.neg,
+    "hinge": lambda z: cp.pos(1 - z),
+    "scalene": cp.scalene,
+    "pinball": lambda r, tau: np.where(r > 0, tau * r, (tau - 1) * r),
+    "max": extreme(np.max, np.max),
+    "min": extreme(np.min, np.min),
+    "cummax": lambda x, dim=1: cp.cummax(x, dim - 1),
+    "ptp": along(cp.ptp),
+    "sum_largest": along(cp.sum_largest),
+    "sum_smallest": along(cp.sum_smallest),
+    "cvar": along(cp.cvar),
+    "dotsort": lambda x, weights: cp.dotsort(x.ravel(), np.ravel(weights)),
+    "norm1": along(cp.norm1),
+    "norm_inf": along(cp.norm_inf),
+    "tv": lambda x: cp.tv(x.ravel() if 1 in x.shape else x) if x.size > 1 else 0.0,
+    "square": np.square,
+    "sum_squares": along(cp.sum_squares),
+    "quad_form": lambda x, P: x.ravel() @ P @ x.ravel(),
+    "quad_over_lin": lambda x, y: np.sum(x**2, axis=None if y.size == 1 else 1) / y.ravel(),
+    "norm2": along(np.linalg.norm),
+    "norm_fro": along(np.linalg.norm),
+    "huber": cp.huber,
+    "berhu": lambda x, d=1: np.where(abs(x) < d, abs(x), (x**2 + d**2) / (2 * d)),
+    "sqrt": np.sqrt,
+    "inv_pos": cp.inv_pos,
+    "harmonic_mean": along(cp.harmonic_mean),
+    "var": along(lambda x, ddof=0: np.var(x, ddof=ddof)),
+    "std": along(lambda x, ddof=0: np.std(x, ddof=ddof)),
+    "power": np.power,
+    "pow_abs": lambda x, p: abs(x) ** p,
+    "pow_pos": lambda x, p: x.clip(0) ** p,
+    "norm": along(np.linalg.norm),
+    "mixed_norm": lambda x, p=2, q=1: np.linalg.norm([np.linalg.norm(row, p) for row in x], q),
+    "geo_mean": lambda x, weights=None: np.exp(np.average(np.log(x.ravel()), weights=weights)),
+    "inv_prod": lambda x: 1 / np.prod(x),
+    "exp": np.exp,
+    "log": np.log,
+    "log1p": np.log1p,
+    "entr": cp.entr,
+    "rel_entr": cp.rel_entr,
+    "kl_div": cp.kl_div,
+    "log_sum_exp": along(cp.log_sum_exp),
+    "logistic": cp.logistic,
+    "xexp": cp.xexp,
+    "lambda_max": lambda M: eigenvalues(M)[-1],
+    "lambda_min": lambda M: eigenvalues(M)[0],
+    "lambda_sum_largest": lambda M, k: cp.lambda_sum_largest(M, int(k)),
+    "lambda_sum_smallest": lambda M, k: cp.lambda_sum_smallest(M, int(k)),
+    "sigma_max": lambda A: np.linalg.norm(A, 2),
+    "norm_nuc": lambda A: np.linalg.norm(A, "nuc"),
+    "matrix_frac": lambda X, M: np.trace(X.T @ np.linalg.inv(M) @ X),
+    "tr_inv": lambda M: np.trace(np.linalg.inv(M)),
+    "log_det": lambda M: np.log(np.linalg.det(M)),
+    "det_rootn": lambda M: np.linalg.det(M) ** (1 / len(M)),
+    "trace_sqrtm": lambda M: np.trace(scipy.linalg.sqrtm(M)),
+}
+
+# Shapes and settings that take another branch than the registry's samples do.
+EDGES = """
+sum(-2); mean([1, -2, 4], dim=1); cumsum(3); diff([1; 4; 2], 0); dot(2, -3); diag(-2); diag([1, -2]); vec([1, -2])
+kron(2, [1; -3]); conv([1, -2, 4], 3); reshape([1, 2], 2); pos(-1); neg(-1); hinge(0.5); scalene([-1, 2], 0, 1)
+pinball([-1; 2], 1); pinball(-2, 0); max(-2); min(3); max([1, -2; 0, 3], [0.5, 1]); max(1, [2; -1]); min(2, 1, 3)
+cummax(-1); ptp(2); sum_largest(-2, 1); sum_largest([1, 5, -2], 3); sum_smallest([1, -2, 3; 4, 5, -7], 2, dim=1)
+cvar([1, 4, -2], 0); cvar([1, -2, 3; 4, 5, -7], 0.5, dim=2); dotsort(-2, 3); dotsort([1, -2; 4, 3], [2; 2; 1])
+norm1(-2); norm_inf(-2); norm_inf([1, -4], dim=1); tv(2); tv([1, 4, 2]); tv([1, 4, 2; 0, -1, 3]); sum_squares(-2)
+sum_squares([1, -2], dim=1); sum_squares([1; -2], dim=2); quad_form(-2, 3); quad_form([1, -2], [2, 3; -1, 3])
+quad_form([1; -2], [1e4, 1; 1, 1e-3]); quad_over_lin(-2, 3); quad_over_lin([1; -2], [2; 3]); norm2(-2); norm2([1, -2])
+norm2([1, -2], dim=1); norm_fro(-2); norm_fro([1, -2, 3; 4, 5, -7], dim=1); sqrt(2); sqrt([1, 2, 3]); inv_pos(2)
+harmonic_mean(2); harmonic_mean([3, 0.5, 1; 1, 2, 4], dim=1); var(2); std(2); power(-2, 2); power(2, 0.5)
+power([-1, 2], 1); power([-1, 2], 0); pow_abs([-1, 2], 1); pow_abs([-1, 2], 2); pow_pos([-1, 2], 1); pow_pos(2, 1.5)
+norm(-2, 3); norm([1, -2], 1); norm([1, -2, 3; 4, 5, -7], 3, dim=2); mixed_norm(-2); mixed_norm([1, -2; 3, 1], 3, 1.5)
+geo_mean([2, 3]); geo_mean([2; 3], weights=[1; 2]); geo_mean([2; 3], weights=[0; 2]); inv_prod([1, 2; 3, 1])
+exp(-1); log(2); log1p(-0.5); entr(2); rel_entr(2, [1, 3]); kl_div(2, 3); log_sum_exp(-2); logistic(-1); xexp(1)
+log_sum_exp([1, -2, 3; 0, 1, -1], dim=1); lambda_min(-2); lambda_sum_largest(3, 1); lambda_sum_smallest([2, 1; 1, 0], 2)
+sigma_max(-2); sigma_max([1; -2]); norm_nuc(-2); norm_nuc([1, -2]); matrix_frac(-2, 3); matrix_frac([1, -2], 3)
+trace_sqrtm(4); inv_prod(2)
+"""
+
+
+def split(text):
+    return [call + ")" for line in text.strip().splitlines() for call in line[:-1].split("); ")]
+
+
+LISTED = list(dict.fromkeys(text for name in ATOMS for text in BUILTINS[name].samples))
+listed, every = pytest.mark.parametrize("text", LISTED), pytest.mark.parametrize("text", LISTED + split(EDGES))
+sample_of = cache(Sample.of)
+
+
+def reference(sample):
+    def setting(keyword, text):
+        matrix = value(text)
+        return int(text) if keyword == "dim" else matrix.item() if matrix.size == 1 else matrix.ravel()
+
+    positional = [setting(keyword, text) for keyword, text in sample.settings if keyword is None]
+    named = {keyword: setting(keyword, text) for keyword, text in sample.settings if keyword}
+    result = np.asarray(number(REFERENCES[sample.name](*sample.operands, *positional, **named)), float)
+    return result if result.ndim == 2 else result.reshape(-1, 1)
+
+
+def node_of(sample, attribute=""):
+    statements = checked(f"{sample.declarations(attribute)}e = {sample.call('x{}')}", sample.data).statements
+    node = statements.values["e"]
+    variables = statements.variables
+    return node, lambda one: value_at(node, variables, {f"x{at}": one.operands[at] for at in one.free})[0]
+
+
+def in_domain(sample):
+    try:
+        value(sample.call(), sample.data)
+    except cvxc.CvxError:
+        return False
+    return True
+
+
+def aim(sample):
+    return "minimize" if node_of(sample)[0].facts.curvature & CONVEX else "maximize"
+
+
+def weights_for(result):
+    """All different, so that entries in the wrong order change the objective."""
+    return 1 + np.arange(result.size).reshape(result.shape) / result.size
+
+
+def test_every_function_has_samples():
+    assert {name for name, one in BUILTINS.items() if not one.samples} == {"load", "dual"}
+    assert {sample_of(text).name for text in LISTED} == set(REFERENCES)
+
+
+@every
+def test_value(text):
+    sample, rng = sample_of(text), np.random.RandomState(0)
+    np.testing.assert_allclose(value(text), reference(sample), rtol=1e-10, atol=1e-12, strict=True)
+    for other in filter(in_domain, (sample.random(rng, sign) for sign in (1, 0, -1))):
+        np.testing.assert_allclose(value(other.call(), other.data), reference(other), 1e-10, 1e-12, strict=True)
+
+
+def assert_pinned(sample):
+    expected = reference(sample)
+    pins = "".join(f"\nx{at} == a{at}" for at in sample.free)
+    source = f"{sample.declarations()}{aim(sample)} sum(W .* {sample.call('x{}')}){pins}"
+    assert_optimum(source, {**sample.data, "W": weights_for(expected)}, np.vdot(weights_for(expected), expected))
+
+
+@every
+def test_rule_with_pinned_arguments(text):
+    assert_pinned(sample_of(text))
+
+
+@listed
+def test_rule_with_the_other_sign(text):
+    sample = sample_of(text)
+    negated = sample.at(-x if at == 0 else x for at, x in enumerate(sample.operands))
+    if in_domain(negated):
+        assert_pinned(negated)
+    else:  # the rule must keep to the domain
+        pins = "".join(f"\nx{at} == a{at}" for at in sample.free)
+        source = f"{sample.declarations()}{aim(sample)} sum({sample.call('x{}')}){pins}"
+        assert cvxc.solve(source, negated.data, plain=True).status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    "text", ["dot([1; -2], [3; 5])", "kron([1, -2; 0, 3], [2, 1, -1])", "conv([1; -2], [2; 1; 4])"]
+)
+def test_product_with_the_constant_first(text):
+    sample = sample_of(text)
+    assert_pinned(Sample(sample.name, sample.operands, (), 0))
+
+
+@every
+def test_rule_in_a_loop(text):
+    first = sample_of(text)
+    turns = [first, first.random(np.random.RandomState(1), 1)]
+    expected = np.array([reference(one) for one in turns])
+    data = {**first.data, "W": weights_for(expected)}
+    data |= {f"a{at}": np.array([one.operands[at] for one in turns]) for at in first.free}
+    pins = "".join(f"\nx{at}[k] == a{at}[k] for k in 1:2" for at in first.free)
+    source = f"{first.declarations(turns=2)}{aim(first)} sum(sum(W[k] .* {first.call('x{}[k]')}) for k in 1:2){pins}"
+    assert_optimum(source, data, np.vdot(data["W"], expected))
+
+
+@pytest.mark.parametrize(("attribute", "sign"), [("", 0), ("nonneg", 1), ("nonpos", -1)])
+@listed
+def test_claims_at_random_points(text, attribute, sign):
+    sample, rng, slack = sample_of(text), np.random.RandomState(2), 1e-9
+    node, function = node_of(sample, attribute)
+    for turn in range(12):
+        a, b = (sample.random(rng, sign or turn % 2) for _ in range(2))
+        try:
+            at_a, at_b = function(a), function(b)
+        except cvxc.CvxError:
+            continue
+        middle = function(sample.at((x + y) / 2 for x, y in zip(a.operands, b.operands, strict=True)))
+        assert not node.facts.curvature & CONVEX or (middle <= (at_a + at_b) / 2 + slack).all()
+        assert not node.facts.curvature & CONCAVE or (middle >= (at_a + at_b) / 2 - slack).all()
+        assert not node.facts.sign & NONNEGATIVE or (at_a >= -slack).all()
+        assert not node.facts.sign & NONPOSITIVE or (at_a <= slack).all()
+        for at in sample.free if not sample.is_symmetric(0) else ():
+            way = node.monotonicity[at].at(node.args[at].facts.sign)
+            if way and not sample.is_symmetric(at):
+                moved = (x + 0.2 * rng.rand(*x.shape) * (k == at) for k, x in enumerate(a.operands))
+                change = function(a.at(moved)) - at_a
+                assert not way & INCREASING or (change >= -slack).all()
+                assert not way & DECREASING or (change <= slack).all()
+
+
+@listed
+def test_derivatives_and_slopes(text):
+    node, _ = node_of(sample_of(text))
+    x, h = np.linspace(0.11, 3, 9) if getattr(node, "restricts", False) else np.linspace(-3.1, 2.9, 9), 1e-5
+    if isinstance(node, Kink):
+        np.testing.assert_allclose(node.value(np.array([-1.0, 1.0])) * [-1, 1], node.slopes)
+    elif isinstance(node, Differentiable):
+        first, second = node.derivatives(x)
+        np.testing.assert_allclose(first, (node.value(x + h) - node.value(x - h)) / (2 * h), 1e-6, 1e-8)
+        np.testing.assert_allclose(
+            second, (node.derivatives(x + h)[0] - node.derivatives(x - h)[0]) / (2 * h), 1e-6, 1e-8
+        )
+        assert (min(node.slopes) <= first).all() and (first <= max(node.slopes)).all()
