@@ -1,0 +1,131 @@
+"""Every refusal and warning of the front end: its text, and the spellings that it offers.
+
+Each file in `diagnostics/` holds models that follow a line `====`, each with what it draws after a line `----`. To add
+one, write the model alone and regenerate the file. The models may use the names in `DATA`.
+"""
+
+import ast
+import re
+import sys
+from pathlib import Path
+
+import cvxc
+import numpy as np
+import pytest
+from cvxc.data.tables import Table, Unreadable
+
+FILES = sorted(Path(__file__).parent.glob("diagnostics/*.txt"))
+DATA = {
+    "X": [[1, 0], [1, 1], [1, 2]],
+    "Y": [[1, 0], [2, 1], [4, 1]],
+    "y": [1, 2, 4],
+    "w": [1, -1],
+    "S": [[2, 1], [1, 3]],
+    "rounded": [[1, 1.00001], [1.00001, 1]],
+    "labels": [1, 0, 1],
+    "gaps": [1, np.nan, 4],
+    "F": [[[1, 2], [2, 1]], [[0, 0], [0, 2]]],
+    "D": Table(
+        np.array([[1.0, "setosa", 2.0], [3.0, "setosa", np.nan]], object), None, ["age", "kind", "bmi"], "d.csv"
+    ),
+    "AB": Table(np.array([[1.0, 2], [3, 5]]), None, ["a", "b"]),
+    "BA": Table(np.array([[1.0, 2], [3, 5]]), None, ["b", "a"]),
+    "AC": Table(np.array([[1.0, 2], [3, 5]]), None, ["a", "c"]),
+    "typo": Table(np.array([1.0, Unreadable("2,5")], object), file="typo.csv"),
+}
+# What the letters of a general hint may stand for.
+MATRICES = dict.fromkeys("ABCM", DATA["S"]) | dict.fromkeys("abxy", (1, 2)) | {"mask": np.eye(2) > 0, "D": DATA["AB"]}
+MATRICES |= dict.fromkeys("ijke", 1) | dict.fromkeys("mncp", 2) | {"t": 5, "z": (1, 2, 3), "tau": 0.5}
+MATRICES |= {"v": Table(np.array([1.0, 2.0]), ["a", "b"])}
+LETTERS = [MATRICES, MATRICES | {"a": 1, "b": 2, "A": DATA["F"]}]
+
+
+def models(path):
+    return [part.partition("\n----\n")[0].strip("\n") for part in path.read_text("utf-8").split("====\n")[1:]]
+
+
+def data_for(source):
+    return {name: value for name, value in DATA.items() if re.search(rf"\b{name}\b", source)}
+
+
+def outcome(source):
+    try:
+        return cvxc.solve(source, data_for(source)).warnings
+    except cvxc.CvxError as error:
+        return error
+
+
+def compiles(source, letters):
+    defined = re.findall(r"\w+", " ".join(re.findall(r"(?m)^variable .*|^\w+ =", re.sub(r"\(.*?\)", "", source))))
+    try:
+        cvxc.compile(source, {name: letters[name] for name in letters if name not in defined})
+    except cvxc.CvxError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_text(path, golden):
+    parts = []
+    for source in models(path):
+        found = outcome(source)
+        assert found, f"this draws nothing:\n{source}"
+        text = "\n".join(f"warning: {one}" for one in found) if isinstance(found, list) else str(found)
+        parts.append(f"====\n{source}\n----\n{text}\n")
+    golden(f"diagnostics/{path.name}", "\n".join(parts))
+
+
+def offers(found):
+    """The quoted pieces of a help line, apart from single words, operators and sketches with an ellipsis."""
+    text = " ".join(one.partition(";")[2] for one in found) if isinstance(found, list) else found._help
+    pieces = re.findall(r"`([^`]+)`", text)
+    return [one for one in pieces if re.search(r"\w[(\['^*/]|\w [^ ]+ \w|\[\w|^m..imize ", one) and "..." not in one]
+
+
+def places(source, found, piece):
+    """The model with the piece in place of what is blamed; then after its declarations; then by itself."""
+    if isinstance(found, cvxc.CvxError):
+        yield source[: found._span.start] + piece + source[found._span.end :], data_for(source)
+    head = "\n".join(line for line in source.splitlines() if re.match(r"variable|parameter|(function .*|\w+) = ", line))
+    for form in (piece, f"offered = {piece}", f"x[i] >= 0 {piece}"):
+        yield f"{head}\n{form}", MATRICES | data_for(source)
+        yield from ((form, letters) for letters in LETTERS)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_offered_spellings_compile(path):
+    outcomes = {source: outcome(source) for source in models(path)}
+    broken = [
+        (source, piece)
+        for source, found in outcomes.items()
+        for piece in offers(found)
+        if not any(compiles(*place) for place in places(source, found, piece))
+    ]
+    assert not broken
+
+
+def test_every_refusal_has_a_model(monkeypatch):
+    reached, make = set(), cvxc.CvxError.__init__
+
+    def spy(*arguments, **options):
+        caller = sys._getframe(1)
+        reached.add((Path(caller.f_code.co_filename), caller.f_lineno))
+        make(*arguments, **options)
+
+    monkeypatch.setattr(cvxc.CvxError, "__init__", spy)
+    for path in FILES:
+        for source in models(path):
+            outcome(source)
+    package = Path(cvxc.__file__).parent
+    lacking = [
+        f"{path.name}:{node.lineno}"
+        for folder in ("syntax", "model", "atoms", "check")
+        for path in sorted((package / folder).glob("*.py"))
+        for function in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(function, ast.FunctionDef) and function.name != "parse_expression"  # no model reaches that one
+        for node in ast.walk(function)
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "id", "") == "CvxError"
+        and (path, node.lineno) not in reached
+    ]
+    assert not lacking
