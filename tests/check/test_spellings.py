@@ -347,3 +347,11 @@ def test_only_a_constant_bound_outside_loops_gives_a_sign(bound):
 def test_bound_in_a_function_that_goes_unused_gives_no_sign():
     function = "function f(z)\nvariable u\nminimize u\nu >= z; z >= 1\nend"
     assert "sign of `s`" in str(refusal(f"{function}\nvariable s; unused = f(s); minimize 1/s"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["x[i]*log(x[i]/i)", "i*x[i]*log(i*x[i])", "(x[i] - i)*(x[i] - i)", "sqrt(x[i]^2 + i)", "log(i + exp(x[i]))"],
+)
+def test_spelling_in_a_loop_is_not_unrolled(body):
+    assert len(list(checked(f"variable x(50); {body} <= 1 for i in 1:50").model.constraints())) == 1

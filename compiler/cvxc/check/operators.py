@@ -99,10 +99,8 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
     if not exponent.shape.is_scalar:
         x, p = (describe(side, Level.ATOMIC) for side in (base, exponent))
         is_paired = base.shape.dims == exponent.shape.dims == (base.shape.size, 1)
-        offer = (
-            f"write `[{x}[i]^{p}[i] for i in 1:{base.shape.size}]`" if is_paired else "write a loop over the entries"
-        )
-        raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=offer)
+        loop = f"`[{x}[i]^{p}[i] for i in 1:{base.shape.size}]`" if is_paired else "a loop over the entries"
+        raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=f"write {loop}")
     return power(base, float(same_at_each_turn(exponent).data.item()))
 
 

@@ -258,7 +258,13 @@ def entropy(node: Expr) -> Expr | None:
             if not isinstance(first, Constant) and (found := relation(others[0], first)) and not found[1]:
                 return times(factor, times(found[0], sign * RelativeEntropy(first, second)))
         return None
-    if not others or (found := relation(others[0], inside)) is None or not inside.is_affine:
+    if not others or not inside.is_affine:
+        return None
+    if (found := relation(others[0], inside)) is None and scale and is_positive(scale) and len(top) == 1:
+        # In a loop, the ratio of x[i] to x[i]/w[i] changes with the turn, and is spelt only as it was written.
+        found = relation(others[0], top[0])
+        found = found and ((found[0] or as_expr(1)) / scale, found[1])
+    if found is None:
         return None
     if isinstance(function, Exp) and not inside.facts.sign & NONNEGATIVE:
         return None
