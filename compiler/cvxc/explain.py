@@ -49,7 +49,7 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
     measures = (
         f"its relative gap is {verdict.gap:.1e}, and its optimality conditions are off by {verdict.stationarity:.1e}"
     )
-    is_far = max(verdict.gap, 100 * verdict.stationarity) > 1e-3 and status is not Status.STOPPED
+    is_far = verdict.gap > 1e-3 and status is not Status.STOPPED
     doubt = " The optimum seems not to be attained, or the objective has no bound." if is_far else ""
     return f"{opening} The best point meets the constraints, but {measures}.{doubt}"
 

@@ -93,7 +93,9 @@ class QuadraticModel:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._rest = Program(program.c, tuple(block for block in program.blocks if not isinstance(block.function, Smooth)))
+        self._rest = Program(
+            program.c, tuple(block for block in program.blocks if not isinstance(block.function, Smooth))
+        )
         self._squares: tuple[Array | Sparse, list[tuple[Matrix, Array]]] | None = None
         self.is_exact = all(isinstance(function, Squared) for function, _, _ in program.smooth_terms())
         self.compressed = 0  # rows that no longer reach the solver
@@ -126,7 +128,9 @@ class QuadraticModel:
                 squares.append((block.take(live).A, curvatures[rows][live] / 2))
         if self.is_exact and not squares and grams and width <= (_WIDEST_ROOT if parts else _WIDEST_FACTOR):
             rest = sum(map(as_dense, parts), np.diag(diagonal))
-            if not is_well_conditioned(sum((as_dense(embedded(gram, one.A.used_columns, width)) for one, gram in grams), rest)):
+            if not is_well_conditioned(
+                sum((as_dense(embedded(gram, one.A.used_columns, width)) for one, gram in grams), rest)
+            ):
                 factors = [triangular_factor(block.A, block.weights) for block, _ in grams]
                 factors += [Matrix.of(_root(rest / 2))] if rest.any() else []
                 return None, [(factor, np.ones(factor.shape[0])) for factor in factors]

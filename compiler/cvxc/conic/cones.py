@@ -223,7 +223,9 @@ class Semidefinite(Cone):
         diagonal = np.einsum("kii->ki", sizes)
         # A diagonal entry that is zero by construction takes its size from the rest of its row.
         implied = (sizes**2 / np.where(diagonal > 0, diagonal, np.inf)[:, None, :]).max(axis=2)
-        roots = np.sqrt(np.where(diagonal > 0, diagonal, np.where(implied > 0, implied, sizes.max(axis=2))).clip(min=TINY))
+        roots = np.sqrt(
+            np.where(diagonal > 0, diagonal, np.where(implied > 0, implied, sizes.max(axis=2))).clip(min=TINY)
+        )
         scaled = self.unpack(points) / roots[:, :, None] / roots[:, None, :]
         return np.clip(-np.linalg.eigvalsh(scaled)[:, 0], 0, 1)
 

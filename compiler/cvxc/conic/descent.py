@@ -36,8 +36,13 @@ def descend(program: Program, run: Run) -> Array:
     for limits, side, tighten in ((least, 1, np.maximum), (most, -1, np.minimum)):
         rows = ~is_equality & ~is_term & (side * values > 0)
         tighten.at(limits, columns[rows], -program.b[rows] / values[rows])
-    left, right = (np.bincount(columns[is_term], pick(low * values, high * values)[is_term], n) for pick in (np.minimum, np.maximum))
-    E = np.array([program.adjoint((np.arange(program.rows) == row).astype(float)) for row in np.flatnonzero(is_equality)]).reshape(-1, n)
+    left, right = (
+        np.bincount(columns[is_term], pick(low * values, high * values)[is_term], n)
+        for pick in (np.minimum, np.maximum)
+    )
+    E = np.array(
+        [program.adjoint((np.arange(program.rows) == row).astype(float)) for row in np.flatnonzero(is_equality)]
+    ).reshape(-1, n)
     diagonal, size = program.P.diagonal(), program.P.diagonal().max()
     P, b = np.multiply(program.P, 1 / size, dtype=np.float32), program.b[is_equality]
     vector, largest = np.random.RandomState(0).randn(n), 1.0

@@ -69,7 +69,9 @@ def _pairs(program: Program) -> tuple[Array, _Entries, _Entries] | None:
         return None
     kinds = blocks[pairs] @ [len(starts), 1]
     pairs = pairs[kinds == np.bincount(kinds).argmax()]
-    first, second = (_Entries(program.blocks[blocks[at[0]]], starts[blocks[at[0]]], rows[at], values[at]) for at in pairs.T)
+    first, second = (
+        _Entries(program.blocks[blocks[at[0]]], starts[blocks[at[0]]], rows[at], values[at]) for at in pairs.T
+    )
     return columns[pairs[:, 0]], first, second
 
 

@@ -32,7 +32,11 @@ def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | No
     E = np.concatenate([block.A.to_dense() for block in equalities]) if equalities else np.empty((0, program.columns))
     try:
         x, y = start.x, start.y[~program.smooth]
-        solve = _Whitened(squares, E, y) if squares and program.P is None else _Balanced(_hessian(program, squares), E, x, y)
+        solve = (
+            _Whitened(squares, E, y)
+            if squares and program.P is None
+            else _Balanced(_hessian(program, squares), E, x, y)
+        )
         return _refined(program, solve, x, y)
     except np.linalg.LinAlgError:
         return None
@@ -75,7 +79,9 @@ class _Balanced:
 
     def __init__(self, H: Array, E: Array, x: Array, y: Array) -> None:
         self._units, n = _units(H.diagonal(), np.abs(E), x, y), len(H)
-        K = scale_both_sides(np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H, self._units, self._units)
+        K = scale_both_sides(
+            np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H, self._units, self._units
+        )
         diagonal = np.einsum("ii->i", K)
         self.needs_refinement, self._solve = True, partial(np.linalg.solve, K)
         if not len(E):

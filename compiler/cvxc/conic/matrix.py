@@ -284,7 +284,11 @@ class Matrix:
         if not self.dense.size:
             return sp.csr_array(self.shape) if self.sparse is None else self.sparse
         (rows, width), has_zeros = self.dense.shape, not self.dense.all()
-        entries = self.dense.ravel(), np.tile(self.columns.astype(np.int32), rows), np.arange(rows + 1, dtype=np.int32) * width
+        entries = (
+            self.dense.ravel(),
+            np.tile(self.columns.astype(np.int32), rows),
+            np.arange(rows + 1, dtype=np.int32) * width,
+        )
         part = sp.csr_array(entries, shape=self.shape, copy=has_zeros)
         if has_zeros:
             part.eliminate_zeros()

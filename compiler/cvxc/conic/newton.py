@@ -8,11 +8,13 @@ import numpy as np
 
 from cvxc.arrays import EPSILON, TINY, Array
 from cvxc.conic.compress import QuadraticModel
-from cvxc.conic.program import OPEN, Candidate, Program
+from cvxc.conic.program import OPEN, Candidate, Program, Smooth
 from cvxc.conic.run import Run
 
 StepSolver = Callable[[Program, Candidate], Candidate | None]
 _CONVERGED = 1e-10  # the share of each multiplier by which the model may miss it
+_LEAST_DAMPING = 1e-3
+_REFINED_COLUMNS = 500
 
 
 def newton(
@@ -30,68 +32,94 @@ def newton(
     """
     if not program.smooth.any():
         return solve(program, start)
-    model, rest = QuadraticModel(program), np.flatnonzero(~program.smooth)
-    widths = program.by_row(lambda block: getattr(block.function, "width", 0.0))
-    x, y, states = start.x, start.y, start.states
-    residuals = program.residuals(x)
-    # Outside a domain, the model is taken at a point inside it, which meets the true residuals after a full step.
-    about = np.where(program.has_domain & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
-    is_feasible = not model.is_exact and (about == residuals).all() and _is_feasible(program, x, residuals)
-    slopes, curvatures = program.derivatives(about)
-    damping, value = damping * bool(widths.any()), program.objective(x, residuals) if is_feasible else np.inf
-    for count in range(steps):
-        run.step("compressions" if model.is_exact else "Newton steps")
-        if damping:
-            curvatures = np.maximum(
-                curvatures, damping * np.abs(slopes) / (np.abs(about) + widths + TINY) * (widths > 0)
-            )
-        pulled = slopes if is_feasible or model.is_exact else slopes + curvatures * (residuals - about)
-        quadratic = model.at(x, pulled, curvatures)
-        extra = quadratic.rows - len(rest)
-        step = solve(
-            quadratic,
-            Candidate(x, np.append(y[rest], np.zeros(extra)), np.append(states[rest], np.full(extra, OPEN, np.int8))),
-        )
-        if step is None:
+    stepper = _Stepper(program, solve)
+    if stepper.model.is_exact:
+        return stepper.of_squares(start, run)
+    return stepper.iterate(start, run, steps, damping, rough)
+
+
+class _Stepper:
+    def __init__(self, program: Program, solve: StepSolver) -> None:
+        self.program, self.solve, self.model = program, solve, QuadraticModel(program)
+        self.rest = np.flatnonzero(~program.smooth)
+
+    def step(self, at: Candidate, slopes: Array, curvatures: Array) -> tuple[Candidate, Array] | None:
+        """The model's solution, with the multipliers that it predicts, and the change in the rows."""
+        quadratic, rest = self.model.at(at.x, slopes, curvatures), self.rest
+        y, states = np.zeros(quadratic.rows), np.full(quadratic.rows, OPEN, np.int8)
+        y[: len(rest)], states[: len(rest)] = at.y[rest], at.states[rest]
+        if (found := self.solve(quadratic, Candidate(at.x, y, states))) is None:
             return None
-        direction = step.x - x
-        change = program.apply(direction)
-        y, states = pulled + curvatures * change, states.copy()
-        y[rest], states[rest] = step.y[: len(rest)], step.states[: len(rest)]
-        proposal = step._replace(y=y, states=states)
-        if model.is_exact:  # a second step refines the first, which is worth its cost unless the system is large
-            if count or not model.compressed or program.columns > 500 or not step.settled or OPEN in states[rest]:
-                return proposal
-            x, residuals = step.x, program.residuals(step.x)
-            slopes = program.derivatives(residuals)[0]
-            continue
-        before = value
-        length, value = _search(
-            program, x, direction, about, residuals + change - about, value if is_feasible else np.inf
-        )
-        if not length:
-            return proposal if not damping else None
-        x = step.x if length == 1 else x + length * direction
-        about, residuals = about + length * (residuals + change - about), residuals + length * change
-        is_feasible |= length == 1
+        change = self.program.apply(found.x - at.x)
+        y, states = slopes + curvatures * change, at.states.copy()
+        y[rest], states[rest] = found.y[: len(rest)], found.states[: len(rest)]
+        return found._replace(y=y, states=states), change
+
+    def is_by_cone_solver(self, candidate: Candidate) -> bool:
+        return OPEN in candidate.states[self.rest]
+
+    def of_squares(self, at: Candidate, run: Run) -> Candidate | None:
+        """One step is exact. A second wins back the digits that a Gram matrix loses, unless the system is large."""
+        for _ in range(2):
+            run.step("compressions")
+            if (found := self.step(at, *self.program.derivatives(self.program.residuals(at.x)))) is None:
+                return None
+            at, is_small = found[0], self.program.columns <= _REFINED_COLUMNS
+            if not (self.model.compressed and is_small and at.settled) or self.is_by_cone_solver(at):
+                break
+        return at
+
+    def iterate(self, at: Candidate, run: Run, steps: int, damping: float, rough: float) -> Candidate | None:
+        program, direction = self.program, at.x
+        widths = program.by_row(lambda block: block.function.width if isinstance(block.function, Smooth) else 0)
+        can_damp, damping = bool(widths.any()), damping * bool(widths.any())
+        residuals = program.residuals(at.x)
+        # Outside a domain the model is taken `about` a point inside it, which meets the residuals after a full step.
+        about = np.where(program.has_domain & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
+        is_feasible = (about == residuals).all() and _is_feasible(program, at.x, residuals)
+        value = program.objective(at.x, residuals) if is_feasible else np.inf
         slopes, curvatures = program.derivatives(about)
-        if length == 1:
-            missed = (
-                np.abs(y - slopes)
-                - _CONVERGED * np.abs(slopes)
-                - 10 * EPSILON * curvatures * (np.abs(about) + np.abs(program.b))
-            )
-            gain = (before - value) / max(abs(value), TINY)
-            if (missed[program.smooth] <= 0).all() or (rough and gain < rough) or (OPEN in states[rest] and gain < 1e-10):
-                return proposal
-        damping = (
-            (0.0 if damping < 1e-3 and curvatures.any() else damping / 10)
-            if length == 1
-            else damping
-            if length > 0.2
-            else max(10 * damping, 1e-3) * bool(widths.any())
-        )
-    return proposal._replace(x=x, settled=False, escapes=(x, direction))
+        for _ in range(steps):
+            run.step("Newton steps")
+            if damping:
+                curvatures = np.maximum(curvatures, damping * _secants(program, about, slopes, widths))
+            found = self.step(at, slopes if is_feasible else slopes + curvatures * (residuals - about), curvatures)
+            if found is None:
+                if damping >= 1 or not can_damp:
+                    return None
+                damping = 1.0
+                continue
+            (proposal, change), before = found, value
+            direction, closing = proposal.x - at.x, residuals + change - about
+            length, value = _search(program, at.x, direction, about, closing, before if is_feasible else np.inf)
+            if not length:
+                return None if damping else proposal
+            at = proposal if length == 1 else proposal._replace(x=at.x + length * direction)
+            about, residuals = about + length * closing, residuals + length * change
+            slopes, curvatures = program.derivatives(about)
+            gain = (before - value) / max(abs(value), TINY) if is_feasible else np.inf
+            if (rough and gain < rough * length) or (
+                length == 1 and self.has_converged(at, gain, about, slopes, curvatures)
+            ):
+                return at
+            is_feasible |= length == 1
+            if length == 1:
+                damping = damping / 10 if damping >= _LEAST_DAMPING or not curvatures.any() else 0.0
+            elif length < 0.2 and can_damp:
+                damping = max(10 * damping, _LEAST_DAMPING)
+        return at._replace(settled=False, escapes=(at.x, direction))
+
+    def has_converged(self, at: Candidate, gain: float, residuals: Array, slopes: Array, curvatures: Array) -> bool:
+        if gain < 1e-10 and self.is_by_cone_solver(at):
+            return True
+        rounding = 10 * EPSILON * curvatures * (np.abs(residuals) + np.abs(self.program.b))
+        return bool((np.abs(at.y - slopes) <= _CONVERGED * np.abs(slopes) + rounding)[self.program.smooth].all())
+
+
+def _secants(program: Program, residuals: Array, slopes: Array, widths: Array) -> Array:
+    """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
+    steepness = np.where(program.keeps_falling, np.abs(slopes), (program.slopes[1] - program.slopes[0]) / 2)
+    return np.where(widths > 0, steepness / (np.abs(residuals) + widths), 0)
 
 
 def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:

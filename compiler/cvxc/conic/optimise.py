@@ -36,6 +36,15 @@ def _solve(program: Program, run: Run, depth: int) -> Candidate | None:
         return found and Candidate(*transformed.back(found.x, found.y, 1.0), np.full(program.rows, OPEN))
     if (working_set := WorkingSet(program, run)).is_worthwhile and (found := working_set.solve()):
         return found
-    if depth or suits_newton(program) or (program.P is not None and program.kinked.all() and not (program.bounds[0] >= 0).any() and np.isinf(program.slopes[1]).all()):
+    if (
+        depth
+        or suits_newton(program)
+        or (
+            program.P is not None
+            and program.kinked.all()
+            and not (program.bounds[0] >= 0).any()
+            and np.isinf(program.slopes[1]).all()
+        )
+    ):
         return solve_subproblem(program, origin(program), run)
     return None

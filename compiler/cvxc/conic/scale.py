@@ -16,7 +16,7 @@ from cvxc.conic.solver import Result
 
 # How much each kind of number counts in the fit, beside an entry of A.
 _OBJECTIVE, _MAYBE_LOOSE = 1e-2, 1e-4
-_NEGLIGIBLE = 20  # bits below its row and column
+_SPREAD, _REFITS = 5, 4  # bits by which a scaled entry may stand out, and how often to fit again if one does
 
 
 class Scaling(NamedTuple):
@@ -77,15 +77,13 @@ def by_data(program: ConeProgram) -> Scaling:
     weights = np.concatenate([A.data != 0, trust[in_b], np.full(len(in_q) + len(in_P), _OBJECTIVE)])
     bits, freedom = np.log2(np.abs(numbers) + TINY), _freedom(program)
     exponents = _fit(first, second, bits, weights, freedom)
-    if (negligible := bits + exponents[first] + exponents[second] < -_NEGLIGIBLE / 2).any():
+    for _ in range(_REFITS):  # a tiny number does no harm, so it must not drag the others up
         scaled = bits + exponents[first] + exponents[second]
-        exponents = _fit(
-            first,
-            second,
-            bits,
-            np.where(negligible, weights * 2.0 ** (scaled + _NEGLIGIBLE / 2).clip(max=0), weights),
-            freedom,
-        )
+        if (scaled[weights == 1] <= _SPREAD).all():
+            break
+        exponents = _fit(first, second, bits, weights * 2.0 ** scaled.clip(-30, 0), freedom)
+        if np.abs(bits + exponents[first] + exponents[second] - scaled).max() < 1:
+            break
     shift = exponents[b] if len(in_b) or (len(in_q) and len(in_P)) else 0.0
     return _normalised(program, exponents[:m] + shift, exponents[m:b] - shift)
 

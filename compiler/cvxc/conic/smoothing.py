@@ -34,17 +34,27 @@ class Rounded(Smooth):
 def smoothed_solution(program: Program, losses: list[Block], start: Candidate, zone: int, run: Run) -> Candidate | None:
     """The solution once only about `zone` rows of the `losses` are left in the rounded zone, which shrinks by stages."""
     rows = np.flatnonzero(program.by_row(lambda block: block in losses, bool))
-    candidate: Candidate | None = start._replace(states=np.where(np.isin(np.arange(program.rows), rows), OPEN, start.states))
+    candidate: Candidate | None = start._replace(
+        states=np.where(np.isin(np.arange(program.rows), rows), OPEN, start.states)
+    )
     inside, width = float(len(rows)), np.inf
     for _ in range(_STAGES):
         assert candidate
         distances = np.abs(program.residuals(candidate.x)[rows])
         wanted = float(np.partition(distances, k := min(int(inside), len(rows) - 1))[k])
         width = min(max(wanted, width / 30) if width < np.inf else 2 * float(distances.mean()) or 1.0, width / 1.5)
-        blocks = [replace(block, function=Rounded(block.function, width)) if isinstance(block.function, Kinked) and block in losses else block for block in program.blocks]
+        blocks = [
+            replace(block, function=Rounded(block.function, width))
+            if isinstance(block.function, Kinked) and block in losses
+            else block
+            for block in program.blocks
+        ]
         rounded = replace(program, blocks=tuple(blocks))
-        candidate = solve_subproblem(rounded, candidate, run, polish=False, rough=0.3 * (inside / len(rows)) ** 2 / _SHRINK**2)
-        if candidate is None or inside <= zone:
+        candidate = solve_subproblem(
+            rounded, candidate, run, polish=False, rough=0.3 * (inside / len(rows)) ** 2 / _SHRINK**2
+        )
+        if candidate is None or (inside <= zone and width <= 2 * wanted):
             break
-        inside = max(zone, inside / _SHRINK)
+        if width <= 2 * wanted or not wanted:
+            inside = max(zone, inside / _SHRINK)
     return candidate

@@ -17,7 +17,10 @@ from cvxc.conic.verify import verify
 
 _NEWTON_STEPS = 80
 _PIVOTS = 12
-_ROUGH = Attempt("data", {"iterative_refinement_enable": False, **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-4)})
+_SECOND_TRIES = (Attempt("none", {"static_regularization_constant": 1e-7}), ATTEMPTS[1])
+_ROUGH = Attempt(
+    "data", {"iterative_refinement_enable": False, **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-4)}
+)
 
 
 class Infeasible(Exception):
@@ -39,10 +42,14 @@ def suits_newton(program: Program) -> bool:
     """Whether its smooth terms become a quadratic that is much easier than they are."""
     terms = [block for _, block, _ in program.smooth_terms()]
     if any(block.is_curved_cone for block in program.blocks):  # then each step costs a cone program
-        return any(len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms)
+        return any(
+            len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms
+        )
     coupling = np.count_nonzero(program.kinked & (program.bounds[0] < 0))
     is_small = program.columns + coupling <= 300
-    return bool(terms) and (is_small or not coupling or any(is_compressible(block.A) and len(block.b) > coupling for block in terms))
+    return bool(terms) and (
+        is_small or not coupling or any(is_compressible(block.A) and len(block.b) > coupling for block in terms)
+    )
 
 
 def solve_subproblem(
@@ -56,7 +63,12 @@ def solve_subproblem(
             if found and found.settled:
                 return found
             run.counts["stalled pivots"] += 1
-        return _by_clarabel(model, run, polish)
+        try:
+            return _by_clarabel(model, run, polish)
+        except Unbounded:
+            if model is program or not any(function.width for function, _, _ in program.smooth_terms()):
+                raise
+            return None  # a flat model says nothing of the function, so Newton's method damps it
 
     if not suits_newton(program):
         return _by_clarabel(program, run, polish) if program.smooth.any() else step(program, start)
@@ -80,14 +92,14 @@ def _suits_pivoting(program: Program) -> bool:
     choices = program.kinked & ~(np.isinf(low) & np.isinf(high))
     coupling = np.count_nonzero(choices & (program.bounds[0] < 0))
     is_curved = program.smooth.any() if program.P is None else bool(program.P.diagonal().all())
-    is_dense = program.columns <= 300 or (program.P is not None and not is_sparse(program.P))
+    is_dense = program.columns <= 500 or (program.P is not None and not is_sparse(program.P))
     return not choices.any() or not program.columns or (is_curved and is_dense and 2 * coupling <= program.columns)
 
 
 def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:
     outcome, best = None, None
     polish = polish or not any(program.curved_cones())  # which costs little without them
-    for attempt in ATTEMPTS[:2] if polish else (_ROUGH, ATTEMPTS[1]):
+    for attempt in (ATTEMPTS[0] if polish else _ROUGH, *_SECOND_TRIES):
         if (outcome := direct(program, run, attempt, outcome)) is None:
             return None
         if outcome.claims_infeasible:
@@ -95,7 +107,9 @@ def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:
         if outcome.claims_unbounded:
             raise Unbounded
         best = outcome.candidate()
-        if not polish and "Solved" in outcome.result.status:
+        if "Solved" not in outcome.result.status:
+            continue
+        if not polish:
             return best._replace(settled=False)
         for candidate in polished(program, best, run):
             if verify(program, candidate, run.tolerance).is_optimal:

@@ -71,7 +71,11 @@ class Point:
     def _inside(self, residuals: Array) -> Array:
         """At the edge of a domain, derivatives are taken as far inside as rounding can tell."""
         has_domain = self.program.has_domain
-        return np.where(has_domain, np.maximum(residuals, 1e-12 * self.sizes), residuals) if has_domain.any() else residuals
+        return (
+            np.where(has_domain, np.maximum(residuals, 1e-12 * self.sizes), residuals)
+            if has_domain.any()
+            else residuals
+        )
 
     @cached_property
     def root_curvatures(self) -> Array:
@@ -158,7 +162,9 @@ class _Check:
         else:
             excess = imbalance
         cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
-        excess_and_idle = excess + (program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0)
+        excess_and_idle = excess + (
+            program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0
+        )
         strict = stationarity = float(ratio(excess_and_idle, scales).max(initial=0))
         if self.with_floors and strict > self.looser:
             stationarity = float(ratio(excess_and_idle, scales + self._column_floors(weights, scales)).max(initial=0))
@@ -237,8 +243,14 @@ class _Check:
         along_axes = float(((imbalance[free] / point.root_curvatures[free]) ** 2).sum())
         if along_axes / _FLATTEST <= 0.1 * allowed or len(free) > 3000:
             return along_axes
-        model, is_free = QuadraticModel(program).at(point.x, self.y, point.curvatures), np.isin(np.arange(len(point.x)), free)
-        squares = [replace(block, A=block.A.take_columns(is_free), b=np.zeros(len(block.b))) for _, block, _ in model.smooth_terms()]
+        model, is_free = (
+            QuadraticModel(program).at(point.x, self.y, point.curvatures),
+            np.isin(np.arange(len(point.x)), free),
+        )
+        squares = [
+            replace(block, A=block.A.take_columns(is_free), b=np.zeros(len(block.b)))
+            for _, block, _ in model.smooth_terms()
+        ]
         step = Program(model.c[free], tuple(squares), None if model.P is None else submatrix(model.P, free))
         found = solve_linear(step, Candidate(np.zeros(len(free)), np.zeros(step.rows)), Run())
         return np.inf if found is None else abs(float(step.c @ found.x)) / 2

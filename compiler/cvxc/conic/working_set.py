@@ -45,7 +45,9 @@ class WorkingSet:
         fixable = np.zeros(program.columns, bool)
         fixable[program.bounds[0][self.is_bound & (self.start.states == HELD)]] = True
         count = np.count_nonzero(fixable)
-        coupling = sum(block.A.entries for block, rows in program.parts if not self.is_bound[rows].all() and block not in self.tall)
+        coupling = sum(
+            block.A.entries for block, rows in program.parts if not self.is_bound[rows].all() and block not in self.tall
+        )
         coupling += 0 if program.P is None else program.P.size
         is_wide = count >= 4 * np.count_nonzero(~self.is_bound & ~self.is_tall & (program.bounds[0] < 0))
         is_worthwhile = count >= _FEWEST and 2 * count > program.columns and coupling > (2 if is_wide else 10) * count
@@ -62,7 +64,11 @@ class WorkingSet:
             self.run.step("working sets")
             restriction = Restriction(program, states)
             small = restriction.program
-            spent += (small.entries / program.entries) ** (1 if self.tall else 1.5)
+            spent += (
+                self.is_tall[restriction.rows].sum() / self.is_tall.sum()
+                if self.tall
+                else (small.entries / program.entries) ** 1.5
+            )
             if spent > (1 if count else 0.5):
                 return None
             guess = restriction.narrowed(candidate)
@@ -91,7 +97,11 @@ class WorkingSet:
             return self._from_descent()
         if self.fixable.any():
             self.batch = 20
-            blocked = ~self.is_bound & ((candidate.states == OPEN) & ~program.smooth | (candidate.states == HELD) & (program.b != 0) | program.has_domain)
+            blocked = ~self.is_bound & (
+                (candidate.states == OPEN) & ~program.smooth
+                | (candidate.states == HELD) & (program.b != 0)
+                | program.has_domain
+            )
             if blocked.any():  # zero is no start, so some columns must be free
                 self.batch = int(np.clip(np.count_nonzero(blocked), 40, 100))
                 self._open_columns(states, self._promising(self.batch))
@@ -158,17 +168,37 @@ class WorkingSet:
         crossed, excess = restriction.wrong_rows(candidate, residuals, np.abs(program.b))
         rows, held = np.flatnonzero(crossed), np.flatnonzero(is_fixed & (excess != 0))
         prices = np.abs(excess[held] * program.bounds[1][held])
-        return np.concatenate([rows[_largest(np.abs(residuals[rows]), self.batch)], held[_largest(prices, self.batch)]])
+        if len(held) and any(program.curved_cones()):  # an interior point's multipliers are only so accurate
+            noise = self.run.tolerance / 10 if candidate.settled else 1e-4
+            real = prices > noise * program.adjoint_magnitude(np.abs(candidate.y))[program.bounds[0][held]]
+            held, prices = held[real], prices[real]
+        return np.concatenate(
+            [rows[_largest(np.abs(residuals[rows]), self.batch)], held[_mostly_largest(prices, self.batch)]]
+        )
 
     def _next_states(self, restriction: Restriction, candidate: Candidate, wrong: Array, *, refix: bool) -> Array:
         states, columns = restriction.states.copy(), self.program.bounds[0]
         if self.fixable.any():
             if refix and len(wrong):
-                resting = self.is_bound & (states == OPEN) & (candidate.states == HELD) & self.fixable[columns]
-                states[resting] = HELD
+                resting = np.flatnonzero(
+                    self.is_bound & (states == OPEN) & (candidate.states == HELD) & self.fixable[columns]
+                )
+                # In a cone program the nearest stay open, which keeps the prices from swinging.
+                spare = self.batch if any(self.program.curved_cones()) or not self.program.smooth.any() else 0
+                low, high = (part[resting] for part in self.program.slopes)
+                margins = np.minimum(candidate.y[resting] - low, high - candidate.y[resting]) * np.abs(
+                    self.program.bounds[1][resting]
+                )
+                states[resting[_largest(margins, len(resting) - spare)]] = HELD
             moving = np.count_nonzero(restriction.free) - np.count_nonzero(candidate.states[restriction.rows] == HELD)
             self.batch = max(self.batch, moving)
             self._open_columns(states, columns[wrong[self.is_bound[wrong]]])
+        if refix and len(wrong):  # of the inequalities that turned out slack, only the nearest stay
+            slack = np.flatnonzero(
+                self.is_tall & (states == OPEN) & (candidate.states == HIGH) & np.isinf(self.program.slopes[0])
+            )
+            if len(slack) > self.batch:
+                states[slack[_largest(self.program.residuals(candidate.x)[slack], len(slack) - self.batch // 2)]] = HIGH
         states[wrong] = OPEN
         if len(wrong) >= self.batch and self.tall:
             self.batch += self.batch // 4
@@ -189,7 +219,9 @@ class WorkingSet:
             return states
         assert isinstance(claim, Infeasible)
         proofs = [restriction.widened_proof(y) for y in claim.certificates]
-        wrong = np.flatnonzero((states == HELD) & ((proofs[1] > 0) | np.isfinite(program.slopes[0]) & (proofs[1] != 0)) & self.is_bound)
+        wrong = np.flatnonzero(
+            (states == HELD) & ((proofs[1] > 0) | np.isfinite(program.slopes[0]) & (proofs[1] != 0)) & self.is_bound
+        )
         if not len(wrong):
             raise Infeasible(proofs)
         self.batch *= 2
@@ -207,7 +239,18 @@ class WorkingSet:
 
 
 def _largest(scores: Array, count: int) -> Array:
-    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, max(0, count))[: max(0, count)]
+
+
+def _mostly_largest(scores: Array, count: int) -> Array:
+    """With some from further down, since on a fine grid the very largest are all neighbours."""
+    ranked = _largest(scores, 100 * count)
+    ranked = ranked[np.argsort(-scores[ranked])]
+    if len(ranked) <= count:
+        return ranked
+    return ranked[
+        np.union1d(np.arange(3 * count // 4), np.geomspace(3 * count / 4, len(ranked) - 1, count // 2).astype(int))
+    ]
 
 
 def _spaced(size: int, count: int) -> Array:
