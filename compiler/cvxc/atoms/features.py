@@ -160,7 +160,8 @@ def center_kernel(K: Constant, train: Constant | None = None) -> Constant:
     if train is not None and _comes_from(train, "center_kernel"):
         raise CvxError("`train` is already centred, so the new rows would not be", help="pass the raw training kernel")
     _same_columns(K, train or K, "center_kernel")
-    shapes.require_square((train or K).shape, "center_kernel")
+    if not shapes.require_square((train or K).shape, "center_kernel").size:
+        raise CvxError("`center_kernel` needs at least one training row")
     centred = K.array - (train or K).array.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     is_semidefinite = train is None and definite.evidently_semidefinite(K)
