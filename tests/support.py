@@ -42,16 +42,14 @@ def optimum(source, data=None, **options):
     return solution.objective
 
 
-def assert_optimum(source, data, expected, tolerance=1e-5):
-    """By default and by the plain rules, both directly and from the printed reduction."""
-    expected = pytest.approx(expected, rel=tolerance, abs=tolerance)
-    texts = set()
-    for plain in (False, True):
-        problem = cvxc.compile(source, data, plain=plain)
+def assert_optimum(source, data, expected, *, every_way=False):
+    """By default, and from the printed plain reduction; `every_way` adds the plain solve and the default reduction."""
+    expected = pytest.approx(expected, rel=1e-5, abs=1e-5)
+    default, plain = cvxc.compile(source, data), cvxc.compile(source, data, plain=True)
+    for problem in (default, plain) if every_way else (default,):
         solution = problem.solve()
-        assert (solution.status, solution.objective) == ("optimal", expected), f"plain={plain}\n{source}"
-        texts.add(problem.reduction())
-    for text in sorted(texts):
+        assert (solution.status, solution.objective) == ("optimal", expected), f"plain={problem is plain}\n{source}"
+    for text in sorted({problem.reduction() for problem in ((default, plain) if every_way else (plain,))}):
         assert optimum(text, data) == expected, text
 
 

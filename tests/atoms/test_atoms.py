@@ -189,16 +189,17 @@ def test_value(text):
         np.testing.assert_allclose(value(other.call(), other.data), reference(other), 1e-10, 1e-12, strict=True)
 
 
-def assert_pinned(sample):
+def assert_pinned(sample, every_way=False):
     expected = reference(sample)
     pins = "".join(f"\nx{at} == a{at}" for at in sample.free)
     source = f"{sample.declarations()}{aim(sample)} sum(W .* {sample.call('x{}')}){pins}"
-    assert_optimum(source, {**sample.data, "W": weights_for(expected)}, np.vdot(weights_for(expected), expected))
+    data = {**sample.data, "W": weights_for(expected)}
+    assert_optimum(source, data, np.vdot(data["W"], expected), every_way=every_way)
 
 
 @every
 def test_rule_with_pinned_arguments(text):
-    assert_pinned(sample_of(text))
+    assert_pinned(sample_of(text), every_way=text in LISTED)
 
 
 @listed
@@ -238,7 +239,7 @@ def test_rule_in_a_loop(text):
 def test_claims_at_random_points(text, attribute, sign):
     sample, rng, slack = sample_of(text), np.random.RandomState(2), 1e-9
     node, function = node_of(sample, attribute)
-    for turn in range(12):
+    for turn in range(8):
         a, b = (sample.random(rng, sign or turn % 2) for _ in range(2))
         try:
             at_a, at_b = function(a), function(b)

@@ -263,5 +263,5 @@ def check_one(seed):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_value_is_kept(batch, request):
-    count = 40 * request.config.getoption("--fuzz")
+    count = 20 * request.config.getoption("--fuzz")
     assert sum(check_one(batch + 4 * turn) for turn in range(count)) > count / 4

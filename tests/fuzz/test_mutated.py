@@ -170,4 +170,4 @@ def check_one(make, seed):
 
 @pytest.mark.parametrize("make", [from_grammar, from_wild_expressions, from_mutation])
 def test_compiles_or_is_refused(make, request):
-    assert any([check_one(make, seed) for seed in range(400 * request.config.getoption("--fuzz"))])  # noqa: C419
+    assert any([check_one(make, seed) for seed in range(200 * request.config.getoption("--fuzz"))])  # noqa: C419

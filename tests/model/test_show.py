@@ -32,7 +32,7 @@ DATA = {"A": [[1, -2, 3], [4, 0, -1]], "y": [1, -2], "row": [[3, 1]], "V": sp.ey
     ],
 )
 def test_reduction_gives_the_same_program(source):
-    assert_optimum(source, DATA, optimum(source, DATA))
+    assert_optimum(source, DATA, optimum(source, DATA), every_way=True)
     assert_same_program(source, DATA)
 
 
