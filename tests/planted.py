@@ -36,7 +36,10 @@ def planted(kind, seed, spread=0.0, degenerate=False, size=12):
     n = int(rng.integers(size // 3, size + 8))
     x = rng.normal(size=n) * (rng.random(n) > 0.3 * degenerate)
     columns, objective = 10 ** units.uniform(-spread, spread, n), 10 ** units.uniform(-spread, spread)
-    parts = [("{} >= 0", *_linear(rng, 2 * n if kind in ("lp", "qp") else n // 2, degenerate)), ("{} == 0", np.zeros(n // 4), rng.normal(size=n // 4))]
+    parts = [
+        ("{} >= 0", *_linear(rng, 2 * n if kind in ("lp", "qp") else n // 2, degenerate)),
+        ("{} == 0", np.zeros(n // 4), rng.normal(size=n // 4)),
+    ]
     for _ in range(3 * (kind == "socp")):
         parts.append(("({0}[1], {0}[2:end]) in soc", *_second_order(rng, 4)))
     for _ in range(2 * (kind == "sdp")):

@@ -50,6 +50,10 @@ class Cone:
         """For points of the dual cone, the size that each member could have, given the others."""
         return np.abs(points)
 
+    def never_negative(self) -> Array:
+        """Which members are nonnegative everywhere in the cone."""
+        return np.arange(self.width) == 0
+
     def freedom(self) -> Array | Sparse:
         """The row scalings that keep the cone, as logarithms: any combination of these columns."""
         return np.ones((self.width, 1))
@@ -141,6 +145,9 @@ class Power(Cone):
         sizes[:, k:] = np.maximum(sizes[:, k:], mean[:, None] / np.sqrt(max(1, self.width - k)))
         return sizes
 
+    def never_negative(self) -> Array:
+        return np.arange(self.width) < len(self.exponents)
+
     def balancing(self, bits: Array) -> Array:
         bases = bits[:, : len(self.exponents)].clip(-200, 200)
         return (self.freedom() @ bases.T).T
@@ -191,6 +198,9 @@ class Exponential(Cone):
         sizes[:, 1] += sizes[:, 0]
         return sizes
 
+    def never_negative(self) -> Array:
+        return np.arange(3) > 0
+
 
 @dataclass(frozen=True)
 class Semidefinite(Cone):
@@ -233,6 +243,9 @@ class Semidefinite(Cone):
         rows, columns, factors = self.entries
         roots = np.sqrt(np.abs(points[:, rows == columns]))
         return np.maximum(np.abs(points), roots[:, rows] * roots[:, columns] * factors)
+
+    def never_negative(self) -> Array:
+        return self.entries[0] == self.entries[1]
 
     def balancing(self, bits: Array) -> Array:
         rows, columns, _ = self.entries

@@ -33,28 +33,26 @@ class Rounded(Smooth):
 
 def smoothed_solution(program: Program, losses: list[Block], start: Candidate, zone: int, run: Run) -> Candidate | None:
     """The solution once only about `zone` rows of the `losses` are left in the rounded zone, which shrinks by stages."""
-    rows = np.flatnonzero(program.by_row(lambda block: block in losses, bool))
-    candidate: Candidate | None = start._replace(
-        states=np.where(np.isin(np.arange(program.rows), rows), OPEN, start.states)
-    )
-    inside, width = float(len(rows)), np.inf
+    is_loss = program.by_row(lambda block: block in losses, bool)
+    candidate = start._replace(states=np.where(is_loss, OPEN, start.states))
+    distances = np.abs(program.residuals(start.x)[is_loss])
+    width, share = 2 * float(distances.mean()) or 1.0, 1.0
     for _ in range(_STAGES):
-        assert candidate
-        distances = np.abs(program.residuals(candidate.x)[rows])
-        wanted = float(np.partition(distances, k := min(int(inside), len(rows) - 1))[k])
-        width = min(max(wanted, width / 30) if width < np.inf else 2 * float(distances.mean()) or 1.0, width / 1.5)
-        blocks = [
-            replace(block, function=Rounded(block.function, width))
-            if isinstance(block.function, Kinked) and block in losses
-            else block
-            for block in program.blocks
-        ]
-        rounded = replace(program, blocks=tuple(blocks))
-        candidate = solve_subproblem(
-            rounded, candidate, run, polish=False, rough=0.3 * (inside / len(rows)) ** 2 / _SHRINK**2
+        rounded = replace(
+            program, blocks=tuple(_rounded(block, width) if block in losses else block for block in program.blocks)
         )
-        if candidate is None or (inside <= zone and width <= 2 * wanted):
+        found = solve_subproblem(rounded, candidate, run, polish=False, rough=0.3 * (share / _SHRINK) ** 2)
+        if found is None:
+            return None
+        candidate, distances = found, np.abs(program.residuals(found.x)[is_loss])
+        if (inside := np.count_nonzero(distances < width)) <= 1.5 * zone:
             break
-        if width <= 2 * wanted or not wanted:
-            inside = max(zone, inside / _SHRINK)
+        wanted = max(zone, inside // _SHRINK)
+        width = max(min(float(np.partition(distances, wanted)[wanted]), width * wanted / inside), width / 30)
+        share = wanted / len(distances)
     return candidate
+
+
+def _rounded(block: Block, width: float) -> Block:
+    assert isinstance(block.function, Kinked)
+    return replace(block, function=Rounded(block.function, width))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -147,6 +147,8 @@ class _Search:
                 self.consider([rounded])
             self.consider_escape(candidate, [candidate.x])
         self.consider_proofs(outcome.certificates())
+        if outcome.claims_infeasible and self.run.counts["attempts"] == 1 and any(self.program.curved_cones()):
+            self.consider_proofs(_proofs_by_signs(self.program, self.run))
         for direction in outcome.rays():
             if certificates.is_improving_ray(self.program, direction):
                 self.unbounded_if_feasible(certificates.simplest_ray(self.program, direction))
@@ -191,6 +193,18 @@ class _Search:
 def constraint_rows(program: Program) -> Array:
     """The rows that `feasibility` keeps."""
     return np.flatnonzero(program.by_row(lambda block: isinstance(block.function, Cone), bool) | program.has_domain)
+
+
+def _proofs_by_signs(program: Program, run: Run) -> Iterator[Array]:
+    """With each curved cone relaxed to the signs that it implies. On a cone's edge the solver's own proof is too rough."""
+    blocks, numbers = [], []
+    for block, rows in program.parts:
+        if isinstance(cone := block.function, Cone):
+            kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
+            blocks.append(replace(block.take(kept), function=NONNEGATIVE if block.is_curved_cone else cone))
+            numbers.append(rows.start + kept)
+    if (outcome := direct(Program(np.zeros(program.columns), tuple(blocks)), run)) and outcome.claims_infeasible:
+        yield from (np.bincount(np.concatenate(numbers), y, program.rows) for y in outcome.certificates())
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, bool, float]:

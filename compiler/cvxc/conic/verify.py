@@ -264,4 +264,9 @@ class _Check:
         missed = (
             violations(self.program, residuals, self.sizes) / 100 if residuals is not self.point.residuals else missed
         )
+        if abs(value - total) > allowed:  # at an optimum of zero, only the objective's own sensitivity gives a scale
+            nearby = self.audit(
+                self.point.x * (1 + 1e-2 * self.tolerance * (-1) ** np.arange(len(self.point.x))), residuals
+            )
+            allowed += abs(nearby[0] - value) if nearby and not total else 0
         return bool(abs(value - total) <= allowed and missed.max(initial=0) <= self.tolerance), value, missed

@@ -1,0 +1,102 @@
+"""The optimiser takes up each kind of structure, however it is spelt, and agrees with the whole cone program."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import cvxc
+from cvxc.conic import working_set
+
+FIT = "variable t(cols(X)), b; r = X*t + b - y; margin = sign(y).*(X*t + b)\n"
+DESIGN = "variable t(rows(X)); floor: t >= 0; cap: sum(t) == 1; M = X'*diag(t)*X\n"
+KERNEL = "variable t(rows(X)); K = gaussian_kernel(X, X, 1); s = sign(y)\n"
+
+
+def data(kind, seed):
+    rng = np.random.default_rng(seed)
+    rows, cols = {"wide": (30, 500), "kernel": (400, 3)}.get(kind, (700, 6))
+    X = rng.normal(size=(rows, cols)) * (rng.random((rows, cols)) < (0.3 if kind == "sparse" else 1))
+    y = X[:, :3] @ rng.normal(size=3) + rng.standard_t(3, rows) * (kind != "separable")
+    if kind == "raw":
+        X, y = (X + 5) * 10 ** rng.uniform(-2, 3, cols), 100 * y
+    return {"X": sp.csr_array(X) if kind == "sparse" else X, "y": y}
+
+
+# The model, its data, and a word of what the report says was done.
+MODELS = {
+    "lasso": (FIT + "minimize sum_squares(r) + 200*norm1(t)", "raw", "compressed"),
+    "constrained lasso": (FIT + "minimize norm2(r)^2; cap: norm1(t) <= 1; floor: t >= -0.3", "tall", "compressed"),
+    "root lasso": (FIT + "minimize norm2(r) + norm1(t); cap: sum(t) == 1", "tall", "compressed a norm"),
+    "ball of fits": (
+        FIT + "minimize norm1(t); cap: sum_squares(r) <= 0.98*sum_squares(y)",
+        "tall",
+        "compressed a norm",
+    ),
+    "weighted Huber": (FIT + "minimize sum((1:700).*huber(r)); cap: sum(t) <= -1", "raw", "Newton"),
+    "Huber in a ball": (FIT + "minimize sum(huber(r)); cap: norm2(t) <= 0.3", "tall", "Newton"),
+    "sparse logistic": (FIT + "minimize sum(log(1 + exp(-margin))) + 5*norm1(t)", "sparse", "Newton"),
+    "Poisson": (FIT + "minimize sum(exp(X*t + b)) - round(abs(y))'*(X*t + b)", "tall", "Newton"),
+    "log utility": (
+        FIT + "maximize mean(log((1 + X/10)*t)); floor: t >= 0; cap: sum(t) == 1; b == 0",
+        "tall",
+        "Newton",
+    ),
+    "squared hinge": (FIT + "minimize sum(max(0, 1 - margin).^2) + t'*t", "tall", "Newton"),
+    "named residual": (FIT + "variable e(700); minimize sum(huber(e)); cap: e == r", "tall", "substituted"),
+    "hinge": (FIT + "minimize sum(hinge(margin)) + t'*t", "raw", "rows"),
+    "slacks": (FIT + "variable z(700); minimize sum(z) + t'*t; floor: z >= 0; margin >= 1 - z", "tall", "slack"),
+    "epigraph": (FIT + "variable z(700); maximize -sum(z); -z <= r <= z", "tall", "slack"),
+    "quantile": (FIT + "minimize sum(pinball(r, 0.9)); floor: t >= 0", "sparse", "rows"),
+    "dead zone": (FIT + "minimize sum(pos(abs(r) - 0.5)) + t'*t", "tall", "rows"),
+    "tail risk": (FIT + "minimize cvar(X*t/100, 0.9); floor: t >= 0; cap: sum(t) == 1; b == 0", "tall", "rows"),
+    "hard margin": (FIT + "minimize t'*t; floor: margin >= 1", "separable", "rows"),
+    "worst error": (FIT + "minimize norm_inf(r)", "tall", "rows"),
+    "wide lasso": (FIT + "minimize sum_squares(r) + 20*norm1(t)", "wide", "columns"),
+    "wide logistic": (FIT + "minimize sum(logistic(-margin)) + 3*norm1(t) + t'*t", "wide", "columns"),
+    "wide simplex": (FIT + "minimize sum_squares(r - 9*y); floor: t >= 0; cap: sum(t) == 1", "wide", "columns"),
+    "kernel SVM": (KERNEL + "maximize sum(t) - (s.*t)'*K*(s.*t)/2; 0 <= t <= 1; cap: s'*t == 0", "kernel", "columns"),
+    "D design": (DESIGN + "maximize log_det(M)", "kernel", "columns"),
+    "A design": (DESIGN + "minimize tr_inv(M)", "kernel", "columns"),
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", MODELS)
+def test_agrees_with_the_whole_program(name, seed):
+    source, kind, method = MODELS[name]
+    problem = cvxc.compile(source, data(kind, seed))
+    fast, whole = problem.solve(), problem.solve(optimize=False)
+    assert fast.status == whole.status == "optimal"
+    assert "attempts" not in fast.stats and method in " ".join(fast.stats["optimiser"])
+    assert not whole.stats["optimiser"]
+    assert fast.objective == pytest.approx(whole.objective, rel=1e-6)
+    assert fast["t"] == pytest.approx(whole["t"], abs=1e-3 * np.abs(whole["t"]).max())
+    for label in (label for label in ("cap", "floor") if f"{label}:" in source):
+        assert fast.dual(label) == pytest.approx(whole.dual(label), abs=1e-3 * np.abs(whole.dual(label)).max() + 1e-9)
+
+
+def test_a_few_rows_prove_the_whole_infeasible():
+    solution = cvxc.solve(FIT + "minimize t'*t; margin >= 1", data("tall", 0))
+    assert solution.status == "infeasible" and "attempts" not in solution.stats
+
+
+def test_unbounded_is_still_found():
+    assert cvxc.solve(FIT + "variable u; minimize norm1(r) + u", data("tall", 0)).status == "unbounded"
+
+
+def test_a_stalled_method_gives_way_to_the_whole_program(monkeypatch):
+    problem = cvxc.compile(FIT + "minimize norm_inf(r)", data("tall", 0))
+    expected = problem.solve().objective
+    monkeypatch.setattr(working_set, "_ROUNDS", 1)
+    solution = problem.solve()
+    assert (solution.objective, solution.stats["attempts"]) == (pytest.approx(expected), 1)
+
+
+def test_sparse_data_is_never_made_dense():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((50_000, 200_000), density=1e-5, rng=rng, format="csr")  # 80 GB if dense
+    y, weight = rng.normal(size=50_000), 6.0
+    t = cvxc.solve("minimize sum_squares(X*t - y) + weight*norm1(t)", {"X": X, "y": y, "weight": weight})["t"]
+    gradient = 2 * X.T @ (X @ t - y)
+    assert t.any() and np.abs(gradient).max() <= weight * (1 + 1e-6)
+    assert gradient[t != 0] == pytest.approx(-weight * np.sign(t[t != 0]))

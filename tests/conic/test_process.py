@@ -1,0 +1,80 @@
+"""Nothing that the solver does takes the process down."""
+
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import clarabel
+import pytest
+from planted import KINDS, planted
+
+import cvxc
+from cvxc.conic import memory
+
+LONG = "variable X(70, 70) psd; minimize trace(randn(70, 70, 0)*X); diag(X) == 1"
+BALL = "variable x(2); maximize x[1]; norm2(x) <= 3"
+
+
+def test_a_panic_is_a_failed_attempt(monkeypatch):
+    real, calls = clarabel.DefaultSolver, []
+
+    class PanicException(BaseException):
+        pass
+
+    def panics_at_first(*arguments):
+        calls.append(arguments)
+        if len(calls) <= panics:
+            raise PanicException
+        return real(*arguments)
+
+    monkeypatch.setattr(clarabel, "DefaultSolver", panics_at_first)
+    panics = 1
+    assert cvxc.solve(BALL).objective == pytest.approx(3)
+    panics = 1000
+    assert cvxc.solve(BALL).status == "failed"
+
+
+def test_a_semidefinite_block_that_cannot_fit_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 2**28)
+    with pytest.raises(cvxc.CvxError, match="limit"):
+        cvxc.solve(LONG)
+    banded = "variable t; C = sparse(1:199, 2:200, 1, 200, 200); minimize t; t*eye(200) >> C + C'"
+    assert cvxc.solve(banded).objective == pytest.approx(1.9997557139)  # 2·cos(π/201)
+
+
+def test_limits_stop_the_solve():
+    assert cvxc.solve(LONG, time_limit=0.05).status == "stopped"
+    assert cvxc.solve(BALL, time_limit=0).status == "stopped"
+    assert cvxc.solve(BALL, clarabel_settings={"max_iter": 1}).status == "stopped"
+
+
+def test_a_wrong_setting_is_named():
+    with pytest.raises(cvxc.CvxError, match="max_iter"):
+        cvxc.solve(BALL, clarabel_settings={"maxiter": 1})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_interrupts_and_the_next_solve_works():
+    script = f"""
+import os, signal, threading, time, cvxc
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt():
+    while not any(thread.name == "clarabel" for thread in threading.enumerate()):
+        time.sleep(0.01)
+    os.kill(os.getpid(), {int(signal.SIGINT)})
+threading.Thread(target=interrupt).start()
+try:
+    cvxc.solve({LONG!r})
+except KeyboardInterrupt:
+    print("interrupted", round(cvxc.solve({BALL!r}).objective, 6))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100, check=True)
+    assert (done.stdout, done.stderr) == ("interrupted 3.0\n", "")
+
+
+def test_threads_do_not_disturb_each_other():
+    problems = [planted(kind, seed, 2, size=40) for kind in KINDS for seed in range(3)]
+    with ThreadPoolExecutor(4) as pool:
+        solutions = list(pool.map(lambda problem: cvxc.solve(*problem[:2]), problems))
+    assert [one.objective for one in solutions] == pytest.approx([optimum for *_, optimum in problems], rel=2e-6)
