@@ -41,3 +41,18 @@ def submatrix(matrix: Array | Sparse, positions: Array) -> Array | Sparse:
 def ratio(top: Array, bottom: Array) -> Array:
     """top/bottom for nonnegative sizes, where 0/0 is 0."""
     return top / np.maximum(bottom, TINY)
+
+
+def how_many(entries: Array) -> int:
+    """How many are true, or not zero."""
+    return int(np.count_nonzero(entries))
+
+
+def positions_of_largest(scores: Array, count: int) -> Array:
+    """Of the `count` largest, in no order."""
+    count = max(0, count)
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+
+
+def evenly_spaced(size: int, count: int) -> Array:
+    return np.linspace(0, size - 1, min(size, max(1, count))).astype(np.intp)

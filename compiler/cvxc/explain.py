@@ -85,7 +85,7 @@ def _source_of(layout: Layout, row: int) -> tuple[Span, str]:
 
 @dataclass(frozen=True)
 class ConflictingConstraint:
-    """`entries` has one item for each part at fault: its loop indices, and its position from 1 unless it is a scalar."""
+    """Each of `entries` is a part at fault: its loop indices, and its position from 1 unless it is a scalar."""
 
     line: int
     label: str | None

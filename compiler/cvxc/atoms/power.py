@@ -13,7 +13,7 @@ from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Sqrt, Square
 from cvxc.errors import CvxError
 from cvxc.model import shapes
-from cvxc.model.arrange import part, rows_at, spread_to
+from cvxc.model.arrange import blocks, part, rows_at, spread_to
 from cvxc.model.atom import (
     NOT_NEGATIVE,
     POSITIVE,
@@ -251,10 +251,16 @@ class GeometricMean(Atom, name="geo_mean"):
         return np.prod(x.reshape(len(x), -1) ** self._shares, axis=1)[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
-        """t ≤ ∏ xᵢ^wᵢ is a power cone."""
-        bound = build.variable("t")
-        if len(self._shares) == 2 and self._shares[0] == 0.5:
-            build.cone("rotated_soc", part(vec(x), range(1)), part(vec(x), range(1, 2)), bound)
+        """t ≤ ∏ xᵢ^wᵢ is a power cone. With equal weights it is a tower of rotated second-order cones: pad x with t to
+        a length 2ᵏ, and take geometric means in pairs."""
+        bound, count = build.variable("t"), len(self._shares)
+        if count > 1 and not np.ptp(self._shares):  # which Clarabel solves far more reliably than one long power cone
+            half = 2 ** (count - 1).bit_length() // 2
+            level = vec(x) if count == 2 * half else blocks([[vec(x)], [spread_to(bound, Shape.of(2 * half - count))]])
+            while half:
+                means = build.variable("means", Shape.of(half)) if half > 1 else bound
+                build.cone("rotated_soc", part(level, range(half)), part(level, range(half, 2 * half)), means)
+                level, half = means, half // 2
         elif self._shares.all():
             build.cone("power_cone", x, bound, exponents=self._shares.tolist())
         else:  # a zero weight does not remove the domain

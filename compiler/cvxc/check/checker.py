@@ -21,7 +21,7 @@ from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
-_MOST_TURNS = 2000  # a loop that is not convex as a whole is tried turn by turn, up to this size
+_MOST_TURNS = 10_000  # a loop that is not convex as a whole is tried turn by turn, up to this size
 
 
 @dataclass(frozen=True)

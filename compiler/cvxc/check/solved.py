@@ -25,6 +25,8 @@ _NEAR = 1e-6  # how close to a domain an argument must be to move onto it
 class Solved(Statements):
     """The checker again, now that the variables have values, and so may be sorted, rounded or used as indices."""
 
+    sees_outputs = True
+
     def __init__(
         self,
         checked: Statements,

@@ -61,6 +61,10 @@ class Statements(Constraints):
     def scope(self) -> Scope:
         return Scope(self.functions)
 
+    @property
+    def sees_outputs(self) -> bool:
+        return self._in_output
+
     def run(self, statement: Node) -> None:
         if self.functions and not isinstance(statement, tree.Function):
             self._operations += names.measure(statement, self.functions)[1]
@@ -216,12 +220,11 @@ class Statements(Constraints):
 
     def lookup(self, name: tree.Name) -> Value:
         if (value := self.values.get(name.name)) is not None:
-            if (
-                name.name in self.outputs
-                and not self._in_output
-                and isinstance(self.survey.defined[name.name], tree.Output)
-            ):
-                return NeedsPoint(f"`{name.name}` is an output, so only other outputs can use it", name.span)
+            is_output = name.name in self.outputs and isinstance(self.survey.defined[name.name], tree.Output)
+            if is_output and not self.sees_outputs:
+                return NeedsPoint(
+                    f"`{name.name}` is an output, so the objective and constraints cannot use it", name.span
+                )
             return value
         if later := self.survey.defined.get(name.name):
             raise CvxError(f"`{name.name}` is used before its definition, on line {later.span.line}", name.span)

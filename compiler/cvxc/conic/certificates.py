@@ -86,5 +86,5 @@ def never_levels_off(program: Program, direction: Array) -> bool:
     if (found := _slope(program, direction)) is None:
         return False
     slope, size, changes = found
-    flat_end = np.where(changes > 0, program.slopes[1], program.slopes[0]) == 0
+    flat_end = (program.slopes[1] == 0) == (changes > 0)
     return slope <= _TOLERANCE * size and bool((program.keeps_falling & (changes != 0) & flat_end).any())

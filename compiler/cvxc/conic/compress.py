@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import EPSILON, TINY, Array, Sparse, as_dense, is_sparse
+from cvxc.arrays import EPSILON, TINY, Array, Sparse, as_dense, how_many, is_sparse
 from cvxc.conic.cones import Rotated, SecondOrder
 from cvxc.conic.matrix import SMALL, Affine, Matrix, add, embedded
 from cvxc.conic.program import SQUARED, Block, Program, Smooth, Squared, Transformed
@@ -36,7 +36,8 @@ def is_well_conditioned(gram: Array) -> bool:
 
 def triangular_factor(A: Matrix, weights: Array) -> Matrix:
     """R with R'R = A'·diag(weights)·A, by QR, a few rows at a time."""
-    used, factor = A.used_columns, np.empty((0, len(A.used_columns)))
+    used = A.used_columns
+    factor: Array = np.empty((0, len(used)))
     for at in range(0, A.shape[0], _ROWS_AT_ONCE):
         rows = np.arange(at, min(at + _ROWS_AT_ONCE, A.shape[0]))
         factor = np.linalg.qr(np.vstack([factor, np.sqrt(weights[rows, None]) * A.take(rows).to_dense(used)]), "r")
@@ -70,7 +71,7 @@ def _with_factor(program: Program, number: int, rows: slice, head: Affine, tail:
     used, gram = extended.used_columns, extended.gram(ones)
     live = gram.diagonal() > 0
     if is_well_conditioned(gram):
-        factor = np.zeros((np.count_nonzero(live), len(used)))
+        factor = np.zeros((how_many(live), len(used)))
         factor[:, live] = np.linalg.cholesky(gram[live][:, live]).T
     else:
         factor = triangular_factor(extended, ones).dense

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.arrays import Array, is_sparse
+from cvxc.arrays import Array, how_many, is_sparse
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 
@@ -16,22 +16,18 @@ _MOST_EQUALITIES = 10
 _SETTLED = 0.02  # the share of the free columns that may still come or go
 
 
-def _equalities(program: Program) -> Array:
-    return program.kinked & np.isinf(program.slopes[0]) & np.isinf(program.slopes[1])
-
-
 def suits_descent(program: Program) -> bool:
     """A dense quadratic with bounds, kinks at zero, and a few equalities."""
     if program.P is None or is_sparse(program.P) or not program.kinked.all() or not program.P.diagonal().all():
         return False
-    is_equality, is_term = _equalities(program), np.isfinite(program.slopes[0])
+    is_equality, is_term = program.equalities, np.isfinite(program.slopes[0])
     are_simple = (program.bounds[0] >= 0)[~is_equality].all() and not program.b[is_term].any()
-    return bool(are_simple and np.count_nonzero(is_equality) <= _MOST_EQUALITIES)
+    return bool(are_simple and how_many(is_equality) <= _MOST_EQUALITIES)
 
 
 def descend(program: Program, run: Run) -> Array:
     (columns, values), (low, high), n = program.bounds, program.slopes, program.columns
-    is_equality, is_term = _equalities(program), np.isfinite(low)
+    is_equality, is_term = program.equalities, np.isfinite(low)
     least, most = np.full(n, -np.inf), np.full(n, np.inf)
     for limits, side, tighten in ((least, 1, np.maximum), (most, -1, np.minimum)):
         rows = ~is_equality & ~is_term & (side * values > 0)
@@ -65,7 +61,7 @@ def descend(program: Program, run: Run) -> Array:
         if step % _STEPS_AT_ONCE == 0:
             run.step("gradient sweeps")
             is_free = (x > least) & (x < most) & ((x != 0) | (left == right))
-            if np.count_nonzero(is_free != was_free) <= _SETTLED * is_free.sum() < _SETTLED * n / 2:
+            if how_many(is_free != was_free) <= _SETTLED * is_free.sum() < _SETTLED * n / 2:
                 break
             was_free = is_free
     return x if np.isfinite(x).all() else np.zeros(n)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxc.arrays import Array
 from cvxc.conic import scale, solver
-from cvxc.conic.cones import Polyhedral, Zero
+from cvxc.conic.cones import Cone, Polyhedral, Zero
 from cvxc.conic.lower import Lowering
 from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Candidate, Kinked, Program
 from cvxc.conic.run import Run
@@ -76,11 +76,10 @@ class Outcome:
             elif isinstance(function, Kinked):
                 right, left = (s[run] < z[run] for run, _ in uses)
                 states[rows] = np.where(right & left, HELD, np.where(s[uses[0][0]] < s[uses[1][0]], HIGH, LOW))
-            elif block.is_curved_cone:
-                width = function.width  # type: ignore[union-attr]
-                slack, dual = (np.abs(part[uses[0][0]]).reshape(-1, int(width)).max(axis=1) for part in (s, z))
+            elif isinstance(function, Cone):
+                slack, dual = (np.abs(part[uses[0][0]]).reshape(-1, function.width).max(axis=1) for part in (s, z))
                 each = np.where(slack < _VANISHED * dual, HELD, np.where(dual < _VANISHED * slack, HIGH, OPEN))
-                states[rows] = np.repeat(each, int(width))
+                states[rows] = np.repeat(each, function.width)
         return states
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.arrays import Array, submatrix
+from cvxc.arrays import Array, how_many, submatrix
 from cvxc.conic.cones import Cone, Nonnegative, Zero
 from cvxc.conic.matrix import Affine
 from cvxc.conic.program import Block, Kinked, Program, Transformed
@@ -57,7 +57,7 @@ def _pairs(program: Program) -> tuple[Array, _Entries, _Entries] | None:
             pieces.append((entries.col, np.full(entries.nnz, number), entries.row, entries.data))
         else:
             possible[block.A.used_columns] = False
-    if np.count_nonzero(possible) < _FEWEST:
+    if how_many(possible) < _FEWEST:
         return None
     columns, blocks, rows, values = map(np.concatenate, zip(*pieces, strict=True))
     chosen = np.flatnonzero((possible & (np.bincount(columns, minlength=program.columns) == 2))[columns])

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from cvxc.arrays import TINY, Array, as_dense, scale_both_sides
+from cvxc.arrays import TINY, Array, as_dense, how_many, scale_both_sides
 from cvxc.conic.direct import Attempt, direct
 from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import Run
@@ -24,7 +24,7 @@ _RANK = 1e-13  # a singular value below this share of the largest is rounding
 
 def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | None:
     run.step("linear systems")
-    side = program.columns + np.count_nonzero(~program.smooth)
+    side = program.columns + how_many(~program.smooth)
     if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > 20 * program.entries):
         return _by_clarabel(program, start, run)
     equalities = [block for block in program.blocks if block.weights is None]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import Array, Sparse, as_dense
+from cvxc.arrays import Array, Sparse, is_sparse
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone, ConeRecord, Polyhedral
 from cvxc.conic.matrix import Matrix
 from cvxc.conic.program import Block, Kinked, Program, Squared
@@ -151,7 +151,7 @@ class Lowering:
         quadratic = [(curved, curved, curvature[curved])]
         if self._program.P is not None:
             P = self._program.P
-            quadratic.append(Matrix.of(sp.triu(P) if sp.issparse(P) else np.triu(as_dense(P))).triplets())
+            quadratic.append(Matrix.of(sp.triu(P) if is_sparse(P) else np.triu(P)).triplets())
         b = np.concatenate([np.empty(0), *self._b])
         A = _compressed(self._entries, (self._rows, width))
         return ConeProgram(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.arrays import Array, Sparse, as_dense, how_many, is_sparse
 
 SMALL = 4096  # up to this many entries, a dense array costs less than the bookkeeping of a sparse one
 _CHUNK = 65_536  # entries of a temporary that stays in the cache
@@ -128,7 +128,7 @@ class Matrix:
         inside, numbers = kept[self.columns], np.cumsum(kept) - 1
         dense = self.dense if inside.all() else self.dense.compress(inside, axis=1)
         sparse = None if self.sparse is None else self.sparse[:, np.flatnonzero(kept)]
-        return Matrix((self.shape[0], np.count_nonzero(kept)), dense, numbers[self.columns[inside]], sparse)
+        return Matrix((self.shape[0], how_many(kept)), dense, numbers[self.columns[inside]], sparse)
 
     def widened(self, width: int) -> Matrix:
         """The same entries with room for another number of columns."""
@@ -176,7 +176,7 @@ class Matrix:
     def _fit_for(self, rows: int) -> Matrix:
         """This matrix, made sparse first if a result with `rows` rows would repeat its zeros many times."""
         grows = rows > self.shape[0] and rows * len(self.columns) > SMALL
-        if grows and 3 * np.count_nonzero(self.dense) < self.dense.size:
+        if grows and 3 * how_many(self.dense) < self.dense.size:
             return Matrix(self.shape, sparse=self.to_sparse())
         return self
 
@@ -184,7 +184,7 @@ class Matrix:
         """The same matrix with each entry stored once, and each part stored in the way that suits its density."""
         if self.sparse is None:
             sample = self.dense[:: max(1, self.shape[0] // 64)]
-            if self.dense.size > SMALL and 8 * np.count_nonzero(sample) < sample.size:
+            if self.dense.size > SMALL and 8 * how_many(sample) < sample.size:
                 return Matrix(self.shape, sparse=self.to_sparse())
             return self
         sparse = self.sparse
@@ -256,11 +256,11 @@ class Matrix:
             return inner
         rest = self.sparse[:, self.used_columns]
         weighted = (rest.T * weights).tocsr()
-        gram, at = (weighted @ rest).toarray(), np.searchsorted(self.used_columns, self.columns)
+        gram, places = (weighted @ rest).toarray(), np.searchsorted(self.used_columns, self.columns)
         cross = weighted @ self.dense
-        gram[:, at] += cross
-        gram[at, :] += cross.T
-        gram[np.ix_(at, at)] += inner
+        gram[:, places] += cross
+        gram[places, :] += cross.T
+        gram[np.ix_(places, places)] += inner
         return gram
 
     # Other formats

@@ -104,7 +104,7 @@ class _Stepper:
                 return at
             is_feasible |= length == 1
             if length == 1:
-                damping = damping / 10 if damping >= _LEAST_DAMPING or not curvatures.any() else 0.0
+                damping = damping / 30 if damping >= 30 * _LEAST_DAMPING or not curvatures.any() else 0.0
             elif length < 0.2 and can_damp:
                 damping = max(10 * damping, _LEAST_DAMPING)
         return at._replace(settled=False, escapes=(at.x, direction))

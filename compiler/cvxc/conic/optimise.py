@@ -13,7 +13,7 @@ from cvxc.conic.polish import without_noise
 from cvxc.conic.program import OPEN, Candidate, Program
 from cvxc.conic.run import Run
 from cvxc.conic.subproblem import Infeasible, Unbounded, origin, solve_subproblem, suits_newton
-from cvxc.conic.working_set import WorkingSet
+from cvxc.conic.working_set import by_working_sets
 
 _MOST_TRANSFORMS = 8
 
@@ -34,17 +34,9 @@ def _solve(program: Program, run: Run, depth: int) -> Candidate | None:
             nowhere = np.zeros(transformed.program.columns)
             raise Infeasible([transformed.back(nowhere, y, 0.0)[1] for y in claim.certificates]) from None
         return found and Candidate(*transformed.back(found.x, found.y, 1.0), np.full(program.rows, OPEN))
-    if (working_set := WorkingSet(program, run)).is_worthwhile and (found := working_set.solve()):
+    if found := by_working_sets(program, run):
         return found
-    if (
-        depth
-        or suits_newton(program)
-        or (
-            program.P is not None
-            and program.kinked.all()
-            and not (program.bounds[0] >= 0).any()
-            and np.isinf(program.slopes[1]).all()
-        )
-    ):
+    is_linear_system = program.P is not None and program.equalities.all()
+    if depth or is_linear_system or suits_newton(program):
         return solve_subproblem(program, origin(program), run)
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cvxc.arrays import how_many
 from cvxc.conic.linear import solve_linear
 from cvxc.conic.program import HELD, Candidate, Program
 from cvxc.conic.restrict import Restriction
@@ -30,8 +31,8 @@ def pivot(program: Program, guess: Candidate, run: Run, rounds: int, *, cautious
         candidate = restriction.widened(solved)
         residuals = program.residuals(candidate.x)
         sizes = np.abs(program.b) + program.magnitude(np.abs(candidate.x) + first)
-        crossed, excess = restriction.wrong_rows(candidate, residuals, sizes)
-        wrong = np.count_nonzero(crossed) + np.count_nonzero(excess)
+        crossed, excess = restriction.crossed(residuals, sizes), restriction.excess(candidate.y)
+        wrong = how_many(crossed) + how_many(excess)
         if wrong < fewest:
             best, fewest = candidate, wrong
         if not wrong:

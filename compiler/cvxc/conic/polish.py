@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxc.arrays import Array
+from cvxc.arrays import Array, how_many
 from cvxc.conic.direct import direct
 from cvxc.conic.newton import newton
 from cvxc.conic.pivot import pivot
@@ -50,7 +50,7 @@ def _on_bounds(program: Program, candidate: Candidate, curved: Array, run: Run) 
             columns, values = block.A.singletons
             fixing = holds[rows] & (columns >= 0)
             x[columns[fixing]] = -block.b[fixing] / values[fixing] + 0.0
-    if not (moved := np.count_nonzero(x != candidate.x)):
+    if not (moved := how_many(x != candidate.x)):
         return
     is_cheap = program.entries < _SMALL / 30 or moved > 0.9 * program.columns
     if not is_cheap:

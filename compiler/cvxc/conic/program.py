@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.arrays import Array, Sparse
-from cvxc.conic.cones import Cone, Polyhedral
+from cvxc.conic.cones import Cone, Polyhedral, Zero
 from cvxc.conic.matrix import Matrix
 
 
@@ -141,7 +141,7 @@ class Program:
         return ((block.function, block, rows) for block, rows in self.parts if isinstance(block.function, Smooth))
 
     def by_row(self, function: Callable[[Block], Array], dtype: type = float) -> Array:
-        result = np.empty(self.rows, dtype)
+        result: Array = np.empty(self.rows, dtype)
         for block, rows in self.parts:
             result[rows] = function(block)
         return result
@@ -164,6 +164,10 @@ class Program:
                 weights = 1.0 if block.weights is None else block.weights
                 low[rows], high[rows] = block.function.slopes[0] * weights, block.function.slopes[1] * weights
         return low, high
+
+    @cached_property
+    def equalities(self) -> Array:
+        return self.by_row(lambda block: isinstance(block.function, Zero), bool)
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -248,7 +252,7 @@ class Program:
 
 
 class Transformed(NamedTuple):
-    """An equivalent program. `back` takes its point, its multipliers, and 1; or 0 if they are a proof, with no costs."""
+    """An equivalent program. `back` takes its point, its multipliers, and the costs' weight: 1, or 0 in a proof."""
 
     program: Program
     back: Callable[[Array, Array, float], tuple[Array, Array]]

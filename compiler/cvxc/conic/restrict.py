@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxc.arrays import EPSILON, Array, submatrix
+from cvxc.arrays import EPSILON, Array, how_many, submatrix
 from cvxc.conic.cones import ZERO
 from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Block, Candidate, Program
 
@@ -36,7 +36,7 @@ class Restriction:
         self._x[columns[fixing]], self.free[columns[fixing]] = -whole.b[fixing] / values[fixing] + 0.0, False
         residuals = whole.residuals(self._x)
         self._pinned = np.flatnonzero((columns >= 0) & ~self.free[columns]) if len(fixing) else fixing
-        if len(self._pinned) > len(fixing) or len(fixing) > whole.columns - np.count_nonzero(self.free):
+        if len(self._pinned) > len(fixing) or len(fixing) > whole.columns - how_many(self.free):
             exact = np.where(np.abs(residuals) <= 4 * EPSILON * np.abs(whole.b), 0, residuals)
             states = states.copy()
             states[self._pinned] = states_at(whole, exact)[self._pinned]
@@ -90,7 +90,7 @@ class Restriction:
 
     def _shares(self, needed: Array) -> Array:
         columns, values = (part[self._pinned] for part in self.whole.bounds)
-        if len(columns) == len(needed) - np.count_nonzero(self.free):
+        if len(columns) == len(needed) - how_many(self.free):
             return needed[columns] / values
         low, high = (part[self._pinned] for part in self.whole.slopes)
         base = np.clip(0, low, high)
@@ -98,12 +98,11 @@ class Restriction:
         room = (np.abs(values) * np.where(left * values > 0, high - base, base - low)).clip(1e-100, 1e100)
         return base + left * (room / np.bincount(columns, room, len(needed))[columns]) / values
 
-    def wrong_rows(self, candidate: Candidate, residuals: Array, sizes: Array) -> tuple[Array, Array]:
-        """Which fixed rows have crossed their kinks, and how far each held row's multiplier is above or below its
-        range.
-        """
-        low, high, y = *self.whole.slopes, candidate.y
-        crossed = self.whole.kinked & (self.states * residuals < -_ROUNDING * sizes) & (self.states != OPEN)
-        excess = np.where(self.whole.kinked & (self.states == HELD), y - np.clip(y, low, high), 0)
-        excess[np.abs(excess) <= _SLACK * np.abs(y)] = 0
-        return crossed, excess
+    def crossed(self, residuals: Array, sizes: Array) -> Array:
+        """Which rows lie on the other side of their kinks than the one they were fixed to."""
+        return self.whole.kinked & (self.states != OPEN) & (self.states * residuals < -_ROUNDING * sizes)
+
+    def excess(self, y: Array) -> Array:
+        """How far each held row's multiplier is above or below its range."""
+        excess = np.where(self.whole.kinked & (self.states == HELD), y - y.clip(*self.whole.slopes), 0)
+        return np.where(np.abs(excess) > _SLACK * np.abs(y), excess, 0)

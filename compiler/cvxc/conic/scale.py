@@ -20,7 +20,7 @@ _SPREAD, _REFITS = 5, 4  # bits by which a scaled entry may stand out, and how o
 
 
 class Scaling(NamedTuple):
-    """The scaled program has the rows `rows·(shift·(Ax + b))`, the point x/columns, and `objective` times the cost."""
+    """The scaled rows are rows·shift·(Ax + b), the point is x/columns, and the cost is `objective` times as much."""
 
     rows: Array
     columns: Array

@@ -28,8 +28,8 @@ def natural_sizes(
 ) -> Natural:
     """The same serves the dual, with rows and columns exchanged.
 
-    `sizes` are the rows' own. `anchored` rows have a constant, or are known not to be noise; the `loose` among them are far from binding, and count
-    last. `caps` is the size at which each unknown would show in the objective, or zero.
+    `sizes` are the rows' own. `anchored` rows have a constant, or are known not to be noise; the `loose` among them are
+    far from binding, and count last. `caps` is the size at which each unknown would show in the objective, or zero.
     """
     known, natural = np.where(anchored & ~loose, sizes, 0), np.zeros(len(unknowns))
     for turn in range(2 * _HOPS):

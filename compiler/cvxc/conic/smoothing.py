@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxc.arrays import Array
+from cvxc.arrays import Array, how_many
 from cvxc.conic.program import OPEN, Block, Candidate, Kinked, Program, Smooth
 from cvxc.conic.run import Run
 from cvxc.conic.subproblem import solve_subproblem
@@ -32,7 +32,7 @@ class Rounded(Smooth):
 
 
 def smoothed_solution(program: Program, losses: list[Block], start: Candidate, zone: int, run: Run) -> Candidate | None:
-    """The solution once only about `zone` rows of the `losses` are left in the rounded zone, which shrinks by stages."""
+    """The solution once the rounded zone, which shrinks by stages, holds only about `zone` rows of the `losses`."""
     is_loss = program.by_row(lambda block: block in losses, bool)
     candidate = start._replace(states=np.where(is_loss, OPEN, start.states))
     distances = np.abs(program.residuals(start.x)[is_loss])
@@ -45,7 +45,7 @@ def smoothed_solution(program: Program, losses: list[Block], start: Candidate, z
         if found is None:
             return None
         candidate, distances = found, np.abs(program.residuals(found.x)[is_loss])
-        if (inside := np.count_nonzero(distances < width)) <= 1.5 * zone:
+        if (inside := how_many(distances < width)) <= 1.5 * zone:
             break
         wanted = max(zone, inside // _SHRINK)
         width = max(min(float(np.partition(distances, wanted)[wanted]), width * wanted / inside), width / 30)

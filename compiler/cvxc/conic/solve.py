@@ -76,7 +76,7 @@ class _Search:
         self.hit_limit = False
 
     def consider(self, candidates: Iterable[Candidate]) -> None:
-        """Ends the search at the first one that verifies."""
+        """Ends the search at the first one that verifies, unless its objective only passes as zero."""
         for candidate in candidates:
             self.consider_escape(candidate, candidate.escapes)
             verdict = verify(self.program, candidate, self.run.tolerance, self.audit)
@@ -84,6 +84,8 @@ class _Search:
                 raise _Found(Answer(Status.OPTIMAL, verdict))
             if self.best is None or _rank(verdict) < _rank(self.best):
                 self.best = verdict
+            if verdict.is_optimal:
+                return
 
     def consider_escape(self, last: Candidate, directions: Iterable[Array]) -> None:
         for direction in (one for rough in directions for one in certificates.denoised(self.program, rough)):
@@ -132,8 +134,8 @@ class _Search:
         """An objective that passed as zero may be only tiny, which shows once the large numbers are subtracted."""
         moved = self.program.shifted(origin)
         if (outcome := direct(moved, self.run)) and outcome.has_point:
-            candidate = outcome.candidate()
-            self.consider([candidate._replace(x=origin + candidate.x)])
+            step = outcome.candidate()
+            self.consider(polished(self.program, step._replace(x=origin + step.x), self.run))
 
     def judge(self, outcome: Outcome) -> None:
         if outcome.has_point:
@@ -196,7 +198,7 @@ def constraint_rows(program: Program) -> Array:
 
 
 def _proofs_by_signs(program: Program, run: Run) -> Iterator[Array]:
-    """With each curved cone relaxed to the signs that it implies. On a cone's edge the solver's own proof is too rough."""
+    """With each curved cone relaxed to the signs that it implies, since a proof on a cone's edge comes out rough."""
     blocks, numbers = [], []
     for block, rows in program.parts:
         if isinstance(cone := block.function, Cone):
@@ -208,4 +210,6 @@ def _proofs_by_signs(program: Program, run: Run) -> Iterator[Array]:
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, bool, float]:
-    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.violation > verdict.tolerance, verdict.error
+    """Among optimal ones the first stays best, since it is the most polished."""
+    error = 0 if verdict.is_optimal else verdict.error
+    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.violation > verdict.tolerance, error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.arrays import Array, is_sparse
+from cvxc.arrays import Array, how_many, is_sparse
 from cvxc.conic.compress import is_compressible
 from cvxc.conic.direct import ATTEMPTS, Attempt, direct
 from cvxc.conic.newton import newton
@@ -45,7 +45,7 @@ def suits_newton(program: Program) -> bool:
         return any(
             len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms
         )
-    coupling = np.count_nonzero(program.kinked & (program.bounds[0] < 0))
+    coupling = how_many(program.kinked & (program.bounds[0] < 0))
     is_small = program.columns + coupling <= 300
     return bool(terms) and (
         is_small or not coupling or any(is_compressible(block.A) and len(block.b) > coupling for block in terms)
@@ -88,9 +88,8 @@ def _suits_pivoting(program: Program) -> bool:
     """From a poor guess, pivoting needs curvature, and linear systems that are far cheaper than a cone program."""
     if not (program.kinked | program.smooth).all():
         return False
-    low, high = program.slopes
-    choices = program.kinked & ~(np.isinf(low) & np.isinf(high))
-    coupling = np.count_nonzero(choices & (program.bounds[0] < 0))
+    choices = program.kinked & ~program.equalities
+    coupling = how_many(choices & (program.bounds[0] < 0))
     is_curved = program.smooth.any() if program.P is None else bool(program.P.diagonal().all())
     is_dense = program.columns <= 500 or (program.P is not None and not is_sparse(program.P))
     return not choices.any() or not program.columns or (is_curved and is_dense and 2 * coupling <= program.columns)

@@ -148,45 +148,55 @@ class _Check:
         return y, float(missed @ np.minimum(reach[off], ratio(missed, point.curvatures[off])))
 
     def verdict(self) -> Verdict:
-        program, point, y = self.program, self.point, self.y
+        program, point, tolerance = self.program, self.point, self.tolerance
         missed = violations(program, point.residuals, self.sizes)
         weights, slackness, idle, outside = self._slackness()
-        imbalance = np.abs(program.gradient(point.x) + program.adjoint(y))
-        scales = self._scales(weights)
-        # Rounding in a residual reaches its multiplier through the curvature; it is looked at only when it may matter.
-        if (imbalance > 1e-4 * self.tolerance * scales).any() and point.curvatures.any():
-            rounding = program.adjoint_magnitude(
-                point.curvatures * (_ROUNDING * point.sizes + 1e-3 * self.tolerance * self.floors)
-            )
-            excess = np.maximum(imbalance - rounding, 0)
-        else:
-            excess = imbalance
-        cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
-        excess_and_idle = excess + (
-            program.adjoint_magnitude(idle) if (idle > 1e-3 * self.tolerance * weights).any() else 0
-        )
-        strict = stationarity = float(ratio(excess_and_idle, scales).max(initial=0))
-        if self.with_floors and strict > self.looser:
-            stationarity = float(ratio(excess_and_idle, scales + self._column_floors(weights, scales)).max(initial=0))
-        stationarity = max(stationarity, outside) * self.tolerance / self.looser
+        imbalance, scales = np.abs(program.gradient(point.x) + program.adjoint(self.y)), self._scales(weights)
+        excess = self._beyond_rounding(imbalance, scales)
+        strict, stationarity = self._stationarity(excess, idle, weights, scales)
 
         total = point.objective + program.offset
         objective = min(abs(point.objective), abs(total))
-        noise = _ROUNDING * cancelling + float(point.curvatures @ (_ROUNDING * point.sizes) ** 2) * 10
-        allowed = self.tolerance * objective + noise
+        cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
+        allowed = tolerance * objective + _ROUNDING * cancelling
+        allowed += 10 * float(point.curvatures @ (_ROUNDING * point.sizes) ** 2)
         gap = slackness + self.mismatch + float(excess @ np.abs(point.x))
         gap += self._decrement(imbalance, allowed) if gap <= allowed else 0
-        # Without floors, which would pass a point on its way to a bound of zero that is never attained.
-        near_zero = self.is_curved and strict <= self.looser and allowed < gap
-        near_zero = near_zero and max(gap, objective) <= 1e-2 * self.tolerance * cancelling
-        allowed = 1e-2 * self.tolerance * cancelling if near_zero else allowed
-        measures = float(missed.max(initial=0)), stationarity, self.tolerance * gap / max(allowed, TINY)
-        measures = tuple(measure if np.isfinite(measure) else np.inf for measure in measures)  # type: ignore[assignment]
+        # Judged without floors, which would pass a point on its way to a bound of zero that is never attained.
+        almost_nothing = 1e-2 * tolerance * cancelling if self.is_curved and strict <= self.looser else 0.0
+        if near_zero := allowed < gap and max(gap, objective) <= almost_nothing:
+            allowed = almost_nothing
+
+        measures = [
+            missed.max(initial=0),
+            max(stationarity, outside) * tolerance / self.looser,
+            tolerance * gap / max(allowed, TINY),
+        ]
+        violation, stationarity, gap = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
         audited = False
-        if max(measures) <= self.tolerance:
+        if max(violation, stationarity, gap) <= tolerance:
             audited, total, missed = self._audited(total, 10 * allowed + _ROUNDING * abs(program.offset), missed)
-        worst = int(missed.argmax()) if missed.max(initial=0) > self.tolerance else None
-        return Verdict(point.x, y, total, *measures, worst, audited, self.tolerance, near_zero)
+        worst = int(missed.argmax()) if missed.max(initial=0) > tolerance else None
+        return Verdict(point.x, self.y, total, violation, stationarity, gap, worst, audited, tolerance, near_zero)
+
+    def _beyond_rounding(self, imbalance: Array, scales: Array) -> Array:
+        """Rounding in a residual reaches its multiplier through the curvature."""
+        if not self.point.curvatures.any() or (imbalance <= 1e-4 * self.tolerance * scales).all():
+            return imbalance
+        noise = _ROUNDING * self.point.sizes + 1e-3 * self.tolerance * self.floors
+        return np.maximum(imbalance - self.program.adjoint_magnitude(self.point.curvatures * noise), 0)
+
+    def _stationarity(self, excess: Array, idle: Array, weights: Array, scales: Array) -> tuple[float, float]:
+        """The worst column, beside its own terms and beside its natural size."""
+        if (idle > 1e-3 * self.tolerance * weights).any():
+            excess = excess + self.program.adjoint_magnitude(idle)
+        strict = float(ratio(excess, scales).max(initial=0))
+        if strict <= self.looser or not self.with_floors:
+            return strict, strict
+        # A smooth term at its minimum has no slope, but a small change in its data would give it one.
+        at_rest = np.where(self.program.keeps_falling, 0, _NOISE * self.point.curvatures * self.point.sizes)
+        floors = self._column_floors(weights, scales) + self.program.adjoint_magnitude(at_rest)
+        return strict, float(ratio(excess, scales + floors).max(initial=0))
 
     def _slackness(self) -> tuple[Array, float, Array, float]:
         """The multipliers' sizes; their complementarity as a part of the gap; how much of each multiplier has no
