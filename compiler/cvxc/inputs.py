@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from cvxc import limits
 from cvxc.data import files
 from cvxc.data.tables import Table, from_python
 from cvxc.errors import CvxError, Source
+from cvxc.syntax import tree
 
 Data: TypeAlias = Mapping[str, Any]
 SourceLike: TypeAlias = str | os.PathLike[str]
@@ -53,6 +54,12 @@ def read_data(data: Data | None) -> dict[str, Table]:
     return tables
 
 
+def _restates(statement: tree.Definition | tree.Output) -> bool:
+    """`output r = r` only reports `r`."""
+    value = statement.children[0]
+    return isinstance(value, tree.Name) and value.name == statement.name
+
+
 @dataclass(frozen=True)
 class Inputs:
     """All that a problem is made from, and so all that a pickle of it holds."""
@@ -67,6 +74,16 @@ class Inputs:
             shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
             self.loaded[key] = files.read_one(shown, header=header, sheet=sheet)
         return self.loaded[key]
+
+    def data_for(self, statements: Sequence[tree.Node]) -> dict[str, Table]:
+        """The data, less the saved outputs whose names the model defines anew, as a file that predicts may `rmse`."""
+        defined = {
+            one.name
+            for one in statements
+            if (isinstance(one, tree.Declaration) and one.kind == "variable")
+            or (isinstance(one, tree.Definition | tree.Output) and not _restates(one))
+        }
+        return {name: table for name, table in self.data.items() if table.saved_as != "output" or name not in defined}
 
     def with_data(self, changes: Mapping[str, Table]) -> Inputs:
         return replace(self, data={**self.data, **changes}, loaded=dict(self.loaded))

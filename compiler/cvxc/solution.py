@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cvxc.arrays import Array, as_dense
+from cvxc.arrays import Array
 from cvxc.check.solved import Solved
 from cvxc.check.values import Absent
 from cvxc.compiled import Compiled, guarded
@@ -21,46 +21,11 @@ from cvxc.duals import Dual
 from cvxc.errors import CvxError, Source, did_you_mean, listing
 from cvxc.explain import Conflict, explanation, find_conflict
 from cvxc.inputs import Data, read_data
-from cvxc.model.expression import Constant, Variable
 from cvxc.model.shapes import Axis
+from cvxc.report.html import solution_html
+from cvxc.results import Result as Result
 from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
-
-
-class Result(NamedTuple):
-    """A variable or an output, with one `Axis` for each axis of its values."""
-
-    values: Array
-    axes: tuple[Axis, ...]
-    is_table: bool = False
-
-    @staticmethod
-    def of_variable(variable: Variable, entries: Array) -> Result:
-        axes = (variable.shape.rows, variable.shape.cols)[: len(variable.sizes or ())]
-        if variable.family:
-            axes = tuple(map(Axis, variable.family))
-        return Result(entries.reshape([axis.size for axis in axes]), axes)
-
-    @staticmethod
-    def of_output(value: Constant) -> Result:
-        shape = value.shape
-        axes = (
-            (shape.rows, shape.cols)
-            if value.is_table or shape.cols.size != 1
-            else ()
-            if shape.is_scalar
-            else (shape.rows,)
-        )
-        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.is_table)
-
-    def for_python(self, name: str) -> Any:
-        if self.is_table and self.values.dtype == object:
-            raise CvxError(
-                f"the table `{name}` holds text, so it is no array of numbers", help=f'use `to_pandas("{name}")`'
-            )
-        if self.axes:
-            return np.array(self.values)
-        return self.values.item() if self.values.dtype == object else float(self.values)
 
 
 class Solution:
@@ -110,6 +75,10 @@ class Solution:
         """For each axis of a variable or an output, its names or None."""
         return [axis.labels() for axis in self._result(name).axes]
 
+    def to_pandas(self, name: str) -> Any:
+        """A variable or an output as a series, or as a frame if it has columns, with the names along its axes."""
+        return self._result(name).to_pandas(name)
+
     def dual(self, label: str) -> Any:
         """The multiplier of a labelled comparison, in its own shape."""
         return self._dual(label).for_python()
@@ -139,6 +108,16 @@ class Solution:
     def __repr__(self) -> str:
         names = listing([*self._variables, *self._outputs[0]]) if self._has_point else ""
         return f"<cvxc.Solution: {self.status}, objective {self.objective:.8g}{names and f'; {names}'}>"
+
+    def _repr_html_(self) -> str:
+        return solution_html(self)
+
+    @property
+    def _reported(self) -> dict[str, Result]:
+        """Every result: the variables, the outputs, then the duals."""
+        if not self._has_point:
+            return {}
+        return self._variables | self._outputs[0] | {f"dual({label})": dual for label, dual in self._duals.items()}
 
     @property
     def _has_point(self) -> bool:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxc.arrays import Array, Sparse
-from cvxc.errors import CvxError
-
-
-class Unreadable(str):
-    """Stray text in a column of numbers. It is an error to use it, and it never makes the column one of text."""
-
-    __slots__ = ()
+from cvxc.data import frames
+from cvxc.data.cells import Unreadable as Unreadable
+from cvxc.errors import CvxError, shorten
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +27,13 @@ class Table:
     column_names: Sequence[str] | None = None
     file: str | None = None  # as the user named it
     notes: Sequence[str] = ()  # how it was read, for the report
+    saved_as: Literal["variable", "output"] | None = None  # if it is part of a saved result
 
 
 def from_python(value: Any, what: str) -> Table:
-    """A copy of a number, text, nested list or array. `what` names it in errors."""
+    """A copy of a number, text, nested list, array, series or frame. `what` names it in errors."""
+    if frames.is_frame(value):
+        return Table(*frames.parts(value, what))
     if sp.issparse(value):
         if value.dtype.kind == "c":
             raise CvxError(f"{what} holds complex numbers; only real ones can be used")
@@ -59,9 +59,20 @@ def from_python(value: Any, what: str) -> Table:
     return Table(array)
 
 
+def from_file(value: Any, file: str, name: str | None = None) -> Table:
+    return replace(from_python(value, file if name is None else f"`{shorten(name)}` in {file}"), file=file)
+
+
+def unusable(description: str, file: str) -> Table:
+    """In a file of many names, a value that is not data. Leaving it out would let a default take its place."""
+    return Table(np.array(Unreadable(description), object), file=file)
+
+
 def _cell(cell: Any, what: str) -> str | float:
     try:
-        return str(cell) if isinstance(cell, str) else np.nan if cell is None else float(cell)
+        if isinstance(cell, str):
+            return unicodedata.normalize("NFC", str(cell))
+        return np.nan if cell is None else float(cell)
     except (TypeError, ValueError, OverflowError):
         raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text") from None
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from cvxc.data.saved import VERSION
 from cvxc.errors import CvxError
 from cvxc.solution import Solution
-
-VERSION = 1
 
 
 def solution_record(solution: Solution) -> dict[str, Any]:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxc.arrays import Array
 from cvxc.compiled import Compiled
 from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
 from cvxc.conic.lower import Lowering
 from cvxc.errors import CvxError, counted, listing, printable
-from cvxc.model.shapes import Axis
-from cvxc.solution import Result, Solution
+from cvxc.report.display import excerpt, title
+from cvxc.report.display import number as number
+from cvxc.report.display import readings as readings
+from cvxc.results import Result
+from cvxc.solution import Solution
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 10
 _CONFLICT_SECONDS = 10.0
 
 
@@ -31,33 +33,6 @@ def console(*, stderr: bool = False) -> Console:
     return result
 
 
-def number(cell: Any, digits: int = 6) -> str:
-    if isinstance(cell, str):
-        return printable(cell).replace("\n", "\\n")
-    if isinstance(cell, bool | np.bool_):
-        return "true" if cell else "false"
-    return "NA" if cell != cell else f"{cell + 0.0:.{digits}g}"
-
-
-def readings(compiled: Compiled) -> list[str]:
-    """What was read, and what was inferred: the two things that the file itself does not show."""
-    state, lines = compiled.checked.statements, []
-    tables = [*((f" as {name}", table) for name, table in compiled.inputs.data.items() if name in state.survey.used)]
-    for role, table in [*tables, *(("", table) for table in compiled.inputs.loaded.values())]:
-        if table.file:
-            dims = table.values.shape
-            shape = (
-                f"{counted(dims[0], 'row')}, {counted(dims[1], 'column')}"
-                if len(dims) == 2
-                else "×".join(map(str, dims or (1,)))
-            )
-            shape += " values" if len(dims) in (1, 3) else "" if dims else " value"
-            lines.append("; ".join([f"read {table.file}{role}: {shape}", *table.notes]))
-    if state.inferred:
-        lines.append(f"inferred: `{state.inferred.name}` is the variable, {state.inferred.shape}")
-    return [printable(line) for line in lines]
-
-
 def print_solution(solution: Solution, time_left: float | None = None) -> None:
     out, compiled, stats = console(), solution._compiled, solution.stats
     lines = [*readings(compiled), f"status: {solution.status}"]
@@ -66,19 +41,15 @@ def print_solution(solution: Solution, time_left: float | None = None) -> None:
     if solution.explanation:
         lines += ["", printable(solution.explanation)]
     if solution.status == "infeasible":
-        lines.append(str(solution.conflict(_CONFLICT_SECONDS if time_left is None else max(0.0, time_left))))
+        conflict = solution.conflict(_CONFLICT_SECONDS if time_left is None else max(0.0, time_left))
+        lines.append(printable(str(conflict)))
     out.print("\n".join(lines), soft_wrap=True)
     if solution._has_point:
-        results = {**solution._variables, **solution._outputs[0], **_duals(solution)}
-        scalars = [f"{name} = {number(result.values.item())}" for name, result in results.items() if not result.axes]
-        for name, result in results.items():
-            if result.axes:
-                out.print()
-                out.print(f"{name} ({'×'.join(str(axis.size) for axis in result.axes)})")
-                out.print(_table(result))
-        skipped = [f"{name} is skipped: {error._message}" for name, error in solution._outputs[1].items()]
-        if scalars or skipped:
-            out.print("\n" + printable("\n".join([*scalars, *skipped])), soft_wrap=True)
+        results = solution._reported
+        _print_results(out, solution._variables)
+        _print_results(out, {name: result for name, result in results.items() if name not in solution._variables})
+        if skipped := [f"{name} is skipped: {error._message}" for name, error in solution._outputs[1].items()]:
+            out.print("\n" + printable("\n".join(skipped)), soft_wrap=True)
     if compiled.program.columns:
         work = [
             counted(stats[key], noun)
@@ -90,45 +61,36 @@ def print_solution(solution: Solution, time_left: float | None = None) -> None:
         out.print("\n" + "\n".join([*(f"optimiser: {line}" for line in stats["optimiser"]), summary]), soft_wrap=True)
 
 
-def _duals(solution: Solution) -> dict[str, Result]:
-    return {f"dual({label})": result for label, result in solution._duals.items()}
+def _print_results(out: Console, results: Mapping[str, Result]) -> None:
+    for name, result in results.items():
+        if result.axes:
+            out.print("\n" + printable(title(name, result)), soft_wrap=True)
+            print_table(out, _table(result))
+    if scalars := [f"{name} = {number(result.values.item())}" for name, result in results.items() if not result.axes]:
+        out.print("\n" + printable("\n".join(scalars)), soft_wrap=True)
 
 
-def _shown(size: int, most: int) -> list[int | None]:
-    """The positions to show, with None for those left out."""
-    return list(range(size)) if size <= most else [*range(most // 2), None, *range(size - most // 4, size)]
+def print_table(out: Console, table: Table) -> None:
+    """Without the blanks that pad each line to the table's width."""
+    from rich.text import Text
+
+    for segments in out.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        out.print(line, soft_wrap=True)
 
 
 def _table(result: Result) -> Table:
     from rich.table import Table
 
-    values: Array = result.values.reshape(-1, result.values.shape[-1]) if result.values.ndim == 3 else result.values
-    rows = Axis(len(values)) if result.values.ndim == 3 else result.axes[0]
-    cols = result.axes[-1] if values.ndim == 2 else None
-    table = Table(box=None, show_header=cols is not None, pad_edge=True, padding=(0, 1), header_style="bold")
-    across = _shown(cols.size, _MOST_COLUMNS) if cols else [0]
-    table.add_column(overflow="fold", justify="right" if rows.names is None else "left")
-    for at in across:
-        table.add_column("..." if at is None else _label(cols, at) if cols else "", justify="right", overflow="fold")
-    down = _shown(rows.size, _MOST_ROWS)
-    hides_zeros = None in down and cols is None and values.dtype == float and 0 < np.count_nonzero(values) <= _MOST_ROWS
-    for at in np.flatnonzero(values).tolist() if hides_zeros else down:
-        if at is None:
-            table.add_row("...")
-            continue
-        label = (
-            "{}: {}".format(*np.add(divmod(at, result.values.shape[1]), 1))
-            if result.values.ndim == 3
-            else _label(rows, at)
-        )
-        table.add_row(label, *("..." if j is None else number(values[at, j] if cols else values[at]) for j in across))
-    if hides_zeros:
-        table.add_row("others", "0")
+    header, rows = excerpt(result)
+    table = Table(box=None, show_header=header is not None, pad_edge=True, padding=(0, 1), header_style="bold")
+    table.add_column(overflow="fold", justify="right" if result.axes[0].names is None else "left")
+    for name in [""] if header is None else header:
+        table.add_column(name, justify="right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
     return table
-
-
-def _label(axis: Axis, position: int) -> str:
-    return number(axis.names[position]) if axis.names is not None and axis.names[position] else str(position + 1)
 
 
 def description(compiled: Compiled) -> dict[str, Any]:
@@ -167,9 +129,5 @@ def check_report(compiled: Compiled) -> str:
             for name, dims in facts[kind].items()
         ]
         lines += [f"{kind}: {', '.join(shapes)}"] if shapes else []
-    return "\n".join(
-        [
-            *lines,
-            f"reduced: {counted(facts['columns'], 'column')}, {counted(facts['rows'], 'row')}, {counted(facts['nonzeros'], 'nonzero')}",
-        ]
-    )
+    sizes = [counted(facts[f"{noun}s"], noun) for noun in ("column", "row", "nonzero")]
+    return "\n".join([*lines, f"reduced: {', '.join(sizes)}"])

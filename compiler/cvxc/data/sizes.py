@@ -1,0 +1,29 @@
+"""Checks of the size that a file declares, made before anything is allocated."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from cvxc import limits
+from cvxc.errors import CvxError
+
+_ALWAYS_FITS = 2**27  # bytes
+
+
+def require_room(file: str, needed: float) -> None:
+    """The system may end a process that runs out of memory without a word, and so may a compiled reader."""
+    if needed > _ALWAYS_FITS:
+        import psutil
+
+        if needed > (free := psutil.virtual_memory().available):
+            raise CvxError(
+                f"reading {file} takes about {needed / 1e9:,.1f} GB, "
+                f"over the limit of this machine's free memory, {free / 1e9:.1f} GB"
+            )
+
+
+def require_entries(file: str, shape: Sequence[int], bytes_each: int = 16) -> None:
+    entries = math.prod(map(int, shape))
+    limits.ENTRIES.check(max([entries, *shape]), subject=file)
+    require_room(file, entries * bytes_each)

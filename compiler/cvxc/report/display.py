@@ -1,0 +1,75 @@
+"""What a terminal and a notebook both show: numbers, the cells of a result, and what was read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxc.compiled import Compiled
+from cvxc.errors import counted, printable
+from cvxc.model.shapes import Axis
+from cvxc.results import Result
+
+_MOST_ROWS, _MOST_COLUMNS = 40, 10
+
+
+def number(cell: Any, digits: int = 6) -> str:
+    if isinstance(cell, str):
+        return printable(cell).replace("\n", "\\n")
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    return "NA" if cell != cell else f"{cell + 0.0:.{digits}g}"
+
+
+def readings(compiled: Compiled) -> list[str]:
+    """What was read, and what was inferred: the two things that the file itself does not show."""
+    state, lines = compiled.checked.statements, []
+    tables = [(f" as {name}", table) for name, table in state.data.items() if name in state.survey.parameters]
+    for role, table in [*tables, *(("", table) for table in compiled.inputs.loaded.values())]:
+        if table.file:
+            lines.append("; ".join([f"read {table.file}{role}: {_extent(table.values.shape)}", *table.notes]))
+    if state.inferred:
+        lines.append(f"inferred: `{state.inferred.name}` is the variable, {state.inferred.shape}")
+    return [number(line) for line in lines]
+
+
+def _extent(dims: tuple[int, ...]) -> str:
+    if len(dims) == 2:
+        return f"{counted(dims[0], 'row')}, {counted(dims[1], 'column')}"
+    return f"{'×'.join(map(str, dims))} values" if len(dims) == 3 else counted(dims[0] if dims else 1, "value")
+
+
+def title(name: str, result: Result) -> str:
+    return f"{name} ({'×'.join(str(axis.size) for axis in result.axes)})"
+
+
+def excerpt(result: Result) -> tuple[list[str] | None, list[list[str]]]:
+    """The column names, unless it is a vector, and as many rows as are worth showing, each led by its name."""
+    values, rows = result.values, result.axes[0]
+    if values.ndim == 3:
+        values = values.reshape(values.shape[0] * values.shape[1], values.shape[2])
+    down = _shown(len(values), _MOST_ROWS)
+    if values.ndim == 1:
+        if None in down and values.dtype == float and 0 < np.count_nonzero(values) <= _MOST_ROWS:
+            nonzeros = [[_label(rows, i), number(values[i])] for i in np.flatnonzero(values).tolist()]
+            return None, [*nonzeros, ["others", "0"]]
+        return None, [["...", ""] if i is None else [_label(rows, i), number(values[i])] for i in down]
+    across, body = _shown(values.shape[1], _MOST_COLUMNS), []
+    for i in down:
+        if i is None:
+            body.append(["...", *[""] * len(across)])
+            continue
+        side = result.values.shape[1]
+        label = f"{i // side + 1}: {i % side + 1}" if result.values.ndim == 3 else _label(rows, i)
+        body.append([label, *("..." if j is None else number(values[i, j]) for j in across)])
+    return ["..." if j is None else _label(result.axes[-1], j) for j in across], body
+
+
+def _shown(size: int, most: int) -> list[int | None]:
+    """The positions to show, with None for those left out."""
+    return list(range(size)) if size <= most else [*range(most // 2), None, *range(size - most // 4, size)]
+
+
+def _label(axis: Axis, position: int) -> str:
+    return number(axis.names[position]) if axis.names is not None and axis.names[position] else str(position + 1)

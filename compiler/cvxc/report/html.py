@@ -1,0 +1,80 @@
+"""Problems and solutions as a notebook shows them. `Solution` calls this module, so it is not imported here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Protocol
+
+import numpy as np
+
+from cvxc.compiled import Compiled
+from cvxc.errors import printable
+from cvxc.report.display import excerpt, number, readings, title
+from cvxc.results import Result
+
+_MOST_LINES, _MOST_CHARACTERS = 60, 6000
+# Notebooks typeset whatever lies between two dollar signs, unless it is in one of these classes.
+_BOX = '<div class="cvxc tex2jax_ignore mathjax_ignore">{}</div>'
+
+
+class Reported(Protocol):
+    _compiled: Compiled
+
+    @property
+    def status(self) -> str: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def explanation(self) -> str: ...
+    @property
+    def warnings(self) -> list[str]: ...
+    @property
+    def _reported(self) -> dict[str, Result]: ...
+
+
+def solution_html(solution: Reported) -> str:
+    summary = f"<b>{_text(str(solution.status))}</b>"
+    if solution._compiled.checked.model.objective and not np.isnan(solution.objective):
+        summary += f", objective {solution.objective:.8g}"
+    parts = [f"<p>{summary}</p>"]
+    if solution.explanation:
+        parts.append(f"<pre>{_text(solution.explanation)}</pre>")
+    results = solution._reported
+    scalars = [[name, number(result.values.item())] for name, result in results.items() if not result.axes]
+    tables = [_table(title(name, result), *excerpt(result)) for name, result in results.items() if result.axes]
+    if scalars:
+        tables.append(_table("", None, scalars))
+    parts.append(f'<div style="display:flex;flex-wrap:wrap;gap:0 2em;align-items:flex-start">{"".join(tables)}</div>')
+    return _BOX.format("".join(parts) + _remarks(solution._compiled, solution.warnings))
+
+
+def problem_html(compiled: Compiled) -> str:
+    source = compiled.inputs.source.text.strip().expandtabs(4)
+    shown = "\n".join(source[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
+    listing = "<pre>" + _text(shown + "\n..." * (shown != source)) + "</pre>"
+    variables = [
+        [one.name, "{} matrices, each {}×{}".format(*one.family) if one.family else str(one.shape)]
+        for one in compiled.checked.statements.variables
+    ]
+    table = _table("variables", None, variables[:_MOST_LINES]) if variables else ""
+    return _BOX.format(listing + table + _remarks(compiled, compiled.checked.warnings))
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _remarks(compiled: Compiled, warnings: Iterable[str]) -> str:
+    lines = [*(f"warning: {warning}" for warning in warnings), *readings(compiled)]
+    return f"<p><small>{'<br>'.join(map(_text, lines))}</small></p>" if lines else ""
+
+
+def _table(caption: str, header: Sequence[str] | None, rows: Sequence[Sequence[str]]) -> str:
+    def cells(tag: str, texts: Iterable[str]) -> str:
+        return "".join(f"<{tag}>{_text(text)}</{tag}>" for text in texts)
+
+    top = f'<caption style="caption-side:top;white-space:nowrap">{_text(caption)}</caption>' if caption else ""
+    head = "" if header is None else f"<thead><tr>{cells('th', ['', *header])}</tr></thead>"
+    body = "".join(f"<tr>{cells('th', row[:1])}{cells('td', row[1:])}</tr>" for row in rows)
+    return f"<table>{top}{head}<tbody>{body}</tbody></table>"
