@@ -1,7 +1,9 @@
+import os
 import warnings
 
 import pytest
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests run in parallel already
 pytest.register_assert_rewrite("support")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from cvxc.atoms.quadratic import QuadForm, Square
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.matrix import SMALL, Affine, embedded
 from cvxc.conic.program import SQUARED, Block, Kinked, Program, Smooth
-from cvxc.errors import CvxError, Span
+from cvxc.errors import CvxError, Source, Span
 from cvxc.model.arrange import matrices_of
 from cvxc.model.atom import Atom, Differentiable, Kink
 from cvxc.model.convexity import CONVEX
@@ -51,11 +52,10 @@ class Layout:
 class _Penalty(Smooth):
     """A smooth atom, or the negative of a concave one, as the solver sees it."""
 
-    def __init__(self, atom: Differentiable, span: Span) -> None:
-        self._atom, self._span, self._sign = atom, span, 1.0 if atom.curvature & CONVEX else -1.0
+    def __init__(self, atom: Differentiable) -> None:
+        self._atom, self._sign = atom, 1.0 if atom.curvature & CONVEX else -1.0
         self.slopes = self._sign * atom.slopes[0] + 0.0, self._sign * atom.slopes[1] + 0.0
         self.width, self.positive_domain, self.strictly_monotone = atom.width, atom.restricts, atom.strictly_monotone
-        self._template: Program | None = None
 
     def value(self, r: Array) -> Array:
         return self._sign * self._atom.value(r.clip(min=1e-300) if self.positive_domain else r)
@@ -65,12 +65,16 @@ class _Penalty(Smooth):
         return (first, second) if self._sign > 0 else (-first, -second)
 
     def template(self) -> Program:
-        if self._template is None:
-            entry = Variable("r", SCALAR)
-            one = type(self._atom)(entry, **{name: getattr(self._atom, name) for name in self._atom.settings})
-            model = Model([entry], Objective(one, self._sign < 0, self._span), [])
-            self._template = assemble(reduce(model, (Square,), Names(lambda name: False)))[0]
-        return self._template
+        settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings)
+        return _template(type(self._atom), settings, self._sign < 0)
+
+
+@lru_cache(maxsize=64)
+def _template(kind: type[Differentiable], settings: tuple[tuple[str, float], ...], is_concave: bool) -> Program:
+    """An atom's rule, run on one entry."""
+    entry, nowhere = Variable("r", SCALAR), Span(Source(""), 0, 0)
+    model = Model([entry], Objective(kind(entry, **dict(settings)), is_concave, nowhere), [])
+    return assemble(reduce(model, (Square,), Names(lambda name: False)))[0]
 
 
 def assemble(model: Model) -> tuple[Program, Layout]:
@@ -90,7 +94,7 @@ def assemble(model: Model) -> tuple[Program, Layout]:
             continue
         assert model.objective
         span = atom.span or model.objective.span
-        for block in _term(atom, np.abs(weights), inside, span):
+        for block in _term(atom, np.abs(weights), inside):
             blocks.append(block)
             terms.append((span, slice(start, start := start + len(block.b))))
     placed = _constraints(pairs, maps, blocks, start)
@@ -129,10 +133,10 @@ def _attributes(variables: Sequence[Variable]) -> list[Step]:
     return steps
 
 
-def _term(atom: Atom, weights: Array, inside: Affine, span: Span) -> list[Block]:
+def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
     function: Smooth | Kinked = SQUARED
     if isinstance(atom, Kink | Differentiable):
-        function = Kinked(atom.slopes) if isinstance(atom, Kink) else _Penalty(atom, span)
+        function = Kinked(atom.slopes) if isinstance(atom, Kink) else _Penalty(atom)
     A = inside.A.settled()
     if weights.all():
         return [Block(function, A, inside.b, weights)] if len(weights) else []

@@ -18,6 +18,7 @@ from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.expression import Constant, Expr, Loop, Quotient, Sum, Times, Variable, folded
 from cvxc.model.loops import lift
 from cvxc.model.shapes import Axis
+from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
@@ -128,12 +129,10 @@ class Expressions:
         """A constant matrix that multiplies the inferred variable gives it its size."""
         if isinstance(node, tree.Operation) and node.operator in ("*", "@"):
             for at, (unknown, other) in enumerate((values, values[::-1])):
-                written = node.children[at]
-                while isinstance(written, tree.Operation) and (written.operator in ("-", "'") or at == 0):
-                    written = written.children[-1]
                 other = as_matrix(other) if isinstance(other, Expr) else other
-                if isinstance(unknown, Unsized) and isinstance(other, Constant) and isinstance(written, tree.Name):
-                    self.size_inferred(written, other, on_left=at == 1)
+                if isinstance(unknown, Unsized) and isinstance(other, Constant):
+                    for name in _names_in_arithmetic(node.children[at]):
+                        self.size_inferred(name, other, on_left=at == 1)
 
     def _name(self, node: tree.Name, scope: Scope, *, indexed: bool = False) -> Value:
         value = scope.local[node.name] if node.name in scope.local else self.lookup(node)
@@ -229,6 +228,12 @@ class Expressions:
 
     def unknown_function(self, node: tree.Call, scope: Scope) -> CvxError:
         raise NotImplementedError
+
+
+def _names_in_arithmetic(root: Node) -> list[tree.Name]:
+    """The names that only operators separate from the root. With no matrix among them, they have its length."""
+    nodes = post_order([root], lambda node: node.children if isinstance(node, tree.Operation | tree.Sum) else ())
+    return [node for node in nodes if isinstance(node, tree.Name)]
 
 
 def _walks_itself(node: Node, scope: Scope) -> bool:

@@ -1,0 +1,110 @@
+"""Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
+
+usage: table.py [compile] [solve] [growth] [start]
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+import warnings
+from functools import partial
+
+from workloads import COMPILE, HUBER, SOLVE, regression
+
+import cvxc
+
+
+def timed(job):
+    """The median of up to nine runs, within about two seconds, and the last result."""
+    times = []
+    while len(times) < 9 and sum(times) < 2:
+        start = time.perf_counter()
+        result = job()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def ms(seconds):
+    return f"{1000 * seconds:,.{1 if seconds < 0.01 else 0}f}"
+
+
+def compile_table():
+    header("Compile", "cvxc, ms", "CVXPY, ms", "Times faster", "Floor")
+    for name, work in COMPILE.items():
+        data = work.data()
+        peer, _ = timed(lambda work=work, data=data: work.cvxpy(**data).get_problem_data("CLARABEL"))
+        ours, _ = timed(lambda work=work, data=data: cvxc.compile(work.source, data).standard_form())
+        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}")
+
+
+def solve_table():
+    header("Solve", "cvxc, ms", "CVXPY, ms", "Times faster", "Floor", "Fastest special solver, ms", "Ours ÷ theirs")
+    for name, work in SOLVE.items():
+        data = work.data()
+        peer, value = timed(lambda work=work, data=data: work.cvxpy(**data).solve(solver="CLARABEL"))
+        ours, solution = timed(partial(cvxc.solve, work.source, data))
+        if solution.status != "optimal" or abs(solution.objective - value) > 1e-6 * max(1, abs(value)):
+            sys.exit(f"{name}: {solution.status} at {solution.objective}, but CVXPY has {value}")
+        for fit in work.special.values():
+            fit(**data)  # skglm compiles itself on first use
+        special = sorted((timed(partial(fit, **data))[0], solver) for solver, fit in work.special.items())
+        beside = (f"{ms(special[0][0])} ({special[0][1]})", f"{ours / special[0][0]:.1f}") if special else ("", "")
+        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}", *beside)
+
+
+def peak(job, data):
+    """The most memory in use, the caller's data included, over that data's size."""
+    tracemalloc.start()
+    job()
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{1 + most / sum(value.nbytes for value in data.values()):.1f}"
+
+
+def growth_table():
+    header("Growth", "Small, ms", "Ten times larger, ms", "Ratio", "Peak memory ÷ data")
+
+    def report(name, jobs, data=None):
+        small, large = (timed(job)[0] for job in jobs)
+        row(name, ms(small), ms(large), f"{large / small:.1f}", peak(jobs[1], data) if data else "")
+
+    def compiling(source, data=None):
+        return lambda: cvxc.compile(source, data).standard_form()
+
+    def lines(count):
+        return f"variable x({count}); minimize sum(x)\n" + "\n".join(f"abs(x[{k}]) <= {k}" for k in range(1, count))
+
+    report("compile 500 lines", [compiling(lines(count)) for count in (500, 5000)])
+    fits = [regression(rows, 1000) for rows in (400, 4000)]
+    report("compile 400 × 1,000 data", [compiling(HUBER, data) for data in fits], fits[1])
+    fits = [regression(rows, 50, 0.1) for rows in (100_000, 1_000_000)]
+    report("solve a Huber lasso on 100,000 × 50", [partial(cvxc.solve, HUBER, data) for data in fits], fits[1])
+
+
+def start_table():
+    header("Start", "ms")
+    commands = {
+        "`cvxc solve` on a tiny model": ["-m", "cvxc", "solve", "-e", "variable x; minimize abs(x - 1) + x^2"],
+        '`python -c "import cvxpy"`': ["-c", "import cvxpy"],
+    }
+    for name, command in commands.items():
+        row(name, ms(timed(partial(subprocess.run, [sys.executable, *command], capture_output=True, check=True))[0]))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    tables = {"compile": compile_table, "solve": solve_table, "growth": growth_table, "start": start_table}
+    for chosen in sys.argv[1:] or tables:
+        tables[chosen]()
