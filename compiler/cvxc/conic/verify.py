@@ -23,7 +23,8 @@ from cvxc.conic.sizes import Natural, natural_sizes
 # The source model's objective at a point, and the true residuals where it knows them; None outside its domain.
 Audit = Callable[[Array, Array], tuple[float, Array] | None]
 _NOISE = 1e-2  # the share of its natural size that a row of noise is measured against
-_REAL_SHARE = 1e-4
+_REAL_SHARE = 1e-4  # of the largest stake in the objective
+_COARSE = 1e-5
 _ROUNDING = 30 * EPSILON
 _FLATTEST = 1e-20  # the least curvature, beside the diagonal, along which a decrease is looked for
 
@@ -90,11 +91,16 @@ class Point:
         rates = np.abs(program.c) + np.sqrt(self.stake) * self.root_curvatures
         rates += program.largest_in_columns(np.where(np.isfinite(spans), spans, 0) + np.abs(self.slopes))
         caps = np.where(rates > 0, ratio(np.array(self.stake), rates), 0)
-        has_constant, matters = is_real_constant(program.b), np.abs(y) * self.sizes
-        anchored = has_constant | _matter(matters, has_constant)
-        loose = ~_matter(matters, has_constant) & (spans == np.inf) & (self.residuals > self.sizes / 2)
-        maps = program.magnitude, program.largest_in_columns
-        return natural_sizes(*maps, np.abs(self.x), self.sizes, anchored, loose, caps)
+        has_constant = is_real_constant(program.b)
+        matters = _matter(np.abs(y) * self.sizes, has_constant)
+        loose = ~matters & (spans == np.inf) & (self.residuals > self.sizes / 2)
+        given = program.magnitude, program.largest_in_columns, np.abs(self.x), self.sizes
+        natural = natural_sizes(*given, has_constant | matters, loose, caps)
+        if not (matters.any() and (violations(program, self.residuals, self.sizes + natural.rows) > _ROUNDING).any()):
+            return natural
+        # A constant may itself be rounding from the rows that matter, and then that is all that can be asked of it.
+        coarse = natural_sizes(*given, matters, loose, caps)
+        return natural._replace(rows=np.maximum(natural.rows, _COARSE * coarse.rows))
 
 
 def _matter(stakes: Array, has_constant: Array) -> Array:
