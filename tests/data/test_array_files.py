@@ -59,6 +59,14 @@ def test_matlab_kinds(tmp_path):
         cvxc.compile("parameter opts = 1; variable x; minimize (x - opts)^2", tables)
 
 
+def test_a_wrong_code_in_a_matlab_file(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"A": A})
+    whole = path.read_bytes()
+    path.write_bytes(whole[:177] + b"%" + whole[178:])
+    with pytest.raises(cvxc.CvxError, match=r"a\.mat.*malformed"):
+        read_many(path)
+
+
 def test_nothing_is_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]))
     np.savez(tmp_path / "a.npz", a=np.array([{}]))

@@ -79,7 +79,7 @@ def test_row_names_of_r_and_pandas(read, content):
         ("y\n1\n2\n\n", [1, 2]),
         ("y\n1,5\n2\n", [1.5, 2]),
         ('"y"\n1,5\n2,5\n', [1.5, 2.5]),
-        ("Trial\n\ny\n1\n2\n", [1, 2]),
+        ("Trial\n\ny\n1,5\n2\n", [1.5, 2]),
         ('y\n1\n""\nNA\nN/A\nNaN\n""\n', [1, *[np.nan] * 5]),
         ("y\nTRUE\nFalse\n", [True, False]),
     ],

@@ -1,4 +1,4 @@
-"""Arrays as NumPy, SciPy and MATLAB save them. Nothing is ever unpickled."""
+"""Arrays as NumPy and SciPy save them, and in the Matrix Market format. Nothing is ever unpickled."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ from typing import IO, BinaryIO
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import Array, Sparse
+from cvxc.arrays import Array
 from cvxc.data import saved
-from cvxc.data.sizes import require_entries, require_room
-from cvxc.data.tables import Table, from_file, unusable
+from cvxc.data.sizes import require_entries, require_room, require_sides
+from cvxc.data.tables import Table, from_file, sound
 from cvxc.errors import CvxError
-
-_MATLAB_ARRAYS = ("double", "single", "int", "uint", "logical", "char", "sparse")
 
 
 def read_npy(stream: BinaryIO, file: str) -> Table:
@@ -54,44 +52,10 @@ def read_npz(stream: BinaryIO, file: str) -> dict[str, Table]:
     if saved.ABOUT in arrays:
         return saved.from_arrays(arrays, file)
     if {"format", "shape", "data"} <= arrays.keys() and arrays.keys() & {"indptr", "row", "coords", "offsets"}:
-        _require_sides(file, arrays["shape"].tolist())
+        require_sides(file, arrays["shape"].tolist())
         stream.seek(0)
-        return {PurePath(file).stem: from_file(_sound(sp.load_npz(stream)), file)}
+        return {PurePath(file).stem: from_file(sound(sp.load_npz(stream)), file)}
     return {name: from_file(array, file, name) for name, array in arrays.items()}
-
-
-def _require_sides(file: str, shape: list[int]) -> None:
-    """A sparse matrix takes memory for each row and each column."""
-    require_entries(file, [max(shape)])
-
-
-def _sound(matrix: Sparse) -> Sparse:
-    """SciPy trusts a compressed matrix's indices, and a wrong one would crash it."""
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
-    return matrix
-
-
-def read_mat(stream: BinaryIO, file: str) -> dict[str, Table]:
-    from scipy.io import loadmat, matlab, whosmat
-
-    if matlab.matfile_version(stream)[0] == 2:
-        raise CvxError(f"{file} is in MATLAB's format 7.3, which is not read", help="save it with the option '-v7'")
-    kinds = {}
-    for name, shape, kind in whosmat(stream):
-        kinds[name] = kind
-        if kind == "sparse":
-            _require_sides(f"`{name}` in {file}", shape)
-        elif kind.startswith(_MATLAB_ARRAYS):
-            require_entries(f"`{name}` in {file}", shape)
-    wanted = [name for name, kind in kinds.items() if kind.startswith(_MATLAB_ARRAYS) and not name.startswith("__")]
-    arrays = loadmat(stream, variable_names=wanted, spmatrix=False)
-    tables = {name: unusable(f"<a MATLAB {kind}>", file) for name, kind in kinds.items() if not name.startswith("__")}
-    for name in wanted:
-        array = _sound(arrays[name])
-        array = array.astype(bool) if kinds[name] == "logical" else array
-        tables[name] = from_file(np.char.rstrip(array) if kinds[name] == "char" else array, file, name)
-    return tables
 
 
 def read_mtx(stream: BinaryIO, file: str) -> Table:
@@ -103,7 +67,7 @@ def read_mtx(stream: BinaryIO, file: str) -> Table:
     if b"\0" in content:
         raise CvxError(f"{file} is not a text file: it holds zero bytes")
     rows, cols, entries, layout, field, _ = mminfo(io.BytesIO(content))
-    _require_sides(file, [rows, cols])
+    require_sides(file, [rows, cols])
     require_entries(file, [entries] if layout == "coordinate" else [rows, cols])
     if entries > len(content):
         raise CvxError(f"{file} is cut short: it declares {entries:,} entries in {len(content):,} bytes")

@@ -52,11 +52,9 @@ def _separator(head: list[str]) -> str:
             return str(dialect.delimiter)
     if _is_spaced(head):
         return " "
-    has_one_name = len(head) > 1 and "," not in _QUOTED.sub("", head[0]) and is_word(head[0].strip('" '))
-    values = [line.strip() for line in head[1:]]
-    if has_one_name and all(cell in MISSING or _is_number(cell.strip('"')) for cell in values):
-        return ""
-    return ","
+    names = list(itertools.takewhile(lambda line: "," not in _QUOTED.sub("", line) and is_word(line.strip('" ')), head))
+    values = [line.strip('" ') for line in head[len(names) :]]
+    return "" if names and values and all(cell in MISSING or _is_number(cell) for cell in values) else ","
 
 
 def _is_number(cell: str) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from cvxc.data import binary, delimited, layout, saved, workbook
+from cvxc.data import binary, delimited, layout, matlab, saved, workbook
 from cvxc.data.sizes import require_room
 from cvxc.data.tables import Table
 from cvxc.errors import CvxError, did_you_mean, listing, shorten
@@ -73,7 +73,7 @@ def _read(path: Path, header: bool | None, sheet: str | int | None) -> Table | d
         if suffix == ".json":
             content = saved.from_json(saved.parse_json(_decoded(stream, file)[0], file), file)
         elif suffix in MANY_NAMES:
-            content = (binary.read_npz if suffix == ".npz" else binary.read_mat)(stream, file)
+            content = (binary.read_npz if suffix == ".npz" else matlab.read_mat)(stream, file)
         else:
             content = (binary.read_npy if suffix == ".npy" else binary.read_mtx)(stream, file)
     if isinstance(content, Table):

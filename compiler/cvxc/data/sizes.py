@@ -27,3 +27,8 @@ def require_entries(file: str, shape: Sequence[int], bytes_each: int = 16) -> No
     entries = math.prod(map(int, shape))
     limits.ENTRIES.check(max([entries, *shape]), subject=file)
     require_room(file, entries * bytes_each)
+
+
+def require_sides(file: str, shape: Sequence[int]) -> None:
+    """A sparse matrix takes memory for each row and each column."""
+    require_entries(file, [max(shape)])

@@ -63,6 +63,13 @@ def from_file(value: Any, file: str, name: str | None = None) -> Table:
     return replace(from_python(value, file if name is None else f"`{shorten(name)}` in {file}"), file=file)
 
 
+def sound(matrix: Sparse) -> Sparse:
+    """SciPy trusts a compressed matrix's indices, and a wrong one would crash it."""
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix
+
+
 def unusable(description: str, file: str) -> Table:
     """In a file of many names, a value that is not data. Leaving it out would let a default take its place."""
     return Table(np.array(Unreadable(description), object), file=file)
