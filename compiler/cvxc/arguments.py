@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from cvxc.arrays import as_dense
 from cvxc.compiled import Compiled
 from cvxc.data import files
 from cvxc.data.tables import Table
@@ -42,13 +43,34 @@ def value_of(name: str, text: str) -> Table:
     return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels())
 
 
+def swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
+    """From each NAME=VALUES, the entries of a vector."""
+    values: dict[str, list[Table]] = {}
+    for word in words:
+        if not (pair := assignment(word)):
+            raise click.UsageError(f'--over takes NAME=VALUES, such as "lambda=logspace(-2, 2, 20)", not {word!r}')
+        if pair[0] in values:
+            raise click.UsageError(f"{pair[0]} is swept twice")
+        entries = as_dense(value_of(*pair).values)
+        if sum(size > 1 for size in entries.shape) > 1:
+            shape = "×".join(map(str, entries.shape))
+            raise CvxError(f"the values to sweep `{pair[0]}` over must be a vector, but they are {shape}")
+        values[pair[0]] = [Table(entry.reshape(())) for entry in entries.reshape(-1, 1)]
+    return values
+
+
+def _take_model(words: list[str]) -> Source:
+    for word in words:
+        if not assignment(word) and Path(word).suffix.lower() not in files.MANY_NAMES:
+            words.remove(word)
+            return read_source(Path(word))
+    raise click.UsageError("give a .cvx file, or the model's text after -e")
+
+
 def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
     """The model and its data, and the names that were given one by one."""
     words, named, bulk = list(words), dict[str, Table](), dict[str, Table]()
-    if text is None and (model := next((word for word in words if not assignment(word)), None)) is None:
-        raise click.UsageError("give a .cvx file, or the model's text after -e")
-    if text is None:
-        words.remove(model)  # type: ignore[arg-type]
+    source = _take_model(words) if text is None else text_source(text)
     for word in words:
         if pair := assignment(word):
             if pair[0] in named:
@@ -65,13 +87,11 @@ def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) 
             raise click.UsageError(
                 f"{word!r} is neither NAME=VALUE nor a file of many names ({', '.join(files.MANY_NAMES)})"
             )
-    source = read_source(Path(model)) if text is None else text_source(text)  # type: ignore[arg-type]
     return Inputs(source, bulk | named, plain), list(named)
 
 
 def problem_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> Problem:
     inputs, named = inputs_from(words, text, plain=plain)
     compiled = Compiled(inputs)
-    for complaint in compiled.unused(named):
-        raise complaint
+    compiled.require_used(named)
     return Problem(compiled)

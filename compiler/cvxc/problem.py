@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from cvxc.compiled import Compiled, guarded
-from cvxc.conic import solve as conic
-from cvxc.conic.run import DEFAULT_TOLERANCE, Run
-from cvxc.conic.solver import check_settings
-from cvxc.errors import CvxError, counted
+from cvxc.errors import counted, printable
 from cvxc.inputs import Data, Inputs, SourceLike, read_data, read_source
 from cvxc.solution import Solution
+from cvxc.solving import Options, solved
 from cvxc.standard_form import StandardForm, standard_form
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from cvxc.sweep.folds import Folds
+    from cvxc.sweep.result import Sweep
 
 
 class Problem:
@@ -36,49 +36,48 @@ class Problem:
         clarabel_settings: Mapping[str, Any] | None = None,
     ) -> Solution:
         """Find an answer and verify it. `optimize=False` hands the whole cone program to the solver."""
-        return _warned(self._solve(tolerance, time_limit, optimize, verbose, clarabel_settings))
+        options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
+        solution = solved(self._compiled, options, self._remarks)
+        _warn(solution.warnings)
+        return solution
 
-    def _solve(
+    def sweep(
         self,
+        over: Mapping[str, Iterable[Any]],
+        *,
+        split: str | Iterable[str] | None = None,
+        folds: Folds | None = None,
+        seed: int = 0,
+        lowest: str | None = None,
+        highest: str | None = None,
+        executor: Executor | None = None,
         tolerance: float | None = None,
         time_limit: float | None = None,
         optimize: bool = True,
         verbose: bool = False,
-        settings: Mapping[str, Any] | None = None,
-        listener: Callable[[str], None] | None = None,
-    ) -> Solution:
-        if tolerance is not None and not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-            raise CvxError(f"the tolerance must be a number between 0 and 1, not {tolerance!r}")
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit >= 0):
-            raise CvxError(f"the time limit must be a number of seconds, not {time_limit!r}")
-        if settings:
-            check_settings(settings)
-        compiled, start = self._compiled, time.monotonic()
-        deadline = start + (np.inf if time_limit is None else time_limit)
-        run = Run(
-            tolerance or DEFAULT_TOLERANCE, deadline, settings or {}, verbose, listener or (print if verbose else None)
+        clarabel_settings: Mapping[str, Any] | None = None,
+    ) -> Sweep:
+        """Solve at every combination of the values in `over`, and cross-validate if `split` names parameters.
+
+        In each fold, those parameters get the training rows and `NAME_test` the rows held out. `folds` is a count
+        (5 unless given; `seed` shuffles the rows) or pairs of (train, test) positions. `lowest` or `highest` names the
+        output that scores a fold. The options of `solve` apply to each solve.
+        """
+        from cvxc.sweep import request, result, workers
+
+        options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings and dict(clarabel_settings))
+        grid = request.read_grid(over)
+        plan = request.make_plan(
+            self._compiled, grid, options, split=split, folds=folds, seed=seed, lowest=lowest, highest=highest
         )
-        with guarded():
-            answer = conic.solve(
-                compiled.program, run, optimize=optimize and not compiled.inputs.plain, audit=compiled.audit
-            )
-        stats: dict[str, Any] = {
-            "seconds": {**compiled.seconds, "solve": time.monotonic() - start},
-            "columns": compiled.program.columns,
-            "rows": compiled.program.rows,
-            "iterations": 0,
-            **{kind.lower().replace(" ", "_"): count for kind, count in run.counts.items()},
-            "optimiser": list(run.methods.values()),
-        }
-        if verdict := answer.verdict:
-            stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
-        return Solution(compiled, answer, stats, self._remarks)
+        sweep = result.gathered(plan, self._compiled, workers.on_executor(plan, executor), highest=highest is not None)
+        _warn([*self._remarks, *sweep._warnings()])
+        return sweep
 
     def with_data(self, data: Data) -> Problem:
         """The same model with some data replaced, sizes included."""
         changes = read_data(data)
-        for complaint in self._compiled.unused(changes):
-            raise complaint
+        self._compiled.require_used(changes)
         return Problem(Compiled(self._compiled.inputs.with_data(changes), self._compiled.statements))
 
     def reduction(self) -> str:
@@ -94,8 +93,14 @@ class Problem:
         compiled = self._compiled
         objective, variables = compiled.checked.model.objective, compiled.checked.statements.variables
         aim = objective.span.brief if objective else "find a feasible point"
-        sizes = f"{counted(sum(one.size for one in variables), 'unknown')}, {counted(len(compiled.checked.model.steps), 'constraint')}"
-        return f"<cvxc.Problem: {aim}; {sizes}>"
+        unknowns, constraints = sum(one.size for one in variables), len(compiled.checked.model.steps)
+        sizes = f"{counted(unknowns, 'unknown')}, {counted(constraints, 'constraint')}"
+        return f"<cvxc.Problem: {printable(aim)}; {sizes}>"
+
+    def _repr_html_(self) -> str:
+        from cvxc.report.html import problem_html
+
+        return problem_html(self._compiled)
 
 
 def compile(source: SourceLike, data: Data | None = None, *, plain: bool = False) -> Problem:
@@ -121,12 +126,13 @@ def solve(
     clarabel_settings: Mapping[str, Any] | None = None,
 ) -> Solution:
     """`compile`, then `Problem.solve`."""
-    return _warned(
-        compile(source, data, plain=plain)._solve(tolerance, time_limit, optimize, verbose, clarabel_settings)
-    )
-
-
-def _warned(solution: Solution) -> Solution:
-    for text in solution.warnings:
-        warnings.warn(text, stacklevel=3)
+    options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
+    problem = compile(source, data, plain=plain)
+    solution = solved(problem._compiled, options, problem._remarks)
+    _warn(solution.warnings)
     return solution
+
+
+def _warn(texts: Iterable[str]) -> None:
+    for text in texts:
+        warnings.warn(printable(text), stacklevel=3)

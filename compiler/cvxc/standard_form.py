@@ -10,7 +10,7 @@ from cvxc.arrays import Array, Sparse
 from cvxc.compiled import Compiled
 from cvxc.conic.cones import ConeRecord
 from cvxc.conic.lower import Lowering
-from cvxc.solution import Result
+from cvxc.results import Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What a long solve is doing, on a terminal."""
+"""What a long solve or a sweep is doing, on a terminal."""
 
 from __future__ import annotations
 
@@ -35,3 +35,17 @@ def of_solve(*, enabled: bool) -> Iterator[Callable[[str], None] | None]:
     finally:
         done.set()
         display.join()
+
+
+@contextmanager
+def of_sweep(solves: int, *, enabled: bool) -> Iterator[Callable[[], None] | None]:
+    """Gives the function to call after each solve."""
+    if not (enabled and sys.stderr.isatty()):
+        yield None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = "solving", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=solves)
+        yield lambda: bar.advance(task)

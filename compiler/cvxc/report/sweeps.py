@@ -1,0 +1,62 @@
+"""A sweep as text, and as JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cvxc.errors import counted, printable
+from cvxc.report import records, text
+from cvxc.report.display import number, readings
+from cvxc.sweep.result import Sweep
+
+
+def print_sweep(sweep: Sweep) -> None:
+    from rich.table import Table
+
+    out, columns, best = text.console(), sweep._columns(), sweep._best_point
+    table = Table(box=None, padding=(0, 1), header_style="bold")
+    for name in columns:
+        table.add_column(name, justify="right", overflow="fold")
+    table.add_column(no_wrap=True)
+    for point, row in enumerate(zip(*columns.values(), strict=True)):
+        table.add_row(*map(number, row), "best" if point == best else "", style="bold" if point == best else None)
+    if best is None and (read := readings(sweep._compiled)):  # otherwise the best solution states them
+        out.print("\n".join(read) + "\n", soft_wrap=True)
+    out.print(table)
+    if best is not None:
+        plan, scores = sweep._plan, sweep.scores[best]
+        score = f"{plan.score} = {number(scores.mean())}"
+        if plan.folds:
+            score = f"mean {score} over {counted(len(scores), 'fold')}"
+        values = plan.grid.describe(best)
+        out.print(printable(f"\n{values and f'best: {values}, with '}{score}\n\nOn all the data:"), soft_wrap=True)
+        text.print_solution(sweep.best)
+
+
+def sweep_record(sweep: Sweep) -> dict[str, Any]:
+    plan, best, scores = sweep._plan, sweep._best_point, sweep.scores
+    points = [
+        {
+            "parameters": plan.grid.labels(at),
+            "status": str(outcome.status),
+            "objective": outcome.objective,
+            "variables": {name: result.values for name, result in outcome.variables.items()},
+            "outputs": outcome.outputs,
+            "explanation": outcome.error or outcome.trouble,
+        }
+        for at, outcome in enumerate(sweep._points)
+    ]
+    return {
+        "points": points,
+        "score": plan.score,
+        "scores": scores,
+        "best": None
+        if best is None
+        else {
+            "point": best,
+            "parameters": points[best]["parameters"],
+            "score": scores[best].mean(),
+            **records.solution_record(sweep.best),
+        },
+        "warnings": sweep._warnings(),
+    }
