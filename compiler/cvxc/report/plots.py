@@ -1,0 +1,157 @@
+"""A solution as a picture: its tables, or else its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cvxc.arrays import Array
+from cvxc.errors import CvxError
+from cvxc.report.figures import legend, literal, panels
+from cvxc.results import Result
+from cvxc.solution import Solution
+
+_MOST_NAMES = 60  # along an axis
+_MOST_BARS = 300  # beyond this they are thinner than a pixel, and slow
+_MOST_PANELS = 16
+
+
+class _Series(NamedTuple):
+    name: str
+    x: Array
+    y: Array
+    is_line: bool = False
+
+
+class _Table(NamedTuple):
+    name: str
+    columns: dict[str, Array]  # of floats, or of text
+
+    @staticmethod
+    def of(name: str, result: Result) -> _Table:
+        columns = {
+            heading: column.astype(str if any(isinstance(cell, str) for cell in column) else float)
+            for heading, column in zip(result.axes[1].labels() or (), result.values.T, strict=True)
+        }
+        if len(columns) == 1 or all(column.dtype != float for column in list(columns.values())[1:]):
+            return _Table(name, {"": np.arange(1.0, len(result.values) + 1)} | columns)  # nothing to draw it against
+        return _Table(name, columns)
+
+    @property
+    def first(self) -> tuple[str, Array]:
+        return next(iter(self.columns.items()))
+
+    @property
+    def numbers(self) -> dict[str, Array]:
+        return {name: column for name, column in list(self.columns.items())[1:] if column.dtype == float}
+
+    def series(self, axis_name: str) -> list[_Series]:
+        x, numbers = self.first[1], self.numbers
+        kinds = next((column for column in list(self.columns.values())[1:] if column.dtype != float), None)
+        if kinds is None:
+            return [_Series(self.name if name == axis_name else name, x, y, _is_even(x)) for name, y in numbers.items()]
+        levels = {level: kinds == level for level in dict.fromkeys(kinds.tolist())}
+        are_lines = all(_is_even(x[rows]) for rows in levels.values())
+        return [
+            _Series(level if len(numbers) == 1 else f"{name}, {level}", x[rows], y[rows], are_lines)
+            for name, y in numbers.items()
+            for level, rows in levels.items()
+        ]
+
+
+def _is_even(x: Array) -> bool:
+    steps = np.diff(x)
+    return len(x) > 2 and bool(steps[0] != 0) and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
+
+
+def of_solution(solution: Solution) -> Figure:
+    variables, outputs = solution._variables, solution._outputs[0]
+    tables = [_Table.of(name, result) for name, result in outputs.items() if result.is_table]
+    shared: dict[tuple[str, str], list[_Table]] = {}
+    for table in (one for one in tables if one.numbers):
+        heading, first = table.first
+        shared.setdefault((heading, "" if first.dtype == float else table.name), []).append(table)
+    if not shared:
+        return _of_variables(variables)
+    figure, made = panels([1] * len(shared))
+    colours: dict[str, str] = {}  # a name keeps its colour from panel to panel
+    for axes, group in zip(made, shared.values(), strict=True):
+        if group[0].first[1].dtype == float:
+            _curves(axes, group, colours)
+        else:
+            _bars(axes, group[0].first[1].tolist(), group[0].numbers)
+        axes.set_xlabel(literal(group[0].first[0]))
+    return figure
+
+
+def _curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) -> None:
+    axis_name = next((next(iter(table.numbers)) for table in tables if len(table.numbers) == 1), "")
+    entries, has_lines = list[tuple[Artist, str]](), False
+    for table in tables:
+        for one in table.series(axis_name):
+            is_repeat = any(one.name == name for _, name in entries)
+            name = f"{one.name} ({table.name})" if is_repeat else one.name
+            colour = colours.setdefault(name, f"C{len(colours) % 10}")
+            if one.is_line:
+                has_lines = True
+                (drawn,) = axes.plot(one.x, one.y, color=colour, linewidth=2)
+            else:
+                size = float(np.clip(45 / np.sqrt(len(one.x) or 1), 2, 5.5))
+                (drawn,) = axes.plot(one.x, one.y, "o", color=colour, markersize=size, markeredgewidth=0, zorder=3)
+            entries.append((drawn, name))
+    axes.set_ylabel(literal(axis_name))
+    _, _, width, height = axes.dataLim.bounds
+    if not has_lines and 0.8 * width < height < 1.25 * width:  # a circle should look round
+        axes.set_aspect("equal", adjustable="datalim")
+    if len(entries) > 1:
+        legend(axes, entries)
+
+
+def _of_variables(variables: Mapping[str, Result]) -> Figure:
+    groups = {name: (_entry_names(one), one.values.ravel()) for name, one in variables.items() if one.axes}
+    if scalars := {name: float(one.values) for name, one in variables.items() if not one.axes}:
+        groups[""] = list(scalars), np.array(list(scalars.values()))
+    if not groups:
+        raise CvxError("there is nothing to draw", help="add an output such as `output fit = table(x=x, y=y)`")
+    shown = list(groups.items())[:_MOST_PANELS]
+    figure, made = panels([min(1, (len(values) + 1) / 10) for _, (_, values) in shown])
+    for axes, (name, (names, values)) in zip(made, shown, strict=True):
+        _bars(axes, names, {name: values})
+    return figure
+
+
+def _entry_names(result: Result) -> list[str] | None:
+    if result.values.size > _MOST_NAMES:
+        return None
+    along = [axis.labels() or [str(at + 1) for at in range(axis.size)] for axis in result.axes]
+    return [", ".join(along[k][at] for k, at in enumerate(entry)) for entry in np.ndindex(result.values.shape)]
+
+
+def _bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Array]) -> None:
+    width, entries = 0.8 / len(columns), list[tuple[Artist, str]]()
+    for at, (name, values) in enumerate(columns.items()):
+        places = np.arange(1, len(values) + 1) + (at - (len(columns) - 1) / 2) * width
+        if len(values) > _MOST_BARS:
+            entries.append((axes.vlines(places, 0, values, color=f"C{at % 10}"), name))
+        elif len(values):
+            entries.append((axes.bar(places, values, width, color=f"C{at % 10}")[0], name))
+    if names is not None and len(names) <= _MOST_NAMES:
+        labels = [literal(name, 24) for name in names]
+        is_crowded = len(labels) * (max(map(len, labels), default=0) + 1) > 55
+        size = min(10, 300 / max(1, len(labels)))
+        axes.set_xticks(range(1, len(labels) + 1), labels, rotation=90 * is_crowded, fontsize=size)
+        axes.set_xlim(0.3, len(labels) + 0.7)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.axhline(0, color="0.3", linewidth=0.8)
+    axes.grid(False, axis="x")
+    if len(columns) > 1:
+        legend(axes, entries)
+    else:
+        axes.set_ylabel(literal(next(iter(columns))))

@@ -1,0 +1,165 @@
+"""A sweep as a picture: the path of its variables, and the curve of its scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from cvxc.arrays import Array
+from cvxc.errors import counted
+from cvxc.report.figures import legend, literal, panels
+from cvxc.results import Result
+from cvxc.sweep.plan import Grid
+from cvxc.sweep.result import Sweep
+
+_MOST_NAMED, _MOST_CURVES = 15, 500
+_NAME_HEIGHT = 0.048  # as a share of the panel
+
+
+class _Along(NamedTuple):
+    """The swept name with the most values, which runs along the horizontal axis."""
+
+    name: str
+    x: Array  # rising
+    ticks: list[str] | None  # for values that are not numbers
+    lines: Array  # the points at `x`, with a row for each combination of the other names
+
+    @staticmethod
+    def of(grid: Grid) -> _Along:
+        name = max(grid.values, key=lambda name: len(grid.values[name]))
+        labels = [grid.label(name, at) for at in range(len(grid.values[name]))]
+        points = np.arange(len(grid)).reshape([len(values) for values in grid.values.values()])
+        lines = np.moveaxis(points, list(grid.values).index(name), -1).reshape(-1, len(labels))
+        if any(isinstance(label, str) or not np.isfinite(label) for label in labels):
+            return _Along(name, np.arange(float(len(labels))), list(map(str, labels)), lines)
+        order = np.argsort(labels)
+        return _Along(name, np.array(labels, float)[order], None, lines[:, order])
+
+    def mark(self, axes: Axes) -> None:
+        x = self.x
+        if self.ticks:
+            axes.set_xticks(x, [literal(tick, 20) for tick in self.ticks])
+        elif x[0] > 0 and x[-1] >= 10 * x[0] and np.median(x) < x[0] + (x[-1] - x[0]) / 3:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set_xlabel(literal(self.name))
+
+
+def of_sweep(sweep: Sweep) -> Figure | None:
+    """None if no point has anything to draw."""
+    along, best = _Along.of(sweep._plan.grid), sweep._best_point
+    drawable = [line for line in along.lines if any(sweep._points[point].variables for point in line)]
+    line = next((one for one in drawable if best in one), drawable[0] if drawable else None)
+    has_scores = bool(sweep._plan.score) and not np.isnan(sweep.scores.mean(axis=1)).all()
+    if line is None and not has_scores:
+        return None
+    figure, made = panels([1] * ((line is not None) + has_scores))
+    for axes in made:
+        along.mark(axes)
+        if best is not None:
+            axes.axvline(along.x[np.nonzero(along.lines == best)[1][0]], color="0.4", linestyle=":", linewidth=1.2)
+    if line is not None:
+        _path(made[0], along.x, [sweep._points[point].variables for point in line])
+        made[0].set_title(literal(sweep._plan.grid.describe(line[0], without=along.name), 60), fontsize=10)
+    if has_scores:
+        _scores(made[-1], sweep, along)
+    return figure
+
+
+def _path(axes: Axes, x: Array, points: Sequence[dict[str, Result]]) -> None:
+    """The scalars are left out beside vectors: an intercept would dwarf the coefficients."""
+    largest = max(points, key=lambda variables: sum(one.values.size for one in variables.values()))
+    shown = {name: one for name, one in largest.items() if one.axes and one.values.size} or largest
+    paths = np.hstack([_entries(name, one, points) for name, one in shown.items()])
+    owners = [(name, at) for name, one in shown.items() for at in range(one.values.size)]
+    by_size = np.argsort(-np.nan_to_num(np.abs(paths)).max(axis=0), kind="stable")
+    named, others = np.sort(by_size[:_MOST_NAMED]), by_size[_MOST_NAMED:_MOST_CURVES]
+    axes.plot(x, paths[:, others], color="0.8", linewidth=0.8)
+    marker = "o" if len(x) < 8 else ""
+    for rank, entry in enumerate(named):
+        axes.plot(x, paths[:, entry], color=f"C{rank % 10}", linewidth=1.8, marker=marker)
+    names = [_entry_name(name, shown[name], at, alone=len(shown) == 1) for name, at in (owners[k] for k in named)]
+    _name_curves(axes, x, paths[:, named], names)
+    axes.set_ylabel(literal(", ".join(shown)))
+
+
+def _entries(name: str, like: Result, points: Sequence[dict[str, Result]]) -> Array:
+    """Points × entries, with NaN where a point has no such variable, or one of another shape."""
+    found = np.full((len(points), like.values.size), np.nan)
+    for row, variables in zip(found, points, strict=True):
+        if name in variables and variables[name].values.shape == like.values.shape:
+            row[:] = variables[name].values.ravel()
+    return found
+
+
+def _entry_name(name: str, result: Result, entry: int, *, alone: bool) -> str:
+    places = zip(result.axes, np.unravel_index(entry, result.values.shape), strict=True)
+    inner = ", ".join((axis.names is not None and axis.names[at]) or str(at + 1) for axis, at in places)
+    if alone and any(axis.names is not None for axis in result.axes):
+        return inner
+    return f"{name}[{inner}]" if inner else name
+
+
+def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> None:
+    """Beside the end at which the curves are furthest apart, moved just enough not to overlap."""
+    if not len(complete := np.flatnonzero(np.isfinite(paths).all(axis=1))) or not names:
+        return
+    on_left = np.ptp(paths[complete[0]]) > np.ptp(paths[complete[-1]])
+    end, (low, high) = complete[0 if on_left else -1], axes.get_ylim()
+    labels = [literal(name, 22) for name in names]
+    room = 0.05 + 0.017 * max(map(len, labels))
+    # Limits are widened in the axis's own scale, which may be logarithmic.
+    scale = axes.xaxis.get_transform()
+    left, right = scale.transform(np.array(axes.get_xlim()))
+    extra = (right - left) * room / (1 - room)
+    limits = (left - extra, right) if on_left else (left, right + extra)
+    axes.set_xlim(*scale.inverted().transform(np.array(limits)))
+    for rank, height in enumerate(_spaced((paths[end] - low) / (high - low))):
+        colour = f"C{rank % 10}"
+        axes.annotate(
+            labels[rank],
+            (x[end], paths[end, rank]),
+            (room if on_left else 1 - room, height),
+            textcoords="axes fraction",
+            color=colour,
+            fontsize=9,
+            ha="right" if on_left else "left",
+            va="center",
+            arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.5, "relpos": (int(on_left), 0.5)},
+        )
+
+
+def _spaced(heights: Array) -> Array:
+    """The nearest heights that keep their order, a line of text apart."""
+    from scipy.optimize import isotonic_regression
+
+    order, steps = np.argsort(heights), _NAME_HEIGHT * np.arange(len(heights))
+    lowest = np.clip(isotonic_regression(heights[order] - steps).x, 0.03, 0.97 - steps[-1])
+    return (lowest + steps)[np.argsort(order)]
+
+
+def _scores(axes: Axes, sweep: Sweep, along: _Along) -> None:
+    plan, scores, best = sweep._plan, sweep.scores, sweep._best_point
+    means, spreads, entries = scores.mean(axis=1), scores.std(axis=1), list[tuple[Artist, str]]()
+    for at, line in enumerate(along.lines):
+        colour = f"C{at % 10}"
+        (curve,) = axes.plot(along.x, means[line], "o-", color=colour, markersize=3.5, linewidth=1.6)
+        name = plan.grid.describe(line[0], without=along.name)
+        entries += [(curve, name)] if name else []
+        if len(plan.folds) > 1:
+            lower, upper = means[line] - spreads[line], means[line] + spreads[line]
+            axes.fill_between(along.x, lower, upper, color=colour, alpha=0.18 / len(along.lines) ** 0.5, linewidth=0)
+    if best is not None:
+        x = along.x[np.nonzero(along.lines == best)[1][0]]
+        (star,) = axes.plot(x, means[best], "*", color="black", markerfacecolor="gold", markersize=15, zorder=4)
+        entries.append((star, f"best: {plan.grid.describe(best)}"))
+    spread = f": mean ± s.d. of {counted(len(plan.folds), 'fold')}" * (len(plan.folds) > 1)
+    axes.set_ylabel(literal(plan.score) + spread)
+    legend(axes, entries if len(entries) <= 11 else entries[-1:])
