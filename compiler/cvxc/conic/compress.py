@@ -99,6 +99,7 @@ class QuadraticModel:
         )
         self._squares: tuple[Array | Sparse, list[tuple[Matrix, Array]]] | None = None
         self.is_exact = all(isinstance(function, Squared) for function, _, _ in program.smooth_terms())
+        self._last: dict[Block, tuple[Array, Array]] = {}  # curvatures, and their Gram matrix
         self.compressed = 0  # rows that no longer reach the solver
 
     def at(self, x: Array, slopes: Array, curvatures: Array) -> Program:
@@ -113,6 +114,19 @@ class QuadraticModel:
         self._rest = self._rest.with_objective(cost, P, x)
         return self._rest
 
+    def _gram(self, block: Block, curvatures: Array) -> Array:
+        """By an update, if few rows have moved to another piece of a piecewise quadratic."""
+        before, gram = self._last.get(block, (0, None))
+        change = curvatures - before
+        if gram is not None and block.A.entries > SMALL and 3 * how_many(change) < how_many(curvatures):
+            gram = gram + block.A.gram(change.clip(min=0)) - block.A.gram(-change.clip(max=0))
+        else:
+            gram = None
+        if gram is None or (gram.diagonal() < 1e-3 * self._last[block][1].diagonal()).any():  # too much has cancelled
+            gram = block.A.gram(curvatures)
+        self._last[block] = curvatures, gram
+        return gram
+
     def _curvature(self, curvatures: Array) -> tuple[Array | Sparse, list[tuple[Matrix, Array]]]:
         program, width = self._program, self._program.columns
         parts, diagonal, squares, grams = [] if program.P is None else [program.P], np.zeros(width), [], []
@@ -122,7 +136,7 @@ class QuadraticModel:
             if columns.min() >= 0:
                 diagonal += np.bincount(columns, curvatures[rows] * values**2, width)
             elif is_compressible(block.A):
-                gram = 2 * block.gram if isinstance(function, Squared) else block.A.gram(curvatures[rows])
+                gram = 2 * block.gram if isinstance(function, Squared) else self._gram(block, curvatures[rows])
                 grams.append((block, gram))
                 self.compressed += len(block.b)
             elif len(live := np.flatnonzero(curvatures[rows])):

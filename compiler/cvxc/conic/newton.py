@@ -8,11 +8,12 @@ import numpy as np
 
 from cvxc.arrays import EPSILON, TINY, Array
 from cvxc.conic.compress import QuadraticModel
-from cvxc.conic.program import OPEN, Candidate, Program, Smooth
+from cvxc.conic.program import OPEN, Block, Candidate, Program, Smooth
 from cvxc.conic.run import Run
 
 StepSolver = Callable[[Program, Candidate], Candidate | None]
 _CONVERGED = 1e-10  # the share of each multiplier by which the model may miss it
+_GOLDEN = 0.6180339887498949
 _LEAST_DAMPING = 1e-3
 _REFINED_COLUMNS = 500
 
@@ -73,7 +74,7 @@ class _Stepper:
         program, direction = self.program, at.x
         widths = program.by_row(lambda block: block.function.width if isinstance(block.function, Smooth) else 0)
         can_damp, damping = bool(widths.any()), damping * bool(widths.any())
-        residuals = program.residuals(at.x)
+        residuals, sample = program.residuals(at.x), program.by_row(_sample_weights)
         # Outside a domain the model is taken `about` a point inside it, which meets the residuals after a full step.
         about = np.where(program.has_domain & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
         is_feasible = (about == residuals).all() and _is_feasible(program, at.x, residuals)
@@ -82,7 +83,8 @@ class _Stepper:
         for _ in range(steps):
             run.step("Newton steps")
             if damping:
-                curvatures = np.maximum(curvatures, damping * _secants(program, about, slopes, widths))
+                lacking = (damping * _secants(program, about, slopes, widths) - curvatures).clip(min=0)
+                curvatures = curvatures + sample * lacking
             found = self.step(at, slopes if is_feasible else slopes + curvatures * (residuals - about), curvatures)
             if found is None:
                 if damping >= 1 or not can_damp:
@@ -120,6 +122,14 @@ def _secants(program: Program, residuals: Array, slopes: Array, widths: Array) -
     """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
     steepness = np.where(program.keeps_falling, np.abs(slopes), (program.slopes[1] - program.slopes[0]) / 2)
     return np.where(widths > 0, steepness / (np.abs(residuals) + widths), 0)
+
+
+def _sample_weights(block: Block) -> Array | float:
+    """Damping need not be exact, so in a very tall block without rare features a sample of rows stands for all."""
+    rows, wanted = len(block.b), max(2000, 50 * len(block.A.columns))
+    if rows < 2 * wanted or block.A.sparse is not None or not block.A.dense[:: rows // 100].all():
+        return 1.0
+    return (np.arange(rows) * _GOLDEN % 1 < wanted / rows) * (rows / wanted)  # spread evenly, but with no period
 
 
 def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:
