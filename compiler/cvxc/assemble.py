@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -70,7 +70,9 @@ class _Penalty(Smooth):
 
 
 @lru_cache(maxsize=64)
-def _template(kind: type[Differentiable], settings: tuple[tuple[str, float], ...], is_concave: bool) -> Program:
+def _template(
+    kind: Callable[..., Differentiable], settings: tuple[tuple[str, float], ...], is_concave: bool
+) -> Program:
     """An atom's rule, run on one entry."""
     entry, nowhere = Variable("r", SCALAR), Span(Source(""), 0, 0)
     model = Model([entry], Objective(kind(entry, **dict(settings)), is_concave, nowhere), [])

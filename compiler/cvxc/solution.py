@@ -14,12 +14,13 @@ from cvxc.arrays import Array
 from cvxc.check.solved import Solved
 from cvxc.check.values import Absent
 from cvxc.compiled import Compiled, guarded
+from cvxc.conflicts import Conflict, find_conflict
 from cvxc.conic.run import Run
 from cvxc.conic.solve import Answer, Status
 from cvxc.data.tables import Table
 from cvxc.duals import Dual
 from cvxc.errors import CvxError, Source, did_you_mean, listing
-from cvxc.explain import Conflict, explanation, find_conflict
+from cvxc.explain import explanation
 from cvxc.inputs import Data, read_data
 from cvxc.model.shapes import Axis
 from cvxc.report.html import solution_html

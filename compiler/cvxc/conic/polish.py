@@ -10,10 +10,10 @@ from cvxc.arrays import Array, how_many
 from cvxc.conic.direct import direct
 from cvxc.conic.newton import newton
 from cvxc.conic.pivot import pivot
+from cvxc.conic.point import Point
 from cvxc.conic.program import HELD, HIGH, OPEN, Candidate, Program
 from cvxc.conic.restrict import Restriction
 from cvxc.conic.run import Run
-from cvxc.conic.verify import Point
 
 _SMALL = 100_000  # entries of a program on which many rounds cost little
 

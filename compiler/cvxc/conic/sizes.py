@@ -15,7 +15,8 @@ import numpy as np
 from cvxc.arrays import Array, ratio
 
 Map = Callable[[Array], Array]
-_HOPS = 3
+_HOPS = 3  # from row to row, before the objective and then loose bounds are asked
+_REAL_SHARE = 1e-4  # of the largest stake in the objective
 
 
 class Natural(NamedTuple):
@@ -48,6 +49,12 @@ def natural_sizes(
     alive = ratio(magnitude(unknowns * ratio(unknowns, natural)), sizes)
     rows = np.where(sizes > 0, np.minimum(reach, ratio(sizes, alive**3)), reach)
     return Natural(natural, np.where(anchored, 0, rows))
+
+
+def that_matter(stakes: Array, has_constant: Array) -> Array:
+    """Which rows, or columns, carry a real share of the objective, and so cannot be noise; none, if all may be."""
+    least = _REAL_SHARE * stakes.max(initial=0)
+    return (stakes > least) & (stakes[has_constant].sum() > least)
 
 
 def _capped(natural: Array, caps: Array) -> Array:

@@ -14,12 +14,13 @@ from cvxc.conic import certificates
 from cvxc.conic.cones import NONNEGATIVE, Cone
 from cvxc.conic.direct import ATTEMPTS, Outcome, direct
 from cvxc.conic.optimise import optimised
+from cvxc.conic.point import violations
 from cvxc.conic.polish import polished
 from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import OutOfTime, Run
 from cvxc.conic.solver import TooLarge
 from cvxc.conic.subproblem import Infeasible
-from cvxc.conic.verify import Audit, Verdict, verify, violations
+from cvxc.conic.verify import Audit, Verdict, verify
 
 _USABLE = 1e-3  # a point that breaks a constraint by more than this is no answer at all
 
@@ -174,6 +175,8 @@ class _Search:
             if not found or violations(self.program, found[1], sizes).max(initial=0) > verdict.tolerance:
                 return False
             if found[0] > value or (factor == 2 and found[0] > value - 1e-3 * abs(value)):
+                return False
+            if verdict.near_zero and abs(found[0]) > abs(value):  # noise on the wrong side of zero, magnified
                 return False
             value = found[0]
         return True

@@ -8,24 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from cvxc.arrays import EPSILON, TINY, Array, ratio, submatrix
+from cvxc.arrays import TINY, Array, ratio, submatrix
 from cvxc.conic.compress import QuadraticModel
 from cvxc.conic.linear import solve_linear
 from cvxc.conic.matrix import Matrix
-from cvxc.conic.program import Candidate, Program, is_real_constant
+from cvxc.conic.point import ROUNDING, Point, violations
+from cvxc.conic.program import Candidate, Program
 from cvxc.conic.run import Run
-from cvxc.conic.sizes import Natural, natural_sizes
+from cvxc.conic.sizes import Natural, natural_sizes, that_matter
 
 # The source model's objective at a point, and the true residuals where it knows them; None outside its domain.
 Audit = Callable[[Array, Array], tuple[float, Array] | None]
 _NOISE = 1e-2  # the share of its natural size that a row of noise is measured against
-_REAL_SHARE = 1e-4  # of the largest stake in the objective
-_COARSE = 1e-5
-_ROUNDING = 30 * EPSILON
+_MOST_FREE = 3000  # columns of the Newton step; with more, only steps along the axes are tried
 _FLATTEST = 1e-20  # the least curvature, beside the diagonal, along which a decrease is looked for
 
 
@@ -59,75 +57,12 @@ def verify(program: Program, candidate: Candidate, tolerance: float, audit: Audi
     return verdict if verdict.is_optimal else _Check(point, candidate.y, tolerance, audit, with_floors=True).verdict()
 
 
-class Point:
-    """What depends on x alone."""
-
-    def __init__(self, program: Program, x: Array) -> None:
-        self.program, self.x, self.residuals = program, x, program.residuals(x)
-        self.sizes = np.abs(program.b) + program.magnitude(np.abs(x))
-        self.slopes, self.curvatures = program.derivatives(self._inside(self.residuals))
-        self.objective = program.objective(x, self.residuals)
-        self.stake = float(np.abs(program.c) @ np.abs(x)) + abs(self.objective - float(program.c @ x))
-
-    def _inside(self, residuals: Array) -> Array:
-        """At the edge of a domain, derivatives are taken as far inside as rounding can tell."""
-        has_domain = self.program.has_domain
-        return (
-            np.where(has_domain, np.maximum(residuals, 1e-12 * self.sizes), residuals)
-            if has_domain.any()
-            else residuals
-        )
-
-    @cached_property
-    def root_curvatures(self) -> Array:
-        """Roughly the root of the Hessian's diagonal, and never more."""
-        P = self.program.P
-        roots = self.program.largest_in_columns(np.sqrt(self.curvatures))
-        return roots if P is None else np.maximum(roots, np.sqrt(P.diagonal().clip(min=0)))
-
-    def natural(self, y: Array) -> Natural:
-        program = self.program
-        spans = np.where(program.kinked, program.slopes[1] - program.slopes[0], 0)
-        rates = np.abs(program.c) + np.sqrt(self.stake) * self.root_curvatures
-        rates += program.largest_in_columns(np.where(np.isfinite(spans), spans, 0) + np.abs(self.slopes))
-        caps = np.where(rates > 0, ratio(np.array(self.stake), rates), 0)
-        has_constant = is_real_constant(program.b)
-        matters = _matter(np.abs(y) * self.sizes, has_constant)
-        loose = ~matters & (spans == np.inf) & (self.residuals > self.sizes / 2)
-        given = program.magnitude, program.largest_in_columns, np.abs(self.x), self.sizes
-        natural = natural_sizes(*given, has_constant | matters, loose, caps)
-        if not (matters.any() and (violations(program, self.residuals, self.sizes + natural.rows) > _ROUNDING).any()):
-            return natural
-        # A constant may itself be rounding from the rows that matter, and then that is all that can be asked of it.
-        coarse = natural_sizes(*given, matters, loose, caps)
-        return natural._replace(rows=np.maximum(natural.rows, _COARSE * coarse.rows))
-
-
-def _matter(stakes: Array, has_constant: Array) -> Array:
-    """Which rows, or columns, carry a real share of the objective, and so cannot be noise; none, if all may be."""
-    least = _REAL_SHARE * stakes.max(initial=0)
-    return (stakes > least) & (stakes[has_constant].sum() > least)
-
-
-def violations(program: Program, residuals: Array, sizes: Array) -> Array:
-    """For each row, how far its cone or its domain is missed."""
-    result = np.where(program.has_domain, ratio(np.maximum(-residuals, 0), sizes), 0)
-    for cone, rows in program.cones():
-        result[rows] = np.repeat(
-            cone.violation(residuals[rows].reshape(-1, cone.width), sizes[rows].reshape(-1, cone.width)), cone.width
-        )
-    return result
-
-
 class _Check:
+    """`with_floors`, rows and columns that hold only noise are measured against their natural sizes."""
+
     def __init__(self, point: Point, y: Array, tolerance: float, audit: Audit | None, *, with_floors: bool) -> None:
-        self.point, self.program, self.tolerance, self.audit, self.with_floors = (
-            point,
-            point.program,
-            tolerance,
-            audit,
-            with_floors,
-        )
+        self.point, self.program = point, point.program
+        self.tolerance, self.audit, self.with_floors = tolerance, audit, with_floors
         self.natural = point.natural(y) if with_floors else Natural(np.zeros(len(point.x)), np.zeros(len(y)))
         # A term that only ever falls has a tiny slope far out, which is no noise but a sign that there is no optimum.
         floors = _NOISE * self.natural.rows
@@ -164,8 +99,8 @@ class _Check:
         total = point.objective + program.offset
         objective = min(abs(point.objective), abs(total))
         cancelling = float(scales @ np.abs(point.x) + weights @ np.abs(program.b))
-        allowed = tolerance * objective + _ROUNDING * cancelling
-        allowed += 10 * float(point.curvatures @ (_ROUNDING * point.sizes) ** 2)
+        allowed = tolerance * objective + ROUNDING * cancelling
+        allowed += 10 * float(point.curvatures @ (ROUNDING * point.sizes) ** 2)
         gap = slackness + self.mismatch + float(excess @ np.abs(point.x))
         gap += self._decrement(imbalance, allowed) if gap <= allowed else 0
         # Judged without floors, which would pass a point on its way to a bound of zero that is never attained.
@@ -181,7 +116,7 @@ class _Check:
         violation, stationarity, gap = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
         audited = False
         if max(violation, stationarity, gap) <= tolerance:
-            audited, total, missed = self._audited(total, 10 * allowed + _ROUNDING * abs(program.offset), missed)
+            audited, total, missed = self._audited(total, 10 * allowed + ROUNDING * abs(program.offset), missed)
         worst = int(missed.argmax()) if missed.max(initial=0) > tolerance else None
         return Verdict(point.x, self.y, total, violation, stationarity, gap, worst, audited, tolerance, near_zero)
 
@@ -189,7 +124,7 @@ class _Check:
         """Rounding in a residual reaches its multiplier through the curvature."""
         if not self.point.curvatures.any() or (imbalance <= 1e-4 * self.tolerance * scales).all():
             return imbalance
-        noise = _ROUNDING * self.point.sizes + 1e-3 * self.tolerance * self.floors
+        noise = ROUNDING * self.point.sizes + 1e-3 * self.tolerance * self.floors
         return np.maximum(imbalance - self.program.adjoint_magnitude(self.point.curvatures * noise), 0)
 
     def _stationarity(self, excess: Array, idle: Array, weights: Array, scales: Array) -> tuple[float, float]:
@@ -234,7 +169,7 @@ class _Check:
     def _column_floors(self, weights: Array, scales: Array) -> Array:
         program, point = self.program, self.point
         has_cost = self._scales(np.abs(self.y) * program.by_row(lambda block: block.weights is not None, bool)) > 0
-        anchored = has_cost | _matter(scales * np.abs(point.x), has_cost)
+        anchored = has_cost | that_matter(scales * np.abs(point.x), has_cost)
         sizes = np.maximum(point.sizes, self.natural.rows)
         caps = np.where(sizes > 0, ratio(np.array(point.stake), sizes), 0)
         maps = program.adjoint_magnitude, program.largest_in_rows
@@ -249,20 +184,16 @@ class _Check:
         program, point = self.program, self.point
         if not point.curvatures.any() and program.P is None:
             return 0.0
-        held = ~program.smooth & (
-            ~program.kinked | (self.y != np.where(point.residuals > 0, program.slopes[1], program.slopes[0]))
-        )
-        free = program.largest_in_columns(held.astype(float)) == 0
+        is_on_one_piece = program.kinked & (self.y == np.where(point.residuals > 0, *program.slopes[::-1]))
+        free = program.largest_in_columns(np.where(program.smooth | is_on_one_piece, 0.0, 1.0)) == 0
         if not (free & (imbalance > 0)).any():
             return 0.0
         free = np.flatnonzero(free & (point.root_curvatures > 0))
         along_axes = float(((imbalance[free] / point.root_curvatures[free]) ** 2).sum())
-        if along_axes / _FLATTEST <= 0.1 * allowed or len(free) > 3000:
+        if along_axes / _FLATTEST <= 0.1 * allowed or len(free) > _MOST_FREE:
             return along_axes
-        model, is_free = (
-            QuadraticModel(program).at(point.x, self.y, point.curvatures),
-            np.isin(np.arange(len(point.x)), free),
-        )
+        model = QuadraticModel(program).at(point.x, self.y, point.curvatures)
+        is_free = np.isin(np.arange(program.columns), free)
         squares = [
             replace(block, A=block.A.take_columns(is_free), b=np.zeros(len(block.b)))
             for _, block, _ in model.smooth_terms()
