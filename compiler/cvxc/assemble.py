@@ -66,7 +66,8 @@ class _Penalty(Smooth):
 
     def template(self) -> Program:
         settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings)
-        return _template(type(self._atom), settings, self._sign < 0)
+        kind: Callable[..., Differentiable] = type(self._atom)
+        return _template(kind, settings, self._sign < 0)
 
 
 @lru_cache(maxsize=64)

@@ -20,7 +20,7 @@ _SPREAD, _REFITS = 5, 4  # bits by which a scaled entry may stand out, and how o
 
 
 class Scaling(NamedTuple):
-    """The scaled rows are rows·shift·(Ax + b), the point is x/columns, and the cost is `objective` times as much."""
+    """The new rows are rows·shift·(Ax + b), the point is x/columns, and the cost is times `objective`."""
 
     rows: Array
     columns: Array
