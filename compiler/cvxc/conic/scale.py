@@ -51,7 +51,7 @@ def unscaled(program: ConeProgram) -> Scaling:
 
 
 def by_matrix(program: ConeProgram) -> Scaling:
-    """For a linear system, whose right side may be mere rounding: the matrix is balanced, then the right side is one."""
+    """For a linear system, whose right side may be mere rounding: balances the matrix, then makes that side one."""
     A, curvatures = program.A.power(2), program.P.diagonal()
     columns = 1 / np.sqrt(np.where(curvatures > 0, curvatures, 1))
     for _ in range(4):

@@ -1,0 +1,18 @@
+"""Imports point one way, and heavy libraries load only when they are used."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from importlinter.cli import lint_imports
+
+
+def test_contracts_in_pyproject():
+    assert lint_imports(str(Path(__file__).parent.parent / "pyproject.toml"), no_cache=True) == 0
+
+
+def test_a_solve_loads_nothing_heavy():
+    script = "import sys, cvxc.cli; cvxc.solve('variable x; minimize abs(x - 1) + x^2'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    heavy = {"bs4", "distributed", "matplotlib", "pandas", "rich", "scipy.linalg", "scipy.special"}
+    assert not heavy.intersection(loaded)
