@@ -35,7 +35,13 @@ if TYPE_CHECKING:
     from cvxc.sweep.result import Sweep
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        with reporting():  # for Ctrl-C while flags are read, which click would end with status 1
+            return super().invoke(context)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cvxc", prog_name="cvxc")
 def cli() -> None:
     """Compile and solve convex optimisation models.

@@ -227,7 +227,7 @@ def test_memory_does_not_grow_with_the_points():
 
 def test_each_solve_is_freed_without_waiting_for_the_collector():
     tall = np.random.RandomState(0).randn(5000, 10)
-    problem, peaks = ridge(X=tall, y=tall[:, 0] ** 2), []
+    problem, peaks = cvxc.compile(RIDGE.replace("(X*", "(standardize(X)*"), {"X": tall, "y": tall[:, 0] ** 2}), []
     gc.disable()
     try:
         for count in (2, 2, 12):

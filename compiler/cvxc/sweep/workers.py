@@ -15,6 +15,7 @@ from concurrent import futures
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from multiprocessing.queues import Queue
+from queue import SimpleQueue
 from typing import Any, TypeAlias
 
 from cvxc.conic.solve import Status
@@ -47,13 +48,18 @@ def on_executor(plan: Plan, executor: Executor | None) -> Finished:
     )
 
 
-def _finished(submit: Callable[[list[Task]], Future[list[Outcome]]], batches: Sequence[list[Task]]) -> Finished:
+def _finished(
+    submit: Callable[[list[Task]], Future[list[Outcome]]], batches: Sequence[list[Task]], *, cancel: bool = True
+) -> Finished:
     pending: dict[Future[list[Outcome]], list[Task]] = {}
+    done: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()  # `as_completed` takes locks that Ctrl-C can leave held
     try:
         for batch in batches:
-            pending[submit(batch)] = batch
-        for future in futures.as_completed(pending):
-            batch = pending.pop(future)
+            with _interrupt_deferred():
+                pending[future := submit(batch)] = batch
+                future.add_done_callback(done.put)
+        while pending:
+            batch = pending.pop(future := done.get())
             if type(future.exception()).__name__ == "KilledWorker":  # Dask has tried it on several workers
                 trouble = "each worker that tried it died"
                 yield from ((task, Outcome(Status.FAILED, trouble, error=trouble)) for task in batch)
@@ -64,7 +70,7 @@ def _finished(submit: Callable[[list[Task]], Future[list[Outcome]]], batches: Se
     except futures.CancelledError:
         raise CvxError("the executor cancelled the sweep's solves, or lost its cluster") from None
     finally:
-        for future in pending:
+        for future in pending if cancel else ():
             future.cancel()
 
 
@@ -108,9 +114,11 @@ def in_processes(plan: Plan, count: int) -> Finished:
             return pool.submit(_attempts_in_worker, batch)
 
     try:
-        for _ in range(count):
-            plans.put(plan)
-        yield from _finished(submit, [[task] for task in tasks])
+        with _interrupt_deferred():
+            for _ in range(count):
+                plans.put(plan)
+        # The pool cancels its own futures: doing it here too would race with it when a worker dies.
+        yield from _finished(submit, [[task] for task in tasks], cancel=False)
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.terminate()  # after Ctrl-C, `shutdown` alone would wait for the solves under way
@@ -132,6 +140,22 @@ def _for_children() -> Iterator[None]:
         os.environ.update(before)
         if mask is not None:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C inside an executor can leave a lock held or a process half started, so it waits for the block's end."""
+    if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
+        yield
+        return
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
 
 
 _worker_plan: Plan  # set only in the processes that `in_processes` starts
