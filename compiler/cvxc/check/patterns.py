@@ -10,15 +10,27 @@ from cvxc.arrays import Array, is_sparse
 from cvxc.atoms.linear import Dot
 from cvxc.conic.matrix import add
 from cvxc.model.arrange import Transpose, transpose
+from cvxc.model.atom import Atom
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.expression import Constant, Expr, Product, Quotient, Sum, Times, Variable, as_expr, constant
 
 _MOST = 1000  # parts to look at; shared parts could otherwise multiply without end
 _ROUNDING = 1e-13
+# The attributes that tell two nodes of one kind apart.
+_DETAILS = ("signs", "rows", "cols", "row_lengths", "turns", "groups", "called")
 
 
 def times(factor: Expr | None, x: Expr) -> Expr:
+    """Here, as in all these patterns, a factor of None stands for 1."""
     return x if factor is None else factor * x
+
+
+def or_one(factor: Expr | None) -> Expr:
+    return as_expr(1) if factor is None else factor
+
+
+def is_number(x: Expr, number: float) -> bool:
+    return isinstance(x, Constant) and x.equals(number)
 
 
 class Factors(NamedTuple):
@@ -28,6 +40,11 @@ class Factors(NamedTuple):
     above: list[Expr]
     below: list[Expr]
 
+    @property
+    def single(self) -> Expr | None:
+        """The x of factor .* x, if that is all there is."""
+        return self.above[0] if len(self.above) == 1 and not self.below else None
+
 
 def factors(x: Expr) -> Factors:
     factor, above, below, pending = None, list[Expr](), list[Expr](), [(x, False)]
@@ -36,11 +53,11 @@ def factors(x: Expr) -> Factors:
             return Factors(factor, above, below)
         node, divides = pending.pop()
         if isinstance(node, Constant):
-            factor = (factor or as_expr(1)) / node if divides else times(factor, node)
+            factor = or_one(factor) / node if divides else times(factor, node)
         elif isinstance(node, Times):
             pending += [(node.args[1], divides != isinstance(node, Quotient)), (node.args[0], divides)]
         elif isinstance(node, Sum) and len(node.args) == 1:
-            factor = -(factor or as_expr(1)) if node.signs[0] < 0 else factor
+            factor = -or_one(factor) if node.signs[0] < 0 else factor
             pending.append((node.args[0], divides))
         else:
             (below if divides else above).append(node)
@@ -54,11 +71,11 @@ def summands(x: Expr) -> list[Factors]:
         if len(terms) + len(pending) > _MOST:
             return [Factors(None, [x], [])]
         term = pending.pop()
-        if len(term.above) == 1 and not term.below and isinstance(inner := term.above[0], Sum):
+        if isinstance(inner := term.single, Sum):
             for sign, arg in reversed(list(zip(inner.signs, inner.args, strict=True))):
                 factor, above, below = factors(arg)
                 factor = term.factor if factor is None else times(term.factor, factor)
-                pending.append(Factors(-(factor or as_expr(1)) if sign < 0 else factor, above, below))
+                pending.append(Factors(-or_one(factor) if sign < 0 else factor, above, below))
         else:
             terms.append(term)
     return terms
@@ -67,7 +84,10 @@ def summands(x: Expr) -> list[Factors]:
 def is_positive(factor: Expr | None, *, or_zero: bool = False) -> bool:
     if not isinstance(factor, Constant):
         return factor is None
-    return factor.extremes[0] >= 0 if or_zero else factor.extremes[0] > 0 and not is_sparse(factor.data)
+    least, _ = factor.extremes
+    if or_zero:
+        return least >= 0
+    return least > 0 and not is_sparse(factor.data)
 
 
 def chain(x: Expr) -> tuple[Expr | None, list[Expr]]:
@@ -81,16 +101,13 @@ def chain(x: Expr) -> tuple[Expr | None, list[Expr]]:
             pending += [(arg, flipped) for arg in (node.args if flipped else node.args[::-1])]
         elif isinstance(node, Dot) and node.args[0].shape.cols.size == 1:
             pending += [(node.args[1], False), (node.args[0], True)]
-        elif (
-            (parts := factors(node)).factor
-            and parts.factor.shape.is_scalar
-            and len(parts.above) == 1
-            and not parts.below
-        ):
-            factor = times(factor, parts.factor)
-            pending.append((parts.above[0], flipped))
         else:
-            links.append(transpose(node) if flipped else node)
+            parts = factors(node)
+            if parts.single and parts.factor and parts.factor.shape.is_scalar:
+                factor = times(factor, parts.factor)
+                pending.append((parts.single, flipped))
+            else:
+                links.append(transpose(node) if flipped else node)
     return (None, [x]) if pending else (factor, links)
 
 
@@ -103,20 +120,22 @@ def same(first: Expr, second: Expr) -> bool:
         a, b = pending.pop()
         if a is b:
             continue
-        if type(a) is not type(b) or isinstance(a, Variable) or a.dims != b.dims or len(a.args) != len(b.args):
-            return False
-        if isinstance(a, Constant) and isinstance(b, Constant):
-            if is_sparse(a.data) != is_sparse(b.data) or (a.data != b.data).sum():
-                return False
-        elif not all(
-            np.array_equal(getattr(a, key, 0), getattr(b, key, 0)) for key in (*_DETAILS, *getattr(a, "settings", ()))
-        ):
+        if not _same_operation(a, b):
             return False
         pending += zip(a.args, b.args, strict=True)
     return False
 
 
-_DETAILS = ("signs", "rows", "cols", "row_lengths", "turns", "groups", "called")
+def _same_operation(a: Expr, b: Expr) -> bool:
+    """For two distinct nodes, whatever their arguments are."""
+    if type(a) is not type(b) or isinstance(a, Variable):
+        return False
+    if a.dims != b.dims or len(a.args) != len(b.args):
+        return False
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return is_sparse(a.data) == is_sparse(b.data) and not (a.data != b.data).sum()
+    settings = a.settings if isinstance(a, Atom) else {}
+    return all(np.array_equal(getattr(a, key, 0), getattr(b, key, 0)) for key in (*_DETAILS, *settings))
 
 
 def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | None:
@@ -134,14 +153,16 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
         return None
     c = one.b - k * other.b
     c[np.abs(c) <= _ROUNDING * np.abs(one.b)] = 0
-    results = [_tidy(values, first) for values in (k, c)]
-    if any(result is None for result in results):
+    slope, offset = _tidy(k, first), _tidy(c, first)
+    if slope is None or offset is None:
         return None
-    return None if (k == 1).all() else results[0], results[1] if c.any() else None
+    return (None if (k == 1).all() else slope), (offset if c.any() else None)
 
 
 def _tidy(values: Array, like: Expr) -> Expr | None:
     """A scalar if one will do. Values that change with the turn would have no spelling, so they give None."""
-    if not len(values) or np.ptp(values) <= _ROUNDING * np.abs(values).max():
-        return as_expr(float(f"{values.mean() if len(values) else 0:.15g}"))
+    if not len(values):
+        return as_expr(0)
+    if np.ptp(values) <= _ROUNDING * np.abs(values).max():
+        return as_expr(float(f"{values.mean():.15g}"))
     return None if like.loop else constant(values.reshape(like.shape.dims))

@@ -11,18 +11,19 @@ import scipy.sparse as sp
 from cvxc.arrays import Array, Sparse, as_dense
 from cvxc.atoms.linear import Dot, vec
 from cvxc.atoms.quadratic import QuadForm, Square, SumSquares
-from cvxc.check.patterns import same, summands, times
+from cvxc.check.patterns import is_number, or_one, same, summands, times
 from cvxc.conic.matrix import Affine
 from cvxc.model import definite
 from cvxc.model.arrange import as_column, blocks, filled, matrices_of, part, rows_at, spread_to
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, variables_in
-from cvxc.model.expression import Constant, Expr, Product, Times, Variable, as_expr, constant, folded
+from cvxc.model.expression import Constant, Expr, Product, Times, Variable, constant, folded
 from cvxc.model.loops import lift
 from cvxc.model.walk import fold, post_order
 
 _NOISE = 1e-14  # of the terms that cancelled
 _MOST_ENTRIES = 1000  # that are taken one by one
+_MOST_FACTORS = 12  # that are compared with each other
 
 
 def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
@@ -41,9 +42,11 @@ def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
     if x.loop or with_constant or x.size > _MOST_ENTRIES:
         return None
     entries = [part(x, range(i, i + 1), range(j, j + 1)) for i, j in np.ndindex(x.shape.dims)]
-    forms = [form for entry in entries if (form := _by_hessian(entry, products, leaves, False))]
+    forms = [form for entry in entries if (form := _by_hessian(entry, products, leaves, with_constant=False))]
+    if len(forms) < len(entries):
+        return None
     cols = x.shape.cols.size
-    return blocks([forms[at : at + cols] for at in range(0, len(forms), cols)]) if len(forms) == len(entries) else None
+    return blocks([forms[at : at + cols] for at in range(0, len(forms), cols)])
 
 
 def _linear_args(node: Expr) -> Sequence[Expr]:
@@ -59,35 +62,56 @@ def _by_factors(x: Expr) -> Expr | None:
     distinct, entries, rest = list[Expr](), list[tuple[int, int, float]](), list[Expr]()
     for factor, above, below in summands(x):
         pair = [above[0].args[0]] * 2 if len(above) == 1 and isinstance(above[0], Square) else above
-        if below or len(pair) > 2 or (len(pair) == 1 and not pair[0].is_affine and _has_products(pair[0])):
+        if below or len(pair) > 2:
             return None
-        if len(pair) < 2:
-            rest.append(times(factor, pair[0]) if pair else factor or as_expr(1))
-            continue
-        if (factor and factor.size > 1) or not all(one.is_affine for one in pair) or len(distinct) > 12:
-            return None
-        distinct += [
-            one for at, one in enumerate(pair) if not any(same(one, other) for other in (*distinct, *pair[:at]))
-        ]
-        i, j = (next(at for at, other in enumerate(distinct) if same(one, other)) for one in pair)
-        entries.append((i, j, float(factor.data.item()) if isinstance(factor, Constant) else 1.0))
-    gram = np.zeros((len(distinct),) * 2)
+        if not pair:
+            rest.append(or_one(factor))
+        elif len(pair) == 1:
+            if not pair[0].is_affine and _has_products(pair[0]):
+                return None
+            rest.append(times(factor, pair[0]))
+        else:
+            has_one_weight = factor is None or factor.size <= 1
+            if not has_one_weight or not all(one.is_affine for one in pair) or len(distinct) > _MOST_FACTORS:
+                return None
+            i, j = (_place_among(distinct, one) for one in pair)
+            entries.append((i, j, float(factor.data.item()) if isinstance(factor, Constant) else 1.0))
+    if not entries:
+        return None
+    gram = np.zeros((len(distinct), len(distinct)))
     for i, j, weight in entries:
         gram[i, j] += weight / 2
         gram[j, i] += weight / 2
-    if not entries or not (curvature := definite.curvature_of(gram)):
+    curvature = definite.curvature_of(gram)
+    if not curvature:
         return None
-    sign = 1.0 if curvature & CONVEX else -1.0
-    gram, scale = sign * gram, np.abs(gram.diagonal())
-    for k in range(len(gram)):  # complete one square after another
-        if (pivot := gram[k, k]) > definite.TOLERANCE * scale[k]:
-            row = gram[k] / pivot
-            inside = reduce(Expr.__add__, [row[j] * distinct[j] for j in range(k, len(gram)) if row[j]])
-            rest.append(sign * pivot * Square(inside))
-            gram = gram - pivot * np.outer(row, row)
+    rest += _completed_squares(gram, distinct, sign=1.0 if curvature & CONVEX else -1.0)
     result = spread_to(reduce(Expr.__add__, rest or [0 * distinct[0]]), x.shape)
     result.span = x.span
     return result
+
+
+def _place_among(distinct: list[Expr], x: Expr) -> int:
+    """Where x stands in the list, to which it is added if it is new."""
+    for at, other in enumerate(distinct):
+        if same(x, other):
+            return at
+    distinct.append(x)
+    return len(distinct) - 1
+
+
+def _completed_squares(gram: Array, distinct: list[Expr], sign: float) -> list[Expr]:
+    """Terms that add up to the form, found by completing one square after another."""
+    gram, scale = sign * gram, np.abs(gram.diagonal())
+    squares = []
+    for k in range(len(gram)):
+        pivot = gram[k, k]
+        if pivot > definite.TOLERANCE * scale[k]:
+            row = gram[k] / pivot
+            inside = reduce(Expr.__add__, [row[j] * distinct[j] for j in range(k, len(gram)) if row[j]])
+            squares.append(sign * pivot * Square(inside))
+            gram = gram - pivot * np.outer(row, row)
+    return squares
 
 
 def _has_products(x: Expr) -> bool:
@@ -96,7 +120,9 @@ def _has_products(x: Expr) -> bool:
 
 def _replaced(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
     def visit(node: Expr, args: list[Expr]) -> Expr:
-        return replacements.get(node) or (folded(node.with_args(args)) if args else node)
+        if node in replacements:
+            return replacements[node]
+        return folded(node.with_args(args)) if args else node
 
     return fold([x], _linear_args, visit)[0]
 
@@ -131,8 +157,10 @@ def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant
     if not with_constant:
         if (slopes := 2 * as_dense(form[[-1], :-1])).any():
             result += constant(slopes) @ unknowns
-        result = result + float(form[-1, -1]) if form[-1, -1] else result
-        result = result if isinstance(rest, Constant) and rest.equals(0) else result + rest
+        if form[-1, -1]:
+            result += float(form[-1, -1])
+        if not is_number(rest, 0):
+            result += rest
         result.span = x.span
     return result
 
@@ -177,7 +205,9 @@ def _pairs(node: Expr, weights: Array, columns: Columns) -> tuple[Sparse, Sparse
     if isinstance(node, Product):
         used = np.flatnonzero(weights)
         turn, row, column = np.unravel_index(used, node.dims)
-        down, across = down[turn * bool(left.loop), row], across[turn * bool(right.loop), :, column]
+        first_turn = np.zeros_like(turn)
+        down = down[turn if left.loop else first_turn, row]
+        across = across[turn if right.loop else first_turn, :, column]
         shares = weights[used, None]
     else:
         shares = weights.reshape(node.dims)

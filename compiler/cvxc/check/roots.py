@@ -7,17 +7,20 @@ import numpy as np
 from cvxc.atoms.linear import Dot, Mean, Reshape, Total, vec
 from cvxc.atoms.quadratic import QuadForm, Sqrt, Square, SumSquares
 from cvxc.check import quadratics
-from cvxc.check.patterns import is_positive, summands, times
+from cvxc.check.patterns import is_positive, or_one, summands, times
 from cvxc.model.arrange import as_column, blocks, part, rows_at, spread_to, transpose
 from cvxc.model.convexity import CONVEX
-from cvxc.model.expression import Expr, Product, Times, as_expr, folded
+from cvxc.model.expression import Expr, Product, Times, folded
 from cvxc.model.loops import Listing, LoopSum, lift
 from cvxc.model.shapes import SCALAR, Shape
 
 
 def as_squares(x: Expr) -> list[Expr] | None:
     """Blocks whose squares add up to x; if x is no scalar, each block has one row for each entry."""
-    return _roots(x) or (_roots(whole) if (whole := quadratics.gathered(x, with_constant=True)) else None)
+    if parts := _roots(x):
+        return parts
+    whole = quadratics.gathered(x, with_constant=True)
+    return None if whole is None else _roots(whole)
 
 
 def one_block(parts: list[Expr], shape: Shape) -> Expr:
@@ -31,11 +34,12 @@ def _roots(x: Expr) -> list[Expr] | None:
     for factor, above, below in summands(x):
         if below or len(above) > 1 or not is_positive(factor, or_zero=True):
             return None
-        root = factor and Sqrt.of(factor)
+        root = None if factor is None else Sqrt.of(factor)
         if root and not root.shape.is_scalar:
             root = vec(spread_to(root, x.shape))
         if not above:
-            parts.append(repeated(root or as_expr(1), x.shape if root and root.shape.size > 1 else SCALAR, x.shape))
+            root = or_one(root)
+            parts.append(repeated(root, x.shape if root.shape.size > 1 else SCALAR, x.shape))
         elif own := _roots_of_term(above[0]):
             parts += [times(root, repeated(one, above[0].shape, x.shape)) for one in own]
         else:
@@ -50,20 +54,34 @@ def _roots_of_term(term: Expr) -> list[Expr] | None:
         return [term.in_rows(term.args[0])]
     if isinstance(term, QuadForm) and term.curvature & CONVEX:
         return [term.rooted(term.args[0])]
-    if isinstance(term, Product | Dot) and term.is_linear and term.shape.is_scalar:
+    if is_weighted_sum(term):
         term = as_total(term)
-    if isinstance(term, Total) and term.count and (parts := _roots(inside := term.args[0])):
-        if not term.shape.is_scalar:
-            columns = [
-                part(one, None, range(k, k + 1)) if one.dims[2] > 1 else one
-                for one in parts
-                for k in range(one.dims[2])
-            ]
-            parts = [term.in_rows(shaped_like(column, inside.shape)) for column in columns]
-        return [term.count**-0.5 * one for one in parts] if isinstance(term, Mean) else parts
-    if isinstance(term, LoopSum) and term.shape.is_scalar and not term.loop and (parts := _roots(term.args[0])):
+    if isinstance(term, Total) and term.count:
+        return _roots_of_total(term)
+    if isinstance(term, LoopSum) and term.shape.is_scalar and not term.loop:
+        parts = _roots(term.args[0]) or []
         return [folded(Listing(lift(vec(one), term.inner), term.inner, None)) for one in parts]
     return None
+
+
+def _roots_of_total(term: Total) -> list[Expr] | None:
+    inside = term.args[0]
+    parts = _roots(inside)
+    if not parts:
+        return None
+    if not term.shape.is_scalar:
+        parts = [term.in_rows(shaped_like(column, inside.shape)) for one in parts for column in _columns(one)]
+    return [term.count**-0.5 * one for one in parts] if isinstance(term, Mean) else parts
+
+
+def _columns(block: Expr) -> list[Expr]:
+    count = block.shape.cols.size
+    return [block] if count == 1 else [part(block, None, range(k, k + 1)) for k in range(count)]
+
+
+def is_weighted_sum(x: Expr) -> bool:
+    """Whether it is an inner product with a constant."""
+    return isinstance(x, Product | Dot) and x.is_linear and x.shape.is_scalar
 
 
 def as_total(product: Expr) -> Total:

@@ -1,8 +1,7 @@
-"""Statements: declarations, definitions, functions, the objective and outputs."""
+"""Statements in order: definitions, functions, the objective and outputs."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -12,25 +11,22 @@ from cvxc import limits
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.linear import cols, rows
 from cvxc.check import calls, names, parameters
-from cvxc.check.constraints import Constraints
+from cvxc.check.declarations import Declarations
 from cvxc.check.expressions import Scope, Value
 from cvxc.check.names import BUILT_IN_VALUES, Names, UserFunction
-from cvxc.check.values import Absent, NeedsPoint, Unavailable, Unsized, Varies, setting_value
+from cvxc.check.values import NeedsPoint, Unavailable, Unsized
 from cvxc.data.tables import Table
 from cvxc.errors import CvxError, did_you_mean
-from cvxc.model import shapes
-from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
-from cvxc.model.expression import Constant, Expr, Variable, Written, as_expr
+from cvxc.model.expression import Constant, Expr, Variable, Written
 from cvxc.model.model import Objective, Step
 from cvxc.model.optimum import Optimum, never_evaluated
-from cvxc.model.shapes import Axis, Shape
+from cvxc.model.shapes import Shape
 from cvxc.model.text import scalar
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 Loader = Callable[[Path, bool | None, str | int | None], Table]
-_SIZE = Setting(kind="whole", least=0)
 
 
 class Sized(Exception):
@@ -40,13 +36,12 @@ class Sized(Exception):
         self.variable = variable
 
 
-class Statements(Constraints):
+class Statements(Declarations):
     """Runs a file's statements in order."""
 
     def __init__(self, survey: Names, data: Mapping[str, Table], load: Loader, unrolled: set[Node]) -> None:
-        super().__init__(unrolled)
-        self.survey, self.data, self.load = survey, data, load
-        self.values: dict[str, Value] = {}
+        super().__init__(survey, data, unrolled)
+        self.load = load
         self.functions: dict[str, UserFunction] = {}
         self.variables: list[Variable] = []
         self.objective: Objective | None = None
@@ -72,7 +67,8 @@ class Statements(Constraints):
         try:
             match statement:
                 case tree.Declaration(kind="variable"):
-                    self.variables.append(variable := self._variable(statement, self.scope))
+                    variable = self._variable(statement, self.scope)
+                    self.variables.append(variable)
                     self.values[statement.name] = variable
                     self._unknowns += variable.size
                     limits.VARIABLES.check(self._unknowns, subject="the model")
@@ -96,7 +92,7 @@ class Statements(Constraints):
         self._in_output = isinstance(statement, tree.Output)
         try:
             if isinstance(statement, tree.Declaration):
-                self.values[name] = self._parameter(statement)
+                self.values[name] = self._parameter(statement, self.scope)
             else:
                 self.values[name] = _named(self.expression(statement.children[0], self.scope), name, self._in_output)
         except Unavailable as error:
@@ -114,96 +110,6 @@ class Statements(Constraints):
             offer = f"add up its entries: `sum({written.span.brief})`"
             raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=offer)
         return Objective(x, statement.maximize, statement.span)
-
-    def _axis(self, node: Node, scope: Scope) -> tuple[Axis, Constant]:
-        size = self.constant(node, scope, "a size")
-        try:
-            return size.counts or Axis(setting_value(size, _SIZE, "a size")), size
-        except CvxError as error:
-            raise error._at(node.span) from None
-
-    def _variable(self, statement: tree.Declaration, scope: Scope) -> Variable:
-        if statement.default:
-            raise CvxError(
-                "a variable has no default", help=f"to fix it, write `{statement.name} == ...` as a constraint"
-            )
-        if len(statement.sizes) > 3:
-            raise CvxError("a variable has at most three sizes")
-        attributes = parameters.attribute_names(statement.attributes)
-        axes, sizes = (
-            zip(*(self._axis(size, scope) for size in statement.sizes), strict=True) if statement.sizes else ((), ())
-        )
-        shape = Shape(*axes[-2:])
-        if matrix_only := set(attributes) - {"nonneg", "nonpos"}:
-            shapes.require_square(shape, matrix_only.pop())
-        if {"psd", "nsd"} & set(attributes):
-            limits.SEMIDEFINITE_SIDE.check(shape.rows.size)
-        family = (axes[0].size, *shape.dims) if len(axes) == 3 else None
-        if family and scope.loop:  # a family for each turn would have four axes
-            raise Varies(scope.loop)
-        variable = Variable(
-            statement.name, Shape(Axis(family[0] * family[1]), shape.cols) if family else shape, attributes, scope.loop
-        )
-        variable.sizes, variable.family, variable.span = sizes, family, statement.span
-        limits.VARIABLES.check(max([variable.size, *(axis.size for axis in axes)]))
-        return variable
-
-    def _parameter(self, statement: tree.Declaration) -> Constant:
-        name, attributes = statement.name, parameters.attribute_names(statement.attributes)
-        new_sizes = [size.name for size in statement.sizes if isinstance(size, tree.Name) and self._is_new(size.name)]
-        if len(statement.sizes) > 3:
-            raise CvxError("a parameter has at most three sizes")
-        default = None
-        if name in self.data:
-            value = parameters.from_table(self.data[name])
-        elif statement.default:
-            value = default = self.constant(statement.default, self.scope, "a default")
-        else:
-            offer = did_you_mean(name, self.data.keys() - self.survey.parameters)
-            absent = Absent(
-                f"the parameter `{name}` has no data",
-                statement.span,
-                help=offer or "supply it, or give it a default with `=`",
-            )
-            self.values |= dict.fromkeys(new_sizes, absent)
-            raise absent
-        axes: list[Axis] = []
-        if statement.sizes:
-            value, axes = parameters.oriented(value, name, len(statement.sizes))
-        for attribute in attributes:
-            value = parameters.with_attribute(value, name, attribute)
-            if value.warning:
-                self.warnings.setdefault(value.warning, statement.span)
-        value = copy.copy(value)
-        value.name, value.span, value.origin, value.may_be_row = name, statement.span, default, False
-        value.file = value.file if value.file is not None else self._file_of(default, name)
-        shape = f"({', '.join(str(axis.size) for axis in axes)})" if axes else ""
-        value.declaration = " ".join([f"parameter {name}{shape}", *attributes])
-        for at, (size, axis) in enumerate(zip(statement.sizes, axes, strict=True)):
-            if isinstance(size, tree.Name) and self._is_new(size.name):
-                symbol = as_expr(axis.size) if value.family else (cols if at else rows)(value)
-                assert isinstance(symbol, Constant)
-                symbol.name, symbol.counts, symbol.span = size.name, axis, size.span
-                self.values[size.name] = symbol
-            elif (declared := self._axis(size, self.scope)[0]).size != axis.size:
-                found = "a family of {} {}×{} matrices".format(*value.family) if value.family else value.shape
-                said = (
-                    f"`{size.span.brief}` is {declared.size}"
-                    if not isinstance(size, tree.Literal)
-                    else f"this size is {declared.size}"
-                )
-                raise CvxError(f"{said}, but the data for `{name}` is {found}", size.span)
-            else:
-                shapes.meet(declared, axis)
-        return value
-
-    def _file_of(self, default: Constant | None, name: str) -> str | None:
-        return self.data[name].file or "" if default is None else None
-
-    def _is_new(self, name: str) -> bool:
-        return isinstance(self.values.get(name), Absent) or not (
-            name in self.values or name in self.data or name in self.survey.defined
-        )
 
     def _function(self, statement: tree.Function) -> None:
         if statement.name in self.functions:
@@ -289,7 +195,8 @@ class Statements(Constraints):
             f", {name}={scalar(settings[name])}" for name in ("header", "sheet") if settings[name] is not None
         )
         from_here = node.span.source.folder.resolve() == Path.cwd()
-        table.origin = Written(f"load({scalar(settings['path'] if from_here else path.resolve().as_posix())}{options})")
+        shown = settings["path"] if from_here else path.resolve().as_posix()
+        table.origin = Written(f"load({scalar(shown)}{options})")
         return table
 
     def inline(self, function: UserFunction, scope: Scope) -> Expr:
@@ -298,14 +205,16 @@ class Statements(Constraints):
             return self.expression(definition.children[0], scope)
         if self._in_output:
             raise never_evaluated(definition.name)
-        passed, objective, constraints = [x for x in scope.local.values() if isinstance(x, Expr)], None, []
+        passed = [x for x in scope.local.values() if isinstance(x, Expr)]
+        objective, constraints = None, []
         own: list[Variable] = []
         for statement in definition.children:
             try:
                 if isinstance(statement, tree.Declaration | tree.Definition) and statement.name in scope.local:
                     raise CvxError(f"`{statement.name}` is already defined in this function")
                 if isinstance(statement, tree.Declaration) and statement.kind == "variable":
-                    own.append(variable := self._variable(statement, scope))
+                    variable = self._variable(statement, scope)
+                    own.append(variable)
                     variable.sizes, variable.is_local = None, True
                     scope = scope.binding(statement.name, variable)
                 elif isinstance(statement, tree.Definition):
