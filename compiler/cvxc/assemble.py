@@ -21,10 +21,11 @@ from cvxc.model.arrange import matrices_of
 from cvxc.model.atom import Atom, Differentiable, Kink
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns
-from cvxc.model.expression import Constant, Expr, Variable, as_expr
+from cvxc.model.expression import Constant, Expr, as_expr
 from cvxc.model.model import Constraint, Model, Objective, Origin, Step, constraint
 from cvxc.model.rows import Rows, rows_of
 from cvxc.model.shapes import SCALAR
+from cvxc.model.variable import Variable
 from cvxc.model.walk import fold
 from cvxc.reduce import Names, reduce
 

@@ -9,11 +9,13 @@ from dataclasses import replace
 from cvxc.errors import Span
 from cvxc.model.arrange import filled
 from cvxc.model.atom import Builder, Reducible
-from cvxc.model.expression import Constant, Expr, Sum, Times, Variable, folded
+from cvxc.model.expression import Constant, Expr, Sum, Times, folded
 from cvxc.model.model import Model, Step
+from cvxc.model.variable import Variable
 from cvxc.model.walk import post_order
 
 _FILL = 2000  # entries that spreading may repeat before a variable is cheaper
+_FEW = 16  # a sum of fewer terms, or with fewer repeats, is always spread
 
 
 class Names:
@@ -23,9 +25,10 @@ class Names:
         self._is_taken, self._counts = is_taken, Counter[str]()
 
     def __call__(self, hint: str) -> str:
+        stem = f"{hint}_" if hint[-1].isdigit() else hint
         while True:
             self._counts[hint] += 1
-            name = f"{hint}{'_' * hint[-1].isdigit()}{self._counts[hint]}"
+            name = f"{stem}{self._counts[hint]}"
             if not self._is_taken(name):
                 return name
 
@@ -74,12 +77,15 @@ class _Reducer:
                 done[node] = folded(node.with_args([done[arg] for arg in node.args]))
             else:
                 assert isinstance(node, Reducible)
-                args = [self.affine(arg, place) for arg in node.args]
-                if all(isinstance(arg, Constant) for arg in args) or isinstance(node, self._keeps):
-                    done[node] = folded(node.with_args(args))
-                else:
-                    done[node] = self.objective(node.as_terms(*args) or self._expansion(node, args, place), place)
+                done[node] = self._term(node, place)
         return done[root]
+
+    def _term(self, node: Reducible, span: Span) -> Expr:
+        """An atom that sits directly in the objective."""
+        args = [self.affine(arg, span) for arg in node.args]
+        if all(isinstance(arg, Constant) for arg in args) or isinstance(node, self._keeps):
+            return folded(node.with_args(args))
+        return self.objective(node.as_terms(*args) or self._expansion(node, args, span), span)
 
     def _reduced(self, node: Expr, args: list[Expr], span: Span) -> Expr:
         if not args:
@@ -98,11 +104,8 @@ class _Reducer:
         if not node.size or not any(arg.size for arg in args):  # an empty norm is 0
             return filled(0, *node.shape.dims)
         if node not in self._expansions:
-            build = Builder(
-                Step(span, " ".join((type(node).rule.__doc__ or "").split()), [], node.restricts),
-                node.loop,
-                self._fresh,
-            )
+            comment = " ".join((type(node).rule.__doc__ or "").split())
+            build = Builder(Step(span, comment, [], node.restricts), node.loop, self._fresh)
             self._expansions[node] = node.rule(build, *args)
             self.variables += build.variables
             self.add(build.step)
@@ -110,17 +113,17 @@ class _Reducer:
 
     def _breadth(self, node: Expr) -> float:
         """Roughly how many variables each entry of a linear node holds, if it adds up entries."""
-        breadths = [
-            self._breadths.get(arg, 1) * (1 if node.selects else max(1, arg.size / max(1, node.size)))
-            for arg in node.operands
-            if not isinstance(arg, Constant)
-        ]
+        breadths = []
+        for arg in node.operands:
+            if not isinstance(arg, Constant):
+                added_up = 1 if node.selects else max(1, arg.size / max(1, node.size))
+                breadths.append(self._breadths.get(arg, 1) * added_up)
         return max(breadths, default=1)
 
     def _unspread(self, x: Expr, size: int, span: Span) -> Expr:
         """A variable for a long sum that is about to be repeated, as in x - mean(x), which would have n² entries."""
         repeats, breadth = size / max(1, x.size), self._breadths.get(x, 1)
-        if min(repeats, breadth) < 16 or repeats * breadth < _FILL:
+        if min(repeats, breadth) < _FEW or repeats * breadth < _FILL:
             return x
         build = Builder(Step(span, "A sum that is used many times is a variable.", [], False), x.loop, self._fresh)
         stand_in = build.variable("total", x.shape)

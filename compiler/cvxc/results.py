@@ -8,8 +8,9 @@ import numpy as np
 
 from cvxc.arrays import Array, as_dense
 from cvxc.errors import CvxError
-from cvxc.model.expression import Constant, Variable
+from cvxc.model.expression import Constant
 from cvxc.model.shapes import Axis
+from cvxc.model.variable import Variable
 
 
 class Result(NamedTuple):

@@ -17,6 +17,7 @@ from cvxc.model.atom import Atom, Builder, Reduction, builtin, dim_setting, sett
 from cvxc.model.expression import Bilinear, Constant, Expr, Written, stacked
 from cvxc.model.shapes import Axis, Shape
 from cvxc.model.text import Level, Text
+from cvxc.model.variable import eigenvalue_sign
 
 
 class Total(Reduction, name="sum"):
@@ -170,8 +171,7 @@ class Trace(Atom, name="trace"):
 
     @property
     def sign(self) -> convexity.Sign:
-        attributes = getattr(self.args[0], "attributes", ())
-        return super().sign | convexity.Sign(("psd" in attributes) + 2 * ("nsd" in attributes))
+        return super().sign | eigenvalue_sign(self.args[0])
 
     def value(self, matrix: Array) -> Array:
         return np.einsum("kii->k", matrix)[:, None, None]

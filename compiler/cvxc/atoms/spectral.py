@@ -17,6 +17,7 @@ from cvxc.model.atom import Atom, Builder, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, Sign
 from cvxc.model.expression import Expr
 from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.variable import eigenvalue_sign
 
 _NEAR = 1e-7  # an eigenvalue within this share of the largest counts as zero where zero is allowed
 
@@ -31,8 +32,7 @@ class OfEigenvalues(Atom):
 
     @property
     def sign(self) -> Sign:
-        attributes = getattr(self.args[0], "attributes", ())
-        return Sign(("psd" in attributes) + 2 * ("nsd" in attributes))
+        return eigenvalue_sign(self.args[0])
 
     def value(self, matrix: Array) -> Array:
         return self.combine(np.linalg.eigvalsh(definite.symmetrised(matrix, self.called)))[:, None, None]

@@ -23,6 +23,9 @@ from cvxc.model.show import describe
 from cvxc.model.text import Level
 from cvxc.model.walk import post_order
 
+_LONGEST_QUOTE = 200  # characters of the source that a hint repeats
+_MOST_COMPARED = 4  # terms of a sum whose column names are compared in pairs
+
 
 def _opposite(curvature: Curvature) -> Curvature:
     return convexity.carried(curvature, DECREASING)
@@ -38,12 +41,7 @@ def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[Cvx
     span = place.span if isinstance(place, Objective) else place.origin.span
     while True:
         span = x.span or span
-        is_product = isinstance(x, Bilinear) and not x.is_linear  # at fault whatever its factors are
-        inner = None if is_product else next((arg for arg in x.args if not arg.facts.curvature), None)
-        if inner is None and x.is_linear:
-            inner, needs = _summand_at_fault(x, needs)
-        elif inner is not None and x.is_linear:
-            needs = convexity.carried(needs, x.monotonicity[x.args.index(inner)]) or needs
+        inner, needs = _argument_at_fault(x, needs)
         if inner is None:
             break
         x = inner
@@ -57,12 +55,25 @@ def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[Cvx
     return CvxError(subject, error._span or span, note=error._note, others=error._others, help=error._help), x
 
 
+def _argument_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
+    """The argument to look into next, and the curvature that it needs; None where x itself is at fault."""
+    if isinstance(x, Bilinear) and not x.is_linear:  # at fault whatever its factors are
+        return None, needs
+    inner = next((arg for arg in x.args if not arg.facts.curvature), None)
+    if not x.is_linear:
+        return inner, needs
+    if inner is None:
+        return _summand_at_fault(x, needs)
+    return inner, convexity.carried(needs, x.monotonicity[x.args.index(inner)]) or needs
+
+
 def _summand_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
     """The argument of a linear node that spoils it; None where a constant's sign does."""
     for arg, way in zip(x.args, x.monotonicity, strict=True):
         if convexity.carried(arg.facts.curvature, way) & needs != needs:
-            by_weight = way is NEITHER or (isinstance(x, Bilinear) and way is DECREASING and not _is_literal(x.factor))
-            return None if by_weight else arg, convexity.carried(needs, way) or needs
+            has_negative_data = isinstance(x, Bilinear) and way is DECREASING and not _is_literal(x.factor)
+            culprit = None if way is NEITHER or has_negative_data else arg
+            return culprit, convexity.carried(needs, way) or needs
     return None, needs
 
 
@@ -95,17 +106,23 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> Cv
     arg, way = next((arg, way) for arg, way in moves if not convexity.compose(x.curvature, [(arg.facts, way)]))
     needed = convexity.carried(x.curvature, way) or AFFINE
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
-    note, offer = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}", ""
-    keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
-    if keeps_solution and x is root and isinstance(place, Objective) and not _lacks(arg, place.needs):
-        verb = "maximize" if place.maximize else "minimize"
-        offer = f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
+    note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
+    offer = _offer_to_unwrap(x, arg, place) if x is root and isinstance(place, Objective) else ""
     name = None
     if x.span and x.span.text.startswith(f"{x.called}("):
         name = x.span._replace(end=x.span.start + len(x.called))
         if arg.span and x.span.holds(arg.span):
             return CvxError("", name, note=note, others=[(arg.span, arg.facts.curvature.word)], help=offer)
     return CvxError("", name, note=f"{note}, but `{describe(arg)}` is {arg.facts.curvature.word}", help=offer)
+
+
+def _offer_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective) -> str:
+    """An increasing function around the whole objective can be left out."""
+    keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
+    if not keeps_solution or _lacks(arg, objective.needs):
+        return ""
+    verb = "maximize" if objective.maximize else "minimize"
+    return f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
 
 
 def _quotient_fault(above: Expr, below: Expr) -> CvxError:
@@ -116,41 +133,40 @@ def _quotient_fault(above: Expr, below: Expr) -> CvxError:
     if is_square:
         spelling = f"quad_over_lin({describe(above.args[0])}, {divisor})"
     else:
-        spelling = f"{describe(above, Level.PRODUCT)}{'*' if above.shape.is_scalar else '.*'}inv_pos({divisor})"
+        times = "*" if above.shape.is_scalar else ".*"
+        spelling = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
     offer = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
     return CvxError("", note=f"the sign of `{divisor}` is not known", help=offer)
 
 
 def _text(x: Expr) -> str:
-    return x.name or (x.span.text if x.span and len(x.span.text) < 200 else describe(x))
+    if x.name:
+        return x.name
+    return x.span.text if x.span and len(x.span.text) < _LONGEST_QUOTE else describe(x)
 
 
 def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_negated: bool) -> CvxError:
-    curvature, offer = x.facts.curvature, ""
-    word = (
-        f"{curvature.word}, so with its minus sign it is {_opposite(curvature).word}" if is_negated else curvature.word
-    )
+    word = x.facts.curvature.word
+    if is_negated:
+        word += f", so with its minus sign it is {_opposite(x.facts.curvature).word}"
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        note = f"this is {word}, but only what is {place.needs.word} can be {verb}"
-        offer = f"did you mean `{other}`?" if not _lacks(root, _opposite(place.needs)) else ""
-    elif place.relation in ("<=", ">="):
-        note = f"this is {word}, but the smaller side must be convex and the larger side concave"
-    else:
-        kind = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}.get(
-            place.relation, "the members of a cone"
-        )
-        note = f"this is {word}, but {kind} must be affine"
-        if (
-            place.relation == "=="
-            and root.facts.curvature
-            and all(one is root or one.is_affine for one in place.members)
-        ):
-            relaxed = "<=" if (root is place.members[0]) == (root.facts.curvature is CONVEX) else ">="
-            offer = (
-                f"with `{relaxed}` it is convex, and has the same solution if the objective presses against the bound"
-            )
-    return CvxError("", note=note, help=offer)
+        offer = "" if _lacks(root, _opposite(place.needs)) else f"did you mean `{other}`?"
+        return CvxError("", note=f"this is {word}, but only what is {place.needs.word} can be {verb}", help=offer)
+    if place.relation in ("<=", ">="):
+        return CvxError("", note=f"this is {word}, but the smaller side must be convex and the larger side concave")
+    kinds = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}
+    kind = kinds.get(place.relation, "the members of a cone")
+    return CvxError("", note=f"this is {word}, but {kind} must be affine", help=_offer_to_relax(root, place))
+
+
+def _offer_to_relax(side: Expr, constraint: Constraint) -> str:
+    others_are_affine = all(one is side or one.is_affine for one in constraint.members)
+    if constraint.relation != "==" or not side.facts.curvature or not others_are_affine:
+        return ""
+    is_left, is_convex = side is constraint.members[0], side.facts.curvature is CONVEX
+    relaxed = "<=" if is_left == is_convex else ">="
+    return f"with `{relaxed}` it is convex, and has the same solution if the objective presses against the bound"
 
 
 def warnings(model: Sequence[Expr], outputs: Sequence[Expr]) -> Iterator[tuple[str, Span | None]]:
@@ -198,10 +214,10 @@ def _anywhere(node: Expr) -> Iterator[str]:
     if isinstance(node, Product):
         yield from _partly_shared(node.args[0].shape.cols, node.args[1].shape.rows)
     if isinstance(node, Sum | Times) and not node.shape.is_vector:
-        for first, second in combinations(node.args[:4], 2):
+        for first, second in combinations(node.args[:_MOST_COMPARED], 2):
             yield from _partly_shared(first.shape.cols, second.shape.cols)
         for arg in node.args:
-            if getattr(arg, "may_be_row", False) and node.dims[1] == node.dims[2] == arg.shape.size:
+            if isinstance(arg, Constant) and arg.may_be_row and node.dims[1] == node.dims[2] == arg.shape.size:
                 yield (
                     f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; "
                     f"write `{arg.name}'` for columns, or declare it"
@@ -209,7 +225,9 @@ def _anywhere(node: Expr) -> Iterator[str]:
 
 
 def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:
-    if first.names is not None and second.names is not None and first.size == second.size:
-        ours, theirs = set(first.names) - {""}, set(second.names) - {""}
-        if ours & theirs and ((first.names != second.names) & (first.names != "") & (second.names != "")).any():
-            yield f"columns are matched by position, but their names differ in part: {listing(sorted(ours ^ theirs))}"
+    if first.names is None or second.names is None or first.size != second.size:
+        return
+    ours, theirs = set(first.names) - {""}, set(second.names) - {""}
+    both_named = (first.names != "") & (second.names != "")
+    if ours & theirs and (both_named & (first.names != second.names)).any():
+        yield f"columns are matched by position, but their names differ in part: {listing(sorted(ours ^ theirs))}"

@@ -60,7 +60,7 @@ def _run(state: Statements, statements: Sequence[Node]) -> None:
         statement = pending.popleft()
         try:
             state.run(statement)
-            if isinstance(state.values.get(getattr(statement, "name", "")), Unsized):
+            if isinstance(statement, tree.Named) and isinstance(state.values.get(statement.name), Unsized):
                 waiting.append(statement)
         except Unsized as error:  # a later statement may still size it
             unsized = unsized or error

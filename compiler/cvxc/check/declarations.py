@@ -16,8 +16,9 @@ from cvxc.data.tables import Table
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.model import shapes
 from cvxc.model.atom import Setting
-from cvxc.model.expression import Constant, Variable, as_expr
+from cvxc.model.expression import Constant, as_expr
 from cvxc.model.shapes import Axis, Shape
+from cvxc.model.variable import Variable
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -15,9 +15,10 @@ from cvxc.check.values import Unavailable, Unsized
 from cvxc.errors import CvxError, Span, counted
 from cvxc.model.arrange import transpose
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.expression import Constant, Expr, Loop, Quotient, Sum, Times, Variable, folded
+from cvxc.model.expression import Constant, Expr, Loop, Quotient, Sum, Times, folded
 from cvxc.model.loops import lift
 from cvxc.model.shapes import Axis
+from cvxc.model.variable import Variable
 from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
@@ -138,7 +139,7 @@ class Expressions:
         value = scope.local[node.name] if node.name in scope.local else self.lookup(node)
         if isinstance(value, Unavailable):
             return value
-        if getattr(value, "family", None) and not indexed:
+        if value.family and not indexed:
             raise CvxError(f"`{node.name}` is a family of matrices", help=f"use one of them, as in `{node.name}[k]`")
         return lift(value, scope.loop) if value.loop else value
 
@@ -161,7 +162,7 @@ class Expressions:
                 return self._comparison(node, args)
             case tree.Matrix():
                 places = [(i, j) for i, length in enumerate(node.row_lengths) for j in range(length)]
-                zeros = {at for at, entry in zip(places, node.children, strict=True) if getattr(entry, "value", 1) == 0}
+                zeros = {at for at, entry in zip(places, node.children, strict=True) if tree.is_zero(entry)}
                 remaining = iter(args)
                 return operators.join([[next(remaining) for _ in range(length)] for length in node.row_lengths], zeros)
             case tree.Loop():
@@ -199,7 +200,7 @@ class Expressions:
         x = self._name(base, scope, indexed=True) if isinstance(base, tree.Name) else self.expression(base, scope)
         if isinstance(x, Unavailable):
             raise x
-        family, shape = getattr(x, "family", None), x.shape
+        family, shape = x.family, x.shape
         axes = [Axis(family[0])] if family else [shape.cols if shape.is_row and len(written) == 1 else shape.rows]
         keys = [
             None if isinstance(key, tree.Everything) else self.constant(key, replace(scope, axis=axis), "an index")

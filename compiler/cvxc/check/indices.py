@@ -29,24 +29,29 @@ def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
     first, step, last = np.broadcast_arrays(values[0], values[1] if len(ends) == 3 else 1.0, values[-1])
     if not step.all():
         raise CvxError("a range cannot have a step of zero")
-    counts = np.maximum(np.floor((last - first) / step * (1 + 1e-14) + 1e-10) + 1, 0)
-    return first, step, counts, Written(":".join("{}" for _ in ends), ends, Level.RANGE)
+    steps = (last - first) / step * (1 + 1e-14) + 1e-10  # so that rounding does not lose the last value of 0:0.1:0.3
+    counts = np.maximum(np.floor(steps) + 1, 0)
+    return first, step, counts, _range_text(ends)
+
+
+def _range_text(ends: Sequence[Constant]) -> Expr:
+    return Written(":".join("{}" for _ in ends), ends, Level.RANGE)
+
+
+def _as_position(end: Constant, along: Axis) -> Constant:
+    if end.data.dtype != object:
+        return end
+    return Constant(positions_of(end, along, "name", "this axis")[None] + 1.0, loop=end.loop)
 
 
 def range_value(ends: Sequence[Constant], along: Axis | None) -> Constant:
     """A range as a vector. Inside an index, its ends may be names `along` the axis."""
     if along is not None and any(end.data.dtype == object for end in ends):
-        places = [
-            Constant(positions_of(end, along, "name", "this axis")[None] + 1.0, loop=end.loop)
-            if end.data.dtype == object
-            else end
-            for end in ends
-        ]
-        result = range_value(places, None)
-        result.origin = Written(":".join("{}" for _ in ends), ends, Level.RANGE)
+        result = range_value([_as_position(end, along) for end in ends], None)
+        result.origin = _range_text(ends)
         return result
     first, step, counts, text = range_parts(ends)
-    loop = next((end.loop for end in ends if end.loop), None)
+    loop = _loop_of(ends)
     if loop and (counts != counts[0]).any():
         raise Varies(loop)
     limits.ENTRIES.check(counts.sum())
@@ -58,7 +63,8 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
     if len(keys) > 2:
         raise CvxError(f"`{name}` has at most two indices", help="in a family of matrices, write `A[k][i, j]`")
     if len(keys) == 1 and (table := as_matrix(x)).shape.is_vector:
-        x, keys_by_axis = table, [None, keys[0]] if table.shape.is_row else [keys[0], None]
+        x = table
+        keys_by_axis = [None, keys[0]] if table.shape.is_row else [keys[0], None]
     elif len(keys) == 1:
         key = "i" if keys[0] is None else describe(keys[0])
         offer = (

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from cvxc import limits
+from cvxc.arrays import Array
 from cvxc.atoms.piecewise import LoopExtreme, Maximum, Minimum
 from cvxc.check.expressions import Expressions, Scope
 from cvxc.check.indices import range_parts
@@ -84,7 +85,8 @@ class Loops(Expressions):
         values = counted = first[turns] + step[turns] * offsets
         origin = Written(counter)
         if vector is not None:
-            values = vector.data.reshape(len(vector.data), vector.shape.size)[turns * bool(vector.loop), offsets]
+            by_turn = vector.data.reshape(len(vector.data), vector.shape.size)
+            values = by_turn[turns if vector.loop else 0, offsets]
             origin = Written(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
         loop = Loop(scope.loop, turns, header, (clause.index, values), (counter, counted))
         index = Constant(values[:, None, None], loop=loop, origin=origin)
@@ -118,7 +120,8 @@ class Loops(Expressions):
                     yield scope
                 continue
             vector = same_at_each_turn(self._vector(clause.children[0], scope))
-            limits.UNROLLED_TURNS.check(total := total + vector.size, clause.span, "this loop")
+            total += vector.size
+            limits.UNROLLED_TURNS.check(total, clause.span, "this loop")
             for at, value in enumerate(vector.data.ravel().tolist()):
                 inner = scope.binding(clause.index, Constant(vector.data.reshape(-1, 1, 1)[at : at + 1]))
                 yield replace(inner, indices=(*scope.indices, (clause.index, value)))
@@ -130,41 +133,46 @@ class Loops(Expressions):
             raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=offer)
         if function is None:
             _require_list(node)
-        turns = self.turns(
-            node, scope, lambda inner: (numeric if function else _as_it_is)(self.expression(body, inner))
-        )
+
+        def item_of(inner: Scope) -> Expr:
+            item = self.expression(body, inner)
+            return item if function is None else numeric(item)
+
+        turns = self.turns(node, scope, item_of)
         items = [item for _, item in turns]
         if not items:
-            if function in (None, "sum"):
-                return filled(0, 0, 1) if function is None else as_expr(0)
+            if function is None:
+                return filled(0, 0, 1)
+            if function == "sum":
+                return as_expr(0)
             raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
         inner = turns[0][0].loop
         if inner is not None and inner is not scope.loop:
             return _combined(node, items[0], inner, scope.loop)
-        if function is None:
-            return _unrolled_list(node, turns)
-        shapes = [item.shape for item in items if not _is_zero(item)]  # an empty sum is 0, in any shape
-        if odd := next((shape for shape in shapes if shape.dims != shapes[0].dims), None):
-            raise CvxError(f"`{function}` combines items of one shape, but has {shapes[0]} and {odd}")
-        if function in ("max", "min"):
-            return (Maximum if function == "max" else Minimum)(*items) if len(items) > 1 else items[0]
-        total = Sum(items, [1] * len(items))
-        return total if function == "sum" else folded(total) / len(items)
+        return _unrolled_list(node, turns) if function is None else _unrolled_combination(function, items)
+
+
+def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
+    shapes = [item.shape for item in items if not _is_zero(item)]  # an empty sum is 0, in any shape
+    for shape in shapes:
+        if shape.dims != shapes[0].dims:
+            raise CvxError(f"`{function}` combines items of one shape, but has {shapes[0]} and {shape}")
+    if function in ("max", "min"):
+        extreme = Maximum if function == "max" else Minimum
+        return extreme(*items) if len(items) > 1 else items[0]
+    total = Sum(items, [1] * len(items))
+    return total if function == "sum" else folded(total) / len(items)
 
 
 def _is_zero(x: Expr) -> bool:
     return isinstance(x, Constant) and x.shape.is_scalar and x.equals(0)
 
 
-def _as_it_is(x: Expr) -> Expr:
-    return x
-
-
 def _steps(node: tree.Loop) -> Iterator[tree.Clause]:
     """The clauses, with `if a and b` as two, so that b is tested only where a holds."""
     for clause in node.clauses:
         conditions = [clause.children[0]]
-        while clause.index is None and getattr(conditions[0], "operator", "") == "and":
+        while clause.index is None and tree.is_operation(conditions[0], "and"):
             conditions[:1] = conditions[0].children
         yield from (tree.Clause(clause.span, (one,), clause.index) for one in conditions)
 
@@ -197,24 +205,37 @@ def _unrolled_list(node: tree.Loop, turns: list[tuple[Scope, Expr]]) -> Expr:
 def _combined(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
     counts = np.bincount(inner.turns_of(outer), minlength=outer.count) if outer else np.array([inner.count])
     if node.function is None:
-        across = np.bincount(inner.parent_turns) if inner.index and inner.parent is not outer else None
-        if outer and (np.ptp(counts) or (across is not None and np.ptp(across))):
-            raise Varies(outer)
-        if across is not None and not item.shape.is_scalar:
-            raise _ambiguous_list()
-        return Listing(lift(item, inner), inner, outer, None if across is None else int(across[0]))
+        return _listed(item, inner, outer, counts)
     if node.function != "sum" and not counts.all():
         raise CvxError(f"`{node.function}` needs at least one item, but for some turns of the outer loop it has none")
     if node.function in ("max", "min"):
         extreme = LoopExtreme([lift(item, inner)], item.shape, inner, outer)
         extreme.called = node.function
         return extreme
-    total: Expr = LoopSum([lift(item, inner)], item.shape, inner, outer)
-    if type(item) is Times and item.is_linear and outer is None and item.factor.loop and not item.shape.is_scalar:
-        weights = item.operands[0]
-        if weights.shape.is_scalar:
-            total = Combination([lift(weights, inner), item.factor], item.shape, inner, None)
+    total = _summed(item, inner, outer)
     if node.function == "sum":
         return total
     ones = lift(as_expr(1), inner)
     return folded(total) / (folded(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
+
+
+def _listed(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
+    """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer turn."""
+    if outer and np.ptp(counts):
+        raise Varies(outer)
+    if not inner.index or inner.parent is outer:
+        return Listing(lift(item, inner), inner, outer, None)
+    row_lengths = np.bincount(inner.parent_turns)
+    if outer and np.ptp(row_lengths):
+        raise Varies(outer)
+    if not item.shape.is_scalar:
+        raise _ambiguous_list()
+    return Listing(lift(item, inner), inner, outer, int(row_lengths[0]))
+
+
+def _summed(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+    if outer is None and type(item) is Times and item.is_linear:
+        weights = item.operands[0]
+        if item.factor.loop and weights.shape.is_scalar and not item.shape.is_scalar:
+            return Combination([lift(weights, inner), item.factor], item.shape, inner, None)
+    return LoopSum([lift(item, inner)], item.shape, inner, outer)

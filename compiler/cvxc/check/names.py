@@ -66,11 +66,11 @@ def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
         for name, use in used.items()
         if not any(name in known for known in (defined, supplied, sizes, BUILT_IN_VALUES))
     ]
-    kinds = {getattr(statement, "kind", type(statement)) for statement in statements}
-    may_infer = tree.Objective in kinds and "variable" not in kinds
+    has_objective = any(isinstance(statement, tree.Objective) for statement in statements)
+    may_infer = has_objective and not any(tree.declares(statement, "variable") for statement in statements)
     if open_names and not (may_infer and len(open_names) == 1):
         raise _unknown(open_names, [*defined, *sizes, *supplied], supplied - used.keys() - defined.keys(), may_infer)
-    declared = {name for name, statement in defined.items() if getattr(statement, "kind", "") == "parameter"}
+    declared = {name for name, statement in defined.items() if tree.declares(statement, "parameter")}
     parameters = declared | (used.keys() - defined.keys())
     labels = {statement.label for statement in statements if isinstance(statement, tree.Constraint) and statement.label}
     return Names(defined, used, parameters, labels, open_names[0] if open_names else None)
@@ -78,11 +78,10 @@ def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
 
 def reports_itself(statement: Node) -> bool:
     """`output r = r`, which reports a definition under its own name."""
-    return (
-        isinstance(statement, tree.Output)
-        and getattr(statement.children[0], "name", "") == statement.name
-        and isinstance(statement.children[0], tree.Name)
-    )
+    if not isinstance(statement, tree.Output):
+        return False
+    value = statement.children[0]
+    return isinstance(value, tree.Name) and value.name == statement.name
 
 
 def _define(
@@ -92,7 +91,7 @@ def _define(
     equality = f"for an equality, write `{name} == {statement.children[0].span.brief}`" if is_definition else ""
     if name in defined:
         raise CvxError(f"`{name}` is already defined, on line {defined[name].span.line}", statement.span, help=equality)
-    if name in supplied and getattr(statement, "kind", "") != "parameter":
+    if name in supplied and not tree.declares(statement, "parameter"):
         kind = "a variable" if isinstance(statement, tree.Declaration) else "defined"
         offer = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
         raise CvxError(f"`{name}` is {kind} here, but the data supplies it too", statement.span, help=offer)

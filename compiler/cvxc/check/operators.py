@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -31,19 +32,29 @@ def multiply(left: Expr, right: Expr) -> Expr:
         return Times(left, transpose(as_column(right.args[0])))
     if _is_diagonal(left):
         return Times(as_column(left.args[0]), right)
-    for outer, inner in ((right, left), (left, right)):
-        if isinstance(outer, Constant) and type(inner) is Times and inner.is_linear:
-            factor, weights = inner.factor, inner.operands[0]
-            if factor.shape.dims != inner.shape.dims:
-                continue
-            first, second = (factor, outer) if outer is right else (outer, factor)
-            if weights.shape.is_scalar:  # (w*A)*B is w*(A*B)
-                return Times(weights, first @ second)
-            weighs_inner_axis = weights.shape.dims == ((1, left.dims[2]) if outer is right else (left.dims[2], 1))
-            is_dense = not (is_sparse(first.data) or is_sparse(second.data))
-            if weighs_inner_axis and is_dense and not product.loop:
-                return Sandwich(first, as_column(weights), second)
-    return product
+    return _regrouped(product) or product
+
+
+def _regrouped(product: Product) -> Expr | None:
+    """A constant times a weighted constant, with the two constants brought together."""
+    left, right = product.args
+    length = left.shape.cols.size
+    if isinstance(right, Constant) and _is_weighted_constant(left):
+        first, second, weights, inner_axis = left.factor, right, left.operands[0], (1, length)
+    elif isinstance(left, Constant) and _is_weighted_constant(right):
+        first, second, weights, inner_axis = left, right.factor, right.operands[0], (length, 1)
+    else:
+        return None
+    if weights.shape.is_scalar:  # (w*A)*B is w*(A*B)
+        return Times(weights, first @ second)
+    is_dense = not (is_sparse(first.data) or is_sparse(second.data))
+    if weights.shape.dims == inner_axis and is_dense and not product.loop:
+        return Sandwich(first, as_column(weights), second)
+    return None
+
+
+def _is_weighted_constant(x: Expr) -> TypeGuard[Times]:
+    return type(x) is Times and x.is_linear and x.factor.shape.dims == x.shape.dims
 
 
 def _is_diagonal(x: Expr) -> bool:
@@ -51,11 +62,8 @@ def _is_diagonal(x: Expr) -> bool:
 
 
 def _mismatch(left: Expr, right: Expr) -> CvxError:
-    def text(x: Expr, flipped: bool = False) -> str:
-        written = describe(x, Level.ATOMIC)
-        return written if not flipped else written[:-1] if written.endswith("'") else written + "'"
-
-    (a, a_flipped), (b, b_flipped) = ((text(x), text(x, flipped=True)) for x in (left, right))
+    a, b = describe(left, Level.ATOMIC), describe(right, Level.ATOMIC)
+    a_flipped, b_flipped = _flipped(a), _flipped(b)
     offer = ""
     if left.shape.dims == right.shape.dims:
         product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
@@ -66,6 +74,10 @@ def _mismatch(left: Expr, right: Expr) -> CvxError:
     elif left.shape.cols.size == right.shape.cols.size:
         offer = f"did you mean `{a}*{b_flipped}`?"
     return CvxError(f"{left.shape} cannot multiply {right.shape}", help=offer)
+
+
+def _flipped(text: str) -> str:
+    return text.removesuffix("'") if text.endswith("'") else text + "'"
 
 
 def simplified(node: Expr) -> Expr:
@@ -126,14 +138,20 @@ def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
     for side in texts:
         require_readable(side)
     if len(texts) == 2 and symbol in ("==", "!="):
-        word, column = sorted(texts, key=lambda side: side.size)
-        if word.size == 1 and column.size > 1 and not column.loop and not (column.data == word.data).any():
-            levels = [cell for cell in column.data.flat if isinstance(cell, str)]
-            offer = did_you_mean(word.data.item(), levels).replace("`", '"')
-            warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"' + (offer and f"; {offer}")
+        warning = _absent_word(*sorted(texts, key=lambda side: side.size))
     else:
         left, right = numeric(left, infinite=True), numeric(right, infinite=True)
     return Pointwise(symbol, _COMPARISONS[symbol], [left, right], f"{{}} {symbol} {{}}", Level.COMPARISON), warning
+
+
+def _absent_word(word: Constant, column: Constant) -> str:
+    searches_column = word.size == 1 and column.size > 1 and not column.loop
+    if not searches_column or (column.data == word.data).any():
+        return ""
+    warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"'
+    levels = [cell for cell in column.data.flat if isinstance(cell, str)]
+    offer = did_you_mean(word.data.item(), levels).replace("`", '"')
+    return f"{warning}; {offer}" if offer else warning
 
 
 def logical(symbol: str, *args: Expr) -> Expr:
@@ -157,11 +175,15 @@ def join(rows: Sequence[Sequence[Expr]], zeros: set[tuple[int, int]]) -> Expr:
         if not zeros:
             raise
     sized = [[block for j, block in enumerate(row) if (i, j) not in zeros] for i, row in enumerate(blocks)]
-    is_grid, widest = len({len(row) for row in blocks}) == 1, max(sum(block.dims[2] for block in row) for row in sized)
+    is_grid = len({len(row) for row in blocks}) == 1
+    widths = [sum(block.shape.cols.size for block in row) for row in sized]
+    widest = max(widths)
     for i, j in zeros:
-        column = [row[j] for k, row in enumerate(blocks) if is_grid and (k, j) not in zeros]
-        height = sized[i][0].dims[1] if sized[i] else None
-        spare = widest - sum(block.dims[2] for block in sized[i])
-        width = column[0].dims[2] if column else spare if spare > 0 and not is_grid else 1
-        blocks[i][j] = filled(0, 1 if height is None else height, width)
+        height = sized[i][0].shape.rows.size if sized[i] else 1
+        if is_grid:
+            column = [row[j] for k, row in enumerate(blocks) if (k, j) not in zeros]
+            width = column[0].shape.cols.size if column else 1
+        else:
+            width = max(widest - widths[i], 1)
+        blocks[i][j] = filled(0, height, width)
     return Join(blocks)

@@ -13,8 +13,9 @@ from cvxc.errors import CvxError, did_you_mean, listing
 from cvxc.model import definite, shapes
 from cvxc.model.arrange import transpose
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.expression import ATTRIBUTES, SYMMETRIC, Constant, stacked
+from cvxc.model.expression import Constant, stacked
 from cvxc.model.shapes import Axis, Shape
+from cvxc.model.variable import ATTRIBUTES, SYMMETRIC
 from cvxc.syntax import tree
 
 FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the largest

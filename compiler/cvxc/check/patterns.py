@@ -12,7 +12,8 @@ from cvxc.conic.matrix import add
 from cvxc.model.arrange import Transpose, transpose
 from cvxc.model.atom import Atom
 from cvxc.model.evaluate import Columns, variables_in
-from cvxc.model.expression import Constant, Expr, Product, Quotient, Sum, Times, Variable, as_expr, constant
+from cvxc.model.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
+from cvxc.model.variable import Variable
 
 _MOST = 1000  # parts to look at; shared parts could otherwise multiply without end
 _ROUNDING = 1e-13

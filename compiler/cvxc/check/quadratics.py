@@ -17,8 +17,9 @@ from cvxc.model import definite
 from cvxc.model.arrange import as_column, blocks, filled, matrices_of, part, rows_at, spread_to
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, variables_in
-from cvxc.model.expression import Constant, Expr, Product, Times, Variable, constant, folded
+from cvxc.model.expression import Constant, Expr, Product, Times, constant, folded
 from cvxc.model.loops import lift
+from cvxc.model.variable import Variable
 from cvxc.model.walk import fold, post_order
 
 _NOISE = 1e-14  # of the terms that cancelled

@@ -10,9 +10,12 @@ from cvxc.atoms.quadratic import SumSquares
 from cvxc.errors import CvxError
 from cvxc.model.arrange import Index
 from cvxc.model.atom import Reduction
-from cvxc.model.expression import Constant, Expr, Product, Sum, Times, Variable
+from cvxc.model.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.show import describe
 from cvxc.model.text import Text
+from cvxc.model.variable import Variable
+
+_MOST_SEARCHED = 4  # arguments of each node
 
 
 def as_written(x: Expr) -> Expr:
@@ -39,17 +42,23 @@ def refuse_spreading(sides: tuple[Expr, ...], inferred: Variable | None, is_sum:
                 raise _forgotten_dim(inner)
         if not matrices or side.shape.is_scalar or not side.shape.is_vector:
             continue
-        if inferred and any(isinstance(one, Product) and inferred in one.args for one in (side, *side.args)):
-            rows, cols = inferred.shape.rows.size, matrices[0].shape.cols.size
-            raise CvxError(
-                f"`{inferred.name}` is taken to be a vector, but its product is spread over {matrices[0].shape}",
-                help=f"declare it: `variable {inferred.name}({rows}, {cols})`, or `variable {inferred.name}({rows})`",
-            )
+        if inferred:
+            _refuse_inferred_vector(inferred, side, matrices[0])
         # A variable by itself is no sign of a slip: it bounds each row, as in the reduction of max(t*A, dim=2).
         is_bound = isinstance(side.args[0] if isinstance(side, Index) else side, Variable)
         if is_sum and not side.shape.is_row and not is_bound:
             for product in (one for matrix in matrices for one in (matrix, *matrix.args)):
                 _refuse_forgotten_size(product)
+
+
+def _refuse_inferred_vector(inferred: Variable, vector: Expr, matrix: Expr) -> None:
+    """For a vector that is spread over a matrix."""
+    if any(isinstance(one, Product) and inferred in one.args for one in (vector, *vector.args)):
+        rows, cols = inferred.shape.rows.size, matrix.shape.cols.size
+        raise CvxError(
+            f"`{inferred.name}` is taken to be a vector, but its product is spread over {matrix.shape}",
+            help=f"declare it: `variable {inferred.name}({rows}, {cols})`, or `variable {inferred.name}({rows})`",
+        )
 
 
 def _refuse_forgotten_size(product: Expr) -> None:
@@ -71,7 +80,10 @@ def _over_whole_matrix(x: Expr) -> Reduction | None:
 
 
 def _mentions(x: Expr, matrix: Expr, depth: int = 3) -> bool:
-    return x is matrix or (depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:4]))
+    """A short search, since it runs for every sum and product."""
+    if x is matrix:
+        return True
+    return depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:_MOST_SEARCHED])
 
 
 def _forgotten_dim(node: Reduction) -> CvxError:

@@ -13,8 +13,9 @@ from cvxc.check.values import Unavailable
 from cvxc.data.tables import Table, narrowed
 from cvxc.errors import CvxError
 from cvxc.model.evaluate import evaluate
-from cvxc.model.expression import Constant, Expr, Variable
+from cvxc.model.expression import Constant, Expr
 from cvxc.model.optimum import Optimum, never_evaluated
+from cvxc.model.variable import Variable
 from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node

@@ -14,9 +14,10 @@ from cvxc.arrays import Array, Sparse, is_sparse
 from cvxc.conic.matrix import Affine, Matrix
 from cvxc.errors import CvxError, counted, did_you_mean, listing, shorten
 from cvxc.model import shapes
-from cvxc.model.expression import Constant, Expr, Loop, Variable, Written, as_expr, constant, folded
+from cvxc.model.expression import Constant, Expr, Loop, Written, as_expr, constant, folded
 from cvxc.model.shapes import Axis, Shape, meet
 from cvxc.model.text import Level, Text, scalar
+from cvxc.model.variable import Variable
 
 
 class Rearrangement(Expr):

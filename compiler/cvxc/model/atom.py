@@ -14,13 +14,15 @@ from cvxc.arrays import Array, Sparse
 from cvxc.errors import CvxError, listing
 from cvxc.model import shapes
 from cvxc.model.arrange import transpose
-from cvxc.model.expression import Expr, Loop, Variable, as_expr, folded, stacked
+from cvxc.model.expression import Expr, Loop, as_expr, folded, stacked
 from cvxc.model.model import Origin, Step, constraint
 from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.text import Text, literal, scalar
+from cvxc.model.variable import Variable
 
 REQUIRED: Any = inspect.Parameter.empty
 F = TypeVar("F", bound=Callable[..., Any])
+_NOUNS = {"whole": "a whole number", "text": "text"}
 
 
 @dataclass(frozen=True)
@@ -41,23 +43,29 @@ class Setting:
         if self.choices:
             return listing(map(scalar, self.choices), "or")
         bounds = ("above", self.above), ("at least", self.least), ("below", self.below), ("at most", self.most)
-        noun = {"number": "a number", "whole": "a whole number", "text": "text", "vector": "a vector"}.get(
-            self.kind, f"a {self.kind}"
-        )
         ranges = " and ".join(f"{word} {scalar(bound)}" for word, bound in bounds if bound is not None)
-        return f"{noun} {'with entries' if self.kind == 'vector' else 'that is'} {ranges}" if ranges else noun
+        noun = _NOUNS.get(self.kind, f"a {self.kind}")
+        if not ranges:
+            return noun
+        return f"{noun} with entries {ranges}" if self.kind == "vector" else f"{noun} that is {ranges}"
 
     def accepts(self, value: Any) -> bool:
         if self.kind == "name or position":
             return isinstance(value, str) or (value >= 1 and value % 1 == 0)
         if isinstance(value, str) != (self.kind == "text"):
             return False
-        if self.choices or self.kind == "text":
-            return not self.choices or value in self.choices
-        fine = np.isfinite(value) | (self.infinite and value == np.inf)
-        fine &= self.kind != "whole" or value == np.round(value)
+        if self.choices:
+            return value in self.choices
+        if self.kind == "text":
+            return True
+        fine = np.isfinite(value)
+        if self.infinite:
+            fine |= value == np.inf
+        if self.kind == "whole":
+            fine &= value == np.round(value)
         for bound, holds in ((self.above, gt), (self.least, ge), (self.below, lt), (self.most, le)):
-            fine &= bound is None or holds(value, bound)
+            if bound is not None:
+                fine &= holds(value, bound)
         return bool(np.all(fine))
 
 
@@ -84,16 +92,23 @@ class Builtin:
 
     @property
     def signature(self) -> str:
-        words = [
-            f"{one.name}, ..." if one.kind is one.VAR_POSITIONAL else "name=column, ..." if one.kind is one.VAR_KEYWORD
-            else one.name if one.default is REQUIRED else f"[{one.name}]"
-            for one in self.operands
-        ]  # fmt: skip
-        for name, one in self.settings.items():
-            words.append(
-                name if one.default is REQUIRED else f"{name}={'' if one.default is None else scalar(one.default)}"
-            )
+        words = [_operand_text(one) for one in self.operands]
+        words += [_setting_text(name, one) for name, one in self.settings.items()]
         return f"{self.name}({', '.join(words)})"
+
+
+def _operand_text(operand: inspect.Parameter) -> str:
+    if operand.kind is operand.VAR_POSITIONAL:
+        return f"{operand.name}, ..."
+    if operand.kind is operand.VAR_KEYWORD:
+        return "name=column, ..."
+    return operand.name if operand.default is REQUIRED else f"[{operand.name}]"
+
+
+def _setting_text(name: str, one: Setting) -> str:
+    if one.default is REQUIRED:
+        return name
+    return f"{name}=" if one.default is None else f"{name}={scalar(one.default)}"
 
 
 BUILTINS: dict[str, Builtin] = {}
@@ -127,9 +142,10 @@ class Builder:
     variables: list[Variable] = field(default_factory=list)
 
     def variable(self, hint: str, shape: Shape = SCALAR, *attributes: str) -> Variable:
-        self.variables.append(Variable(self.fresh(hint), shape, attributes, self.loop))
-        self.variables[-1].span = self.step.span
-        return self.variables[-1]
+        variable = Variable(self.fresh(hint), shape, attributes, self.loop)
+        variable.span = self.step.span
+        self.variables.append(variable)
+        return variable
 
     def cone(self, relation: str, *members: Expr | float, exponents: Sequence[float] = ()) -> None:
         parts = [as_expr(member) for member in members]
@@ -183,12 +199,14 @@ class Atom(Reducible):
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
         own = {key: value for key, value in vars(cls).items() if isinstance(value, Setting)}
         cls.settings = dict(sorted((cls.settings | own).items(), key=lambda item: item[1].by_name_only))
-        if name:
-            cls.called = name
-            operands = list(inspect.signature(cls.value).parameters.values())[1:]
-            for known_as in (name, *aliases) if listed else ():
+        if not name:
+            return
+        cls.called = name
+        if listed:
+            _, *operands = inspect.signature(cls.value).parameters.values()
+            for known_as in (name, *aliases):
                 BUILTINS[known_as] = Builtin(
-                    known_as, cls, operands, cls.settings, cls, cls.samples, False, cls.selects
+                    known_as, cls, operands, cls.settings, cls, cls.samples, selects=cls.selects
                 )
 
     def __init__(self, *args: Expr, **settings: Any) -> None:
@@ -215,10 +233,14 @@ class Atom(Reducible):
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
         for arg, value, needed in zip(self.args, values, self.domain, strict=False):
-            if needed and (outside := (stacked(value) <= 0) if needed == POSITIVE else (stacked(value) < 0)).any():
+            if not needed:
+                continue
+            entries = stacked(value)
+            outside = entries <= 0 if needed == POSITIVE else entries < 0
+            if outside.any():
                 at = np.unravel_index(outside.argmax(), outside.shape)
                 entry = f"entry {arg.shape.entry(int(at[1]), int(at[2]))}" if arg.shape.size > 1 else "it"
-                raise CvxError(f"`{self.called}` needs a {needed} argument, but {entry} is {stacked(value)[at]:g}")
+                raise CvxError(f"`{self.called}` needs a {needed} argument, but {entry} is {entries[at]:g}")
         return super().evaluate(values)
 
     def show(self, *parts: Any, **unused: Any) -> Text:
@@ -286,8 +308,12 @@ class Reduction(Atom):
         return shape.size if self.dim is None else shape.dims[self.dim - 1]
 
     def value(self, x: Array) -> Array:
-        groups = x.reshape(len(x), 1, self.count) if self.dim is None else x.swapaxes(1, 2) if self.dim == 1 else x
-        return self.combine(groups).reshape(len(x), *self.shape.dims)
+        return self.combine(self._groups(x)).reshape(len(x), *self.shape.dims)
+
+    def _groups(self, x: Array) -> Array:
+        if self.dim is None:
+            return x.reshape(len(x), 1, self.count)
+        return x.swapaxes(1, 2) if self.dim == 1 else x
 
     def combine(self, groups: Array) -> Array:
         """The result for each group, which lies along the last axis."""

@@ -29,7 +29,7 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
     if not x.is_finite:
         require_present(x)
         if not infinite:
-            place, _ = _first(x, np.isinf(x.data.data if is_sparse(x.data) else x.data))
+            place, _ = _first(x, np.isinf(x.entries))
             raise CvxError(f"an infinite number is used in arithmetic{place}", help="`inf` can only be a bound")
     return x
 
@@ -39,10 +39,10 @@ def as_matrix(x: Expr) -> Expr:
     if not isinstance(x, Constant) or x.data.dtype != object or x.loop or x.shape.cols.size < 2:
         return x
     first, rest = x.matrix[:, 0], x.matrix[:, 1:]
-    names_rows = (
-        x.shape.rows.names is None and all(type(cell) is str for cell in first) and len(set(first)) == len(first)
-    )
-    if not names_rows or not x.is_read or any(type(cell) is str for cell in rest.flat):
+    has_labels = all(type(cell) is str for cell in first) and len(set(first)) == len(first)
+    if not has_labels or x.shape.rows.names is not None or not x.is_read:
+        return x
+    if any(type(cell) is str for cell in rest.flat):
         return x
     node = Index(x, None, np.arange(1, x.shape.cols.size)[None], (), form="{0}")
     node.shape = Shape(shapes.named(list(first)), node.shape.cols)
@@ -50,9 +50,9 @@ def as_matrix(x: Expr) -> Expr:
 
 
 def require_present(x: Constant) -> None:
-    entries = x.data.data if is_sparse(x.data) else x.data
-    if (entries != entries).any():
-        place, _ = _first(x, entries != entries)
+    missing = x.entries != x.entries  # unlike `isnan`, this accepts text
+    if missing.any():
+        place, _ = _first(x, missing)
         offer = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"
         raise CvxError(f"a value is missing{place}", help=offer)
     require_readable(x)
@@ -71,19 +71,34 @@ def _where(cells: Array, kind: type) -> Array:
 def _first(x: Constant, bad: Array) -> tuple[str, str]:
     """Where the first bad entry came from, as the end of a sentence, and the entry itself."""
     at = int(bad.argmax())
-    cell = (x.data.data if is_sparse(x.data) else x.data).flat[at]
+    cell = x.entries.flat[at]
     if is_sparse(x.data):
-        at = int(np.searchsorted(x.data.indptr, at, "right") - 1) * x.dims[2] + int(x.data.indices[at])
-    while isinstance(x.origin, Rearrangement) and not is_sparse(x.data) and (number := int(x.origin.picks()[at])):
-        sizes = np.cumsum([0, *(arg.size for arg in x.origin.args)])
-        which = int(np.searchsorted(sizes, number)) - 1
+        row = int(np.searchsorted(x.data.indptr, at, "right")) - 1
+        at = row * x.shape.cols.size + int(x.data.indices[at])
+    return _place(*_traced(x, at)), cell
+
+
+def _traced(x: Constant, at: int) -> tuple[Constant, int]:
+    """The constant that an entry was first picked from, and its position there."""
+    while isinstance(x.origin, Rearrangement) and not is_sparse(x.data):
+        number = int(x.origin.picks()[at])  # counted from 1 through all arguments; 0 is a filled-in zero
+        if not number:
+            break
+        starts = np.cumsum([0, *(arg.size for arg in x.origin.args)])
+        which = int(np.searchsorted(starts, number)) - 1
         source = x.origin.args[which]
         assert isinstance(source, Constant)
-        x, at = source, number - 1 - int(sizes[which])
+        x, at = source, number - 1 - int(starts[which])
+    return x, at
+
+
+def _place(x: Constant, at: int) -> str:
+    if not x.file and not x.name:
+        return ""
+    owner = x.file or f"`{x.name}`"
+    if x.shape.is_scalar:
+        return f": it is the value of {owner}"
     _, row, column = map(int, np.unravel_index(at, x.dims))
-    owner = x.file or (f"`{x.name}`" if x.name else "")
-    if x.shape.is_scalar or not owner:
-        return f": it is the value of {owner}" if owner else "", cell
     rows, cols = x.shape.rows, x.shape.cols
     across = f", column {cols.label(column)}" if cols.size > 1 or cols.names is not None else ""
-    return f": see {owner}, row {rows.label(row)}{across}", cell
+    return f": see {owner}, row {rows.label(row)}{across}"

@@ -44,6 +44,9 @@ ANY, NONNEGATIVE, NONPOSITIVE, ZERO = map(Sign, range(4))
 UNKNOWN, CONVEX, CONCAVE, AFFINE = map(Curvature, range(4))
 NEITHER, INCREASING, DECREASING, FLAT, WITH_SIGN = map(Monotonicity, range(5))
 Claims = TypeVar("Claims", Sign, Curvature)
+# A sign and a curvature are each two opposite claims, in the same two bits.
+_NONE, _FIRST, _SECOND, _BOTH = range(4)
+_OPPOSITE = {_NONE: _NONE, _FIRST: _SECOND, _SECOND: _FIRST}
 
 
 class Facts(NamedTuple):
@@ -58,11 +61,14 @@ def along(sign: Sign) -> Monotonicity:
 
 def carried(claims: Claims, monotonicity: Monotonicity) -> Claims:
     """What becomes of an argument's curvature, or of its sign, inside a linear function that moves this way."""
-    if claims == 3 or monotonicity == FLAT:
-        return type(claims)(3 if claims or isinstance(claims, Sign) else 0)
+    kind = type(claims)
+    if claims == _BOTH:
+        return claims
+    if monotonicity == FLAT:  # zero times anything is zero, but it does not mend what breaks the rules
+        return kind(_BOTH if claims or kind is Sign else _NONE)
     if monotonicity == INCREASING:
         return claims
-    return type(claims)((0, 2, 1)[claims] if monotonicity == DECREASING else 0)
+    return kind(_OPPOSITE[claims] if monotonicity == DECREASING else _NONE)
 
 
 def compose(own: Curvature, arguments: Iterable[tuple[Facts, Monotonicity]]) -> Curvature:
@@ -73,7 +79,7 @@ def compose(own: Curvature, arguments: Iterable[tuple[Facts, Monotonicity]]) -> 
 
 
 def common(signs: Iterable[Sign]) -> Sign:
-    result = 3
+    result = _BOTH  # plain integers are much faster than flags
     for sign in signs:
         result &= sign.value
     return Sign(result)
@@ -84,4 +90,6 @@ def product_sign(first: Sign, second: Sign) -> Sign:
 
 
 def sign_of(least: float, greatest: float) -> Sign:
-    return Sign(bool(least >= 0) + 2 * bool(greatest <= 0))
+    if least >= 0:
+        return ZERO if greatest <= 0 else NONNEGATIVE
+    return NONPOSITIVE if greatest <= 0 else ANY

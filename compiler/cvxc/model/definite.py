@@ -82,7 +82,9 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
             isinstance(a, Constant) and isinstance(a.origin, Transpose) and a.origin.args[0] is b
             for a, b in (origin.args, origin.args[::-1])
         )
-    if isinstance(origin, Sum | Times) and min(getattr(origin, "signs", (1,))) > 0:
+    if isinstance(origin, Sum) and min(origin.signs) < 0:
+        return False
+    if isinstance(origin, Sum | Times):
         divides = type(origin) not in (Sum, Times) and not origin.args[1].shape.is_scalar
         return not divides and all(
             bool(arg.facts.sign & NONNEGATIVE) if arg.shape.is_scalar else evidently_semidefinite(arg, depth - 1)

@@ -11,7 +11,8 @@ from cvxc.arrays import Array, Sparse
 from cvxc.conic.matrix import Affine, Matrix
 from cvxc.errors import CvxError
 from cvxc.model.atom import Atom
-from cvxc.model.expression import Constant, Expr, Variable, stacked
+from cvxc.model.expression import Constant, Expr, stacked
+from cvxc.model.variable import Variable
 from cvxc.model.walk import fold, post_order
 
 

@@ -1,4 +1,4 @@
-"""Expressions: the base class, the leaves, and sums and products.
+"""Expressions: the base class, constants, and sums and products.
 
 Every value has the axes (turn, row, column), with one turn outside a loop. An affine map has one row for each entry,
 in that order. The arguments of a node are in its loop or in none.
@@ -14,14 +14,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxc import limits
 from cvxc.arrays import Array, Sparse, as_dense, is_sparse
-from cvxc.conic.matrix import SMALL, Affine
+from cvxc.conic.matrix import Affine
 from cvxc.data.tables import narrowed
 from cvxc.errors import CvxError, Span
-from cvxc.model import convexity
+from cvxc.model import convexity, products
 from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Facts, Sign
 from cvxc.model.shapes import Axis, Shape, meet, spread
 from cvxc.model.text import Level, Text, infix, literal
@@ -71,6 +70,7 @@ class Expr:
     name: str | None = None  # the user's name for it
     spelt: Expr | None = None  # the same in atoms, once the checker has respelt it
     selects = False  # it only moves entries about, so it accepts text and missing numbers
+    family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
     _facts: Facts | None = None
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
@@ -195,7 +195,9 @@ class Expr:
         return folded(Times(self, as_expr(other)))
 
     def __rmul__(self, other: float) -> Expr:
-        return self if other == 1 else -self if other == -1 else as_expr(other) * self
+        if other == 1:
+            return self
+        return -self if other == -1 else as_expr(other) * self
 
     def __truediv__(self, other: Expr | float) -> Expr:
         return self if other == 1 else folded(Quotient(self, as_expr(other)))
@@ -219,7 +221,6 @@ class Constant(Expr):
     declaration: str | None = None  # the statement that brings a parameter into a printed model
     file: str | None = None  # for data: where it was read, or "" if it came from Python
     counts: Axis | None = None  # the axis whose size it is, so that a variable of this size gets its names
-    family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
     semidefinite = False  # known to be, without a test
     may_be_row = False  # undeclared data with one axis
     is_table = False  # made by `table`
@@ -242,6 +243,11 @@ class Constant(Expr):
         return stacked(self.data)[0]
 
     @property
+    def entries(self) -> Array:
+        """What is stored, which for a sparse matrix leaves out the zeros."""
+        return self.data.data if is_sparse(self.data) else self.data
+
+    @property
     def is_read(self) -> bool:
         """Whether it is data, or a selection from data, and not a literal."""
         source: Expr = self
@@ -251,17 +257,18 @@ class Constant(Expr):
 
     @cached_property
     def is_finite(self) -> bool:
-        entries = self.data.data if is_sparse(self.data) else self.data
-        return entries.dtype != float or (
-            math.isfinite(entries.item()) if entries.size == 1 else bool(np.isfinite(entries).all())
-        )
+        entries = self.entries
+        if entries.dtype != float:
+            return True
+        return math.isfinite(entries.item()) if entries.size == 1 else bool(np.isfinite(entries).all())
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
         """The least and greatest entries, or NaN if one is missing."""
-        entries = self.data.data if is_sparse(self.data) else self.data
+        entries = self.entries
         if entries.size < 2:
-            return (float(entries.item()),) * 2 if entries.size else (0.0, 0.0)
+            only = float(entries.item()) if entries.size else 0.0
+            return only, only
         return float(entries.min()), float(entries.max())
 
     @property
@@ -314,51 +321,6 @@ class Written(Expr):
         return Text(self.form.format(*(part.at(self.inner) for part in parts)) if parts else self.form, self.level)
 
 
-SYMMETRIC = {"symmetric", "psd", "nsd"}
-ATTRIBUTES = ("nonneg", "nonpos", "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
-
-
-class Variable(Expr):
-    """Unknowns. In a loop each turn has its own. A family is in no loop, and its matrices stand one above the other."""
-
-    is_linear = True
-    name: str
-    sizes: Sequence[Expr] | None = None  # as the user declared them
-    family: tuple[int, int, int] | None = None
-    is_local = False  # to one call of a function
-    bounded = ANY  # the sign that a constraint gives it
-
-    def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
-        self.name, self.attributes = name, tuple(attributes)
-        super().__init__((), shape, loop)
-
-    @property
-    def sign(self) -> Sign:
-        return self.bounded | Sign(("nonneg" in self.attributes) + 2 * ("nonpos" in self.attributes))
-
-    @property
-    def matrices(self) -> tuple[int, int, int]:
-        """The number and shape of the matrices that each have the attributes."""
-        turns, rows, cols = self.dims
-        return self.family or (turns, rows, cols)
-
-    @cached_property
-    def unknowns(self) -> tuple[int, Array]:
-        """How many scalars are free, and which one each entry is (-1 for zero); None if all entries are."""
-        if set(self.attributes) <= {"nonneg", "nonpos"}:
-            return self.size, None
-        count, *dims = self.matrices
-        rows, cols = np.indices(dims, sparse=True)
-        free = np.ones(dims, bool)
-        for attribute in set(self.attributes) - {"nonneg", "nonpos"}:
-            free &= rows == cols if attribute == "diagonal" else rows >= cols if "lower" in attribute else rows <= cols
-        numbers = np.where(free, np.cumsum(free).reshape(dims) - 1, -1)
-        if SYMMETRIC.intersection(self.attributes):
-            numbers = np.maximum(numbers, numbers.T)
-        each = int(free.sum())
-        return count * each, np.where(numbers < 0, -1, numbers + each * np.arange(count)[:, None, None]).ravel()
-
-
 class Sum(Expr):
     """Its arguments, each added or subtracted."""
 
@@ -379,11 +341,9 @@ class Sum(Expr):
         return total
 
     def sparse_value(self, *terms: Array | Sparse) -> Sparse:
-        return (
-            sum(sign * term for sign, term in zip(self.signs, terms, strict=True))
-            if all(map(is_sparse, terms))
-            else None
-        )
+        if not all(map(is_sparse, terms)):
+            return None
+        return sum(sign * term for sign, term in zip(self.signs, terms, strict=True))
 
     def affine(self, *parts: Affine) -> Affine:
         terms = zip(self.signs, self.args, parts, strict=True)
@@ -495,24 +455,10 @@ class Product(Bilinear):
 
     def affine(self, part: Affine) -> Affine:
         factor, operand = self.factor, self.operands[0]
-        on_left, inner = factor is self.args[0], self.args[0].shape.cols.size
-        turns, rows, cols = self.dims
-        others = cols if on_left else rows
-        data = factor.data if on_left else factor.data.T if is_sparse(factor.data) else factor.data.swapaxes(1, 2)
-        if operand.loop is None and others == 1:  # the constant is the map, so dense data stays dense
-            return part.premultiplied(data if is_sparse(data) else data.reshape(self.size, inner))
-        if is_sparse(data) or (len(data) == 1 and self.size * inner > SMALL and 2 * np.count_nonzero(data) < data.size):
-            matrix, identity = sp.csr_array(data if is_sparse(data) else data[0]), sp.eye_array(others)
-            limits.ENTRIES.check(turns * others * matrix.nnz, self.span)
-            each = sp.kron(matrix, identity, "csr") if on_left else sp.kron(identity, matrix, "csr")
-            return part.premultiplied(sp.kron(sp.eye_array(turns), each, "csr"))
-        limits.ENTRIES.check(self.size * inner, self.span)
-        numbers, full = np.arange(operand.size, dtype=np.int32).reshape(operand.dims), (turns, rows, cols, inner)
-        picks = numbers.swapaxes(1, 2)[:, None] if on_left else numbers[:, :, None]
-        weights = data[:, :, None] if on_left else data[:, None]
-        starts = np.arange(self.size + 1, dtype=np.int32) * inner
-        entries = np.broadcast_to(weights, full).ravel(), np.broadcast_to(picks, full).ravel(), starts
-        return part.premultiplied(sp.csr_array(entries, shape=(self.size, operand.size)))
+        on_left, (rows, cols) = factor is self.args[0], self.shape.dims
+        if operand.loop is None and (cols if on_left else rows) == 1:
+            return part.premultiplied(products.map_of_vector(factor.data, self.dims, on_left))
+        return part.premultiplied(products.map_of_matrix(factor.data, operand.dims, self.dims, on_left, self.span))
 
     def show(self, left: Text, right: Text) -> Text:
         return infix(left, "*", right, Level.PRODUCT)

@@ -13,10 +13,11 @@ from cvxc.arrays import Array
 from cvxc.errors import CvxError, Span
 from cvxc.model import shapes
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, Curvature
-from cvxc.model.expression import Constant, Expr, Loop, Variable
+from cvxc.model.expression import Constant, Expr, Loop
 from cvxc.model.loops import lift
 from cvxc.model.shapes import Shape
 from cvxc.model.text import scalar
+from cvxc.model.variable import Variable
 
 COMPARISONS = {"<=": (CONVEX, CONCAVE), ">=": (CONCAVE, CONVEX), "==": (AFFINE, AFFINE), ">>": (AFFINE, AFFINE)}
 CONES = {"soc": (2,), "rotated_soc": (3,), "exp_cone": (3,), "power_cone": (2, 3)}  # with their numbers of members

@@ -8,12 +8,13 @@ from cvxc.arrays import Array
 from cvxc.errors import CvxError
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import AFFINE, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Monotonicity, Sign
-from cvxc.model.expression import Expr, Loop, Variable
+from cvxc.model.expression import Expr, Loop, Sum
 from cvxc.model.loops import lift
 from cvxc.model.model import Constraint, Objective
 from cvxc.model.shapes import SCALAR
 from cvxc.model.show import describe
 from cvxc.model.text import Text
+from cvxc.model.variable import Variable
 from cvxc.model.walk import post_order
 
 
@@ -89,7 +90,7 @@ def _refuse_spread_unknown(one: Constraint, own: Sequence[Variable]) -> None:
     if one.relation != "==" or one.shape.is_scalar:
         return
     for node in post_order(
-        one.members, lambda node: node.args if getattr(node, "signs", None) or node.shape.is_scalar else ()
+        one.members, lambda node: node.args if isinstance(node, Sum) or node.shape.is_scalar else ()
     ):
         if isinstance(node, Variable) and node in own and node.shape.is_scalar:
             rows, cols = one.shape.dims

@@ -28,30 +28,28 @@ def constants(values: Sequence[Array]) -> list[Affine]:
 def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = True) -> Rows:
     """From the members' maps. An infinite bound gives a row whose b is infinite."""
     if constraint.relation in COMPARISONS:
-        low, high = (0, 1) if constraint.relation == "<=" else (1, 0)
-        sides = [_spread(constraint.members[at], parts[at], constraint.dims) for at in (high, low)]
-        difference = Affine.add([sides[0], sides[1].scaled(-1.0)])
-        if constraint.relation == ">>":
-            return _triangles(constraint, difference, checked)
-        return Rows(cones.ZERO if constraint.relation == "==" else cones.NONNEGATIVE, difference)
-    numbers, start = [], 0
+        return _comparison(constraint, parts, checked)
+    numbers, start = [], 0  # for each member, the rows of its entries among those of all members
     for member in constraint.members:
-        numbers.append(np.arange(start, start := start + member.size).reshape(member.dims))
-    if constraint.relation == "power_cone" and len(numbers) == 2:
-        return _weighted(constraint, numbers, Affine.stack(parts))
-    turns, count, _ = constraint.dims
+        numbers.append(np.arange(start, start + member.size).reshape(member.dims))
+        start += member.size
     if constraint.relation in ("soc", "rotated_soc"):
-        *heads, tail = numbers
-        columns = [np.broadcast_to(head.reshape(len(head), -1, 1), (turns, count, 1)) for head in heads]
-        tail = tail.reshape(len(tail), count, tail[0].size // max(count, 1))
-        picks = np.concatenate([*columns, np.broadcast_to(tail, (turns, *tail.shape[1:]))], axis=2)
-        cone: cones.Cone = (cones.SecondOrder if len(heads) == 1 else cones.Rotated)(picks.shape[2])
-        if not tail.shape[2]:
-            cone = cones.NONNEGATIVE
+        cone, picks = _second_order(constraint, numbers)
+    elif len(numbers) == 2:
+        cone, picks = _weighted(constraint, numbers)
     else:
-        picks = np.stack([np.broadcast_to(one, constraint.dims) for one in numbers], axis=-1)
         cone = cones.Power(3, constraint.exponents) if constraint.exponents else cones.Exponential()
+        picks = np.stack([np.broadcast_to(one, constraint.dims) for one in numbers], axis=-1)
     return Rows(cone, Affine.stack(parts).take(picks.ravel()))
+
+
+def _comparison(constraint: Constraint, parts: Sequence[Affine], checked: bool) -> Rows:
+    left, right = (_spread(x, part, constraint.dims) for x, part in zip(constraint.members, parts, strict=True))
+    high, low = (right, left) if constraint.relation == "<=" else (left, right)
+    difference = Affine.add([high, low.scaled(-1.0)])
+    if constraint.relation == ">>":
+        return _triangles(constraint, difference, checked)
+    return Rows(cones.ZERO if constraint.relation == "==" else cones.NONNEGATIVE, difference)
 
 
 def _spread(member: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
@@ -63,12 +61,27 @@ def _spread(member: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
     return part.take(np.broadcast_to(np.arange(member.size).reshape(member.dims), dims).ravel())
 
 
-def _weighted(constraint: Constraint, numbers: list[Array], members: Affine) -> Rows:
+def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
+    """Each cone takes one entry of each head, and one row of the last member."""
+    turns, count, _ = constraint.dims
+    *heads, tail = numbers
+    columns = [np.broadcast_to(head.reshape(len(head), -1, 1), (turns, count, 1)) for head in heads]
+    length = tail[0].size // max(count, 1)
+    columns.append(np.broadcast_to(tail.reshape(len(tail), count, length), (turns, count, length)))
+    picks = np.concatenate(columns, axis=2)
+    if not length:
+        return cones.NONNEGATIVE, picks
+    kind = cones.SecondOrder if len(heads) == 1 else cones.Rotated
+    return kind(picks.shape[2]), picks
+
+
+def _weighted(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
+    """A power cone with a vector of weights: one cone for each turn."""
     turns = constraint.dims[0]
     picks = np.hstack([np.broadcast_to(one.reshape(len(one), -1), (turns, one[0].size)) for one in numbers])
     width = picks.shape[1]
     cone = cones.SecondOrder(width) if len(constraint.exponents) == 1 else cones.Power(width, constraint.exponents)
-    return Rows(cone, members.take(picks.ravel()))
+    return cone, picks
 
 
 def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
@@ -78,10 +91,8 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
     cone = cones.Semidefinite.of_side(side)
     rows, cols, factors = cone.entries
     starts = np.arange(turns)[:, None] * side**2
-    upper, lower = (
-        matrix.take((starts + rows * side + cols).ravel()),
-        matrix.take((starts + cols * side + rows).ravel()),
-    )
+    upper = matrix.take((starts + rows * side + cols).ravel())
+    lower = matrix.take((starts + cols * side + rows).ravel())
     factors = np.tile(factors, turns)
     probe = np.random.RandomState(0).uniform(1, 2, matrix.A.shape[1])
     if not checked or (np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe)):
@@ -92,7 +103,8 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
         (gap.magnitude(probe), upper.A.magnitude(probe)),
     ):
         size = size.reshape(turns, -1)
-        differ = difference > (ROUNDING * cone.spread(size) + 100 * EPSILON * size.max(axis=1, keepdims=True)).ravel()
+        allowed = ROUNDING * cone.spread(size) + 100 * EPSILON * size.max(axis=1, keepdims=True)
+        differ = difference > allowed.ravel()
         if differ.any():
             at = int(differ.argmax()) % cone.width
             i, j = rows[at] + 1, cols[at] + 1

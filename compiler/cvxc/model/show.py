@@ -9,46 +9,55 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cvxc.errors import printable, shorten
-from cvxc.model.expression import Constant, Expr, Loop, Variable
+from cvxc.model.expression import Constant, Expr, Loop
 from cvxc.model.loops import clauses
 from cvxc.model.model import COMPARISONS, Constraint, Model
 from cvxc.model.text import Level, Text, literal, scalar
+from cvxc.model.variable import Variable
 from cvxc.model.walk import fold, post_order
 
 _WIDTH = 116
 _LONG = 200  # a shared part with a longer text gets a name
+_MOST_QUOTED = 16  # entries of a literal in a message
+_LONGEST_QUOTE = 100  # characters of an expression in a message
 
 
 def describe(expression: Expr, level: Level = Level.LOGIC) -> str:
     """A short text for messages, in the user's own names, that binds at least as tightly as `level`."""
 
     def visit(node: Expr, parts: list[Text]) -> Text:
-        if node.name or (isinstance(node, Constant) and not parts and node.size > 16):
-            return Text(node.name or "[...]")
+        if node.name:
+            return Text(node.name)
+        if isinstance(node, Constant) and not parts and node.size > _MOST_QUOTED:
+            return Text("[...]")
         text = node.show(*parts)
-        return text if len(text.text) < 100 else Text("(...)")
+        return text if len(text.text) < _LONGEST_QUOTE else Text("(...)")
 
-    return shorten(fold([expression], lambda node: () if node.name else node.printed, visit)[0].at(level), 100)
+    (whole,) = fold([expression], lambda node: () if node.name else node.printed, visit)
+    return shorten(whole.at(level), _LONGEST_QUOTE)
 
 
 def show(model: Model, fresh: Callable[[str], str]) -> str:
-    return _Printer(model, fresh).text
+    return _Printer(model, fresh).text()
 
 
 class _Printer:
     """Writes each declaration and definition just before its first use."""
 
     def __init__(self, model: Model, fresh: Callable[[str], str]) -> None:
-        self._fresh = fresh
+        self._model, self._fresh = model, fresh
         self._lines: list[str] = []
         self._texts: dict[Expr, Text] = {}
         self._defined: set[str] = set()
         self._turns: dict[Loop, str] = {}
         self._labels: set[str] = set()
         roots = [*model.variables, *model.expressions()]
-        nodes = list(post_order(roots, self._parts))
-        self._uses = Counter(part for node in nodes for part in self._parts(node))
-        self._write([node for node in nodes if isinstance(node, Constant) and node.name])
+        self._nodes = list(post_order(roots, self._parts))
+        self._uses = Counter(part for node in self._nodes for part in self._parts(node))
+
+    def text(self) -> str:
+        model = self._model
+        self._write([node for node in self._nodes if isinstance(node, Constant) and node.name])
         self._write([variable for variable in model.variables if variable.sizes is not None])
         for step in model.steps:
             heading = f"line {step.span.line}, {shorten(step.span.text, 60)}: {step.rule}"
@@ -59,7 +68,7 @@ class _Printer:
             self._comment(f"line {model.objective.span.line}")
             (text,) = self._write([model.objective.expression])
             self._lines.append(f"{'maximize' if model.objective.maximize else 'minimize'} {text}")
-        self.text = "\n".join(self._lines).strip() + "\n"
+        return "\n".join(self._lines).strip() + "\n"
 
     def _comment(self, text: str) -> None:
         self._lines += ["", *textwrap.wrap(printable(text), _WIDTH, initial_indent="# ", subsequent_indent="# ")]
@@ -77,13 +86,15 @@ class _Printer:
         return [self._texts[root] for root in roots]
 
     def _define(self, node: Expr, parts: list[Text]) -> Text:
-        if isinstance(node, Constant) and node.declaration and node.name:
-            self._lines.append(node.declaration + "".join(f" = {default}" for default in parts))
-            return Text(node.name)
-        if isinstance(node, Constant) and node.name and not parts and node.file is not None:
-            return Text(node.name)
+        if isinstance(node, Constant) and node.name:
+            if node.declaration:
+                self._lines.append(f"{node.declaration} = {parts[0]}" if parts else node.declaration)
+                return Text(node.name)
+            if not parts and node.file is not None:  # data that needs no declaration
+                return Text(node.name)
         text = node.show(*parts)
-        if node.loop or not (node.name or (self._uses[node] > 1 and len(text.text) > _LONG)):
+        deserves_name = node.name or (self._uses[node] > 1 and len(text.text) > _LONG)
+        if node.loop or not deserves_name:
             return text
         # A definition may stand twice: reduced in a constraint, and with its squares kept in the objective.
         name = node.name if node.name and node.name not in self._defined else self._fresh(node.name or "part")
@@ -92,12 +103,7 @@ class _Printer:
         return Text(name)
 
     def _declare(self, variable: Variable, sizes: list[Text]) -> Text:
-        turns, rows, cols = variable.dims
-        own = () if variable.shape.is_scalar else (rows,) if cols == 1 else (rows, cols)
-        dims: Sequence[object] = sizes or variable.family or own
-        if variable.loop:
-            plain = variable.shape.is_scalar and set(variable.attributes) <= {"nonneg", "nonpos"}
-            dims = (turns,) if plain else (turns, rows, cols)
+        dims = _declared_sizes(variable, sizes)
         name = self._fresh(variable.name) if variable.is_local else variable.name  # each call has its own
         shape = f"({', '.join(map(str, dims))})" if dims else ""
         self._lines.append(" ".join([f"variable {name}{shape}", *variable.attributes]))
@@ -112,7 +118,8 @@ class _Printer:
     def _turn_search(self, loop: Loop) -> str:
         tests = []
         for index, values in loop.indices(printed=True):
-            self._lines.append(f"{(table := self._fresh(f'{index}_at_turn'))} = {literal(values[:, None])}")
+            table = self._fresh(f"{index}_at_turn")
+            self._lines.append(f"{table} = {literal(values[:, None])}")
             tests.append(f"{table} == {index}")
         return " and ".join(tests)
 
@@ -131,6 +138,19 @@ class _Printer:
             text = f"{self._fresh(label) if label in self._labels else label}: {text}"
             self._labels.add(label)
         self._lines.append(text)
+
+
+def _declared_sizes(variable: Variable, written: list[Text]) -> Sequence[Text | int]:
+    turns, rows, cols = variable.dims
+    if variable.loop:  # one for each turn: a vector of scalars, or a family
+        return (turns,) if variable.shape.is_scalar and not variable.structure else (turns, rows, cols)
+    if written:
+        return written
+    if variable.family:
+        return variable.family
+    if variable.shape.is_scalar:
+        return ()
+    return (rows,) if cols == 1 else (rows, cols)
 
 
 def _arithmetic(member: Text) -> Text:

@@ -113,6 +113,14 @@ class Membership(Node):
     """The members, then the cone."""
 
 
+def is_operation(x: Node, *operators: str) -> bool:
+    return isinstance(x, Operation) and x.operator in operators
+
+
+def is_zero(x: Node) -> bool:
+    return isinstance(x, Literal) and x.value == 0
+
+
 # Statements
 
 
@@ -158,3 +166,10 @@ class Function(Node):
     name: str
     formals: tuple[str, ...]
     is_problem: bool
+
+
+Named = Declaration | Definition | Output | Function
+
+
+def declares(statement: Node, kind: str) -> bool:
+    return isinstance(statement, Declaration) and statement.kind == kind
