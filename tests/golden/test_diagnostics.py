@@ -32,6 +32,7 @@ DATA = {
     "BA": Table(np.array([[1.0, 2], [3, 5]]), None, ["b", "a"]),
     "AC": Table(np.array([[1.0, 2], [3, 5]]), None, ["a", "c"]),
     "typo": Table(np.array([1.0, Unreadable("2,5")], object), file="typo.csv"),
+    "stray": Table(np.array([1.0, Unreadable("?")], object), file="stray.csv"),
 }
 # What the letters of a general hint may stand for.
 MATRICES = dict.fromkeys("ABCM", DATA["S"]) | dict.fromkeys("abxy", (1, 2)) | {"mask": np.eye(2) > 0, "D": DATA["AB"]}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.arrays import Array, is_sparse
+from cvxc.data.cells import looks_numeric
 from cvxc.data.tables import Unreadable
 from cvxc.errors import CvxError, shorten
 from cvxc.model import shapes
@@ -61,7 +62,11 @@ def require_present(x: Constant) -> None:
 def require_readable(x: Constant) -> None:
     if x.data.dtype == object and (stray := _where(x.data, Unreadable)).any():
         place, cell = _first(x, stray)
-        raise CvxError(f'"{shorten(cell)}" is not a number{place}', help="a missing value is a blank cell, or NA")
+        if looks_numeric(cell):
+            offer = "save plain numbers such as 1234.5, with a decimal point and no thousands marks, currency or %"
+        else:
+            offer = "a missing value is a blank cell, or NA"
+        raise CvxError(f'"{shorten(cell)}" is not a number{place}', help=offer)
 
 
 def _where(cells: Array, kind: type) -> Array:
