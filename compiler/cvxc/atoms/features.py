@@ -85,7 +85,7 @@ def poly_features(X: Constant, degree: int = setting(kind="whole", least=0, most
     if names is None:
         return shaped(features, Shape(X.shape.rows, Axis(len(products))))
     powers = [[(names[column], product.count(column)) for column in sorted(set(product))] for product in products]
-    labels = ["*".join(name + f"^{k}" * (k > 1) for name, k in one) or "1" for one in powers]
+    labels = ["*".join(f"{name}^{k}" if k > 1 else name for name, k in one) or "1" for one in powers]
     return shaped(features, Shape(X.shape.rows, shapes.named(labels)))
 
 
@@ -99,7 +99,12 @@ def random_features(
     """cos(u'x), 1/(1 + exp(u'x)) or (u'x)² of each row x, for each column u of `randn(cols(X), count, seed)`."""
     limits.ENTRIES.check(max(X.shape.dims) * count)
     scores = X.array @ np.random.RandomState(seed).randn(X.shape.cols.size, count)
-    features = np.cos(scores) if kind == "cos" else sigmoid(-scores) if kind == "sigmoid" else scores**2
+    if kind == "cos":
+        features = np.cos(scores)
+    elif kind == "sigmoid":
+        features = sigmoid(-scores)
+    else:
+        features = scores**2
     return shaped(features, Shape(X.shape.rows, Axis(count)))
 
 

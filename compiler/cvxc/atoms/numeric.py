@@ -371,7 +371,8 @@ def table(**columns: Constant) -> Constant:
     vectors = {name: Shape(shapes.require_vector(column.shape, "table")) for name, column in columns.items()}
     if not vectors or len({shape.size for shape in vectors.values()} - {1}) > 1:
         sizes = ", ".join(f"`{name}` has {shape.size}" for name, shape in vectors.items())
-        raise CvxError(f"`table` needs named columns of one length{', but ' * bool(sizes)}{sizes}")
+        found = f", but {sizes}" if sizes else ""
+        raise CvxError(f"`table` needs named columns of one length{found}")
     rows = shapes.spread(*vectors.values()).rows
     cells = [
         column.array.ravel() * 1.0 if column.data.dtype == bool else column.array.ravel() for column in columns.values()

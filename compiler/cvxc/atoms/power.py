@@ -82,7 +82,9 @@ class PowPos(PowAbs, name="pow_pos", listed=False):
 @builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)")
 def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     """|x|ᵖ."""
-    return Abs(x) if p == 1 else Square(x) if p == 2 else PowAbs(x, p=p)
+    if p == 1:
+        return Abs(x)
+    return Square(x) if p == 2 else PowAbs(x, p=p)
 
 
 @builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)")
@@ -113,15 +115,22 @@ class Power(Entrywise, name="power", listed=False):
 
     @property
     def domain(self) -> Sequence[str | None]:
-        return (None if self.p % 1 == 0 else NOT_NEGATIVE if self.p > 0 else POSITIVE,)
+        if self.p % 1 == 0:
+            return (None,)
+        return (NOT_NEGATIVE if self.p > 0 else POSITIVE,)
 
     @property
     def curvature(self) -> Curvature:
-        return CONCAVE if 0 < self.p < 1 else CONVEX if self.p % 1 or self._is_even or self._is_nonnegative else UNKNOWN
+        if 0 < self.p < 1:
+            return CONCAVE
+        is_fractional = self.p % 1 != 0
+        return CONVEX if is_fractional or self._is_even or self._is_nonnegative else UNKNOWN
 
     @property
     def monotonicity(self) -> Sequence[Monotonicity]:
-        return (WITH_SIGN if self._is_even else INCREASING if self._is_nonnegative else NEITHER,)
+        if self._is_even:
+            return (WITH_SIGN,)
+        return (INCREASING if self._is_nonnegative else NEITHER,)
 
     @property
     def sign(self) -> Sign:
@@ -131,7 +140,12 @@ class Power(Entrywise, name="power", listed=False):
         if self.curvature:
             return None
         x, p = describe(self.args[0]), scalar(self.p)
-        positive = f"pow_pos({x}, {p})" if self.p > 0 else f"inv_pos({x})" + f".^{scalar(-self.p)}" * (self.p != -1)
+        if self.p > 0:
+            positive = f"pow_pos({x}, {p})"
+        elif self.p == -1:
+            positive = f"inv_pos({x})"
+        else:
+            positive = f"inv_pos({x}).^{scalar(-self.p)}"
         note = f"this power is convex only where `{x}` is nonnegative, and that is not known"
         other = f" or `pow_abs({x}, {p})`" if self.p > 0 else ""
         return CvxError("", note=note, help=f"write `{positive}`{other}; or declare the variable `nonneg`")
@@ -179,7 +193,11 @@ def power(x: Expr, p: float = setting()) -> Expr:
     """x.^p. An odd power above 1, or a negative whole one, needs an argument that is known to be nonnegative."""
     if p in (0, 1):
         return x if p else 0 * x + 1
-    return Square(x) if p == 2 else Sqrt(x) if p == 0.5 else Power(x, p=p) if p > 1 else LowPower(x, p=p)
+    if p == 2:
+        return Square(x)
+    if p == 0.5:
+        return Sqrt(x)
+    return Power(x, p=p) if p > 1 else LowPower(x, p=p)
 
 
 class PNorm(VectorNorm, name="norm", listed=False):

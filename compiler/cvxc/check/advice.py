@@ -31,10 +31,6 @@ def _opposite(curvature: Curvature) -> Curvature:
     return convexity.carried(curvature, DECREASING)
 
 
-def _lacks(x: Expr, needs: Curvature) -> bool:
-    return x.facts.curvature & needs != needs
-
-
 def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[CvxError, Expr]:
     """The error for an expression that lacks the curvature it needs, and the smallest part at fault."""
     root, wanted = x, needs
@@ -119,7 +115,7 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> Cv
 def _offer_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective) -> str:
     """An increasing function around the whole objective can be left out."""
     keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
-    if not keeps_solution or _lacks(arg, objective.needs):
+    if not keeps_solution or arg.lacks(objective.needs):
         return ""
     verb = "maximize" if objective.maximize else "minimize"
     return f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
@@ -151,7 +147,7 @@ def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_nega
         word += f", so with its minus sign it is {_opposite(x.facts.curvature).word}"
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        offer = "" if _lacks(root, _opposite(place.needs)) else f"did you mean `{other}`?"
+        offer = "" if root.lacks(_opposite(place.needs)) else f"did you mean `{other}`?"
         return CvxError("", note=f"this is {word}, but only what is {place.needs.word} can be {verb}", help=offer)
     if place.relation in ("<=", ">="):
         return CvxError("", note=f"this is {word}, but the smaller side must be convex and the larger side concave")

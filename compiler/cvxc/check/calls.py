@@ -130,12 +130,7 @@ def _bind(
             extra.append(argument)
             continue
         if name is None and at >= len(slots):
-            wants_dim = "dim" in function.settings and isinstance(argument.value, Constant)
-            offer = f"write `{function.name}(A, dim=1)` for each column, or `{function.name}(A, dim=2)` for each row"
-            message = f"`{function.name}` takes {counted(len(slots), 'argument')} by position"
-            raise CvxError(
-                message, argument.span, help=offer if wants_dim and argument.value.shape.is_scalar else usage
-            )
+            raise _one_too_many(function, argument, len(slots))
         name = name or slots[at]
         if name in bound or name in by_name:
             raise CvxError(f"`{name}` is given twice")
@@ -150,9 +145,18 @@ def _bind(
     defaults: dict[str, Any] = {one.name: one.default for one in function.operands if one.name in single}
     defaults |= {name: rule.default for name, rule in function.settings.items()}
     lacking = [name for name, default in defaults.items() if default is REQUIRED and name not in bound]
-    if lacking or ("VAR_POSITIONAL" in takes and not extra):
-        raise CvxError(
-            f"`{function.name}` needs its argument `{(lacking or [function.operands[-1].name])[0]}`", help=usage
-        )
+    if "VAR_POSITIONAL" in takes and not extra:
+        lacking.append(function.operands[-1].name)
+    if lacking:
+        raise CvxError(f"`{function.name}` needs its argument `{lacking[0]}`", help=usage)
     settings = {name: argument for name, argument in bound.items() if name in function.settings}
     return [*(bound[name] for name in single if name in bound), *extra], list(by_name.values()), settings
+
+
+def _one_too_many(function: Builtin, argument: Argument, allowed: int) -> CvxError:
+    name, value = function.name, argument.value
+    if "dim" in function.settings and isinstance(value, Constant) and value.shape.is_scalar:
+        offer = f"write `{name}(A, dim=1)` for each column, or `{name}(A, dim=2)` for each row"
+    else:
+        offer = f"write `{function.signature}`"
+    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=offer)

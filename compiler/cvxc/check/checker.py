@@ -48,7 +48,8 @@ def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -
         except _NotConvex as fault:
             refusal = refusal or fault.error
             loops = {node.loop for node in post_order([fault.part], lambda node: node.args) if node.loop}
-            if not (more := {state.written_as[loop] for loop in loops if loop.count <= _MOST_TURNS} - unrolled):
+            more = {state.written_as[loop] for loop in loops if loop.count <= _MOST_TURNS} - unrolled
+            if not more:
                 raise refusal from None
             unrolled |= more
 
@@ -110,9 +111,7 @@ def _convex(constraint: Constraint) -> Constraint:
     if all(member.is_affine for member in constraint.members):
         return constraint
     members = [respelt(*pair) for pair in zip(constraint.members, constraint.needs, strict=True)]
-    failing = [
-        (x, needs) for x, needs in zip(members, constraint.needs, strict=True) if x.facts.curvature & needs != needs
-    ]
+    failing = [(x, needs) for x, needs in zip(members, constraint.needs, strict=True) if x.lacks(needs)]
     if failing and constraint.relation in ("<=", ">="):  # products on both sides may be convex only together
         difference = respelt(constraint.members[0] - constraint.members[1], constraint.needs[0])
         if difference.facts.curvature & constraint.needs[0]:
@@ -124,5 +123,5 @@ def _convex(constraint: Constraint) -> Constraint:
 
 
 def _require(x: Expr, needs: Curvature, place: Objective | Constraint) -> None:
-    if x.facts.curvature & needs != needs:
+    if x.lacks(needs):
         raise _NotConvex(*advice.blame(x, needs, place))

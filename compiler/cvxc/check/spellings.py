@@ -39,7 +39,7 @@ def respelt(root: Expr, needs: Curvature | None = None) -> Expr:
             except CvxError as error:
                 raise error._at(node.span) from None
     result = root.spelt or root
-    if needs is not None and result.facts.curvature & needs != needs:
+    if needs is not None and result.lacks(needs):
         return _gathered(result)
     return result
 

@@ -61,6 +61,13 @@ def as_column(vector: Expr) -> Expr:
     return transpose(vector) if vector.shape.is_row else vector
 
 
+def _picked_axis(axis: shapes.Axis, picked: Array | None) -> shapes.Axis:
+    """Names are kept only if every turn picks the same positions."""
+    if picked is None:
+        return axis
+    return axis.take(picked[0]) if len(picked) == 1 else shapes.Axis(picked.shape[1])
+
+
 class Index(Rearrangement):
     """The entries at `rows` and `cols`, which count from 0 and have the axes (turn, position). `keys` print them."""
 
@@ -68,10 +75,7 @@ class Index(Rearrangement):
         self, x: Expr, rows: Array, cols: Array, keys: Sequence[Expr], loop: Loop | None = None, form: str = ""
     ) -> None:
         self.rows, self.cols, self.keys, self.form = rows, cols, keys, form
-        axes = [
-            axis if picked is None else axis.take(picked[0]) if len(picked) == 1 else shapes.Axis(picked.shape[1])
-            for axis, picked in ((x.shape.rows, rows), (x.shape.cols, cols))
-        ]
+        axes = [_picked_axis(x.shape.rows, rows), _picked_axis(x.shape.cols, cols)]
         super().__init__([x], Shape(*axes), loop)
 
     @property

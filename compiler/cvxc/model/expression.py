@@ -158,6 +158,9 @@ class Expr:
         assert self._facts is not None
         return self._facts
 
+    def lacks(self, needs: Curvature) -> bool:
+        return self.facts.curvature & needs != needs
+
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
         """`value`, on arguments that may be sparse, and in the node's full shape."""
         if any(is_sparse(value) for value in values):

@@ -37,8 +37,11 @@ def lift(x: Expr, loop: Loop | None) -> Expr:
 def clauses(loops: Sequence[Loop], headers: Sequence[Text]) -> str:
     words: list[str] = []
     for loop, header in zip(loops, headers, strict=True):
-        joint = " if" if loop.counter is None else " for" if not words or words[-1].startswith(" if") else ","
-        words.append(f"{joint} {loop.counter[0]} in {header}" if loop.counter else f"{joint} {header}")
+        if loop.counter is None:
+            words.append(f" if {header}")
+        else:
+            joint = " for" if not words or words[-1].startswith(" if") else ","
+            words.append(f"{joint} {loop.counter[0]} in {header}")
     return "".join(words)
 
 

@@ -45,10 +45,8 @@ class Optimum(Reducible):
     @property
     def monotonicity(self) -> Sequence[Monotonicity]:
         needs = [need for one in self.constraints for need in one.needs]
-        return [
-            INCREASING,
-            *(NEITHER if need is AFFINE else INCREASING if need is self.needs else DECREASING for need in needs),
-        ]
+        ways = {self.needs: INCREASING, AFFINE: NEITHER}
+        return [INCREASING, *(ways.get(need, DECREASING) for need in needs)]
 
     @property
     def sign(self) -> Sign:

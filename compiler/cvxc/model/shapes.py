@@ -70,7 +70,9 @@ class Shape:
         return Shape(self.cols, self.rows)
 
     def reduced(self, dim: int | None) -> Shape:
-        return SCALAR if dim is None else Shape(ONE, self.cols) if dim == 1 else Shape(self.rows, ONE)
+        if dim is None:
+            return SCALAR
+        return Shape(ONE, self.cols) if dim == 1 else Shape(self.rows, ONE)
 
     def entry(self, row: int, column: int) -> str:
         """One entry as an index would name it, or nothing for a scalar."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
@@ -94,7 +95,7 @@ def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word]
             raise CvxError("`subject` is a reserved word", span, help="write `subject to`, or choose another name")
         current = word(kind, _plain(token), span, brackets[-1][0] if brackets else None)
         if brackets:
-            if current.kind in _STARTS_STATEMENT and _gap(line[-1], current).count("\n"):
+            if current.kind in _STARTS_STATEMENT and "\n" in _gap(line[-1], current):
                 break
             if brackets[-1][1]:
                 _refuse_blank_as_separator(line[-1], current)
@@ -153,10 +154,11 @@ def _refuse_blank_as_separator(before: Word, current: Word) -> None:
     if "\n" in gap:
         raise CvxError("a line break does not start a new row", current.span, help="end the row before it with `;`")
     simple = before.type in ("NAME", "NUMBER") and current.type != "LPAR"
-    following = text[current.span.start :].split(maxsplit=1)[0].split("]")[0].split(";")[0].split(",")[0]
-    first, second = (
-        (str(before), following) if simple and "(" not in following and "[" not in following else ("a", "-b")
-    )
+    following = re.split(r"[\s\];,]", text[current.span.start :], maxsplit=1)[0]
+    if simple and "(" not in following and "[" not in following:
+        first, second = str(before), following
+    else:
+        first, second = "a", "-b"
     offer = f"write `[{first}, {second}]` for two entries"
     if signed:
         offer += f", or `[{first} {second[0]} {second[1:]}]` for one"
