@@ -6,11 +6,13 @@ import numpy as np
 
 from cvxc.arrays import Array
 from cvxc.assemble import Layout, Placed
+from cvxc.compiled import Compiled
 from cvxc.conic.cones import Semidefinite
-from cvxc.errors import CvxError
+from cvxc.errors import CvxError, did_you_mean
 from cvxc.model.expression import Constant, constant
 from cvxc.model.model import COMPARISONS, Origin
 from cvxc.model.shapes import Shape
+from cvxc.syntax import tree
 
 
 class Dual:
@@ -45,6 +47,13 @@ class Dual:
         if 1 not in self.values.shape[1:]:
             raise CvxError(f"the duals of `{self.label}` are a stack of matrices, which an output cannot hold")
         return constant(self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2]))
+
+
+def dual_of(compiled: Compiled, y: Array, label: str) -> Dual:
+    labels = compiled.checked.statements.labels
+    if label not in labels:
+        raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
+    return Dual(label, compiled.layout, y, is_looped=isinstance(labels[label].children[0], tree.Loop))
 
 
 def _multipliers(placed: Placed, y: Array) -> Array:

@@ -38,6 +38,8 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         span, place = _source_of(compiled.layout, verdict.worst_row)
         amount = f" by {verdict.violation:.1e} of its size" if verdict.violation > verdict.tolerance else ""
         return f"{opening} The best point breaks `{span.brief}` (line {span.line}{place and f', {place}'}){amount}."
+    if verdict.violation > verdict.tolerance:
+        return f"{opening} The best point lies on the edge of a function's domain, where the model has no value."
     if verdict.error <= verdict.tolerance:
         return (
             f"{opening} The best point solves the cone program, but the model itself has another value there, or none."

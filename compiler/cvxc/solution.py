@@ -18,14 +18,14 @@ from cvxc.conflicts import Conflict, find_conflict
 from cvxc.conic.run import Run
 from cvxc.conic.solve import Answer, Status
 from cvxc.data.tables import Table
-from cvxc.duals import Dual
+from cvxc.duals import Dual, dual_of
 from cvxc.errors import CvxError, Source, did_you_mean, listing
 from cvxc.explain import explanation
 from cvxc.inputs import Data, read_data
+from cvxc.model.expression import Constant
 from cvxc.model.shapes import Axis
 from cvxc.report.html import solution_html
 from cvxc.results import Result as Result
-from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
 
 
@@ -138,9 +138,13 @@ class Solution:
         }
 
     def _state(self, data: Mapping[str, Table]) -> Solved:
-        point = self._compiled.layout.columns.point(self._require_point()[0])
+        compiled, (x, y) = self._compiled, self._require_point()
+
+        def dual(label: str) -> Constant:  # it must not hold `self`, or only a full collection would free the data
+            return dual_of(compiled, y, label).as_constant()
+
         with guarded():
-            return Solved(self._compiled.checked.statements, point, lambda label: self._dual(label).as_constant(), data)
+            return Solved(compiled.checked.statements, compiled.layout.columns.point(x), dual, data)
 
     @cached_property
     def _solved(self) -> Solved:
@@ -179,9 +183,4 @@ class Solution:
         return results
 
     def _dual(self, label: str) -> Dual:
-        labels = self._compiled.checked.statements.labels
-        if label not in labels:
-            raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
-        return Dual(
-            label, self._compiled.layout, self._require_point()[1], isinstance(labels[label].children[0], tree.Loop)
-        )
+        return dual_of(self._compiled, self._require_point()[1], label)

@@ -43,11 +43,11 @@ def _slope(program: Program, direction: Array) -> tuple[float, float, Array] | N
             > _TOLERANCE
         ):
             return None
-    if (
-        program.P is not None
-        and (np.abs(program.P @ direction) > _TOLERANCE * Matrix.of(program.P).magnitude(np.abs(direction))).any()
-    ):
-        return None
+    if program.P is not None:
+        # Second order in the direction's error, so it can be held to rounding, and a weak curvature still counts.
+        bending = direction @ (program.P @ direction)
+        if bending > 8 * EPSILON * (np.abs(direction) @ Matrix.of(program.P).magnitude(np.abs(direction))):
+            return None
     changes = np.where((program.kinked | program.smooth) & (np.abs(changes) > _TOLERANCE * sizes), changes, 0)
     slopes = np.where(changes > 0, program.slopes[1], np.where(changes < 0, program.slopes[0], 0))
     if np.isinf(slopes).any():
@@ -61,7 +61,8 @@ def _slope(program: Program, direction: Array) -> tuple[float, float, Array] | N
 
 def denoised(program: Program, direction: Array) -> Iterator[Array]:
     """A direction without the entries that barely move any row, by stricter and stricter measures."""
-    effects = np.abs(direction) * program.largest_in_columns(np.ones(program.rows))
+    reach = program.largest_in_columns(np.ones(program.rows))
+    effects = np.abs(direction) * (reach if program.P is None else reach + np.sqrt(np.abs(program.P.diagonal())))
     return (np.where(effects >= level * effects.max(initial=0), direction, 0) for level in (0, 1e-8, 1e-4))
 
 

@@ -14,7 +14,7 @@ from cvxc.conic.lower import Lowering
 from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Candidate, Kinked, Program
 from cvxc.conic.run import Run
 
-_NOISE_LEVELS = (1e-8, 0, 1e-11, 1e-5, 1e-3)  # below which a certificate's scaled entries may be only noise
+_NOISE_LEVELS = (1e-3, 1e-5, 1e-8, 1e-11, 0)  # below which a certificate's scaled entries may be only noise
 _SMALL = 1e-4
 _VANISHED = 1e-5  # a cone's slack beside its multiplier, or the reverse
 

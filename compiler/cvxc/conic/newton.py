@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxc.arrays import EPSILON, TINY, Array
+from cvxc.conic.certificates import never_levels_off
 from cvxc.conic.compress import QuadraticModel
 from cvxc.conic.program import OPEN, Block, Candidate, Program, Smooth
 from cvxc.conic.run import Run
@@ -14,6 +15,7 @@ from cvxc.conic.run import Run
 StepSolver = Callable[[Program, Candidate], Candidate | None]
 _CONVERGED = 1e-10  # the share of each multiplier by which the model may miss it
 _GOLDEN = 0.6180339887498949
+_PATIENCE = 20  # steps between looks for a direction in which the objective falls for ever
 _LEAST_DAMPING = 1e-3
 _REFINED_COLUMNS = 500
 
@@ -80,7 +82,9 @@ class _Stepper:
         is_feasible = (about == residuals).all() and _is_feasible(program, at.x, residuals)
         value = program.objective(at.x, residuals) if is_feasible else np.inf
         slopes, curvatures = program.derivatives(about)
-        for _ in range(steps):
+        for count in range(1, steps + 1):
+            if count % _PATIENCE == 0 and never_levels_off(program, at.x):
+                break
             run.step("Newton steps")
             if damping:
                 lacking = (damping * _secants(program, about, slopes, widths) - curvatures).clip(min=0)
@@ -100,10 +104,10 @@ class _Stepper:
             about, residuals = about + length * closing, residuals + length * change
             slopes, curvatures = program.derivatives(about)
             gain = (before - value) / max(abs(value), TINY) if is_feasible else np.inf
-            if (rough and gain < rough * length) or (
-                length == 1 and self.has_converged(at, gain, about, slopes, curvatures)
-            ):
+            if length == 1 and self.has_converged(at, gain, about, slopes, curvatures):
                 return at
+            if rough and gain < rough * length:
+                return at._replace(settled=False)
             is_feasible |= length == 1
             if length == 1:
                 damping = damping / 30 if damping >= 30 * _LEAST_DAMPING or not curvatures.any() else 0.0

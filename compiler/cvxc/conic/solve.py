@@ -75,12 +75,16 @@ class _Search:
         self.program, self.run, self.audit = program, run, audit
         self.best: Verdict | None = None
         self.hit_limit = False
+        self.has_curvature = program.P is not None or bool(program.smooth.any())
 
     def consider(self, candidates: Iterable[Candidate]) -> None:
         """Ends the search at the first one that verifies, unless its objective only passes as zero."""
         for candidate in candidates:
             self.consider_escape(candidate, candidate.escapes)
             verdict = verify(self.program, candidate, self.run.tolerance, self.audit)
+            if verdict.is_optimal and self.program.c @ verdict.x < -abs(verdict.objective - self.program.offset) / 2:
+                # Far enough out along a flat direction, a linear cost drowns in the rounding of the curved terms.
+                self.consider_rays(certificates.denoised(self.program, verdict.x) if self.has_curvature else ())
             if verdict.is_optimal and not verdict.near_zero:
                 raise _Found(Answer(Status.OPTIMAL, verdict))
             if self.best is None or _rank(verdict) < _rank(self.best):
@@ -146,13 +150,16 @@ class _Search:
             except OutOfTime:
                 self.consider([candidate])
                 raise
-            if not (rounded := outcome.rounded()).x.all():
+            if not (self.best and self.best.is_optimal) and not (rounded := outcome.rounded()).x.all():
                 self.consider([rounded])
             self.consider_escape(candidate, [candidate.x])
         self.consider_proofs(outcome.certificates())
         if outcome.claims_infeasible and self.run.counts["attempts"] == 1 and any(self.program.curved_cones()):
             self.consider_proofs(_proofs_by_signs(self.program, self.run))
-        for direction in outcome.rays():
+        self.consider_rays(outcome.rays())
+
+    def consider_rays(self, directions: Iterable[Array]) -> None:
+        for direction in directions:
             if certificates.is_improving_ray(self.program, direction):
                 self.unbounded_if_feasible(certificates.simplest_ray(self.program, direction))
 
@@ -174,7 +181,7 @@ class _Search:
             sizes = np.abs(self.program.b) + self.program.magnitude(factor * np.abs(verdict.x))
             if not found or violations(self.program, found[1], sizes).max(initial=0) > verdict.tolerance:
                 return False
-            if found[0] > value or (factor == 2 and found[0] > value - 1e-3 * abs(value)):
+            if found[0] > value or (factor == 2 and found[0] >= value - 1e-3 * abs(value)):
                 return False
             if verdict.near_zero and abs(found[0]) > abs(value):  # noise on the wrong side of zero, magnified
                 return False
@@ -213,6 +220,4 @@ def _proofs_by_signs(program: Program, run: Run) -> Iterator[Array]:
 
 
 def _rank(verdict: Verdict) -> tuple[bool, bool, bool, float]:
-    """Among optimal ones the first stays best, since it is the most polished."""
-    error = 0 if verdict.is_optimal else verdict.error
-    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.violation > verdict.tolerance, error
+    return not verdict.is_optimal, verdict.violation > _USABLE, verdict.violation > verdict.tolerance, verdict.error

@@ -15,7 +15,8 @@ from cvxc.conic.restrict import states_at
 from cvxc.conic.run import Run
 from cvxc.conic.verify import verify
 
-_NEWTON_STEPS = 80
+_SMALL = 300  # columns and rows of a system that is quick to factor
+_NEWTON_STEPS, _TINY_NEWTON_STEPS = 80, 800  # down a steep or a very flat function, each step gains only a factor
 _PIVOTS = 12
 _SECOND_TRIES = (Attempt("none", {"static_regularization_constant": 1e-7}), ATTEMPTS[1])
 _ROUGH = Attempt(
@@ -46,10 +47,9 @@ def suits_newton(program: Program) -> bool:
             len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms
         )
     coupling = how_many(program.kinked & (program.bounds[0] < 0))
-    is_small = program.columns + coupling <= 300
-    return bool(terms) and (
-        is_small or not coupling or any(is_compressible(block.A) and len(block.b) > coupling for block in terms)
-    )
+    if program.columns + coupling <= _SMALL or not (program.kinked & ~program.equalities).any():
+        return bool(terms)
+    return any(is_compressible(block.A) and len(block.b) > coupling for block in terms)
 
 
 def solve_subproblem(
@@ -73,7 +73,15 @@ def solve_subproblem(
     if not suits_newton(program):
         return _by_clarabel(program, run, polish) if program.smooth.any() else step(program, start)
     try:
-        found = newton(program, start, step, run, steps=_NEWTON_STEPS, damping=1.0, rough=rough)
+        found = newton(
+            program,
+            start,
+            step,
+            run,
+            steps=_NEWTON_STEPS if program.entries > _SMALL else _TINY_NEWTON_STEPS,
+            damping=1.0,
+            rough=rough,
+        )
     except Infeasible as claim:  # the model's first rows are the program's rows that are not smooth
         rest = np.flatnonzero(~program.smooth)
         raise Infeasible([np.bincount(rest, y[: len(rest)], program.rows) for y in claim.certificates]) from None
@@ -90,9 +98,10 @@ def _suits_pivoting(program: Program) -> bool:
         return False
     choices = program.kinked & ~program.equalities
     coupling = how_many(choices & (program.bounds[0] < 0))
-    is_curved = program.smooth.any() if program.P is None else bool(program.P.diagonal().all())
+    is_curved = bool(program.smooth.any() or (program.P is not None and program.P.diagonal().all()))
     is_dense = program.columns <= 500 or (program.P is not None and not is_sparse(program.P))
-    return not choices.any() or not program.columns or (is_curved and is_dense and 2 * coupling <= program.columns)
+    most_coupling = program.columns // 2 if is_dense else 0
+    return not choices.any() or not program.columns or (is_curved and coupling <= most_coupling)
 
 
 def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxc.arrays import TINY, Array, ratio, submatrix
+from cvxc.arrays import EPSILON, TINY, Array, ratio, submatrix
 from cvxc.conic.compress import QuadraticModel
 from cvxc.conic.linear import solve_linear
 from cvxc.conic.matrix import Matrix
@@ -103,6 +103,7 @@ class _Check:
         allowed += 10 * float(point.curvatures @ (ROUNDING * point.sizes) ** 2)
         gap = slackness + self.mismatch + float(excess @ np.abs(point.x))
         gap += self._decrement(imbalance, allowed) if gap <= allowed else 0
+        gap = max(gap, allowed / tolerance) if self._cost_is_drowned() else gap
         # Judged without floors, which would pass a point on its way to a bound of zero that is never attained.
         almost_nothing = 1e-2 * tolerance * cancelling if self.is_curved and strict <= self.looser else 0.0
         if near_zero := allowed < gap and max(gap, objective) <= almost_nothing:
@@ -117,8 +118,17 @@ class _Check:
         audited = False
         if max(violation, stationarity, gap) <= tolerance:
             audited, total, missed = self._audited(total, 10 * allowed + ROUNDING * abs(program.offset), missed)
+            violation = violation if np.isfinite(total) else 1.0
         worst = int(missed.argmax()) if missed.max(initial=0) > tolerance else None
         return Verdict(point.x, self.y, total, violation, stationarity, gap, worst, audited, tolerance, near_zero)
+
+    def _cost_is_drowned(self) -> bool:
+        """Far enough out along a flat direction of P, its rounding can balance any linear cost."""
+        program, x = self.program, np.abs(self.point.x)
+        gain = -float(program.c @ self.point.x)
+        if program.P is None or program.centre is not None or gain <= abs(self.point.objective) / 2:
+            return False
+        return bool(EPSILON * x @ Matrix.of(program.P).magnitude(x) > 1e-3 * gain)
 
     def _beyond_rounding(self, imbalance: Array, scales: Array) -> Array:
         """Rounding in a residual reaches its multiplier through the curvature."""
@@ -206,7 +216,7 @@ class _Check:
         if self.audit is None:
             return True, total, missed
         if (found := self.audit(self.point.x, self.point.residuals)) is None:
-            return False, total, missed
+            return False, np.nan, missed
         value, residuals = found
         missed = (
             violations(self.program, residuals, self.sizes) / 100 if residuals is not self.point.residuals else missed

@@ -26,6 +26,7 @@ class WorkingColumns:
             self.fixable[self.columns[is_bound & (states_at(program, program.b) == HELD)]] = True
             if self._is_worthwhile(~is_bound & ~taken):
                 self.members = is_bound & self.fixable[self.columns]
+        self.is_hopeless = False  # the set is large already, and most other columns want to join it
         self.is_curved = any(program.curved_cones())
 
     def _is_worthwhile(self, couples: Array) -> bool:
@@ -39,6 +40,8 @@ class WorkingColumns:
 
     def cost(self, restriction: Restriction) -> float:
         """Of one round, beside the whole program, as a dense factorisation grows."""
+        if self.is_hopeless:
+            return np.inf
         return float((restriction.program.entries / self.program.entries) ** 1.5)
 
     def start(self, states: Array, candidate: Candidate) -> Candidate:
@@ -83,7 +86,8 @@ class WorkingColumns:
         if self.is_curved and prices.any():  # an interior point's multipliers are only so accurate
             noise = self.run.tolerance / 10 if candidate.settled else _ROUGH_PRICES
             prices[prices <= noise * self.program.adjoint_magnitude(np.abs(candidate.y))[self.columns]] = 0
-        wrong = np.flatnonzero(prices)
+        wrong, share = np.flatnonzero(prices), restriction.program.columns / self.program.columns
+        self.is_hopeless = share > 0.15 and share + len(wrong) / self.program.columns > 0.5
         wrong = wrong[_mostly_largest(prices[wrong], self.batch)]
         if refix and len(wrong):
             self._refix(states, candidate)

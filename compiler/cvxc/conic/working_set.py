@@ -13,6 +13,7 @@ from cvxc.conic.working_columns import WorkingColumns
 from cvxc.conic.working_rows import WorkingRows
 
 _ROUNDS = 60
+_ROUGH = 1e-4  # the gain at which Newton steps stop, while many rows are still being released
 _REFIXING = 25  # rounds in which open rows may be fixed again; after them the set only grows, so it cannot cycle
 
 
@@ -37,14 +38,14 @@ def by_working_sets(program: Program, run: Run) -> Candidate | None:
         guess, states = restriction.narrowed(candidate), restriction.states.copy()
         guess = guess._replace(states=np.where(restriction.program.smooth, OPEN, candidate.states[restriction.rows]))
         try:
-            solved = solve_subproblem(restriction.program, guess, run, polish=polish)
+            solved = solve_subproblem(restriction.program, guess, run, polish=polish, rough=0 if polish else _ROUGH)
         except Unbounded:  # which means nothing while rows are left out
             if not rows.widen(states, candidate):
                 return None
             continue
         except Infeasible as claim:  # which means nothing while columns are
             proofs = [restriction.widened_proof(y) for y in claim.certificates]
-            if not columns.widen(states, proofs[1]):
+            if not columns.widen(states, proofs[-1]):
                 raise Infeasible(proofs) from None
             continue
         if solved is None or solved.escapes:
