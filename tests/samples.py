@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from support import value
+
 from cvxc.atoms import BUILTINS, features, numeric
 from cvxc.inputs import text_source
 from cvxc.syntax.parse import parse_expression
-from support import value
 
 SIZES = {"rows", "cols", "length"}
 FOR_DATA = {name for name, one in BUILTINS.items() if one.source.__module__ in (numeric.__name__, features.__name__)}

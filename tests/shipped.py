@@ -3,8 +3,9 @@
 import warnings
 from pathlib import Path
 
-import cvxc
 import numpy as np
+
+import cvxc
 
 PROBLEMS = Path(__file__).parents[1] / "problems"
 

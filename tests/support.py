@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import cvxc
 import numpy as np
 import pytest
+
+import cvxc
 from cvxc.check.checker import check
 from cvxc.inputs import Inputs, read_data, text_source
 from cvxc.model.evaluate import evaluate

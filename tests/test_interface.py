@@ -1,7 +1,9 @@
 """The Python API."""
 
+import gc
 import pickle
 import warnings
+import weakref
 from pathlib import Path
 
 import clarabel
@@ -138,3 +140,17 @@ def test_reprs():
     assert repr(problem.solve()) == "<cvxc.Solution: optimal, objective 2; x>"
     assert "<script>" not in cvxc.compile('output t = "<script>"  # <script>')._repr_html_()
     assert "sum(x)" in problem._repr_html_()
+
+
+def test_a_solution_is_freed_without_the_cycle_collector():
+    source = """parameter new; Z = standardize(X); variable t(2); cap: sum(t) <= 1
+    minimize norm2(Z*t - 1)^2 + norm1(t); output a = sort(t); output b = new*t; output c = dual(cap)"""
+    gc.collect()
+    gc.disable()
+    try:
+        solution = cvxc.solve(source, {"X": np.random.default_rng(0).normal(size=(9, 2))})
+        derived = weakref.ref(solution._compiled.checked.statements.values["Z"])
+        del solution
+        assert derived() is None
+    finally:
+        gc.enable()

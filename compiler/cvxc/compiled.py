@@ -12,7 +12,6 @@ import numpy as np
 from cvxc.arrays import Array
 from cvxc.assemble import QUADRATICS, TERMS, assemble
 from cvxc.check.checker import check
-from cvxc.check.statements import Statements
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.inputs import Inputs
 from cvxc.model.evaluate import evaluate
@@ -39,13 +38,6 @@ def guarded() -> Iterator[None]:
         raise CvxError("the model nests its indices, loops and functions more deeply than the limit") from None
 
 
-def drop_tracebacks(state: Statements) -> None:
-    """A kept error's traceback closes a cycle, which would hold all derived data until the next full collection."""
-    for value in (*state.values.values(), *state.outputs.values()):
-        if isinstance(value, CvxError):
-            value.__traceback__ = value.__context__ = None
-
-
 class Compiled:
     def __init__(self, inputs: Inputs, statements: Sequence[Node] | None = None) -> None:
         self.inputs, self.seconds = inputs, dict[str, float]()
@@ -54,7 +46,6 @@ class Compiled:
                 self.statements = parse(inputs.source) if statements is None else statements
             with self.stage("check"):
                 self.checked = check(self.statements, inputs.data_for(self.statements), inputs.load)
-                drop_tracebacks(self.checked.statements)
             with self.stage("assemble"):
                 self.program, self.layout = assemble(self._reduced(TERMS, self._names()))
 

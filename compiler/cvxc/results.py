@@ -8,6 +8,7 @@ import numpy as np
 
 from cvxc.arrays import Array, as_dense
 from cvxc.errors import CvxError
+from cvxc.extras import needing_extra
 from cvxc.model.expression import Constant
 from cvxc.model.shapes import Axis
 from cvxc.model.variable import Variable
@@ -49,10 +50,8 @@ class Result(NamedTuple):
         return self.values.item() if self.values.dtype == object else float(self.values)
 
     def to_pandas(self, name: str) -> Any:
-        try:
+        with needing_extra("frames", "`to_pandas`"):
             import pandas as pd
-        except ImportError:
-            raise CvxError("`to_pandas` needs pandas", help='install it: pip install "cvxc[frames]"') from None
         values, labels = np.array(self.values), [axis.labels() for axis in self.axes]
         if values.ndim < 2:
             return pd.Series(values.reshape(-1), labels[0] if labels else None, name=name).infer_objects()

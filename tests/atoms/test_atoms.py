@@ -2,17 +2,18 @@
 
 from functools import cache
 
-import cvxc
 import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.signal
+from samples import ATOMS, Sample
+from support import assert_optimum, checked, value, value_at
+
+import cvxc
 from cvxc.atoms import BUILTINS
 from cvxc.model.atom import Differentiable, Kink
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, INCREASING, NONNEGATIVE, NONPOSITIVE
-from samples import ATOMS, Sample
-from support import assert_optimum, checked, value, value_at
 
 
 def along(function):

@@ -2,18 +2,19 @@
 
 import re
 
-import cvxc
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse as sp
 import scipy.special
 import scipy.stats
-from cvxc.atoms import BUILTINS
 from samples import FOR_DATA, SIZES
 from sklearn import preprocessing
 from sklearn.metrics import pairwise
 from support import value
+
+import cvxc
+from cvxc.atoms import BUILTINS
 
 rng = np.random.RandomState(0)
 A, B, v = rng.randn(5, 3), rng.randn(4, 3), rng.randn(6)

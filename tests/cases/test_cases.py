@@ -14,10 +14,11 @@ import re
 import tomllib
 from pathlib import Path
 
-import cvxc
 import numpy as np
 import pytest
 from support import PROBLEMS, refusal
+
+import cvxc
 
 PLACE = re.compile(r"^ *(--> .*|\d+ \|.*)$", re.M)  # a diagnostic's location, and the source lines that it quotes
 UNREDUCED = re.compile(r"\b(abs|huber|hinge|pinball|norm\w*|sum_squares|log\w*|geo_mean|tr_inv|det|lambda_min)\(")

@@ -1,9 +1,10 @@
 """The user's functions, in both forms, against the built-in function that each one spells."""
 
-import cvxc
 import numpy as np
 import pytest
 from support import assert_optimum, assert_same_program, optimum
+
+import cvxc
 
 DATA = {"y": np.random.RandomState(0).randn(4) * 2}
 FUNCTIONS = """

@@ -2,9 +2,10 @@
 
 import tracemalloc
 
-import cvxc
 import pytest
 from support import optimum, refusal
+
+import cvxc
 
 
 def chain(first, step, count, last):

@@ -1,11 +1,12 @@
 """A loop means its unrolled form."""
 
-import cvxc
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from cvxc.data.tables import Table
 from support import assert_optimum, assert_same_program, checked, optimum, value
+
+import cvxc
+from cvxc.data.tables import Table
 
 rng = np.random.RandomState(0)
 X, y, G = rng.randn(4, 3), rng.randn(4), rng.randn(2, 3, 3)

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from support import assert_same_program, checked, optimum, refusal, value_at
+
 from cvxc.check import spellings
 from cvxc.model.convexity import CONCAVE, CONVEX
-from support import assert_same_program, checked, optimum, refusal, value_at
 
 rng = np.random.RandomState(0)
 A = rng.randn(4, 3)

@@ -121,3 +121,21 @@ def test_only_nearly_feasible_is_not_optimal_and_quotes_a_line(source):
     solution = cvxc.solve(source)
     assert solution.status in ("failed", "inaccurate")
     assert "line 1" in solution.explanation
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "variable x(2); minimize x'*[1, 1; 1, 1]*x + x[1]",
+        "variable x(3); minimize x'*[1, 1, 0; 1, 1, 0; 0, 0, 1]*x + x[1]; x[3] == 1",
+        "M = [1, 2, 3; 4, 5, 6]; variable x(3); minimize x'*(M'*M)*x + x[1]",
+        "variable x(50); minimize sum_squares(randn(49, 50, 0)*x) + sum(x)",
+    ],
+)
+def test_a_linear_cost_along_a_flat_direction_is_unbounded(source):
+    assert cvxc.solve(source).status == "unbounded"
+
+
+def test_a_nearly_flat_direction_is_not():
+    solution = cvxc.solve("variable x(2); minimize x'*[1, 1; 1, 1 + 2^-30]*x + x[1]")
+    assert solution.objective == pytest.approx(-(2**30 + 1) / 4)

@@ -185,3 +185,30 @@ def test_a_bound_whose_sides_meet_has_a_signed_dual():
     solution = cvxc.solve("variable x(3); minimize sum_squares(x - 2); box: [1; 3; 0] <= x <= [1; 3; 1.5]")
     assert solution["x"].tolist() == [1, 3, 1.5]
     assert solution.dual("box") == pytest.approx([2, -2, 1])
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize(
+    ("source", "optimum"),
+    [
+        ("variable x; minimize 2*(x - 1e8)^2 - (x - 1e8 - 1)^2", -2),
+        ("variable x, y; minimize (x - 1e8)^2 + (x - 1e8)*(y - 1e8) + (y - 1e8 - 3)^2", -3),
+        ("variable x; minimize sqrt(x^2 - 2e8*x + 1e16 + 100)", 10),
+        ("variable x; minimize x - 1e8; (x - 1e8 - 1)*(x - 1e8 + 1) <= 3", -2),
+        ("variable x; minimize (x - 1e8)*(x - 1e8 - 10)", -25),
+    ],
+)
+def test_a_quadratic_far_from_zero_keeps_its_constant(source, optimum, plain):
+    solution = cvxc.solve(source, plain=plain)
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(optimum, rel=1e-6))
+
+
+@pytest.mark.parametrize("objective", ["sqrt((x - 1e5)^2 - 1)", "(1e5*x + 1e5*y)^2 - y^2"])
+def test_slight_nonconvexity_beside_large_numbers_is_refused(objective):
+    with pytest.raises(cvxc.CvxError, match="not convex"):
+        cvxc.compile(f"variable x, y; minimize {objective}")
+
+
+@pytest.mark.parametrize(("source", "x"), [("minimize exp(x); x >= -100", -100), ("minimize (x - 3)^10", 3)])
+def test_a_very_flat_objective(source, x):
+    assert cvxc.solve(f"variable x; {source}")["x"] == pytest.approx(x)

@@ -7,13 +7,14 @@ Whatever the checker accepts must keep its value: as written, once respelt, and 
 import random
 from typing import NamedTuple
 
-import cvxc
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import assert_same_program, checked, value_at
+
+import cvxc
 from cvxc.check.spellings import respelt
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, NONPOSITIVE
-from support import assert_same_program, checked, value_at
 
 SHAPES = [(1, 1), (3, 1), (1, 3), (2, 1), (3, 2), (2, 3), (3, 3), (2, 2), (1, 2)]
 _rng = np.random.RandomState(0)

@@ -10,12 +10,13 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-import cvxc
 import pytest
 import scipy.sparse as sp
+from support import assert_same_program
+
+import cvxc
 from cvxc.atoms import BUILTINS
 from cvxc.syntax.parse import grammar
-from support import assert_same_program
 
 WORD = re.compile(r'"[^"\n]*"|\w+(?:\.\d+)?|[<>=!]=|<<|>>|\.[*/^]|\s+|.')
 DATA = {

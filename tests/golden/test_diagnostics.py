@@ -9,9 +9,10 @@ import re
 import sys
 from pathlib import Path
 
-import cvxc
 import numpy as np
 import pytest
+
+import cvxc
 from cvxc.data.tables import Table, Unreadable
 
 FILES = sorted(Path(__file__).parent.glob("diagnostics/*.txt"))

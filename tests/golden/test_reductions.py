@@ -1,11 +1,12 @@
 """The printed plain reduction of every atom and of every shipped problem."""
 
-import cvxc
 import pytest
-from cvxc.atoms import BUILTINS, SECTIONS
-from cvxc.model.convexity import CONVEX
 from samples import ATOMS, Sample
 from support import PROBLEMS, checked, optimum
+
+import cvxc
+from cvxc.atoms import BUILTINS, SECTIONS
+from cvxc.model.convexity import CONVEX
 
 
 def reduction_of(text):

@@ -1,10 +1,11 @@
 """A printed reduction is a model like any other, whatever names and constants its source used."""
 
-import cvxc
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from support import assert_optimum, assert_same_program, optimum
+
+import cvxc
 
 DATA = {"A": [[1, -2, 3], [4, 0, -1]], "y": [1, -2], "row": [[3, 1]], "V": sp.eye_array(2), "F": np.ones((2, 2, 2))}
 

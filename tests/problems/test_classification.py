@@ -1,6 +1,5 @@
 """The classification problems, against scikit-learn and SciPy."""
 
-import cvxc
 import numpy as np
 import pytest
 from pytest import approx
@@ -9,6 +8,8 @@ from shipped import PROBLEMS, dataset, randn, solve, split, with_ones
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
+
+import cvxc
 
 
 def hard_margin(X, y):

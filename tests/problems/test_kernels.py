@@ -1,6 +1,5 @@
 """The kernel problems, against (K + λI)⁻¹y and scikit-learn."""
 
-import cvxc
 import numpy as np
 import pytest
 from pytest import approx
@@ -8,6 +7,8 @@ from shipped import dataset, randn, rmse, solve, split
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel, sigmoid_kernel
 from sklearn.svm import SVC
+
+import cvxc
 
 
 def check_kernel_ridge(solution, K, K_new, y, penalty, level=0):

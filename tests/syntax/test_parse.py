@@ -1,9 +1,10 @@
-import cvxc
 import numpy as np
 import pytest
+from support import optimum, refusal, value
+
+import cvxc
 from cvxc.inputs import text_source
 from cvxc.syntax.parse import grammar, parse_expression
-from support import optimum, refusal, value
 
 
 def test_grammar_has_no_conflicts():

@@ -86,7 +86,7 @@ class Expressions:
             del values[len(values) - count :]
             values.append(self._value(node, args, scope))
         if isinstance(values[0], Unavailable):
-            raise values[0]
+            raise values[0].kept()
         return values[0]
 
     def constant(self, node: Node, scope: Scope, what: str) -> Constant:
@@ -114,7 +114,7 @@ class Expressions:
             result.span = result.span or node.span
             return result
         except Unavailable as error:
-            return error._at(node.span)
+            return error._at(node.span).kept()
         except CvxError as error:
             raise error._at(node.span) from None
 
@@ -199,7 +199,7 @@ class Expressions:
         base, *written = node.children
         x = self._name(base, scope, indexed=True) if isinstance(base, tree.Name) else self.expression(base, scope)
         if isinstance(x, Unavailable):
-            raise x
+            raise x.kept()
         family, shape = x.family, x.shape
         axes = [Axis(family[0])] if family else [shape.cols if shape.is_row and len(written) == 1 else shape.rows]
         keys = [

@@ -23,6 +23,7 @@ from cvxc.model.variable import Variable
 from cvxc.model.walk import fold, post_order
 
 _NOISE = 1e-14  # of the terms that cancelled
+_FAR = 100
 _MOST_ENTRIES = 1000  # that are taken one by one
 _MOST_FACTORS = 12  # that are compared with each other
 
@@ -134,20 +135,18 @@ def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant
         return None
     columns = Columns(variables)
     rest = _replaced(x, {node: lift(filled(0, *node.shape.dims), node.loop) for node in products})
-    form: Sparse = sp.csr_array((columns.count + 1,) * 2)
-    sizes = form
-    for node, weights in zip(products, _weights(x, products, leaves), strict=True):
-        left, coupling, right = _pairs(node, weights, columns)
-        form, sizes = form + left.T @ (coupling @ right), sizes + abs(left).T @ (abs(coupling) @ abs(right))
+    weights = _weights(x, products, leaves)
+    pairs = [_pairs(node, shares, columns) for node, shares in zip(products, weights, strict=True)]
     if with_constant:
-        last = sp.csr_array(([1.0], ([columns.count], [0])))
-        linear = _homogeneous(columns.maps([rest])[0])
-        form, sizes = form + last @ linear, sizes + last @ abs(linear)
-    form = (form + form.T) / 2
-    form = form.multiply(abs(form) > _NOISE * (sizes + sizes.T)).tocsr()
-    unknowns = (
-        blocks([[_unknowns(variable)] for variable in variables]) if len(variables) > 1 else _unknowns(variables[0])
-    )
+        last = sp.csr_array(([1.0], ([0], [columns.count])))
+        pairs.append((last, sp.eye_array(1), _homogeneous(columns.maps([rest])[0])))
+    unknowns = blocks([[_unknowns(one)] for one in variables]) if len(variables) > 1 else _unknowns(variables[0])
+    form = _form(pairs)
+    if (centre := _far_centre(form)) is not None:
+        move = sp.eye_array(columns.count + 1, format="lil")
+        move[:-1, [-1]] = centre[:, None]
+        form = _form([(left @ move.tocsr(), coupling, right @ move.tocsr()) for left, coupling, right in pairs])
+        unknowns = unknowns - constant(centre)
     if with_constant:
         result: Expr = QuadForm(blocks([[unknowns], [1]]), _constant(form))
     else:
@@ -164,6 +163,24 @@ def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant
             result += rest
         result.span = x.span
     return result
+
+
+def _form(pairs: list[tuple[Sparse, Sparse, Sparse]]) -> Sparse:
+    """The symmetric matrix of Σ (Lz)'·W·(Rz), without what is left of terms that cancel."""
+    form: Sparse = sum(left.T @ (coupling @ right) for left, coupling, right in pairs)
+    sizes: Sparse = sum(abs(left).T @ (abs(coupling) @ abs(right)) for left, coupling, right in pairs)
+    form = (form + form.T) / 2
+    is_real = abs(form) > _NOISE * (sizes + sizes.T)
+    last = [form.shape[0] - 1]  # a positive constant harms no curvature, so it is never dropped
+    return form.multiply(is_real + sp.csr_array(([form[-1, -1] > 0], (last, last)), shape=form.shape)).tocsr()
+
+
+def _far_centre(form: Sparse) -> Array | None:
+    """The stationary point, if it is so far out that a form about zero would lose its constant in rounding."""
+    if form.shape[0] > _MOST_ENTRIES or not form[[-1], :-1].nnz:
+        return None
+    centre = np.linalg.lstsq(form[:-1, :-1].toarray(), -form[:-1, [-1]].toarray()[:, 0])[0]
+    return np.array([float(f"{entry:.12g}") for entry in centre]) if np.abs(centre).max() > _FAR else None
 
 
 def _constant(matrix: Sparse) -> Constant:

@@ -54,10 +54,10 @@ class Solved(Statements):
         for name, output in self.outputs.items():
             try:
                 if isinstance(output, Unavailable):
-                    raise output
+                    raise output.kept()
                 values[name] = self.known(output, "")
             except CvxError as error:
-                failures[name] = error
+                failures[name] = error.with_traceback(None)
         return values, failures
 
     def value(self, node: Node) -> Constant:

@@ -11,7 +11,7 @@ from cvxc.atoms.exponential import Entropy, Exp, Log, Log1p, Logistic, LogSumExp
 from cvxc.atoms.linear import Dot, Mean, Total, total, vec
 from cvxc.check.patterns import Factors, factors, is_number, is_positive, or_one, relation, same, summands, times
 from cvxc.check.roots import as_total, is_weighted_sum, shaped_like
-from cvxc.model.arrange import blocks, spread_to
+from cvxc.model.arrange import blocks, spread_to, transpose
 from cvxc.model.convexity import NONNEGATIVE
 from cvxc.model.expression import Constant, Expr, Product, as_expr
 from cvxc.model.loops import Listing, LoopSum
@@ -130,6 +130,9 @@ def _exponent(x: Expr) -> Expr | None:
         return x.args[0]
     if is_weighted_sum(x):
         x = as_total(x)
+    if isinstance(x, Product) and x.shape.cols.size == 1 and isinstance(x.args[0], Constant) and is_positive(x.args[0]):
+        inner = log_of_exponentials(Log(x.args[1]))  # one posynomial for each row
+        return None if inner is None else LogSumExp(Log.of(x.args[0]) + transpose(inner), dim=2)
     if not isinstance(x, Total | LoopSum):
         return None
     inner = log_of_exponentials(Log(x.args[0]))

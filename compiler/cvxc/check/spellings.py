@@ -32,16 +32,21 @@ Rewrite = Callable[[Any], Expr | None]
 
 def respelt(root: Expr, needs: Curvature | None = None) -> Expr:
     """The expression in atoms. If it still lacks the curvature that it `needs`, its products are taken together."""
-    for node in post_order([root], lambda node: () if node.is_affine or node.spelt else node.args):
-        if not (node.is_affine or node.spelt):
+    for node in post_order([root], lambda node: () if _is_done(node) else node.args):
+        if not _is_done(node):
             try:
-                node.spelt = _respell(node)
+                result = _respell(node)
             except CvxError as error:
                 raise error._at(node.span) from None
+            result.is_in_atoms, node.spelt = True, None if result is node else result
     result = root.spelt or root
     if needs is not None and result.lacks(needs):
         return _gathered(result)
     return result
+
+
+def _is_done(node: Expr) -> bool:
+    return node.is_affine or node.is_in_atoms or node.spelt is not None
 
 
 def _gathered(x: Expr) -> Expr:
@@ -58,9 +63,7 @@ def _respell(node: Expr) -> Expr:
     args = [arg.spelt or arg for arg in node.args]
     if not node.is_linear:
         args = [arg if arg.facts.curvature else _gathered(arg) for arg in args]
-    result = node.with_args(args)
-    result.spelt = result
-    return result
+    return node.with_args(args)
 
 
 # These two respell a part first, to see its squares, so they stand beside the walk.

@@ -97,7 +97,7 @@ class Statements(Declarations):
             else:
                 self.values[name] = _named(self.expression(statement.children[0], self.scope), name, self._in_output)
         except Unavailable as error:
-            self.values[name] = error._at(statement.span)
+            self.values[name] = error._at(statement.span).kept()
             self.postponed.append(statement)
         finally:
             self._in_output = False

@@ -23,6 +23,10 @@ class Varies(Exception):
 class Unavailable(CvxError):
     """A value that cannot be had yet. It is an error only in the objective and the constraints."""
 
+    def kept(self) -> Unavailable:
+        """A copy to store or to raise again. A traceback would hold all derived data until a full collection."""
+        return type(self)(self._message, self._span, help=self._help)
+
 
 class NeedsPoint(Unavailable):
     """It needs the values of the variables."""

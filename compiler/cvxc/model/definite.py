@@ -14,7 +14,7 @@ from cvxc.model.arrange import Transpose
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
 from cvxc.model.expression import Constant, Expr, Product, Sum, Times
 
-TOLERANCE = 1e-10  # an eigenvalue counts as zero within this share of the norm, once the diagonal is scaled to one
+TOLERANCE = 1e-12  # an eigenvalue counts as zero within this share of the norm, once the diagonal is scaled to one
 ROUNDING = 1e-9  # mirrored entries count as equal within this share of their size
 
 

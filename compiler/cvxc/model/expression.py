@@ -68,7 +68,8 @@ class Expr:
 
     span: Span | None = None
     name: str | None = None  # the user's name for it
-    spelt: Expr | None = None  # the same in atoms, once the checker has respelt it
+    spelt: Expr | None = None  # the same in atoms, if the checker has had to respell it
+    is_in_atoms = False  # it needs no respelling
     selects = False  # it only moves entries about, so it accepts text and missing numbers
     family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
     _facts: Facts | None = None
@@ -91,7 +92,7 @@ class Expr:
         if all(new is old for new, old in zip(args, self.args, strict=True)):
             return self
         twin = copy.copy(self)
-        twin.args, twin.spelt, twin._facts = tuple(args), None, None
+        twin.args, twin.spelt, twin.is_in_atoms, twin._facts = tuple(args), None, False, None
         twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
         return twin
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from cvxc.arrays import Array
-from cvxc.compiled import Compiled, drop_tracebacks
+from cvxc.compiled import Compiled
 from cvxc.conic.solve import Answer, Status
 from cvxc.errors import CvxError
-from cvxc.model.walk import post_order
 from cvxc.results import Result
 from cvxc.solution import Solution
 from cvxc.solving import solved
@@ -41,19 +40,7 @@ def attempt(plan: Plan, task: Task) -> Outcome:
         solution = solved(plan.compiled(task), plan.options)
     except CvxError as error:
         return Outcome(Status.FAILED, error._message, error=str(error) if task.fold is None else "")
-    outcome = _kept(solution, plan, task)
-    _dismantle(solution)
-    return outcome
-
-
-def _dismantle(solution: Solution) -> None:
-    """Breaks the cycles by which its arrays would outlast many more solves, until the next full collection."""
-    if solution._has_point:
-        drop_tracebacks(solution._solved)
-    for node in list(post_order(solution._compiled.checked.model.expressions(), lambda node: node.args)):
-        if node.spelt is node:
-            node.spelt = None
-    vars(solution).clear()
+    return _kept(solution, plan, task)
 
 
 def _kept(solution: Solution, plan: Plan, task: Task) -> Outcome:

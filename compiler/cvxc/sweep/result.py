@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -20,8 +19,6 @@ from cvxc.sweep.outcome import Outcome, Unsolved, restored
 from cvxc.sweep.plan import Plan, Task
 from cvxc.sweep.request import doubts
 from cvxc.sweep.workers import Finished
-
-_LARGE = 500_000  # entries of a program
 
 
 def gathered(
@@ -161,8 +158,6 @@ class _Solutions(Sequence[Solution]):
         outcome = self._points[point]
         if outcome.answer is None:
             return Unsolved(self._compiled, outcome.error)
-        if self._compiled.program.rows * self._compiled.program.columns > _LARGE:
-            gc.collect()  # the solutions made before refer to themselves, so only this frees them
         return restored(self._plan.compiled(Task(point)), outcome.answer, outcome.stats)
 
     def __repr__(self) -> str:
