@@ -1,5 +1,8 @@
+import logging
+
 import numpy as np
 import pytest
+from lark import Lark
 from support import optimum, refusal, value
 
 import cvxc
@@ -7,8 +10,13 @@ from cvxc.inputs import text_source
 from cvxc.syntax.parse import grammar, parse_expression
 
 
-def test_grammar_has_no_conflicts():
-    grammar(strict=True)
+def test_grammar_has_no_conflicts(caplog):
+    """lark only logs them. Its strict mode needs interegular, whose mere presence slows every start by 0.2 s."""
+    with caplog.at_level(logging.DEBUG, "lark"):
+        grammar(debug=True)
+        assert "conflict" not in caplog.text
+        Lark('start: start "-" start | "1"', parser="lalr", debug=True)
+        assert "conflict" in caplog.text
 
 
 @pytest.mark.parametrize(
