@@ -30,6 +30,7 @@ OVERSIZED = {
     "random": "output s = randn(1e6, 1e6, 0)",
     "outer product": "a = 1:1e5; output s = a*a'",
     "kron": "a = 1:1e5; output s = kron(a, a)",
+    "high differences": "variable x(50000); minimize norm1(diff(x, 20000))",
     "kernel": "a = 1:1e5; output s = gaussian_kernel(a, a, 1)",
     "grid": "a = 1:1e4; output s = grid(a, a, a)",
     "features": "output s = poly_features(ones(2, 100), 50)",

@@ -125,8 +125,9 @@ class Difference(AlongAxis, name="diff"):
         return self._differences() @ x if self.dim == 1 else x @ self._differences().T
 
     def _differences(self) -> Sparse:
-        matrix = sp.eye_array(self.length, format="csr")
-        for _ in range(min(self.k, self.length)):
+        matrix, order = sp.eye_array(self.length, format="csr"), min(self.k, self.length)
+        limits.ENTRIES.check(self.length * order**2 / 2, self.span, f"building `diff` of order {self.k:,}")
+        for _ in range(order):
             matrix = matrix[1:] - matrix[:-1]
         return matrix
 
