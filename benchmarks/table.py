@@ -16,10 +16,10 @@ from workloads import COMPILE, HUBER, SOLVE, regression
 import cvxc
 
 
-def timed(job):
-    """The median of up to nine runs, within about two seconds, and the last result."""
+def timed(job, seconds=2):
+    """The median of up to nine runs, within about so many seconds, and the last result."""
     times = []
-    while len(times) < 9 and sum(times) < 2:
+    while len(times) < 9 and sum(times) < seconds:
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
@@ -77,7 +77,7 @@ def growth_table():
     header("Growth", "Small, ms", "Ten times larger, ms", "Ratio", "Peak memory ÷ data")
 
     def report(name, jobs, data=None):
-        small, large = (timed(job)[0] for job in jobs)
+        small, large = (timed(job, seconds=12)[0] for job in jobs)
         row(name, ms(small), ms(large), f"{large / small:.1f}", peak(jobs[1], data) if data else "")
 
     def compiling(source, data=None):
