@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from cvxc.arrays import Array
-from cvxc.assemble import QUADRATICS, TERMS, assemble
+from cvxc.assemble import QUADRATICS, TERMS, Layout, assemble
 from cvxc.check.checker import check
+from cvxc.conic.program import Program
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.inputs import Inputs
 from cvxc.model.evaluate import evaluate
@@ -65,6 +66,10 @@ class Compiled:
 
     def _reduced(self, keeps: tuple[type[Expr], ...], names: Names) -> Model:
         return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
+
+    def with_terms(self) -> tuple[Program, Layout]:
+        """The program whose objective keeps its terms, even if this one is plain."""
+        return assemble(reduce(self.checked.model, TERMS, self._names()))
 
     def reduction(self) -> str:
         names = self._names()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from cvxc.compiled import Compiled, guarded
 from cvxc.conic import solve as conic
@@ -48,6 +50,8 @@ def solved(
     with guarded():
         optimize = options.optimize and not compiled.inputs.plain
         answer = conic.solve(compiled.program, run, optimize=optimize, audit=compiled.audit)
+        if compiled.inputs.plain and answer.status is conic.Status.OPTIMAL:
+            answer = _unless_unattained(compiled, answer, run)
     stats: dict[str, Any] = {
         "seconds": {**compiled.seconds, "solve": time.monotonic() - start},
         "columns": compiled.program.columns,
@@ -59,3 +63,19 @@ def solved(
     if verdict := answer.verdict:
         stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
     return Solution(compiled, answer, stats, remarks)
+
+
+def _unless_unattained(compiled: Compiled, answer: conic.Answer, run: Run) -> conic.Answer:
+    """In its cone, a term that falls for ever soon passes as flat. Only the program that keeps it can tell."""
+    program, layout = compiled.with_terms()
+    if not program.keeps_falling.any():
+        return answer
+    second = conic.solve(program, Run(run.tolerance, run.deadline))
+    if second.status is conic.Status.STOPPED:
+        return replace(answer, status=second.status)
+    if second.direction is None:
+        return answer
+    direction = np.zeros(compiled.program.columns)
+    for variable in compiled.checked.model.variables:
+        direction[compiled.layout.columns.of(variable)] = second.direction[layout.columns.of(variable)]
+    return replace(answer, status=conic.Status.INACCURATE, direction=direction)

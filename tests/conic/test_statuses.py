@@ -139,3 +139,12 @@ def test_a_linear_cost_along_a_flat_direction_is_unbounded(source):
 def test_a_nearly_flat_direction_is_not():
     solution = cvxc.solve("variable x(2); minimize x'*[1, 1; 1, 1 + 2^-30]*x + x[1]")
     assert solution.objective == pytest.approx(-(2**30 + 1) / 4)
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": False}, {"plain": True}])
+def test_partly_separable_classes_have_no_optimum(options):
+    # The first feature is nonzero in one class only, so its weight should be infinite.
+    data = {"X": np.array([[1.0, 0], [2, 0], [0, 1], [0, 1], [0, 2], [0, -1]]), "y": np.array([1.0, 1, 1, -1, 1, 1])}
+    solution = cvxc.solve("minimize sum(log(1 + exp(-y.*(X*t))))", data, **options)
+    assert solution.status == "inaccurate"
+    assert "not attained" in solution.explanation and "`t[1]` grows" in solution.explanation
