@@ -20,7 +20,7 @@ from cvxc.errors import CvxError, Source, Span
 from cvxc.model.arrange import matrices_of
 from cvxc.model.atom import Atom, Differentiable, Kink
 from cvxc.model.convexity import CONVEX
-from cvxc.model.evaluate import Columns
+from cvxc.model.evaluate import Columns, linear_args
 from cvxc.model.expression import Constant, Expr, as_expr
 from cvxc.model.model import Constraint, Model, Objective, Origin, Step, constraint
 from cvxc.model.rows import Rows, rows_of
@@ -118,7 +118,7 @@ def _objective(model: Model, sign: int) -> tuple[Array, float, list[tuple[Atom, 
         return stand_ins.setdefault(node, Variable("", node.shape, loop=node.loop))
 
     written = model.objective.expression if model.objective else as_expr(0)
-    (linear,) = fold([written], lambda node: node.args if node.is_linear and not node.is_affine else (), visit)
+    (linear,) = fold([written], linear_args, visit)
     columns = Columns([*model.variables, *stand_ins.values()])
     ((row, offset),) = columns.maps([linear])
     cost, own = row.adjoint(np.full(1, float(sign))), columns.count - sum(one.size for one in stand_ins.values())

@@ -15,7 +15,7 @@ from cvxc.check.checker import check
 from cvxc.conic.program import Program
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.inputs import Inputs
-from cvxc.model.evaluate import evaluate
+from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.expression import Expr
 from cvxc.model.model import Model
 from cvxc.model.rows import constants, rows_of
@@ -23,8 +23,6 @@ from cvxc.model.show import show
 from cvxc.reduce import Names, reduce
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
-
-_NEAR = 1e-6  # how close to a domain an argument must be to move onto it
 
 
 @contextmanager
@@ -93,7 +91,7 @@ class Compiled:
         """The model's own objective and constraints at x, by NumPy, which exposes a wrong reduction."""
         model = self.checked.model
         try:
-            values = evaluate(model.expressions(), self.layout.columns.point(x), _NEAR)[::-1]
+            values = evaluate(model.expressions(), self.layout.columns.point(x), NEAR)[::-1]
         except CvxError:
             return None
         objective = self.layout.sign * float(values.pop().item()) if model.objective else 0.0

@@ -122,7 +122,7 @@ def _entry(one: Constraint, number: int) -> ConflictingEntry:
     """A matrix inequality has one entry for each turn."""
     entry = number * one.shape.size if one.relation == ">>" else number
     turn, row, column = map(int, np.unravel_index(entry, one.dims))
-    indices = [*one.origin.indices, *((name, values[turn]) for name, values in one.indices)]
+    indices = one.indices_at(turn)
     position: tuple[int, ...] = (row + column + 1,) if one.shape.is_vector else (row + 1, column + 1)
     if one.relation == ">>" or one.shape.is_scalar:
         position = ()

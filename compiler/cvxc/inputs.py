@@ -54,12 +54,6 @@ def read_data(data: Data | None) -> dict[str, Table]:
     return tables
 
 
-def _restates(statement: tree.Definition | tree.Output) -> bool:
-    """`output r = r` only reports `r`."""
-    value = statement.children[0]
-    return isinstance(value, tree.Name) and value.name == statement.name
-
-
 @dataclass(frozen=True)
 class Inputs:
     """All that a problem is made from, and so all that a pickle of it holds."""
@@ -81,7 +75,7 @@ class Inputs:
             one.name
             for one in statements
             if (isinstance(one, tree.Declaration) and one.kind == "variable")
-            or (isinstance(one, tree.Definition | tree.Output) and not _restates(one))
+            or (isinstance(one, tree.Definition | tree.Output) and not tree.restates(one))
         }
         return {name: table for name, table in self.data.items() if table.saved_as != "output" or name not in defined}
 

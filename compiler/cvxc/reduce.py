@@ -9,6 +9,7 @@ from dataclasses import replace
 from cvxc.errors import Span
 from cvxc.model.arrange import filled
 from cvxc.model.atom import Builder, Reducible
+from cvxc.model.evaluate import linear_args
 from cvxc.model.expression import Constant, Expr, Sum, Times, folded
 from cvxc.model.model import Model, Step
 from cvxc.model.variable import Variable
@@ -69,7 +70,7 @@ class _Reducer:
         if not self._keeps:
             return self.affine(root, span)
         done: dict[Expr, Expr] = {}
-        for node in post_order([root], lambda node: node.args if node.is_linear and not node.is_affine else ()):
+        for node in post_order([root], linear_args):
             place = node.span or span
             if node.is_affine:
                 done[node] = self.affine(node, place)

@@ -14,10 +14,11 @@ from cvxc.errors import CvxError
 from cvxc.model import convexity, shapes
 from cvxc.model.arrange import Rearrangement, as_column, part
 from cvxc.model.atom import Atom, Builder, Reduction, builtin, dim_setting, setting
-from cvxc.model.expression import Bilinear, Constant, Expr, Written, stacked
+from cvxc.model.expression import Bilinear, Constant, Expr, stacked
 from cvxc.model.shapes import Axis, Shape
 from cvxc.model.text import Level, Text
 from cvxc.model.variable import eigenvalue_sign
+from cvxc.model.written import Written
 
 
 class Total(Reduction, name="sum"):

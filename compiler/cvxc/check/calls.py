@@ -12,7 +12,8 @@ from cvxc.check.values import Varies, same_at_each_turn, setting_value
 from cvxc.errors import CvxError, Span, counted, did_you_mean
 from cvxc.model.atom import REQUIRED, Builtin
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.expression import Constant, Expr, Written, constant
+from cvxc.model.expression import Constant, Expr, constant
+from cvxc.model.written import Written
 
 # What other tools call things that this language spells differently.
 _ELSEWHERE = {

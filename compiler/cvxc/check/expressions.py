@@ -15,7 +15,7 @@ from cvxc.check.values import Unavailable, Unsized
 from cvxc.errors import CvxError, Span, counted
 from cvxc.model.arrange import transpose
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.expression import Constant, Expr, Loop, Quotient, Sum, Times, folded
+from cvxc.model.expression import Constant, Expr, Loop, Quotient, Sum, Times, as_expr, folded
 from cvxc.model.loops import lift
 from cvxc.model.shapes import Axis
 from cvxc.model.variable import Variable
@@ -169,7 +169,7 @@ class Expressions:
                 return self.over_loop(node, scope)
         if scope.axis is None:
             raise CvxError("`end` stands for the last position, and only inside an index")
-        return Constant(np.full((1, 1, 1), float(scope.axis.size)))
+        return as_expr(scope.axis.size)
 
     def _operator(self, symbol: str, node: Node, args: list[Expr]) -> Expr:
         if symbol == "'":

@@ -12,10 +12,11 @@ from cvxc.check.values import Varies
 from cvxc.errors import CvxError
 from cvxc.model.arrange import EVERYTHING, Index, positions_of
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.expression import Constant, Expr, Loop, Written
+from cvxc.model.expression import Constant, Expr, Loop
 from cvxc.model.shapes import Axis, Shape
 from cvxc.model.show import describe
 from cvxc.model.text import Level
+from cvxc.model.written import Written
 
 Key = Constant | None  # None is `:`
 

@@ -18,9 +18,10 @@ from cvxc.check.values import Varies, same_at_each_turn
 from cvxc.errors import CvxError
 from cvxc.model.arrange import blocks, filled
 from cvxc.model.cells import numeric, require_present
-from cvxc.model.expression import Constant, Expr, Loop, Sum, Times, Written, as_expr, folded
+from cvxc.model.expression import Constant, Expr, Loop, Sum, Times, as_expr, folded
 from cvxc.model.loops import Combination, Listing, LoopSum, lift
 from cvxc.model.text import Level
+from cvxc.model.written import Written
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -78,10 +78,7 @@ def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
 
 def reports_itself(statement: Node) -> bool:
     """`output r = r`, which reports a definition under its own name."""
-    if not isinstance(statement, tree.Output):
-        return False
-    value = statement.children[0]
-    return isinstance(value, tree.Name) and value.name == statement.name
+    return isinstance(statement, tree.Output) and tree.restates(statement)
 
 
 def _define(

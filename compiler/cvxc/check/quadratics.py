@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -16,7 +15,7 @@ from cvxc.conic.matrix import Affine
 from cvxc.model import definite
 from cvxc.model.arrange import as_column, blocks, filled, matrices_of, part, rows_at, spread_to
 from cvxc.model.convexity import CONVEX
-from cvxc.model.evaluate import Columns, variables_in
+from cvxc.model.evaluate import Columns, linear_args, variables_in
 from cvxc.model.expression import Constant, Expr, Product, Times, constant, folded
 from cvxc.model.loops import lift
 from cvxc.model.variable import Variable
@@ -33,7 +32,7 @@ def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
 
     `with_constant` asks for a single form in (variables, 1), so that x is seen to be a sum of squares.
     """
-    leaves = [node for node in post_order([x], _linear_args) if not node.is_linear and not node.is_affine]
+    leaves = [node for node in post_order([x], linear_args) if not node.is_linear and not node.is_affine]
     products = [node for node in leaves if _is_product(node)]
     if not products or (with_constant and len(products) < len(leaves)):
         return None
@@ -49,10 +48,6 @@ def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
         return None
     cols = x.shape.cols.size
     return blocks([forms[at : at + cols] for at in range(0, len(forms), cols)])
-
-
-def _linear_args(node: Expr) -> Sequence[Expr]:
-    return node.args if node.is_linear and not node.is_affine else ()
 
 
 def _is_product(node: Expr) -> bool:
@@ -117,7 +112,7 @@ def _completed_squares(gram: Array, distinct: list[Expr], sign: float) -> list[E
 
 
 def _has_products(x: Expr) -> bool:
-    return any(_is_product(node) and not node.is_linear for node in post_order([x], _linear_args))
+    return any(_is_product(node) and not node.is_linear for node in post_order([x], linear_args))
 
 
 def _replaced(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
@@ -126,7 +121,7 @@ def _replaced(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
             return replacements[node]
         return folded(node.with_args(args)) if args else node
 
-    return fold([x], _linear_args, visit)[0]
+    return fold([x], linear_args, visit)[0]
 
 
 def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant: bool) -> Expr | None:

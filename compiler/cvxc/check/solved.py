@@ -12,15 +12,13 @@ from cvxc.check.statements import Statements
 from cvxc.check.values import Unavailable
 from cvxc.data.tables import Table, narrowed
 from cvxc.errors import CvxError
-from cvxc.model.evaluate import evaluate
+from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.expression import Constant, Expr
 from cvxc.model.optimum import Optimum, never_evaluated
 from cvxc.model.variable import Variable
 from cvxc.model.walk import post_order
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
-
-_NEAR = 1e-6  # how close to a domain an argument must be to move onto it
 
 
 class Solved(Statements):
@@ -71,10 +69,10 @@ class Solved(Statements):
             if isinstance(node, Optimum):  # through a definition; its own variables need not be at their best
                 raise never_evaluated(node.called)._at(node.span)
         try:
-            (value,) = evaluate([x], self._point, _NEAR)
+            (value,) = evaluate([x], self._point, NEAR)
         except CvxError as error:
             try:  # 0*log(0) has a value as entr(0)
-                (value,) = evaluate([respelt(x)], self._point, _NEAR)
+                (value,) = evaluate([respelt(x)], self._point, NEAR)
             except CvxError:
                 raise error from None
         if value.dtype == float and not x.selects and not np.isfinite(value).all():

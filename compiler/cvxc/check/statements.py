@@ -18,12 +18,13 @@ from cvxc.check.values import NeedsPoint, Unavailable, Unsized
 from cvxc.data.tables import Table
 from cvxc.errors import CvxError, did_you_mean
 from cvxc.model.cells import numeric
-from cvxc.model.expression import Constant, Expr, Written
+from cvxc.model.expression import Constant, Expr
 from cvxc.model.model import Objective, Step
 from cvxc.model.optimum import Optimum, never_evaluated
 from cvxc.model.shapes import Shape
 from cvxc.model.text import scalar
 from cvxc.model.variable import Variable
+from cvxc.model.written import Written
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -14,10 +14,11 @@ from cvxc.arrays import Array, Sparse, is_sparse
 from cvxc.conic.matrix import Affine, Matrix
 from cvxc.errors import CvxError, counted, did_you_mean, listing, shorten
 from cvxc.model import shapes
-from cvxc.model.expression import Constant, Expr, Loop, Written, as_expr, constant, folded
+from cvxc.model.expression import Constant, Expr, Loop, as_expr, constant, folded
 from cvxc.model.shapes import Axis, Shape, meet
 from cvxc.model.text import Level, Text, scalar
 from cvxc.model.variable import Variable
+from cvxc.model.written import Written
 
 
 class Rearrangement(Expr):

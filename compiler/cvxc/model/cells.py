@@ -10,8 +10,9 @@ from cvxc.data.tables import Unreadable
 from cvxc.errors import CvxError, shorten
 from cvxc.model import shapes
 from cvxc.model.arrange import Index, Rearrangement
-from cvxc.model.expression import Constant, Expr, Written, folded
+from cvxc.model.expression import Constant, Expr, folded
 from cvxc.model.shapes import Shape
+from cvxc.model.written import Written
 
 
 def numeric(x: Expr, *, infinite: bool = False) -> Expr:

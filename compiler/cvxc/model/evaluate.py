@@ -15,6 +15,8 @@ from cvxc.model.expression import Constant, Expr, stacked
 from cvxc.model.variable import Variable
 from cvxc.model.walk import fold, post_order
 
+NEAR = 1e-6  # how close to a domain an argument must be to move onto it
+
 
 def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: float = 0.0) -> list[Array]:
     """Values by NumPy alone, so they check the reductions. An argument within `tolerance` of a domain moves onto it."""
@@ -35,6 +37,11 @@ def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: 
 
 def onto_domain(x: Array, tolerance: float) -> Array:
     return np.where((x < 0) & (x >= -tolerance * np.abs(x).max(initial=1)), 0.0, x)
+
+
+def linear_args(node: Expr) -> Sequence[Expr]:
+    """For a walk through sums and multiples that stops at affine parts and at atoms."""
+    return node.args if node.is_linear and not node.is_affine else ()
 
 
 def variables_in(roots: Sequence[Expr]) -> list[Variable]:

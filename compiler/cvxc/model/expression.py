@@ -17,7 +17,7 @@ import numpy as np
 
 from cvxc import limits
 from cvxc.arrays import Array, Sparse, as_dense, is_sparse
-from cvxc.conic.matrix import Affine
+from cvxc.conic.matrix import Affine, Matrix
 from cvxc.data.tables import narrowed
 from cvxc.errors import CvxError, Span
 from cvxc.model import convexity, products
@@ -174,12 +174,6 @@ class Expr:
         result = self.value(*values)
         return result if result.shape == self.dims else np.broadcast_to(result, self.dims)
 
-    def spread_operand(self, arg: Expr, part: Affine) -> Affine:
-        """An argument's map, repeated to this node's shape."""
-        if arg.dims == self.dims:
-            return part
-        return part.take(np.broadcast_to(np.arange(arg.size).reshape(arg.dims), self.dims).ravel())
-
     def __add__(self, other: Expr | float) -> Expr:
         return folded(Sum([self, as_expr(other)], [1, 1]))
 
@@ -216,6 +210,16 @@ def stacked(value: Array | Sparse) -> Array:
         limits.ENTRIES.check(value.shape[0] * value.shape[1], subject="made dense, this sparse matrix")
         return value.toarray()[None]
     return value
+
+
+def spread_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
+    """An expression's map, repeated to fill `dims`."""
+    if x.dims == dims:
+        return part
+    if x.size == 1 and not part.A.entries:
+        size = dims[0] * dims[1] * dims[2]
+        return Affine(Matrix((size, part.A.shape[1])), np.full(size, part.b[0]))
+    return part.take(np.broadcast_to(np.arange(x.size).reshape(x.dims), dims).ravel())
 
 
 class Constant(Expr):
@@ -309,22 +313,6 @@ def folded(node: Expr) -> Expr:
     return Constant(narrowed(node.evaluate(values)), node.shape, node.loop, node)
 
 
-class Written(Expr):
-    """Only text: how a constant was written, where no other node says it."""
-
-    def __init__(
-        self, form: str, parts: Sequence[Expr] = (), level: Level = Level.ATOMIC, inner: Level | None = None
-    ) -> None:
-        self.form, self.level = form, level
-        self.inner = inner or (Level.LOGIC if level == Level.ATOMIC else level + 1)  # how tightly its parts must bind
-        super().__init__(parts, Shape())
-
-    def show(self, *parts: Text) -> Text:
-        if self.form == "{0}":  # another view of the same thing
-            return parts[0]
-        return Text(self.form.format(*(part.at(self.inner) for part in parts)) if parts else self.form, self.level)
-
-
 class Sum(Expr):
     """Its arguments, each added or subtracted."""
 
@@ -351,7 +339,7 @@ class Sum(Expr):
 
     def affine(self, *parts: Affine) -> Affine:
         terms = zip(self.signs, self.args, parts, strict=True)
-        return Affine.add([self.spread_operand(arg, part.scaled(sign)) for sign, arg, part in terms])
+        return Affine.add([spread_map(arg, part.scaled(sign), self.dims) for sign, arg, part in terms])
 
     def show(self, *parts: Text) -> Text:
         first = parts[0].at(Level.SUM) if self.signs[0] > 0 else "-" + parts[0].at(Level.PRODUCT)
@@ -404,8 +392,8 @@ class Times(Bilinear):
     def affine(self, part: Affine) -> Affine:
         factors, operand = self._factors(), self.operands[0]
         if factors.size == 1:
-            return self.spread_operand(operand, part.scaled(float(factors.item())))
-        return self.spread_operand(operand, part).scaled(np.broadcast_to(factors, self.dims).ravel())
+            return spread_map(operand, part.scaled(float(factors.item())), self.dims)
+        return spread_map(operand, part, self.dims).scaled(np.broadcast_to(factors, self.dims).ravel())
 
     def show(self, left: Text, right: Text) -> Text:
         return infix(left, "*" if any(arg.shape.is_scalar for arg in self.args) else ".*", right, Level.PRODUCT)

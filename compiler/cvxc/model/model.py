@@ -59,10 +59,12 @@ class Constraint:
     def place(self, entry: int) -> str:
         """One entry in words: its loop indices, and its position unless the constraint is a single cone."""
         turn, row, column = map(int, np.unravel_index(entry, self.dims))
-        indices = [*self.origin.indices, *((name, values[turn]) for name, values in self.indices)]
-        words = [f"{name} = {scalar(value)}" for name, value in indices]
+        words = [f"{name} = {scalar(value)}" for name, value in self.indices_at(turn)]
         position = "" if self.relation == ">>" else self.shape.entry(row, column)
         return ", ".join([*words, f"entry {position}"] if position else words)
+
+    def indices_at(self, turn: int) -> list[tuple[str, float | str]]:
+        return [*self.origin.indices, *((name, values[turn]) for name, values in self.indices)]
 
     @cached_property
     def indices(self) -> list[tuple[str, Array]]:

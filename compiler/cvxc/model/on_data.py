@@ -11,9 +11,10 @@ from cvxc.arrays import Array, Sparse
 from cvxc.errors import CvxError
 from cvxc.model import shapes
 from cvxc.model.atom import Atom, F, register
-from cvxc.model.expression import Constant, Expr, Written, constant
+from cvxc.model.expression import Constant, Expr, constant
 from cvxc.model.shapes import Shape
 from cvxc.model.text import Level, Text
+from cvxc.model.written import Written
 
 
 def on_data(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:

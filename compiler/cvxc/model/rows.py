@@ -12,7 +12,7 @@ from cvxc.conic import cones
 from cvxc.conic.matrix import Affine, Matrix, add
 from cvxc.errors import CvxError
 from cvxc.model.definite import ROUNDING
-from cvxc.model.expression import Expr
+from cvxc.model.expression import spread_map
 from cvxc.model.model import COMPARISONS, Constraint
 
 
@@ -44,21 +44,12 @@ def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = 
 
 
 def _comparison(constraint: Constraint, parts: Sequence[Affine], checked: bool) -> Rows:
-    left, right = (_spread(x, part, constraint.dims) for x, part in zip(constraint.members, parts, strict=True))
+    left, right = (spread_map(x, part, constraint.dims) for x, part in zip(constraint.members, parts, strict=True))
     high, low = (right, left) if constraint.relation == "<=" else (left, right)
     difference = Affine.add([high, low.scaled(-1.0)])
     if constraint.relation == ">>":
         return _triangles(constraint, difference, checked)
     return Rows(cones.ZERO if constraint.relation == "==" else cones.NONNEGATIVE, difference)
-
-
-def _spread(member: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
-    if member.dims == dims:
-        return part
-    if member.size == 1 and not part.A.entries:
-        size = dims[0] * dims[1] * dims[2]
-        return Affine(Matrix((size, part.A.shape[1])), np.full(size, part.b[0]))
-    return part.take(np.broadcast_to(np.arange(member.size).reshape(member.dims), dims).ravel())
 
 
 def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:

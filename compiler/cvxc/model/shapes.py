@@ -19,9 +19,13 @@ class Axis:
     def take(self, positions: Array) -> Axis:
         return Axis(len(positions), None if self.names is None else self.names[positions])
 
+    def name_at(self, position: int) -> str:
+        """Its name, or its number if it has none."""
+        return (self.names is not None and self.names[position]) or str(position + 1)
+
     def labels(self) -> list[str] | None:
         """The names, with its number for a position that has none."""
-        return None if self.names is None else [name or str(at) for at, name in enumerate(self.names, 1)]
+        return None if self.names is None else list(map(self.name_at, range(self.size)))
 
     def label(self, position: int) -> str:
         named = self.names is not None and self.names[position]

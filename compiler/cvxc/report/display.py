@@ -72,4 +72,4 @@ def _shown(size: int, most: int) -> list[int | None]:
 
 
 def _label(axis: Axis, position: int) -> str:
-    return number(axis.names[position]) if axis.names is not None and axis.names[position] else str(position + 1)
+    return number(axis.name_at(position))

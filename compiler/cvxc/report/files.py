@@ -93,7 +93,7 @@ def _write_npz(file: BinaryIO, solution: Solution) -> None:
 
 
 def _labels(axis: Axis) -> list[str]:
-    return axis.labels() or [str(at) for at in range(1, axis.size + 1)]
+    return list(map(axis.name_at, range(axis.size)))
 
 
 def _entries(solution: Solution) -> Iterator[Sequence[Any]]:

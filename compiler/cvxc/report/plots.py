@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxc.arrays import Array
 from cvxc.errors import CvxError
+from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, panels
 from cvxc.results import Result
 from cvxc.solution import Solution
@@ -129,8 +130,7 @@ def _of_variables(variables: Mapping[str, Result]) -> Figure:
 def _entry_names(result: Result) -> list[str] | None:
     if result.values.size > _MOST_NAMES:
         return None
-    along = [axis.labels() or [str(at + 1) for at in range(axis.size)] for axis in result.axes]
-    return [", ".join(along[k][at] for k, at in enumerate(entry)) for entry in np.ndindex(result.values.shape)]
+    return [", ".join(map(Axis.name_at, result.axes, entry)) for entry in np.ndindex(result.values.shape)]
 
 
 def _bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Array]) -> None:

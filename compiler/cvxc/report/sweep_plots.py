@@ -101,7 +101,7 @@ def _entries(name: str, like: Result, points: Sequence[dict[str, Result]]) -> Ar
 
 def _entry_name(name: str, result: Result, entry: int, *, alone: bool) -> str:
     places = zip(result.axes, np.unravel_index(entry, result.values.shape), strict=True)
-    inner = ", ".join((axis.names is not None and axis.names[at]) or str(at + 1) for axis, at in places)
+    inner = ", ".join(axis.name_at(int(at)) for axis, at in places)
     if alone and any(axis.names is not None for axis in result.axes):
         return inner
     return f"{name}[{inner}]" if inner else name

@@ -173,3 +173,9 @@ Named = Declaration | Definition | Output | Function
 
 def declares(statement: Node, kind: str) -> bool:
     return isinstance(statement, Declaration) and statement.kind == kind
+
+
+def restates(statement: Definition | Output) -> bool:
+    """Whether it has the form `r = r`."""
+    value = statement.children[0]
+    return isinstance(value, Name) and value.name == statement.name
