@@ -64,6 +64,13 @@ def test_a_solution_and_an_error_can_be_pickled():
     assert (error.line, str(error)) == (2, str(caught.value))
 
 
+@pytest.mark.parametrize("objective", ["-x^2", "x +"])
+def test_an_error_has_no_context_for_dask_to_pickle(objective):
+    with pytest.raises(cvxc.CvxError) as caught:
+        cvxc.compile(f"variable x\nminimize {objective}")
+    assert caught.value.__context__ is None
+
+
 def test_results_have_the_axes_that_were_declared():
     solution = cvxc.solve("""
         variable s, v(1), M(2, 1)
