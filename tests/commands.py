@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from click.testing import CliRunner
 
-from cvxc.cli import cli
+from cvxc.cli.commands import cli
 
 COMMAND = [sys.executable, "-m", "cvxc"]
 

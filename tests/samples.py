@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from support import value
 
-from cvxc.atoms import BUILTINS, features, numeric
-from cvxc.inputs import text_source
+from cvxc.atoms import BUILTINS
+from cvxc.atoms.data import features, numeric
+from cvxc.pipeline.inputs import text_source
 from cvxc.syntax.parse import parse_expression
 
 SIZES = {"rows", "cols", "length"}

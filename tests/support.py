@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import cvxc
-from cvxc.check.checker import check
-from cvxc.inputs import Inputs, read_data, text_source
 from cvxc.model.evaluate import evaluate
+from cvxc.pipeline.checker import check
+from cvxc.pipeline.inputs import Inputs, read_data, text_source
 from cvxc.syntax.parse import parse
 
 PROBLEMS = Path(__file__).resolve().parent.parent / "problems"

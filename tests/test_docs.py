@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import cvxc
-from cvxc.cli import cli
+from cvxc.cli.commands import cli
 from cvxc.report.functions import markdown_tables
 
 ROOT = Path(__file__).parent.parent

@@ -1,4 +1,4 @@
-from cvxc.cli import main
+from cvxc.cli.commands import main
 
 if __name__ == "__main__":
     main()

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxc
-from cvxc.conic import working_set
+from cvxc.conic.methods import working_set
 
 FIT = "variable t(cols(X)), b; r = X*t + b - y; margin = sign(y).*(X*t + b)\n"
 DESIGN = "variable t(rows(X)); floor: t >= 0; cap: sum(t) == 1; M = X'*diag(t)*X\n"

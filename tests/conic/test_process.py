@@ -10,7 +10,7 @@ import pytest
 from planted import KINDS, planted
 
 import cvxc
-from cvxc.conic import memory
+from cvxc.conic.backend import memory
 
 LONG = "variable X(70, 70) psd; minimize trace(randn(70, 70, 0)*X); diag(X) == 1"
 BALL = "variable x(2); maximize x[1]; norm2(x) <= 3"

@@ -7,7 +7,7 @@ from planted import KINDS, planted
 
 import cvxc
 from cvxc.conic.program import Candidate
-from cvxc.conic.verify import verify
+from cvxc.conic.verify.optimality import verify
 
 SEEDS = range(6)
 

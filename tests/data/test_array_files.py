@@ -7,8 +7,8 @@ import scipy.io
 import scipy.sparse as sp
 
 import cvxc
-from cvxc.arrays import as_dense
 from cvxc.data.files import read_many, read_one
+from cvxc.linalg.arrays import as_dense
 
 A = np.array([[1.5, 0, 3], [0, -2, 0]])
 WRITERS = {

@@ -12,7 +12,7 @@ from support import PROBLEMS
 
 import cvxc
 from cvxc.data.cells import Unreadable
-from cvxc.data.tables import from_python
+from cvxc.data.table import from_python
 
 both = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 

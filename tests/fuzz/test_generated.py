@@ -13,8 +13,8 @@ import scipy.sparse as sp
 from support import assert_same_program, checked, value_at
 
 import cvxc
-from cvxc.check.spellings import respelt
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, NONPOSITIVE
+from cvxc.passes.rewrite.rules import respelt
 
 SHAPES = [(1, 1), (3, 1), (1, 3), (2, 1), (3, 2), (2, 3), (3, 3), (2, 2), (1, 2)]
 _rng = np.random.RandomState(0)

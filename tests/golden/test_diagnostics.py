@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import cvxc
-from cvxc.data.tables import Table, Unreadable
+from cvxc.base.diagnostics import diagnostic_of
+from cvxc.data.table import Table, Unreadable
 
 FILES = sorted(Path(__file__).parent.glob("diagnostics/*.txt"))
 DATA = {
@@ -79,7 +80,7 @@ def test_text(path, golden):
 
 def offers(found):
     """The quoted pieces of a help line, apart from single words, operators and sketches with an ellipsis."""
-    text = " ".join(one.partition(";")[2] for one in found) if isinstance(found, list) else found._help
+    text = " ".join(one.partition(";")[2] for one in found) if isinstance(found, list) else diagnostic_of(found).help
     pieces = re.findall(r"`([^`]+)`", text)
     return [one for one in pieces if re.search(r"\w[(\['^*/]|\w [^ ]+ \w|\[\w|^m..imize ", one) and "..." not in one]
 
@@ -87,7 +88,10 @@ def offers(found):
 def places(source, found, piece):
     """The model with the piece in place of what is blamed; then after its declarations; then by itself."""
     if isinstance(found, cvxc.CvxError):
-        yield source[: found._span.start] + piece + source[found._span.end :], data_for(source)
+        yield (
+            source[: diagnostic_of(found).span.start] + piece + source[diagnostic_of(found).span.end :],
+            data_for(source),
+        )
     head = "\n".join(line for line in source.splitlines() if re.match(r"variable|parameter|(function .*|\w+) = ", line))
     for form in (piece, f"offered = {piece}", f"x[i] >= 0 {piece}"):
         yield f"{head}\n{form}", MATRICES | data_for(source)
@@ -121,8 +125,8 @@ def test_every_refusal_has_a_model(monkeypatch):
     package = Path(cvxc.__file__).parent
     lacking = [
         f"{path.name}:{node.lineno}"
-        for folder in ("syntax", "model", "atoms", "check")
-        for path in sorted((package / folder).glob("*.py"))
+        for folder in ("syntax", "model", "atoms", "semantics", "passes")
+        for path in sorted((package / folder).rglob("*.py"))
         for function in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(function, ast.FunctionDef) and function.name != "parse_expression"  # no model reaches that one
         for node in ast.walk(function)

@@ -6,7 +6,7 @@ from lark import Lark
 from support import optimum, refusal, value
 
 import cvxc
-from cvxc.inputs import text_source
+from cvxc.pipeline.inputs import text_source
 from cvxc.syntax.parse import grammar, parse_expression
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.arrays import TINY, Array
+from cvxc.atoms.data.numeric import sigmoid
 from cvxc.atoms.linear import total
-from cvxc.atoms.numeric import sigmoid
 from cvxc.atoms.quadratic import Square
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import TINY, Array
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Differentiable, Entrywise, Reduction
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
-from cvxc.model.expression import Constant, Expr, Sum
+from cvxc.model.nodes.expression import Constant, Expr, Sum
 
 
 class Exp(Differentiable, name="exp"):

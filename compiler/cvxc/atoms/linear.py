@@ -7,18 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc import limits
-from cvxc.arrays import Array, Sparse, is_sparse
-from cvxc.conic.matrix import SMALL, Affine
-from cvxc.errors import CvxError
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.matrix import SMALL, Affine
 from cvxc.model import convexity, shapes
-from cvxc.model.arrange import Rearrangement, as_column, part
 from cvxc.model.atom import Atom, Builder, Reduction, builtin, dim_setting, setting
-from cvxc.model.expression import Bilinear, Constant, Expr, stacked
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, stacked
+from cvxc.model.nodes.gather import Rearrangement, as_column, part
+from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import Axis, Shape
 from cvxc.model.text import Level, Text
-from cvxc.model.variable import eigenvalue_sign
-from cvxc.model.written import Written
 
 
 class Total(Reduction, name="sum"):

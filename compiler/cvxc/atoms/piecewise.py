@@ -7,11 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from cvxc.arrays import Array, Sparse
 from cvxc.atoms.linear import AlongAxis, Difference, total, vec
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import convexity
-from cvxc.model.arrange import transpose
 from cvxc.model.atom import Atom, Builder, Entrywise, Kink, Reducible, Reduction, builtin, dim_setting, setting
 from cvxc.model.convexity import (
     CONCAVE,
@@ -25,8 +24,9 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.expression import Constant, Expr, constant, folded
-from cvxc.model.loops import OverLoop, lift
+from cvxc.model.nodes.expression import Constant, Expr, constant, folded
+from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.loops import OverLoop, lift
 from cvxc.model.shapes import SCALAR, Shape
 
 

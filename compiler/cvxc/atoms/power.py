@@ -7,13 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from cvxc.arrays import Array
 from cvxc.atoms.linear import total, vec
 from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Sqrt, Square
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array
 from cvxc.model import shapes
-from cvxc.model.arrange import blocks, part, rows_at, spread_to
 from cvxc.model.atom import (
     NOT_NEGATIVE,
     POSITIVE,
@@ -38,9 +37,10 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.expression import Expr
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.gather import blocks, part, rows_at, spread_to
+from cvxc.model.printing.show import describe
 from cvxc.model.shapes import SCALAR, Shape
-from cvxc.model.show import describe
 from cvxc.model.text import Level, Text, infix, scalar
 
 

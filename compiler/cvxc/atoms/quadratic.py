@@ -7,13 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxc.arrays import Array, Sparse, is_sparse
+from cvxc.atoms.data.numeric import MatrixRoot
 from cvxc.atoms.linear import Diagonal, Difference, Mean, total, vec
-from cvxc.atoms.numeric import MatrixRoot
 from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
-from cvxc.model.arrange import as_column, blocks, filled, part, spread_to, transpose
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Atom, Builder, Differentiable, Entrywise, Reduction, setting
 from cvxc.model.convexity import (
     CONCAVE,
@@ -27,9 +26,10 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.expression import Constant, Expr
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.gather import as_column, blocks, filled, part, spread_to, transpose
+from cvxc.model.printing.show import describe
 from cvxc.model.shapes import SCALAR, Shape
-from cvxc.model.show import describe
 
 
 class Square(Entrywise, name="square"):

@@ -6,18 +6,18 @@ from contextlib import suppress
 
 import numpy as np
 
-from cvxc.arrays import Array
 from cvxc.atoms.exponential import Log
 from cvxc.atoms.linear import Diagonal, Trace, identity, total
 from cvxc.atoms.power import GeometricMean
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array
 from cvxc.model import definite, shapes
-from cvxc.model.arrange import as_column, blocks, transpose
 from cvxc.model.atom import Atom, Builder, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, Sign
-from cvxc.model.expression import Expr
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.gather import as_column, blocks, transpose
+from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import SCALAR, Shape
-from cvxc.model.variable import eigenvalue_sign
 
 _NEAR = 1e-7  # an eigenvalue within this share of the largest counts as zero where zero is allowed
 

@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.arrays import TINY, Array, Sparse, ratio
+from cvxc.linalg.arrays import TINY, Array, Sparse, ratio
 
 
 class ConeRecord(NamedTuple):

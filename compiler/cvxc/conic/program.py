@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.arrays import Array, Sparse
 from cvxc.conic.cones import Cone, Polyhedral, Zero
-from cvxc.conic.matrix import Matrix
+from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.matrix import Matrix
 
 
 def is_real_constant(b: Array) -> Array:

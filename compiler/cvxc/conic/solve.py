@@ -9,18 +9,18 @@ from enum import StrEnum
 
 import numpy as np
 
-from cvxc.arrays import Array
-from cvxc.conic import certificates
+from cvxc.conic.backend.attempts import ATTEMPTS, Outcome, direct
+from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.cones import NONNEGATIVE, Cone
-from cvxc.conic.direct import ATTEMPTS, Outcome, direct
-from cvxc.conic.optimise import optimised
-from cvxc.conic.point import violations
-from cvxc.conic.polish import polished
+from cvxc.conic.methods.optimiser import optimised
+from cvxc.conic.methods.polish import polished
+from cvxc.conic.methods.subproblem import Infeasible
 from cvxc.conic.program import Block, Candidate, Program
 from cvxc.conic.run import OutOfTime, Run
-from cvxc.conic.solver import TooLarge
-from cvxc.conic.subproblem import Infeasible
-from cvxc.conic.verify import Audit, Verdict, verify
+from cvxc.conic.verify import certificates
+from cvxc.conic.verify.optimality import Audit, Verdict, verify
+from cvxc.conic.verify.residuals import violations
+from cvxc.linalg.arrays import Array
 
 _USABLE = 1e-3  # a point that breaks a constraint by more than this is no answer at all
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cvxc.arrays import Array
+from cvxc.linalg.arrays import Array
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # not "Na" or "Nan", which are names
 TRUTHS = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}

@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from cvxc.data import binary, delimited, layout, matlab, saved, workbook
+from cvxc.base.diagnostics import CvxError, did_you_mean, listing, shorten
+from cvxc.data import layout
+from cvxc.data.formats import binary, delimited, matlab, saved, workbook
 from cvxc.data.sizes import require_room
-from cvxc.data.tables import Table
-from cvxc.errors import CvxError, did_you_mean, listing, shorten
+from cvxc.data.table import Table
 
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat")
 MANY_NAMES = (".npz", ".mat", ".json")

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.arrays import Array
+from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.cells import NUMBER, Unreadable, column_of, side_by_side
-from cvxc.errors import CvxError, shorten
+from cvxc.linalg.arrays import Array
 
 Names = list[str] | None
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cvxc import limits
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, counted, shorten
 from cvxc.data.cells import MISSING, NUMBER, column_of, is_word, looks_numeric, side_by_side
-from cvxc.data.tables import Table
-from cvxc.errors import CvxError, counted, shorten
+from cvxc.data.table import Table
 
 _TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum)\s*:?", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+(?:[eE][-+]?\d+)?", re.ASCII)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from cvxc import limits
-from cvxc.errors import CvxError
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError
 
 _ALWAYS_FITS = 2**27  # bytes
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from cvxc.errors import CvxError
+from cvxc.base.diagnostics import CvxError
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from cvxc.arrays import Array, Sparse
-from cvxc.errors import CvxError, listing
+from cvxc.base.diagnostics import CvxError, listing
+from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
-from cvxc.model.arrange import transpose
-from cvxc.model.expression import Expr, Loop, as_expr, folded, stacked
 from cvxc.model.model import Origin, Step, constraint
+from cvxc.model.nodes.expression import Expr, Loop, as_expr, folded, stacked
+from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.text import Text, literal, scalar
-from cvxc.model.variable import Variable
 
 REQUIRED: Any = inspect.Parameter.empty
 F = TypeVar("F", bound=Callable[..., Any])

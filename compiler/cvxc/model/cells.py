@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.arrays import Array, is_sparse
+from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.cells import looks_numeric
-from cvxc.data.tables import Unreadable
-from cvxc.errors import CvxError, shorten
+from cvxc.data.table import Unreadable
+from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model import shapes
-from cvxc.model.arrange import Index, Rearrangement
-from cvxc.model.expression import Constant, Expr, folded
+from cvxc.model.nodes.expression import Constant, Expr, folded
+from cvxc.model.nodes.gather import Index, Rearrangement
+from cvxc.model.nodes.printed_only import Written
 from cvxc.model.shapes import Shape
-from cvxc.model.written import Written
 
 
 def numeric(x: Expr, *, infinite: bool = False) -> Expr:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc import limits
-from cvxc.arrays import EPSILON, Array, Sparse, as_dense, is_sparse, scale_both_sides, submatrix
-from cvxc.errors import CvxError
-from cvxc.model.arrange import Transpose
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import EPSILON, Array, Sparse, as_dense, is_sparse, scale_both_sides, submatrix
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
-from cvxc.model.expression import Constant, Expr, Product, Sum, Times
+from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
+from cvxc.model.nodes.gather import Transpose
 
 TOLERANCE = 1e-12  # an eigenvalue counts as zero within this share of the norm, once the diagonal is scaled to one
 ROUNDING = 1e-9  # mirrored entries count as equal within this share of their size

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cvxc import limits
-from cvxc.arrays import Array, Sparse
-from cvxc.conic.matrix import Affine, Matrix
-from cvxc.errors import CvxError
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, locate
+from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model.atom import Atom
-from cvxc.model.expression import Constant, Expr, stacked
-from cvxc.model.variable import Variable
+from cvxc.model.nodes.expression import Constant, Expr, stacked
+from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import fold, post_order
 
 NEAR = 1e-6  # how close to a domain an argument must be to move onto it
@@ -30,7 +30,7 @@ def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: 
         try:
             return node.evaluate(values)
         except CvxError as error:
-            raise error._at(node.span) from None
+            raise locate(error, node.span) from None
 
     return [stacked(value) for value in fold(roots, lambda node: node.args, visit)]
 

@@ -8,16 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxc import limits
-from cvxc.arrays import Array
-from cvxc.errors import CvxError, Span
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Span
+from cvxc.linalg.arrays import Array
 from cvxc.model import shapes
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, Curvature
-from cvxc.model.expression import Constant, Expr, Loop
-from cvxc.model.loops import lift
+from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.loops import lift
+from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
 from cvxc.model.text import scalar
-from cvxc.model.variable import Variable
 
 COMPARISONS = {"<=": (CONVEX, CONCAVE), ">=": (CONCAVE, CONVEX), "==": (AFFINE, AFFINE), ">>": (AFFINE, AFFINE)}
 CONES = {"soc": (2,), "rotated_soc": (3,), "exp_cone": (3,), "power_cone": (2, 3)}  # with their numbers of members

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.arrays import EPSILON, Array
+from cvxc.base.diagnostics import CvxError
 from cvxc.conic import cones
-from cvxc.conic.matrix import Affine, Matrix, add
-from cvxc.errors import CvxError
+from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.matrix import Affine, Matrix, add
 from cvxc.model.definite import ROUNDING
-from cvxc.model.expression import spread_map
 from cvxc.model.model import COMPARISONS, Constraint
+from cvxc.model.nodes.expression import spread_map
 
 
 class Rows(NamedTuple):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxc.arrays import Array
-from cvxc.errors import CvxError, counted, shorten
+from cvxc.base.diagnostics import CvxError, counted, shorten
+from cvxc.linalg.arrays import Array
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
 
 
 class Level(IntEnum):

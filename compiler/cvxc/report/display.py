@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.compiled import Compiled
-from cvxc.errors import counted, printable
+from cvxc.base.diagnostics import counted, printable
 from cvxc.model.shapes import Axis
-from cvxc.results import Result
+from cvxc.pipeline.compile import Compiled
+from cvxc.results.values import Result
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 10
 

@@ -13,8 +13,8 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from cvxc.base.diagnostics import CvxError, listing, printable, shorten
 from cvxc.data.writing import replaced_whole
-from cvxc.errors import CvxError, listing, printable, shorten
 
 _PANEL_INCHES = 5.4, 4.4
 _DOTS_PER_INCH = 130

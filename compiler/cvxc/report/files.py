@@ -14,13 +14,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from cvxc.data import saved
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError, listing, printable
+from cvxc.data.formats import saved
 from cvxc.data.writing import replaced_whole
-from cvxc.errors import CvxError, listing, printable
 from cvxc.model.shapes import Axis
 from cvxc.report import records
-from cvxc.results import Result
-from cvxc.solution import Solution
+from cvxc.results.values import Result
 
 _SUFFIXES = (".json", ".npz", ".csv")
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")

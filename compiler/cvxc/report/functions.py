@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Iterator
 
 from cvxc.atoms import BUILTINS, SECTIONS
-from cvxc.check.calls import unknown_function
-from cvxc.compiled import Compiled
-from cvxc.errors import Source
-from cvxc.inputs import Inputs
+from cvxc.base.diagnostics import Source
 from cvxc.model.atom import Builtin
+from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.inputs import Inputs
+from cvxc.semantics.calls import unknown_function
 from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
 

@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from cvxc.compiled import Compiled
-from cvxc.errors import printable
+from cvxc.base.diagnostics import printable
+from cvxc.pipeline.compile import Compiled
 from cvxc.report.display import excerpt, number, readings, title
-from cvxc.results import Result
+from cvxc.results.values import Result
 
 _MOST_LINES, _MOST_CHARACTERS = 60, 6000
 # Notebooks typeset whatever lies between two dollar signs, unless it is in one of these classes.

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cvxc.arrays import Array
-from cvxc.errors import CvxError
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array
 from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, panels
-from cvxc.results import Result
-from cvxc.solution import Solution
+from cvxc.results.values import Result
 
 _MOST_NAMES = 60  # along an axis
 _MOST_BARS = 300  # beyond this they are thinner than a pixel, and slow

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.data.saved import VERSION
-from cvxc.errors import CvxError
-from cvxc.solution import Solution
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError
+from cvxc.data.formats.saved import VERSION
 
 
 def solution_record(solution: Solution) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from cvxc.arrays import Array
-from cvxc.errors import counted
+from cvxc.base.diagnostics import counted
+from cvxc.linalg.arrays import Array
 from cvxc.report.figures import legend, literal, panels
-from cvxc.results import Result
+from cvxc.results.values import Result
 from cvxc.sweep.plan import Grid
 from cvxc.sweep.result import Sweep
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cvxc.errors import counted, printable
+from cvxc.base.diagnostics import counted, printable
 from cvxc.report import records, text
 from cvxc.report.display import number, readings
 from cvxc.sweep.result import Sweep

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cvxc.compiled import Compiled
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError, counted, diagnostic_of, listing, printable
+from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
-from cvxc.conic.lower import Lowering
-from cvxc.errors import CvxError, counted, listing, printable
+from cvxc.pipeline.compile import Compiled
 from cvxc.report.display import excerpt, title
 from cvxc.report.display import number as number
 from cvxc.report.display import readings as readings
-from cvxc.results import Result
-from cvxc.solution import Solution
+from cvxc.results.values import Result
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -48,7 +48,9 @@ def print_solution(solution: Solution, time_left: float | None = None) -> None:
         results = solution._reported
         _print_results(out, solution._variables)
         _print_results(out, {name: result for name, result in results.items() if name not in solution._variables})
-        if skipped := [f"{name} is skipped: {error._message}" for name, error in solution._outputs[1].items()]:
+        if skipped := [
+            f"{name} is skipped: {diagnostic_of(error).message}" for name, error in solution._outputs[1].items()
+        ]:
             out.print("\n" + printable("\n".join(skipped)), soft_wrap=True)
     if compiled.program.columns:
         work = [

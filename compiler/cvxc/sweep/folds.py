@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cvxc.arrays import Array
-from cvxc.data.tables import Table
-from cvxc.errors import CvxError, counted
+from cvxc.base.diagnostics import CvxError, counted
+from cvxc.data.table import Table
+from cvxc.linalg.arrays import Array
 
 Folds: TypeAlias = int | Iterable[tuple[Any, Any]]
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.arrays import Array
-from cvxc.compiled import Compiled
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.conic.solve import Answer, Status
-from cvxc.errors import CvxError
-from cvxc.results import Result
-from cvxc.solution import Solution
-from cvxc.solving import solved
+from cvxc.linalg.arrays import Array
+from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.solve import solved
+from cvxc.results.values import Result
 from cvxc.sweep.plan import Plan, Task
 
 
@@ -39,7 +39,7 @@ def attempt(plan: Plan, task: Task) -> Outcome:
     try:
         solution = solved(plan.compiled(task), plan.options)
     except CvxError as error:
-        return Outcome(Status.FAILED, error._message, error=str(error) if task.fold is None else "")
+        return Outcome(Status.FAILED, diagnostic_of(error).message, error=str(error) if task.fold is None else "")
     return _kept(solution, plan, task)
 
 
@@ -50,7 +50,7 @@ def _kept(solution: Solution, plan: Plan, task: Task) -> Outcome:
         score = outputs.get(plan.score, math.nan)
         outcome = replace(outcome, score=score, trouble=f"`{plan.score}` is not one number" * math.isnan(score))
         if failure := solution._outputs[1].get(plan.score):
-            outcome = replace(outcome, trouble=f"`{plan.score}` has no value: {failure._message}")
+            outcome = replace(outcome, trouble=f"`{plan.score}` has no value: {diagnostic_of(failure).message}")
     if task.fold is not None:
         return outcome
     answer = solution._answer

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from cvxc.compiled import Compiled, guarded
-from cvxc.data.tables import Table
-from cvxc.inputs import Inputs
-from cvxc.solving import Options
+from cvxc.data.table import Table
+from cvxc.pipeline.compile import Compiled, guarded
+from cvxc.pipeline.inputs import Inputs
+from cvxc.pipeline.solve import Options
 from cvxc.sweep.folds import Fold, take_rows
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node

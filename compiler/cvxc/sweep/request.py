@@ -8,14 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from cvxc.check.names import free_names
-from cvxc.check.values import Absent
-from cvxc.compiled import Compiled
-from cvxc.data.tables import Table
-from cvxc.errors import CvxError, counted, did_you_mean, listing
-from cvxc.inputs import Inputs, read_data
-from cvxc.model.expression import Constant, Expr
-from cvxc.solving import Options
+from cvxc.base.diagnostics import CvxError, counted, diagnostic_of, did_you_mean, listing
+from cvxc.data.table import Table
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.inputs import Inputs, read_data
+from cvxc.pipeline.solve import Options
+from cvxc.semantics.names import free_names
+from cvxc.semantics.values import Absent
 from cvxc.sweep.folds import Folds, make_folds
 from cvxc.sweep.plan import TEST_SUFFIX, Grid, Plan
 from cvxc.syntax import tree
@@ -181,7 +181,11 @@ def _on_a_fold(plan: Plan, compiled: Compiled) -> Compiled:
             errors = errors or [error.with_traceback(None)]
     offer = "split every parameter that has a row for each case, and do not fix the number of rows"
     first = errors[0]
-    raise CvxError(f"on the rows of a fold, {first._message}", first._span, help=first._help or offer)
+    raise CvxError(
+        f"on the rows of a fold, {diagnostic_of(first).message}",
+        diagnostic_of(first).span,
+        help=diagnostic_of(first).help or offer,
+    )
 
 
 def _check_score(compiled: Compiled, name: str, grid: Grid) -> None:
@@ -189,6 +193,8 @@ def _check_score(compiled: Compiled, name: str, grid: Grid) -> None:
     output = state.outputs[name]
     if isinstance(output, Absent) and not any(isinstance(state.values.get(one), Absent) for one in grid.values):
         offer = "supply it; NAME_test gets its rows when NAME is split"
-        raise CvxError(f"the score `{name}` has no value: {output._message}", output._span, help=offer)
+        raise CvxError(
+            f"the score `{name}` has no value: {diagnostic_of(output).message}", diagnostic_of(output).span, help=offer
+        )
     if isinstance(output, Expr) and not output.shape.is_scalar:
         raise CvxError(f"the score must be one number, but `{name}` is {output.shape}", state.survey.defined[name].span)

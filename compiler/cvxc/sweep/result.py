@@ -10,11 +10,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from cvxc.arrays import Array
-from cvxc.compiled import Compiled
-from cvxc.errors import CvxError, counted
-from cvxc.extras import needing_extra
-from cvxc.solution import Solution
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError, counted
+from cvxc.base.extras import needing_extra
+from cvxc.linalg.arrays import Array
+from cvxc.pipeline.compile import Compiled
 from cvxc.sweep.outcome import Outcome, Unsolved, restored
 from cvxc.sweep.plan import Plan, Task
 from cvxc.sweep.request import doubts

@@ -18,9 +18,9 @@ from multiprocessing.queues import Queue
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
+from cvxc.base.diagnostics import CvxError
+from cvxc.base.extras import needing_extra
 from cvxc.conic.solve import Status
-from cvxc.errors import CvxError
-from cvxc.extras import needing_extra
 from cvxc.sweep.outcome import Outcome, attempt, attempts
 from cvxc.sweep.plan import Plan, Task
 

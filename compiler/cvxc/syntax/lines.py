@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from lark import Token
 
-from cvxc import limits
-from cvxc.errors import CvxError, Source, Span
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Source, Span
 
 _ASCII = str.maketrans(
     {

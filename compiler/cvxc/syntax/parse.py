@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 from lark import Lark, Transformer, UnexpectedCharacters, UnexpectedToken
 
-from cvxc import limits
-from cvxc.errors import CvxError, Source, Span
-from cvxc.syntax import complaints, tree
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Source, Span
+from cvxc.syntax import errors as complaints
+from cvxc.syntax import tree
 from cvxc.syntax.lines import Word, statements, word
 from cvxc.syntax.tree import Node
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
-from cvxc.errors import Span
+from cvxc.base.diagnostics import Span
 
 T = TypeVar("T")
 

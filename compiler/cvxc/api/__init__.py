@@ -1,0 +1,1 @@
+"""The public classes, which are thin wrappers over internal records."""

@@ -1,0 +1,48 @@
+"""A problem as matrices, for other tools."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxc.conic.backend.standard_form import Lowering
+from cvxc.conic.cones import ConeRecord
+from cvxc.linalg.arrays import Array, Sparse
+from cvxc.pipeline.compile import Compiled
+from cvxc.results.values import Result
+
+
+@dataclass(frozen=True, eq=False)
+class StandardForm:
+    """Minimise ½x'Px + q'x + offset with b − Ax in the cones. The model's objective is `sign` times that."""
+
+    P: Sparse
+    q: Array
+    A: Sparse
+    b: Array
+    cones: list[ConeRecord]
+    offset: float
+    sign: int
+    variables: dict[str, Array]  # each entry's column, in the variable's shape; -1 for an entry that is always zero
+    labels: dict[str, Array]  # the rows of each labelled constraint
+
+
+def standard_form(compiled: Compiled) -> StandardForm:
+    lowering, layout = Lowering(compiled.program), compiled.layout
+    program = lowering.cone_program.mapped(lowering.cone_program.packing())
+    np.negative(program.A.data, out=program.A.data)
+    variables, labels = {}, dict[str, list[Array]]()
+    for variable in compiled.checked.statements.variables:
+        (count, picks), start = variable.unknowns, layout.columns.starts[variable]
+        numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
+        variables[variable.name] = Result.of_variable(variable, numbers).values
+    # Constraints follow the terms in both programs, and keep their rows.
+    moved = len(program.b) - compiled.program.rows
+    for placed in layout.placed:
+        if label := placed.constraint.origin.label:
+            labels.setdefault(label, []).append(placed.rows[placed.rows >= 0] + moved)
+    rows = {label: np.concatenate(parts) for label, parts in labels.items()}
+    return StandardForm(
+        program.P, program.q, program.A, program.b, program.records(), program.offset, layout.sign, variables, rows
+    )

@@ -1,0 +1,1 @@
+"""The built-in functions that are for data and outputs only."""

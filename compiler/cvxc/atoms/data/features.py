@@ -1,0 +1,196 @@
+"""Features, kernels and designs"""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from cvxc.atoms.data.numeric import seed_setting, sigmoid, unique
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, listing
+from cvxc.linalg.arrays import EPSILON, Array, as_dense
+from cvxc.model import definite, shapes
+from cvxc.model.atom import setting
+from cvxc.model.cells import require_present
+from cvxc.model.data_functions import on_data, shaped
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.gather import Rearrangement
+from cvxc.model.shapes import Axis, Shape
+from cvxc.model.text import scalar
+
+NEGLIGIBLE_WEIGHT = 1e-4  # of the largest weight
+
+
+def _same_columns(new: Constant, train: Constant, function: str) -> Axis:
+    if new.shape.cols.size != train.shape.cols.size:
+        sizes = f"{new.shape.cols.size} and {train.shape.cols.size}"
+        raise CvxError(f"`{function}` needs the same columns on both sides, but they have {sizes}")
+    return shapes.meet(new.shape.cols, train.shape.cols)
+
+
+def _comes_from(x: Expr, function: str) -> bool:
+    while isinstance(x, Constant) and isinstance(x.origin, Rearrangement) and len(x.origin.args) == 1:
+        x = x.origin.args[0]
+    return isinstance(x, Constant) and getattr(x.origin, "form", "").startswith(f"{function}(")
+
+
+@on_data("standardize", "standardize([1, 10; 2, 30; 6, 20])", "standardize([3; 5], [0; 2])")
+def standardize(
+    X: Constant, train: Constant | None = None, ddof: int = setting(default=0, kind="whole", least=0, by_name_only=True)
+) -> Constant:
+    """Each column less its mean, over its standard deviation; both are those of `train`, if it is given."""
+    if train is not None and _comes_from(train, "standardize"):
+        raise CvxError(
+            "`train` is already standardised, so the new rows would keep their raw units",
+            help="pass the raw training rows",
+        )
+    columns, rows = _same_columns(X, train or X, "standardize"), (train or X).array
+    if len(rows) <= ddof:
+        raise CvxError(f"`standardize` needs more than {ddof} training rows")
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0, ddof=ddof)
+    flat = deviation <= 10 * EPSILON * np.abs(mean)
+    result = shaped((X.array - mean) / np.where(flat, np.inf, deviation) + 0.0, Shape(X.shape.rows, columns))
+    if flat.any():
+        result.warning = (
+            f"`standardize` made the constant column {listing(map(columns.label, np.flatnonzero(flat).tolist()))} zero"
+        )
+    return result
+
+
+@on_data("onehot", 'onehot(["b"; "a"; "b"])', "onehot([2], [1; 2; 3])", selects=True)
+def onehot(x: Constant, train: Constant | None = None) -> Constant:
+    """One column of zeros and ones for each level, in sorted order; the levels are those of `train`, if it is given."""
+    for column in (x, train or x):
+        shapes.require_vector(column.shape, "onehot")
+        require_present(column)
+    levels = {level: at for at, level in enumerate(unique(train or x))}
+    names = [level if isinstance(level, str) else f"{level:.15g}" for level in levels]
+    if unseen := [cell for cell in x.array.flat if cell not in levels]:
+        raise CvxError(f"the training rows have no level {scalar(unseen[0])}; their levels are {listing(names)}")
+    limits.ENTRIES.check(x.size * len(levels))
+    codes = np.array([levels[cell] for cell in x.array.flat], int)
+    indicators = (codes[:, None] == np.arange(len(levels))).astype(float)
+    return shaped(indicators, Shape(shapes.require_vector(x.shape, "onehot"), shapes.named(names)))
+
+
+@on_data("poly_features", "poly_features([1, 2; 3, 4], 2)")
+def poly_features(X: Constant, degree: int = setting(kind="whole", least=0, most=1000)) -> Constant:
+    """All products of the columns up to a degree, ordered by degree, with the constant first."""
+    count, names = X.shape.cols.size, X.shape.cols.labels()
+    limits.ENTRIES.check(math.comb(count + degree, degree) * max(100, X.shape.rows.size))
+    products = [one for k in range(degree + 1) for one in itertools.combinations_with_replacement(range(count), k)]
+    features = np.column_stack([X.array[:, product].prod(axis=1) for product in products])
+    if names is None:
+        return shaped(features, Shape(X.shape.rows, Axis(len(products))))
+    powers = [[(names[column], product.count(column)) for column in sorted(set(product))] for product in products]
+    labels = ["*".join(f"{name}^{k}" if k > 1 else name for name, k in one) or "1" for one in powers]
+    return shaped(features, Shape(X.shape.rows, shapes.named(labels)))
+
+
+@on_data("random_features", 'random_features([1, 2; 3, 4], 3, "cos", 0)')
+def random_features(
+    X: Constant,
+    count: int = setting(kind="whole", least=1),
+    kind: str = setting(kind="text", choices=("cos", "sigmoid", "square")),
+    seed: int = seed_setting(),
+) -> Constant:
+    """cos(u'x), 1/(1 + exp(u'x)) or (u'x)² of each row x, for each column u of `randn(cols(X), count, seed)`."""
+    limits.ENTRIES.check(max(X.shape.dims) * count)
+    scores = X.array @ np.random.RandomState(seed).randn(X.shape.cols.size, count)
+    if kind == "cos":
+        features = np.cos(scores)
+    elif kind == "sigmoid":
+        features = sigmoid(-scores)
+    else:
+        features = scores**2
+    return shaped(features, Shape(X.shape.rows, Axis(count)))
+
+
+@on_data("grid", "grid([-1; 1], [0; 1; 2])")
+def grid(*values: Constant) -> Array:
+    """All combinations of the vectors' entries as rows, the last running fastest."""
+    limits.ENTRIES.check(len(values) * math.prod(shapes.require_vector(one.shape, "grid").size for one in values))
+    return np.column_stack([axis.ravel() for axis in np.meshgrid(*(one.array for one in values), indexing="ij")])
+
+
+def _products(A: Constant, B: Constant, function: str) -> Array:
+    _same_columns(A, B, function)
+    limits.ENTRIES.check(A.shape.rows.size * B.shape.rows.size)
+    return as_dense(A.matrix @ B.matrix.T)
+
+
+def _kernel(values: Array, A: Constant, B: Constant, positive: bool = True) -> Constant:
+    result = shaped(values, Shape(A.shape.rows, B.shape.rows))
+    result.semidefinite = positive and (A is B or (A.shape.dims == B.shape.dims and np.array_equal(A.array, B.array)))
+    return result
+
+
+@on_data("linear_kernel", "linear_kernel([1, 2; 3, 4], [0, 1; 1, 1; 2, 0])")
+def linear_kernel(A: Constant, B: Constant) -> Constant:
+    """a'b, for each row a of A and each row b of B."""
+    return _kernel(_products(A, B, "linear_kernel"), A, B)
+
+
+@on_data("poly_kernel", "poly_kernel([1, 2; 3, 4], [0, 1; 1, 1], 2)")
+def poly_kernel(
+    A: Constant, B: Constant, degree: int = setting(kind="whole", least=1), offset: float = setting(default=1.0)
+) -> Constant:
+    """(a'b + offset)^degree: products of up to that degree, or of exactly that degree with offset=0."""
+    return _kernel((_products(A, B, "poly_kernel") + offset) ** degree, A, B, positive=offset >= 0)
+
+
+@on_data("gaussian_kernel", "gaussian_kernel([1, 2; 3, 4], [0, 1; 1, 1], 1.5)")
+def gaussian_kernel(A: Constant, B: Constant, sigma: float = setting(above=0)) -> Constant:
+    """exp(−‖a − b‖²/2σ²)."""
+    from scipy.spatial.distance import cdist
+
+    _same_columns(A, B, "gaussian_kernel")
+    limits.ENTRIES.check(A.shape.rows.size * B.shape.rows.size)
+    values = cdist(A.array, B.array, "sqeuclidean")
+    values *= -0.5 / sigma / sigma
+    return _kernel(np.exp(values, out=values), A, B)
+
+
+@on_data("sigmoid_kernel", "sigmoid_kernel([1, 2; 3, 4], [0, 1; 1, 1], 0.5, 1)")
+def sigmoid_kernel(A: Constant, B: Constant, gamma: float = setting(), r: float = setting()) -> Constant:
+    """tanh(γ·a'b + r). It is often not positive semidefinite."""
+    return _kernel(np.tanh(gamma * _products(A, B, "sigmoid_kernel") + r), A, B, positive=False)
+
+
+@on_data("center_kernel", "center_kernel([2, 1; 1, 3])", "center_kernel([1, 4], [2, 1; 1, 3])")
+def center_kernel(K: Constant, train: Constant | None = None) -> Constant:
+    """The kernel of centred features. With `train`, K is between new rows and the training rows of that kernel."""
+    if train is not None and _comes_from(train, "center_kernel"):
+        raise CvxError("`train` is already centred, so the new rows would not be", help="pass the raw training kernel")
+    _same_columns(K, train or K, "center_kernel")
+    if not shapes.require_square((train or K).shape, "center_kernel").size:
+        raise CvxError("`center_kernel` needs at least one training row")
+    centred = K.array - (train or K).array.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    is_semidefinite = train is None and definite.evidently_semidefinite(K)
+    result = shaped((centred + centred.T) / 2 if is_semidefinite else centred, K.shape)
+    result.semidefinite = is_semidefinite
+    return result
+
+
+@on_data("round_design", "round_design([0.25; 0; 0.5; 0.25], 7)")
+def round_design(weights: Constant, trials: int = setting(kind="whole", least=1)) -> Constant:
+    """Whole counts that sum to `trials`, by Pukelsheim and Rieder's efficient rounding of the weights above 1e-4 of
+    the largest."""
+    shapes.require_vector(weights.shape, "round_design")
+    given = weights.array.ravel()
+    threshold = NEGLIGIBLE_WEIGHT * given.max(initial=0)
+    if not threshold or given.min() < -threshold:
+        raise CvxError("`round_design` needs nonnegative weights that are not all zero")
+    used = given > threshold
+    if trials < used.sum():
+        raise CvxError(f"the design has {used.sum()} points, so it needs at least as many trials, not {trials}")
+    shares = given[used] / given[used].sum()
+    counts = np.ceil(np.round((trials - len(shares) / 2) * shares, 9))
+    while (excess := counts.sum() - trials) != 0:
+        counts[np.argmax((counts - 1) / shares) if excess > 0 else np.argmin(counts / shares)] -= np.sign(excess)
+    result = np.zeros(len(given))
+    result[used] = counts
+    return shaped(result, weights.shape)

@@ -1,0 +1,384 @@
+"""Data and outputs only"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.atoms.linear import identity
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, listing
+from cvxc.linalg.arrays import EPSILON, Array, Sparse
+from cvxc.model import definite, shapes
+from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
+from cvxc.model.data_functions import NotConvex, on_data, pointwise, shaped, whole_numbers
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.gather import Index, filled, positions_of
+from cvxc.model.shapes import Axis, Shape
+
+
+def _size(default: int = REQUIRED) -> Any:
+    return setting(default=default, kind="whole", least=0)
+
+
+def seed_setting() -> Any:
+    return setting(kind="whole", least=0, below=2**32)
+
+
+@builtin("load")
+def load(
+    path: str = setting(kind="text"),
+    header: bool | None = setting(default=None, choices=(True, False), by_name_only=True),
+    sheet: str | int | None = setting(default=None, kind="name or position", by_name_only=True),
+) -> None:
+    """A data file, found beside the model's file. `header` says whether the first row holds the names."""
+
+
+@builtin("dual")
+def dual(label: Expr) -> None:
+    """In an output, the dual of the constraint with this label."""
+
+
+@builtin("drop", "drop([1, 2, 3; 4, 5, 6], 2)", selects=True)
+def drop(table: Expr, *columns: Expr) -> Expr:
+    """A table without some columns, given by name or by position."""
+    if not all(isinstance(key, Constant) and not key.loop for key in columns):
+        raise CvxError("`drop` needs fixed names or positions")
+    kept = np.ones(table.shape.cols.size, bool)
+    for key in columns:
+        assert isinstance(key, Constant)
+        kept[positions_of(key, table.shape.cols, "column", table.name or "the table")] = False
+    form = f"drop({', '.join('{}' for _ in (table, *columns))})"
+    return Index(table, None, np.flatnonzero(kept)[None], columns, form=form)
+
+
+@on_data("zeros", "zeros(2, 3)")
+def zeros(rows: int = _size(), cols: int = _size(1)) -> Constant:
+    """A vector or matrix of zeros."""
+    return filled(0, rows, cols)
+
+
+@on_data("ones", "ones(3)")
+def ones(rows: int = _size(), cols: int = _size(1)) -> Constant:
+    """A vector or matrix of ones."""
+    return filled(1, rows, cols)
+
+
+@on_data("eye", "eye(3)")
+def eye(n: int = _size()) -> Constant:
+    """The n×n identity."""
+    return identity(n)
+
+
+@on_data("linspace", "linspace(-1, 1, 5)")
+def linspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Array:
+    """Evenly spaced numbers, both ends included."""
+    limits.ENTRIES.check(count)
+    return np.linspace(first, last, count)
+
+
+@on_data("logspace", "logspace(0, 2, 3)")
+def logspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Array:
+    """Powers of ten, with evenly spaced exponents."""
+    return 10 ** linspace(first, last, count)
+
+
+@on_data("randn", "randn(2, 3, 0)")
+def randn(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Array:
+    """Standard normal numbers, as NumPy's `RandomState(seed).randn(rows, cols)` draws them."""
+    limits.ENTRIES.check(max(rows * cols, rows, cols))
+    return np.random.RandomState(seed).randn(rows, cols)
+
+
+@on_data("sparse", "sparse([1; 2; 1], [1; 3; 1], [5; 6; 7], 2, 3)")
+def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols: int = _size()) -> Array | Sparse:
+    """The matrix with `values` at the positions (i, j). Repeats are added."""
+    limits.ENTRIES.check(max(rows, cols))
+    parts = [part.array.ravel() for part in (i, j, values)]
+    if len({len(part) for part in parts} - {1}) > 1:
+        lengths = listing(str(len(part)) for part in parts)
+        raise CvxError(f"`i`, `j` and `values` of `sparse` must be equally long, but have {lengths} entries")
+    down, across, entries = np.broadcast_arrays(*parts)
+    for positions, size in ((down, rows), (across, cols)):
+        if (outside := (whole_numbers(positions, "positions") < 1) | (positions > size)).any():
+            raise CvxError(f"position {positions[outside][0]:g} is outside 1:{size}")
+    matrix = sp.csr_array((entries, (down.astype(int) - 1, across.astype(int) - 1)), shape=(rows, cols))
+    return matrix.toarray() if 1 in matrix.shape else matrix
+
+
+def _solved(matrix: Array, right: Array, function: str) -> Array:
+    """Refuses a matrix that is singular to working precision, whatever the units of its rows and columns."""
+    balanced = matrix / np.abs(matrix).max(axis=-1, keepdims=True, initial=1e-300)
+    balanced /= np.abs(balanced).max(axis=-2, keepdims=True, initial=1e-300)
+    if matrix.size and not (np.linalg.cond(balanced, 1) < 1 / EPSILON).all():
+        raise CvxError(f"`{function}` needs an invertible matrix, but this one is singular")
+    return np.linalg.solve(matrix, right)
+
+
+class Inverse(NotConvex, name="inv"):
+    """The inverse of a square matrix."""
+
+    samples = ("inv([2, 1; 1, 3])",)
+
+    def result_shape(self, matrix: Shape) -> Shape:
+        return shapes.require_square(matrix, "inv").transposed
+
+    def value(self, matrix: Array) -> Array:
+        return _solved(matrix, np.eye(matrix.shape[1]), "inv")
+
+
+@on_data("solve", "solve([2, 1; 1, 3], [1; 2])")
+def solve(A: Constant, b: Constant) -> Constant:
+    """The solution of A*x = b, for a square A."""
+    if shapes.require_square(A.shape, "solve").rows.size != b.shape.rows.size:
+        raise CvxError(f"`solve` with {A.shape} needs a right side with as many rows, not {b.shape}")
+    shapes.meet(A.shape.rows, b.shape.rows)
+    return shaped(_solved(A.array, b.array, "solve"), Shape(A.shape.cols, b.shape.cols))
+
+
+class Determinant(NotConvex, name="det"):
+    """The determinant."""
+
+    samples = ("det([2, 1; 1, 3])",)
+
+    def result_shape(self, matrix: Shape) -> Shape:
+        return shapes.require_square(matrix, "det").reduced(None)
+
+    def objection(self) -> CvxError | None:
+        offer = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
+        return CvxError("", note="a determinant is neither convex nor concave", help=offer)
+
+    def value(self, matrix: Array) -> Array:
+        return np.linalg.det(matrix)[:, None, None]
+
+
+class MatrixRoot(NotConvex, name="sqrtm"):
+    """The symmetric square root of a positive semidefinite matrix."""
+
+    samples = ("sqrtm([2, 1; 1, 3])",)
+
+    def result_shape(self, matrix: Shape) -> Shape:
+        return shapes.require_square(matrix, "sqrtm")
+
+    def value(self, matrix: Array) -> Array:
+        return np.array([self._root(one) for one in definite.symmetrised(matrix, "sqrtm")])
+
+    def sparse_value(self, matrix: Sparse) -> Sparse:
+        return None if (matrix != matrix.T).nnz else self._root(matrix)
+
+    def _root(self, matrix: Array | Sparse) -> Array | Sparse:
+        least, greatest = definite.eigenvalue_range(matrix) if matrix.shape[0] else (0, 0)
+        if least < -1e-7 * greatest:
+            raise CvxError(f"`sqrtm` needs a positive semidefinite matrix, but it has the eigenvalue {least:.3g}")
+        return definite.clipped_power(matrix, 0.5)
+
+
+def _symmetric(matrix: Constant, function: str) -> Array:
+    shapes.require_square(matrix.shape, function)
+    return definite.symmetrised(matrix.array, function)
+
+
+@on_data("rank", "rank([1, 2; 2, 4])")
+def rank(matrix: Constant) -> Array:
+    """The number of singular values above rounding."""
+    return np.array([float(np.linalg.matrix_rank(matrix.array)) if matrix.size else 0.0])
+
+
+@on_data("chol", "chol([2, 1; 1, 3])")
+def chol(matrix: Constant) -> Array:
+    """The lower triangular L with L*L' equal to a positive definite matrix."""
+    return definite.cholesky(_symmetric(matrix, "chol"), "chol")
+
+
+@on_data("eig", "eig([2, 1; 1, 3])")
+def eig(matrix: Constant) -> Array:
+    """A symmetric matrix's eigenvalues, in rising order."""
+    return np.linalg.eigvalsh(_symmetric(matrix, "eig"))
+
+
+@on_data("eigvecs", "eigvecs([2, 1; 1, 3])")
+def eigvecs(matrix: Constant) -> Constant:
+    """A symmetric matrix's eigenvectors as columns, in the order of `eig`, each with its largest entry positive."""
+    vectors = np.linalg.eigh(_symmetric(matrix, "eigvecs"))[1]
+    signs = np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], 0)) if vectors.size else 1
+    return shaped(vectors * signs, Shape(matrix.shape.rows, Axis(len(vectors))))
+
+
+@on_data("cov", "cov([1, 2; 2, 1; 4, 5])")
+def cov(X: Constant, ddof: int = setting(default=0, kind="whole", least=0, by_name_only=True)) -> Constant:
+    """The covariances of the columns; the divisor is the number of rows less ddof."""
+    if X.shape.rows.size <= ddof:
+        raise CvxError(f"`cov` with ddof={ddof} needs more rows than that")
+    centred = X.array - X.array.mean(axis=0)
+    result = shaped(centred.T @ centred / (len(centred) - ddof), Shape(X.shape.cols, X.shape.cols))
+    result.semidefinite = True
+    return result
+
+
+@pointwise("sin", "sin([0; 1])")
+def sin(x: Array) -> Array:
+    """The sine."""
+    return np.sin(x)
+
+
+@pointwise("cos", "cos([0; 1])")
+def cos(x: Array) -> Array:
+    """The cosine."""
+    return np.cos(x)
+
+
+@pointwise("atan2", "atan2([1; -1], 2)")
+def atan2(y: Array, x: Array) -> Array:
+    """The angle of the point (x, y)."""
+    return np.arctan2(y, x)
+
+
+@pointwise("tanh", "tanh([0; 1])")
+def tanh(x: Array) -> Array:
+    """The hyperbolic tangent."""
+    return np.tanh(x)
+
+
+@pointwise("sigmoid", "sigmoid([0; 1])")
+def sigmoid(x: Array) -> Array:
+    """1/(1 + e⁻ˣ)."""
+    return 1 / (1 + np.exp(-x))
+
+
+@pointwise("normcdf", "normcdf([0; 1])")
+def normcdf(x: Array) -> Array:
+    """The standard normal distribution function."""
+    from scipy.special import ndtr
+
+    return ndtr(x)
+
+
+@pointwise("sign", "sign([-2; 0; 3])")
+def sign(x: Array) -> Array:
+    """−1, 0 or 1."""
+    return np.sign(x)
+
+
+@pointwise("round", "round([-2.5; 0.4; 1.5])")
+def round_(x: Array) -> Array:
+    """The nearest whole number; a half goes away from zero."""
+    whole = np.trunc(x)
+    return whole + np.sign(x) * (np.abs(x - whole) >= 0.5) + 0.0
+
+
+@pointwise("floor", "floor([-2.5; 1.5])")
+def floor(x: Array) -> Array:
+    """The whole number at or below."""
+    return np.floor(x)
+
+
+@pointwise("ceil", "ceil([-2.5; 1.5])")
+def ceil(x: Array) -> Array:
+    """The whole number at or above."""
+    return np.ceil(x) + 0.0
+
+
+@pointwise("mod", "mod([-1; 7], 3)")
+def mod(x: Array, divisor: Array) -> Array:
+    """The remainder, with the divisor's sign."""
+    if not divisor.all():
+        raise CvxError("this divides by zero")
+    return np.mod(x, divisor)
+
+
+@pointwise("missing", "missing([1; 2])", selects=True)
+def missing(x: Array) -> Array:
+    """True where a cell is missing."""
+    return x != x
+
+
+@pointwise("where", "where([1; 2] > 1, 10, [3; 4])", selects=True)
+def where(condition: Array, if_true: Array, if_false: Array) -> Array:
+    """Entry by entry, one value where the condition holds and the other where it does not."""
+    if condition.dtype != bool:
+        raise CvxError("the first argument of `where` must be true or false, as a comparison gives")
+    return np.where(condition, if_true, if_false)
+
+
+def _lines(x: Constant, dim: int, function: str) -> Array:
+    if x.shape.is_row and dim == 1:
+        raise CvxError(f"`{function}` works down columns, but this is {x.shape}", help=f"write `{function}(x, dim=2)`")
+    return x.array
+
+
+@on_data("sort", "sort([3; 1; 2])")
+def sort(x: Constant, dim: int = dim_setting(1)) -> Array:
+    """Each column in rising order, or each row with dim=2."""
+    return np.sort(_lines(x, dim, "sort"), axis=dim - 1)
+
+
+@on_data("argsort", "argsort([3; 1; 2])")
+def argsort(x: Constant, dim: int = dim_setting(1)) -> Array:
+    """The positions that put each column, or each row, in rising order."""
+    return np.argsort(_lines(x, dim, "argsort"), axis=dim - 1, kind="stable") + 1.0
+
+
+@on_data("unique", "unique([3; 1; 3])", selects=True)
+def unique(x: Constant) -> Array:
+    """The different entries, of numbers or of text, in rising order. Missing ones are left out."""
+    entries = x.array[x.array == x.array]
+    return np.array(sorted(set(entries), key=lambda cell: (isinstance(cell, str), cell)), entries.dtype)
+
+
+def _reduce(x: Constant, dim: int | None, function: str, combine: Callable[..., Array]) -> Constant:
+    if not x.size:
+        raise CvxError(f"`{function}` needs at least one entry")
+    groups = x.array.ravel("F") if dim is None else x.array
+    return shaped(np.asarray(combine(groups, axis=dim - 1 if dim else 0), float), x.shape.reduced(dim))
+
+
+@on_data("median", "median([3; 1; 2; 10])")
+def median(x: Constant, dim: int | None = dim_setting()) -> Constant:
+    """The median."""
+    return _reduce(x, dim, "median", np.median)
+
+
+@on_data("quantile", "quantile([3; 1; 2; 10], 0.25)")
+def quantile(x: Constant, q: float = setting(least=0, most=1), dim: int | None = dim_setting()) -> Constant:
+    """The q-quantile, by linear interpolation between the sorted entries."""
+    return _reduce(x, dim, "quantile", lambda groups, axis: np.quantile(groups, q, axis))
+
+
+@on_data("argmax", "argmax([3; 7; 2])")
+def argmax(x: Constant, dim: int | None = dim_setting()) -> Constant:
+    """The position of the first largest entry; in a matrix without dim=, its position in `vec`."""
+    return _reduce(x, dim, "argmax", lambda groups, axis: groups.argmax(axis) + 1)
+
+
+@on_data("argmin", "argmin([3; 7; 2])")
+def argmin(x: Constant, dim: int | None = dim_setting()) -> Constant:
+    """The position of the first smallest entry; in a matrix without dim=, its position in `vec`."""
+    return _reduce(x, dim, "argmin", lambda groups, axis: groups.argmin(axis) + 1)
+
+
+@on_data("prod", "prod([3; 7; 2])")
+def prod(x: Constant, dim: int | None = dim_setting()) -> Constant:
+    """The product of the entries."""
+    return shaped(np.asarray(x.array.prod(axis=dim and dim - 1)), x.shape.reduced(dim))
+
+
+@on_data("table", 'table(x=[1; 2], kind=["a"; "b"])', selects=True)
+def table(**columns: Constant) -> Constant:
+    """Named columns of numbers or text side by side, for outputs. A scalar is repeated."""
+    vectors = {name: Shape(shapes.require_vector(column.shape, "table")) for name, column in columns.items()}
+    if not vectors or len({shape.size for shape in vectors.values()} - {1}) > 1:
+        sizes = ", ".join(f"`{name}` has {shape.size}" for name, shape in vectors.items())
+        found = f", but {sizes}" if sizes else ""
+        raise CvxError(f"`table` needs named columns of one length{found}")
+    rows = shapes.spread(*vectors.values()).rows
+    cells = [
+        column.array.ravel() * 1.0 if column.data.dtype == bool else column.array.ravel() for column in columns.values()
+    ]
+    result = shaped(
+        np.column_stack([np.broadcast_to(one, rows.size) for one in cells]), Shape(rows, shapes.named(list(columns)))
+    )
+    result.is_table = True
+    return result

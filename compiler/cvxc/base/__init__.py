@@ -1,0 +1,1 @@
+"""What every stage uses: diagnostics, size limits, free memory and optional libraries."""

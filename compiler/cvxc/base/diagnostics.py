@@ -1,0 +1,185 @@
+"""Places in a model's text, and the diagnostics that point at them."""
+
+from __future__ import annotations
+
+import bisect
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED_WIDTH = 120
+E = TypeVar("E", bound="CvxError")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A model's text, its name in messages, and the folder in which `load` looks."""
+
+    text: str
+    name: str = "<text>"
+    folder: Path = Path()
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+
+class Span(NamedTuple):
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return bisect.bisect_right(self.source.line_starts, self.start)
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.line_starts[self.line - 1] + 1
+
+    @property
+    def text(self) -> str:
+        """The text on one line, without comments."""
+        written = self.source.text[self.start : self.end]
+        return " ".join(re.sub(r'("[^"\n]*")|#.*', r"\1", written).split())
+
+    @property
+    def brief(self) -> str:
+        return shorten(self.text)
+
+    def to(self, last: Span) -> Span:
+        return Span(self.source, self.start, last.end)
+
+    def holds(self, other: Span) -> bool:
+        return self.source is other.source and self.start <= other.start and other.end <= self.end
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An error or a warning. `note` stands under its span, `others` remark on other spans, and `help` offers a fix."""
+
+    message: str
+    span: Span | None = None
+    note: str = ""
+    others: Sequence[tuple[Span, str]] = ()
+    help: str = ""
+
+    def __str__(self) -> str:
+        lines = [f"error: {self.message}"]
+        if self.span:
+            lines += _picture(self.span, self.note, self.others)
+        if self.help:
+            lines.append(f"help: {self.help}")
+        return printable("\n".join(lines))
+
+
+class CvxError(Exception):
+    """An error in a model or its data. `str()` gives the whole diagnostic."""
+
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        *,
+        note: str = "",
+        others: Sequence[tuple[Span, str]] = (),
+        help: str = "",
+    ) -> None:
+        super().__init__(message)
+        self._diagnostic = Diagnostic(message, span, note, others, help)
+
+    @property
+    def line(self) -> int | None:
+        return self._diagnostic.span.line if self._diagnostic.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self._diagnostic.span.column if self._diagnostic.span else None
+
+    def __str__(self) -> str:
+        return str(self._diagnostic)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CvxError, (self._diagnostic.message,), self.__dict__
+
+
+# These are functions, not methods, since every member of `CvxError` is a promise to users.
+
+
+def diagnostic_of(error: CvxError) -> Diagnostic:
+    return error._diagnostic
+
+
+def locate(error: E, span: Span | None) -> E:
+    """Give the error a place, unless a deeper stage already did."""
+    if error._diagnostic.span is None:
+        error._diagnostic = replace(error._diagnostic, span=span)
+    return error
+
+
+def _picture(span: Span, note: str, others: Sequence[tuple[Span, str]]) -> list[str]:
+    """The source line, with carets under `span` and dashes under one other part that stands to its right."""
+    start = span.start - span.column + 1
+    line = span.source.text[start:].partition("\n")[0].replace("\t", " ")
+    skipped = max(0, span.column - 1 - _QUOTED_WIDTH // 2) if len(line) > _QUOTED_WIDTH else 0
+    shown = line[skipped : skipped + _QUOTED_WIDTH]
+    lead, tail = "..." * (skipped > 0), "..." * (len(line) > skipped + _QUOTED_WIDTH)
+
+    def cells(position: int) -> int:
+        return len(lead) + _width(printable(shown[: position - start - skipped]))
+
+    indent = " " * cells(span.start)
+    marks = indent + "^" * max(1, cells(span.end) - cells(span.start))
+    beside = [pair for pair in others if span.end <= pair[0].start < start + skipped + len(shown)]
+    if beside and beside[0][0].source is span.source:
+        other, remark = beside[0]
+        marks = marks.ljust(cells(other.start)) + "-" * max(1, cells(other.end) - cells(other.start))
+        below = [f"{marks} {remark}", indent + note]
+    else:
+        below = [f"{marks} {note}"]
+    margin = " " * len(str(span.line))
+    return [
+        f"{margin}--> {span.source.name}:{span.line}:{span.column}",
+        f"{margin} |",
+        f"{span.line} | {lead}{shown}{tail}".rstrip(),
+        *(f"{margin} | {text}".rstrip() for text in below),
+    ]
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, width: int = 70) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def listing(items: Iterable[str], conjunction: str = "and", most: int = 8) -> str:
+    """Items as a sentence lists them: a, b and c."""
+    words = [shorten(item) for item in items]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return "".join(words) if len(words) < 2 else f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A help line that offers the nearest known name, or nothing if none is near."""
+    folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
+    nearest = difflib.get_close_matches(name[:100].casefold(), folded, n=1)
+    return f"did you mean `{folded[nearest[0]]}`?" if nearest else ""

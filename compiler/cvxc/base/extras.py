@@ -1,0 +1,19 @@
+"""Libraries that are installed only with an extra."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cvxc.base.diagnostics import CvxError
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around an import: names the extra that is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or extra).partition(".")[0]
+        offer = f'install it with: pip install "cvxc[{extra}]"'
+        raise CvxError(f"{feature} needs {library}, which is not installed", help=offer) from None

@@ -1,0 +1,97 @@
+"""From the words of a command line to a problem."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from cvxc.api.problem import Problem
+from cvxc.base.diagnostics import CvxError, Source
+from cvxc.data import files
+from cvxc.data.table import Table
+from cvxc.linalg.arrays import as_dense
+from cvxc.model.nodes.expression import Constant
+from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.inputs import Inputs, read_source, text_source
+from cvxc.syntax import tree
+from cvxc.syntax.parse import parse_expression
+
+_ASSIGNMENT = re.compile(r"([^\W\d][\w\u0300-\u036f]*)\s*=(.*)", re.DOTALL)
+_FILE_NAME = re.compile(r"[^()\[\]\"*^]*\.[A-Za-z]\w{1,7}")
+
+
+def assignment(word: str) -> tuple[str, str] | None:
+    match = _ASSIGNMENT.fullmatch(word)
+    return (unicodedata.normalize("NFC", match[1]), match[2].strip()) if match else None
+
+
+def value_of(name: str, text: str) -> Table:
+    """A data file, or a constant expression."""
+    if Path(text).suffix.lower() in files.SUFFIXES or _FILE_NAME.fullmatch(text):
+        return files.read_one(Path(text).expanduser(), name)
+    if not text:
+        raise click.UsageError(f"{name}= needs a value: a data file or a constant expression")
+    source = Source(text, f"{name}=", Path.cwd())
+    written = parse_expression(source)
+    compiled = Compiled(Inputs(source, {}), [tree.Output(written.span, (written,), " ")])
+    value = compiled.checked.statements.outputs[" "]
+    assert isinstance(value, Constant)
+    return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels())
+
+
+def swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
+    """From each NAME=VALUES, the entries of a vector."""
+    values: dict[str, list[Table]] = {}
+    for word in words:
+        if not (pair := assignment(word)):
+            raise click.UsageError(f'--over takes NAME=VALUES, such as "lambda=logspace(-2, 2, 20)", not {word!r}')
+        if pair[0] in values:
+            raise click.UsageError(f"{pair[0]} is swept twice")
+        entries = as_dense(value_of(*pair).values)
+        if sum(size > 1 for size in entries.shape) > 1:
+            shape = "×".join(map(str, entries.shape))
+            raise CvxError(f"the values to sweep `{pair[0]}` over must be a vector, but they are {shape}")
+        values[pair[0]] = [Table(entry.reshape(())) for entry in entries.reshape(-1, 1)]
+    return values
+
+
+def _take_model(words: list[str]) -> Source:
+    for word in words:
+        if not assignment(word) and Path(word).suffix.lower() not in files.MANY_NAMES:
+            words.remove(word)
+            return read_source(Path(word))
+    raise click.UsageError("give a .cvx file, or the model's text after -e")
+
+
+def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
+    """The model and its data, and the names that were given one by one."""
+    words, named, bulk = list(words), dict[str, Table](), dict[str, Table]()
+    source = _take_model(words) if text is None else text_source(text)
+    for word in words:
+        if pair := assignment(word):
+            if pair[0] in named:
+                raise click.UsageError(f"{pair[0]} is given twice")
+            named[pair[0]] = value_of(*pair)
+        elif Path(word).suffix.lower() in files.MANY_NAMES:
+            tables = files.read_many(Path(word))
+            if twice := sorted(tables.keys() & bulk.keys()):
+                raise CvxError(
+                    f"both {bulk[twice[0]].file} and {word} supply `{twice[0]}`", help=f"choose with `{twice[0]}=FILE`"
+                )
+            bulk |= tables
+        else:
+            raise click.UsageError(
+                f"{word!r} is neither NAME=VALUE nor a file of many names ({', '.join(files.MANY_NAMES)})"
+            )
+    return Inputs(source, bulk | named, plain), list(named)
+
+
+def problem_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> Problem:
+    inputs, named = inputs_from(words, text, plain=plain)
+    compiled = Compiled(inputs)
+    compiled.require_used(named)
+    return Problem(compiled)

@@ -1,0 +1,1 @@
+"""Clarabel, and what it takes to call it: the standard form, scaling, and retries."""

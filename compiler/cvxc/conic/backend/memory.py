@@ -1,0 +1,53 @@
+"""Whether Clarabel's semidefinite blocks fit in memory. A failed allocation there would abort the process."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.conic.backend.standard_form import ConeProgram
+from cvxc.conic.cones import Semidefinite
+from cvxc.linalg.arrays import Array
+
+_BYTES = 52  # for each entry of the dense block that couples a cone's members, with its copies and factor
+_SURELY_FITS = 2**28
+
+
+def available() -> float:
+    import psutil
+
+    process, free = psutil.Process(), float(psutil.virtual_memory().available)
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free = min(free, cap - process.memory_info().vms)
+    return free
+
+
+def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | None:
+    """The bytes that a solve needs and the bytes that are free, if it does not fit."""
+    cones = [(cone, rows) for cone, rows in program.parts() if isinstance(cone, Semidefinite)]
+    needed = float(sum(_BYTES * cone.width * (rows.stop - rows.start) for cone, rows in cones))
+    if needed < _SURELY_FITS or needed < (free := available()):
+        return None
+    if decomposed:
+        used = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0)
+        needed = sum(
+            _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.width)
+        )
+    return None if needed < free else (needed, free)
+
+
+def _decomposed(cone: Semidefinite, pattern: Array) -> float:
+    """By the cliques of a minimum-degree ordering, doubled since Clarabel's own ordering differs."""
+    from scipy.sparse.linalg import splu
+
+    whole = float(_BYTES * cone.width**2)
+    if 3 * pattern.sum() > cone.width:
+        return whole
+    rows, cols, _ = cone.entries
+    graph = sp.csc_array((-np.ones(pattern.sum()), (rows[pattern], cols[pattern])), shape=(cone.side,) * 2)
+    laplacian = (graph + graph.T + sp.eye_array(cone.side) * (cone.side + 2)).tocsc()
+    sides = np.diff(splu(laplacian, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).L.indptr)
+    maximal = sides[np.append(True, sides[1:] >= sides[:-1])]
+    return min(whole, 2.0 * _BYTES * sum(math.comb(int(side) + 1, 2) ** 2 for side in maximal))

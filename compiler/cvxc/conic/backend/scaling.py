@@ -1,0 +1,168 @@
+"""Units for a cone program's rows, columns and objective, so that the user's own units do not matter."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.conic.backend.clarabel import Result
+from cvxc.conic.backend.standard_form import ConeProgram
+from cvxc.conic.cones import Exponential, Nonnegative, Polyhedral
+from cvxc.conic.program import is_real_constant
+from cvxc.linalg.arrays import TINY, Array, Sparse
+
+# How much each kind of number counts in the fit, beside an entry of A.
+_OBJECTIVE, _MAYBE_LOOSE = 1e-2, 1e-4
+_SPREAD, _REFITS = 5, 4  # bits by which a scaled entry may stand out, and how often to fit again if one does
+
+
+class Scaling(NamedTuple):
+    """The new rows are rows·shift·(Ax + b), the point is x/columns, and the cost is times `objective`."""
+
+    rows: Array
+    columns: Array
+    objective: float
+    shift: Sparse = None
+
+    def apply(self, program: ConeProgram) -> ConeProgram:
+        program = program.mapped(self.shift)
+        A = _scaled(program.A, self.rows, self.columns)
+        P = _scaled(program.P, self.objective * self.columns, self.columns)
+        return replace(program, A=A, b=self.rows * program.b, P=P, q=self.objective * self.columns * program.q)
+
+    def point(self, x: Array) -> Array:
+        return x * self.columns
+
+    def duals(self, z: Array) -> Array:
+        z = z * self.rows / self.objective
+        return z if self.shift is None else self.shift.T @ z
+
+
+def _scaled(matrix: Sparse, rows: Array, columns: Array) -> Sparse:
+    data = matrix.data * rows[matrix.indices] * np.repeat(columns, np.diff(matrix.indptr))
+    return sp.csc_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def unscaled(program: ConeProgram) -> Scaling:
+    return Scaling(np.ones(len(program.b)), np.ones(len(program.q)), 1.0)
+
+
+def by_matrix(program: ConeProgram) -> Scaling:
+    """For a linear system, whose right side may be mere rounding: balances the matrix, then makes that side one."""
+    A, curvatures = program.A.power(2), program.P.diagonal()
+    columns = 1 / np.sqrt(np.where(curvatures > 0, curvatures, 1))
+    for _ in range(4):
+        rows = 1 / np.sqrt(np.where((sums := A @ columns**2) > 0, sums, 1))
+        columns = 1 / np.sqrt(np.where((sums := np.maximum(rows**2 @ A, curvatures)) > 0, sums, 1))
+    size = max(np.abs(rows * program.b).max(initial=0), np.abs(columns * program.q).max(initial=0)) or 1.0
+    return Scaling(rows / size, columns * size, size**-2.0)
+
+
+def by_data(program: ConeProgram) -> Scaling:
+    """Least squares on the logarithms of A, b and the objective together (Curtis and Reid)."""
+    (m, n), A, diagonal = program.A.shape, program.A.tocoo(), program.P.diagonal()
+    trust = np.ones(m)
+    for cone, rows in program.parts():
+        if isinstance(cone, Nonnegative):  # a bound that zero already meets says little about the size of x
+            trust[rows] = np.where(program.b[rows] > 0, _MAYBE_LOOSE, 1)
+    in_b, in_q, in_P = map(np.flatnonzero, (is_real_constant(program.b), is_real_constant(program.q), diagonal > 0))
+    # Each number joins two nodes: the rows, the columns, then one each for b, q and the root of P's diagonal.
+    b, q, root = m + n, m + n + 1, m + n + 2
+    first = np.concatenate([A.row, in_b, np.full(len(in_q), q), np.full(len(in_P), root)])
+    second = np.concatenate([m + A.col, np.full(len(in_b), b), m + in_q, m + in_P])
+    numbers = np.concatenate([A.data, program.b[in_b], program.q[in_q], np.sqrt(diagonal[in_P])])
+    weights = np.concatenate([A.data != 0, trust[in_b], np.full(len(in_q) + len(in_P), _OBJECTIVE)])
+    bits, freedom = np.log2(np.abs(numbers) + TINY), _freedom(program)
+    exponents = _fit(first, second, bits, weights, freedom)
+    for _ in range(_REFITS):  # a tiny number does no harm, so it must not drag the others up
+        scaled = bits + exponents[first] + exponents[second]
+        if (scaled[weights == 1] <= _SPREAD).all():
+            break
+        exponents = _fit(first, second, bits, weights * 2.0 ** scaled.clip(-30, 0), freedom)
+        if np.abs(bits + exponents[first] + exponents[second] - scaled).max() < 1:
+            break
+    shift = exponents[b] if len(in_b) or (len(in_q) and len(in_P)) else 0.0
+    return _normalised(program, exponents[:m] + shift, exponents[m:b] - shift)
+
+
+def _freedom(program: ConeProgram) -> Sparse:
+    """The nodes' exponents in terms of those that are free. That of P's root is half of q's less b's."""
+    pieces = [
+        sp.eye_array(rows)
+        if isinstance(cone, Polyhedral)
+        else sp.kron(sp.eye_array(rows // cone.width), cone.freedom())
+        for cone, rows in program.cones
+    ]
+    return sp.block_diag([*pieces, sp.eye_array(len(program.q)), np.array([[1, 0], [0, 1], [-0.5, 0.5]])], format="csr")
+
+
+def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Sparse) -> Array:
+    """Minimises Σ weight·(bits + e[first] + e[second])², by conjugate gradients."""
+    nodes = freedom.shape[0]
+    links = sp.csr_array((weights, (first, second)), shape=(nodes, nodes))
+    degrees = np.bincount(first, weights, nodes) + np.bincount(second, weights, nodes)
+    normal = freedom.T @ (links + links.T + sp.diags_array(degrees * (1 + 1e-9) + 1e-12)) @ freedom
+    residual = -freedom.T @ (np.bincount(first, weights * bits, nodes) + np.bincount(second, weights * bits, nodes))
+    if len(residual) <= 200:
+        return freedom @ np.linalg.solve(normal.toarray(), residual)
+    diagonal, solution = normal.diagonal(), np.zeros(len(residual))
+    direction = residual / diagonal
+    product = residual @ direction
+    for _ in range(200):
+        if np.abs(residual / diagonal).max() < 1e-3:
+            break
+        image = normal @ direction
+        length = product / (direction @ image)
+        solution += length * direction
+        residual -= length * image
+        product, before = residual @ (residual / diagonal), product
+        direction = residual / diagonal + product / before * direction
+    return freedom @ solution
+
+
+def _normalised(program: ConeProgram, row_bits: Array, column_bits: Array, shift: Sparse = None) -> Scaling:
+    """With each cone's largest number, and the objective's, brought to about one."""
+    columns, rows = 2.0 ** np.round(column_bits).clip(-300, 300), 2.0 ** row_bits.clip(-300, 300)
+    largest = np.abs(program.b)
+    np.maximum.at(largest, program.A.indices, np.abs(program.A.data) * np.repeat(columns, np.diff(program.A.indptr)))
+    for cone, members in program.parts():
+        top = (largest[members] * rows[members]).reshape(-1, cone.width).max(axis=1)
+        rows[members] /= np.repeat(np.where(top > 0, top, 1), cone.width)
+        if isinstance(cone, Polyhedral):
+            rows[members] = 2.0 ** np.round(np.log2(rows[members]))
+    cost = max(np.abs(program.q * columns).max(initial=0), (program.P.diagonal() * columns**2).max(initial=0))
+    return Scaling(rows, columns, 2.0 ** -np.round(np.log2(cost)) if cost else 1.0, shift)
+
+
+def by_point(program: ConeProgram, before: Scaling, result: Result) -> Scaling:
+    """From an earlier attempt's last iterate, so that each variable and each cone's members are about one there."""
+    slack = result.s / before.rows
+    shift = _exponential_shift(program, slack, before.shift)
+    program = program.mapped(shift)
+    if "Infeasible" in result.status:  # only the direction of the iterate means anything
+        return by_data(program)._replace(shift=shift)
+    sizes = np.abs(result.x)
+    typical = np.median(significant) if len(significant := sizes[sizes > 1e-7 * sizes.max(initial=0)]) else 1.0
+    columns = before.point(np.maximum(sizes, 0.1 * min(typical, 1.0)))
+    bits = -np.log2(abs(program.A) @ columns + np.abs(program.b) + TINY)
+    for cone, rows in program.parts():
+        if not isinstance(cone, Polyhedral):
+            bits[rows] = cone.balancing(bits[rows].reshape(-1, cone.width)).ravel()
+    return _normalised(program, bits, np.log2(columns), shift)
+
+
+def _exponential_shift(program: ConeProgram, slack: Array, before: Sparse) -> Sparse:
+    """(x, y, z) → (x − a·y, y, e⁻ᵃz) keeps the exponential cone, and brings z to the size of y."""
+    starts = [np.arange(rows.start, rows.stop, 3) for cone, rows in program.parts() if isinstance(cone, Exponential)]
+    if not starts:
+        return None
+    x, count = np.concatenate(starts), len(slack)
+    a = np.log(np.maximum(slack[x + 2], TINY) / np.maximum(slack[x + 1], TINY)).clip(-15, 200)
+    a = np.where(np.abs(a) > 3, a, 0)
+    diagonal = np.ones(count)
+    diagonal[x + 2] = np.exp(-a)
+    shift = sp.diags_array(diagonal) + sp.csr_array((-a, (x, x + 1)), shape=(count, count))
+    return shift if before is None else shift @ before

@@ -1,0 +1,74 @@
+"""A minimal set of constraints that cannot hold together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.conic.program import Program
+from cvxc.conic.run import Run
+from cvxc.conic.solve import Status, constraint_rows, feasibility, solve
+from cvxc.linalg.arrays import Array, Sparse
+
+ALWAYS = -1  # the group of rows that are never left out
+
+
+class Conflict(NamedTuple):
+    groups: list[int]
+    minimal: bool
+
+
+def conflict(program: Program, certificate: Array, groups: Array, run: Run) -> Conflict:
+    """`groups` numbers the rows that stand or fall together. What is returned is proved infeasible, always.
+
+    Runs of groups are left out in turn, with ever shorter runs. Each new proof also drops the groups it does not use.
+    """
+    rows = constraint_rows(program)
+    whole, groups = feasibility(program), groups[rows]
+    undecided, needed, minimal = _support(groups, certificate[rows]), list[int](), True
+    entries = sp.vstack([block.A.to_sparse() for block in whole.blocks]).T
+    signs = [(entries > 0).astype(float), (entries < 0).astype(float)]
+    length = max(1, len(undecided) // 2)
+    while undecided:
+        length = min(length, len(undecided))
+        kept = _binding(whole, signs, np.isin(groups, [ALWAYS, *needed, *undecided[length:]]))
+        answer = solve(_only(whole, kept), run, optimize=False)
+        if answer.status is Status.INFEASIBLE:
+            used = set(_support(groups[kept], answer.certificate))
+            undecided, length = [group for group in undecided[length:] if group in used], 2 * length
+        elif answer.status is Status.STOPPED:
+            return Conflict(sorted([*needed, *undecided]), False)
+        elif length > 1:
+            length //= 2
+        else:
+            needed.append(undecided.pop(0))
+            minimal &= answer.status is Status.OPTIMAL
+    return Conflict(sorted(needed), minimal)
+
+
+def _binding(program: Program, signs: list[Sparse], kept: Array) -> Array:
+    """Without the inequalities that some column can always meet, since nothing else holds it back.
+
+    `signs` marks the positive entries of each column, and the negative ones.
+    """
+    is_inequality = program.kinked & ~program.equalities
+    for _ in range(3):
+        rising, falling = (part @ (kept & is_inequality) for part in signs)
+        one_way = (rising == 0) | (falling == 0)
+        is_free = one_way & (program.adjoint_magnitude((kept & ~is_inequality).astype(float)) == 0)
+        kept = kept & (program.magnitude(is_free.astype(float)) == 0)
+    return kept
+
+
+def _only(program: Program, kept: Array) -> Program:
+    """These rows, and the columns that they use."""
+    used = program.adjoint_magnitude(kept.astype(float)) > 0
+    blocks = [block.take(np.flatnonzero(kept[rows])) for block, rows in program.parts if kept[rows].any()]
+    return Program(program.c[used], tuple(replace(block, A=block.A.take_columns(used)) for block in blocks))
+
+
+def _support(groups: Array, certificate: Array) -> list[int]:
+    return [int(group) for group in np.unique(groups[certificate != 0]) if group != ALWAYS]

@@ -1,0 +1,1 @@
+"""The methods that propose answers. `plan` chooses among them, and none is trusted."""

@@ -1,0 +1,1 @@
+"""Presolve: transforms to a smaller program, each with its postsolve."""

@@ -1,0 +1,1 @@
+"""Linear algebra that knows nothing of optimisation: linear and affine maps, factorisations, equilibration."""

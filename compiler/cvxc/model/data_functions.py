@@ -1,0 +1,86 @@
+"""Built-in functions for data and outputs only."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array, Sparse
+from cvxc.model import shapes
+from cvxc.model.atom import Atom, F, register
+from cvxc.model.nodes.expression import Constant, Expr, constant
+from cvxc.model.nodes.printed_only import Written
+from cvxc.model.shapes import Shape
+from cvxc.model.text import Level, Text
+
+
+def on_data(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
+    """For a function of constants outside any loop, which gives a constant, a matrix or a vector."""
+
+    def decorate(function: F) -> F:
+        register(name, function, function, samples=samples, on_data=True, selects=selects)
+        return function
+
+    return decorate
+
+
+def shaped(matrix: Array | Sparse, shape: Shape) -> Constant:
+    result = constant(matrix.reshape(shape.dims))
+    result.shape = shape
+    return result
+
+
+class NotConvex(Atom):
+    """It may hold variables, for the sake of outputs and of the spellings that contain it."""
+
+    def objection(self) -> CvxError | None:
+        return CvxError("", note=f"`{self.called}` is neither convex nor concave; it is for data and outputs only")
+
+
+class Pointwise(NotConvex):
+    """A NumPy function of each entry. `form` prints it."""
+
+    def __init__(
+        self,
+        called: str,
+        function: Callable[..., Array],
+        args: Sequence[Expr],
+        form: str = "",
+        level: Level = Level.ATOMIC,
+    ) -> None:
+        self.called, self.function = called, function
+        self.written = Written(form or f"{called}({', '.join('{}' for _ in args)})", level=level)
+        super().__init__(*args)
+
+    def result_shape(self, *args: Shape) -> Shape:
+        return shapes.spread(*args)
+
+    def value(self, *args: Array) -> Array:
+        return self.function(*args)
+
+    def show(self, *parts: Text) -> Text:
+        return self.written.show(*parts)
+
+
+def pointwise(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
+    """For a function of arrays that works entry by entry, and so in a loop too."""
+
+    def decorate(function: F) -> F:
+        def make(*args: Any) -> Expr:
+            node = Pointwise(name, function, args)
+            node.selects = selects
+            return node
+
+        register(name, make, function, samples=samples, selects=selects)
+        return function
+
+    return decorate
+
+
+def whole_numbers(x: Array, what: str) -> Array:
+    if (x != np.round(x)).any():
+        raise CvxError(f"{what} must be whole numbers, but one is {x[x != np.round(x)].flat[0]:g}")
+    return x.astype(np.intp)

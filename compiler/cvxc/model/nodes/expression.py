@@ -1,0 +1,457 @@
+"""Expressions: the base class, constants, and sums and products.
+
+Every value has the axes (turn, row, column), with one turn outside a loop. An affine map has one row for each entry,
+in that order. The arguments of a node are in its loop or in none.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Span
+from cvxc.data.table import narrowed
+from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.linalg.matrix import Affine, Matrix
+from cvxc.model import convexity
+from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Facts, Sign
+from cvxc.model.nodes import products
+from cvxc.model.shapes import Axis, Shape, meet, spread
+from cvxc.model.text import Level, Text, infix, literal
+from cvxc.model.walk import post_order
+
+
+@dataclass(eq=False)
+class Loop:
+    """The turns that remain after one clause of a `for`, each inside one turn of the enclosing loop."""
+
+    parent: Loop | None
+    parent_turns: Array
+    header: Expr  # what the index runs over, or the condition, for printing
+    index: tuple[str, Array] | None = None  # its name, and its value at each turn
+    counter: tuple[str, Array] | None = None  # the same as printed: a name that hides no other, with no value twice
+
+    @property
+    def count(self) -> int:
+        return len(self.parent_turns)
+
+    def chain(self, outer: Loop | None = None) -> list[Loop]:
+        """The clauses inside `outer`, down to this one."""
+        loops: list[Loop] = [self]
+        while (parent := loops[0].parent) is not outer and parent is not None:
+            loops.insert(0, parent)
+        return loops
+
+    def turns_of(self, outer: Loop | None) -> Array:
+        """For each turn, the turn of an enclosing loop that it lies in."""
+        turns = np.arange(self.count)
+        for loop in reversed(self.chain(outer)) if outer is not self else ():
+            turns = loop.parent_turns[turns]
+        return turns
+
+    def indices(self, *, printed: bool = False) -> list[tuple[str, Array]]:
+        """The indices of this loop and those around it, each with its value at every turn."""
+        pairs = [(loop, loop.counter if printed else loop.index) for loop in self.chain()]
+        return [(pair[0], pair[1][self.turns_of(loop)]) for loop, pair in pairs if pair]
+
+
+class Expr:
+    """A node of the model. Nodes are shared, and compare by identity."""
+
+    __array_ufunc__ = None  # so that a NumPy number times an Expr comes here
+
+    span: Span | None = None
+    name: str | None = None  # the user's name for it
+    spelt: Expr | None = None  # the same in atoms, if the checker has had to respell it
+    is_in_atoms = False  # it needs no respelling
+    selects = False  # it only moves entries about, so it accepts text and missing numbers
+    family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
+    _facts: Facts | None = None
+
+    def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
+        self.args, self.shape = tuple(args), shape
+        self.loop: Loop | None = loop or next((arg.loop for arg in self.args if arg.loop), None)
+        self.is_affine: bool = self.is_linear and all(arg.is_affine for arg in self.args)
+
+    @property
+    def dims(self) -> tuple[int, int, int]:
+        return self.loop.count if self.loop else 1, self.shape.rows.size, self.shape.cols.size
+
+    @property
+    def size(self) -> int:
+        return self.shape.size * (self.loop.count if self.loop else 1)
+
+    def with_args(self, args: Sequence[Expr]) -> Self:
+        """The same operation on other arguments of the same shapes."""
+        if all(new is old for new, old in zip(args, self.args, strict=True)):
+            return self
+        twin = copy.copy(self)
+        twin.args, twin.spelt, twin.is_in_atoms, twin._facts = tuple(args), None, False, None
+        twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
+        return twin
+
+    # What each kind of node defines
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `affine` can map its `operands`."""
+        return False
+
+    @property
+    def operands(self) -> Sequence[Expr]:
+        """The arguments that enter as affine maps. A product uses its constant as it is."""
+        return self.args
+
+    @property
+    def printed(self) -> Sequence[Expr]:
+        """The expressions whose text `show` needs."""
+        return self.args
+
+    @property
+    def curvature(self) -> Curvature:
+        """Of the operation itself; `facts` has that of the whole expression."""
+        return AFFINE if self.is_linear else UNKNOWN
+
+    @property
+    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
+        return (INCREASING if self.is_linear else NEITHER,) * len(self.args)
+
+    @property
+    def sign(self) -> Sign:
+        if not self.is_linear:
+            return ANY
+        moves = zip(self.args, self.monotonicity, strict=True)
+        return convexity.common(convexity.carried(arg.facts.sign, way) for arg, way in moves)
+
+    def objection(self) -> CvxError | None:
+        """Why the operation is neither convex nor concave, where it can say more than the general rule does."""
+        return None
+
+    # Subclasses name their arguments, so these take any.
+
+    def value(self, *args: Array, **unused: Array) -> Array:
+        raise NotImplementedError
+
+    def sparse_value(self, *args: Array, **unused: Array) -> Array | Sparse:
+        """The value outside a loop from two-dimensional arguments, some sparse; None if it needs them dense."""
+        return None
+
+    def affine(self, *operands: Array, **unused: Array) -> Affine:
+        raise NotImplementedError
+
+    def show(self, *parts: Array, **unused: Array) -> Text:
+        raise NotImplementedError
+
+    # What follows from that
+
+    @property
+    def facts(self) -> Facts:
+        if self._facts is None:
+            for node in post_order([self], lambda node: [arg for arg in node.args if arg._facts is None]):
+                moves = zip([arg.facts for arg in node.args], node.monotonicity, strict=True)
+                node._facts = Facts(AFFINE if node.is_affine else convexity.compose(node.curvature, moves), node.sign)
+        assert self._facts is not None
+        return self._facts
+
+    def lacks(self, needs: Curvature) -> bool:
+        return self.facts.curvature & needs != needs
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+        """`value`, on arguments that may be sparse, and in the node's full shape."""
+        if any(is_sparse(value) for value in values):
+            flat = [value if is_sparse(value) else value[0] for value in values]
+            if self.loop is None and (result := self.sparse_value(*flat)) is not None:
+                is_worthwhile = is_sparse(result) and not self.shape.is_vector
+                return result.tocsr() if is_worthwhile else as_dense(result).reshape(self.dims)
+            values = [stacked(value) for value in values]
+        limits.ENTRIES.check(self.size)
+        result = self.value(*values)
+        return result if result.shape == self.dims else np.broadcast_to(result, self.dims)
+
+    def __add__(self, other: Expr | float) -> Expr:
+        return folded(Sum([self, as_expr(other)], [1, 1]))
+
+    def __radd__(self, other: float) -> Expr:
+        return as_expr(other) + self
+
+    def __sub__(self, other: Expr | float) -> Expr:
+        return folded(Sum([self, as_expr(other)], [1, -1]))
+
+    def __rsub__(self, other: float) -> Expr:
+        return as_expr(other) - self
+
+    def __neg__(self) -> Expr:
+        return folded(Sum([self], [-1]))
+
+    def __mul__(self, other: Expr | float) -> Expr:
+        return folded(Times(self, as_expr(other)))
+
+    def __rmul__(self, other: float) -> Expr:
+        if other == 1:
+            return self
+        return -self if other == -1 else as_expr(other) * self
+
+    def __truediv__(self, other: Expr | float) -> Expr:
+        return self if other == 1 else folded(Quotient(self, as_expr(other)))
+
+    def __matmul__(self, other: Expr) -> Expr:
+        return folded(Product(self, other))
+
+
+def stacked(value: Array | Sparse) -> Array:
+    """A value as a dense array with all three axes."""
+    if is_sparse(value):
+        limits.ENTRIES.check(value.shape[0] * value.shape[1], subject="made dense, this sparse matrix")
+        return value.toarray()[None]
+    return value
+
+
+def spread_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
+    """An expression's map, repeated to fill `dims`."""
+    if x.dims == dims:
+        return part
+    if x.size == 1 and not part.A.entries:
+        size = dims[0] * dims[1] * dims[2]
+        return Affine(Matrix((size, part.A.shape[1])), np.full(size, part.b[0]))
+    return part.take(np.broadcast_to(np.arange(x.size).reshape(x.dims), dims).ravel())
+
+
+class Constant(Expr):
+    """Numbers, true and false, or text. It prints as its name, else as its `origin`, else in full."""
+
+    is_linear = True
+    declaration: str | None = None  # the statement that brings a parameter into a printed model
+    file: str | None = None  # for data: where it was read, or "" if it came from Python
+    counts: Axis | None = None  # the axis whose size it is, so that a variable of this size gets its names
+    semidefinite = False  # known to be, without a test
+    may_be_row = False  # undeclared data with one axis
+    is_table = False  # made by `table`
+    warning = ""  # from the function that made it
+
+    def __init__(
+        self, data: Array | Sparse, shape: Shape | None = None, loop: Loop | None = None, origin: Expr | None = None
+    ) -> None:
+        self.data, self.origin = data, origin
+        super().__init__((), shape or Shape.of(*data.shape[-2:]), loop)
+
+    @property
+    def matrix(self) -> Array | Sparse:
+        """The value outside a loop, or at the first turn, with two axes."""
+        return self.data if is_sparse(self.data) else self.data[0]
+
+    @property
+    def array(self) -> Array:
+        """`matrix`, made dense."""
+        return stacked(self.data)[0]
+
+    @property
+    def entries(self) -> Array:
+        """What is stored, which for a sparse matrix leaves out the zeros."""
+        return self.data.data if is_sparse(self.data) else self.data
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it is data, or a selection from data, and not a literal."""
+        source: Expr = self
+        while isinstance(source, Constant) and source.file is None and source.origin and source.origin.args:
+            source = source.origin.args[0]
+        return isinstance(source, Constant) and source.file is not None
+
+    @cached_property
+    def is_finite(self) -> bool:
+        entries = self.entries
+        if entries.dtype != float:
+            return True
+        return math.isfinite(entries.item()) if entries.size == 1 else bool(np.isfinite(entries).all())
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and greatest entries, or NaN if one is missing."""
+        entries = self.entries
+        if entries.size < 2:
+            only = float(entries.item()) if entries.size else 0.0
+            return only, only
+        return float(entries.min()), float(entries.max())
+
+    @property
+    def sign(self) -> Sign:
+        return convexity.sign_of(*self.extremes) if self.data.dtype != object else ANY
+
+    def equals(self, number: float) -> bool:
+        return self.data.dtype != object and self.extremes == (number, number) and not is_sparse(self.data)
+
+    @property
+    def printed(self) -> Sequence[Expr]:
+        return () if self.origin is None else (self.origin,)
+
+    def show(self, origin: Text | None = None) -> Text:
+        return origin or literal(self.matrix)
+
+
+def as_expr(value: Expr | float) -> Expr:
+    return value if isinstance(value, Expr) else Constant(np.full((1, 1, 1), value, float))
+
+
+def constant(matrix: Array | Sparse, origin: Expr | None = None) -> Constant:
+    """From a vector or a matrix."""
+    if not is_sparse(matrix):
+        matrix = matrix[None, :, None] if matrix.ndim == 1 else matrix[None]
+    return Constant(matrix, origin=origin)
+
+
+def folded(node: Expr) -> Expr:
+    """The node, or its value if its arguments are constant."""
+    values = [arg.data for arg in node.args if isinstance(arg, Constant)]
+    if len(values) < len(node.args) or not values:
+        return node
+    return Constant(narrowed(node.evaluate(values)), node.shape, node.loop, node)
+
+
+class Sum(Expr):
+    """Its arguments, each added or subtracted."""
+
+    is_linear = True
+
+    def __init__(self, args: Sequence[Expr], signs: Sequence[float]) -> None:
+        self.signs = tuple(signs)
+        super().__init__(args, spread(*(arg.shape for arg in args)))
+
+    @property
+    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
+        return [INCREASING if sign > 0 else DECREASING for sign in self.signs]
+
+    def value(self, *terms: Array) -> Array:
+        total = terms[0] if self.signs[0] > 0 else 0 - terms[0]
+        for sign, term in zip(self.signs[1:], terms[1:], strict=True):
+            total = total + term if sign > 0 else total - term
+        return total
+
+    def sparse_value(self, *terms: Array | Sparse) -> Sparse:
+        if not all(map(is_sparse, terms)):
+            return None
+        return sum(sign * term for sign, term in zip(self.signs, terms, strict=True))
+
+    def affine(self, *parts: Affine) -> Affine:
+        terms = zip(self.signs, self.args, parts, strict=True)
+        return Affine.add([spread_map(arg, part.scaled(sign), self.dims) for sign, arg, part in terms])
+
+    def show(self, *parts: Text) -> Text:
+        first = parts[0].at(Level.SUM) if self.signs[0] > 0 else "-" + parts[0].at(Level.PRODUCT)
+        rest = []
+        for sign, part in zip(self.signs[1:], parts[1:], strict=True):
+            text = f"+ {part.at(Level.SUM)}" if sign > 0 else f"- {part.at(Level.PRODUCT)}"
+            rest.append(" - " + text[3:] if text.startswith("+ -") else " " + text)
+        return Text(first + "".join(rest), Level.SUM if rest else Level.PRODUCT)
+
+
+class Bilinear(Expr):
+    """A product of two factors, which is linear when one is constant."""
+
+    @property
+    def is_linear(self) -> bool:
+        return any(isinstance(arg, Constant) for arg in self.args)
+
+    @property
+    def operands(self) -> Sequence[Expr]:
+        return [arg for arg in self.args if not isinstance(arg, Constant)]
+
+    @property
+    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
+        return [convexity.along(other.facts.sign) for other in reversed(self.args)]
+
+    @property
+    def sign(self) -> Sign:
+        return convexity.product_sign(self.args[0].facts.sign, self.args[1].facts.sign)
+
+    @property
+    def factor(self) -> Constant:
+        return next(arg for arg in reversed(self.args) if isinstance(arg, Constant))
+
+
+class Times(Bilinear):
+    """Entry by entry."""
+
+    def __init__(self, left: Expr, right: Expr) -> None:
+        super().__init__((left, right), spread(left.shape, right.shape))
+
+    def value(self, left: Array, right: Array) -> Array:
+        return left * right
+
+    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
+        return left.multiply(right) if is_sparse(left) else right.multiply(left)
+
+    def _factors(self) -> Array:
+        return stacked(self.factor.data)
+
+    def affine(self, part: Affine) -> Affine:
+        factors, operand = self._factors(), self.operands[0]
+        if factors.size == 1:
+            return spread_map(operand, part.scaled(float(factors.item())), self.dims)
+        return spread_map(operand, part, self.dims).scaled(np.broadcast_to(factors, self.dims).ravel())
+
+    def show(self, left: Text, right: Text) -> Text:
+        return infix(left, "*" if any(arg.shape.is_scalar for arg in self.args) else ".*", right, Level.PRODUCT)
+
+
+class Quotient(Times):
+    def __init__(self, left: Expr, right: Expr) -> None:
+        super().__init__(left, right)
+        if self.is_linear and not isinstance(left, Constant):
+            self._factors()  # a zero divisor is refused here, where it has a place
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self.args[1], Constant)
+
+    def value(self, left: Array, right: Array) -> Array:
+        if not right.all():
+            raise CvxError("this divides by zero")
+        return left / right
+
+    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
+        return None if is_sparse(right) else left.multiply(self.value(1.0, right))
+
+    def _factors(self) -> Array:
+        return self.value(1.0, stacked(self.factor.data))
+
+    def show(self, left: Text, right: Text) -> Text:
+        return infix(left, "/" if any(arg.shape.is_scalar for arg in self.args) else "./", right, Level.PRODUCT)
+
+
+class Product(Bilinear):
+    """The matrix product."""
+
+    def __init__(self, left: Expr, right: Expr) -> None:
+        assert left.shape.cols.size == right.shape.rows.size
+        meet(left.shape.cols, right.shape.rows)
+        super().__init__((left, right), Shape(left.shape.rows, right.shape.cols))
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+        if not all(map(is_sparse, values)):
+            limits.ENTRIES.check(self.size)
+        return super().evaluate(values)
+
+    def value(self, left: Array, right: Array) -> Array:
+        if len(right) == 1:  # one large product instead of one for each turn
+            return (left.reshape(len(left) * left.shape[1], left.shape[2]) @ right[0]).reshape(self.dims)
+        return left @ right
+
+    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Array | Sparse:
+        return left @ right
+
+    def affine(self, part: Affine) -> Affine:
+        factor, operand = self.factor, self.operands[0]
+        on_left, (rows, cols) = factor is self.args[0], self.shape.dims
+        if operand.loop is None and (cols if on_left else rows) == 1:
+            return part.premultiplied(products.map_of_vector(factor.data, self.dims, on_left))
+        return part.premultiplied(products.map_of_matrix(factor.data, operand.dims, self.dims, on_left, self.span))
+
+    def show(self, left: Text, right: Text) -> Text:
+        return infix(left, "*", right, Level.PRODUCT)

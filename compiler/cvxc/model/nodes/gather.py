@@ -1,0 +1,243 @@
+"""Nodes that only move entries about. Each applies its NumPy function to row numbers too, so value and map agree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shorten
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.matrix import Affine, Matrix
+from cvxc.model import shapes
+from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, folded
+from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.shapes import Axis, Shape, meet
+from cvxc.model.text import Level, Text, scalar
+
+
+class Rearrangement(Expr):
+    is_linear = selects = True
+
+    def picks(self) -> Array:
+        """For each entry, its number among the arguments' entries, counted from 1; or 0 for a new zero."""
+        numbers, start = [], 1
+        for arg in self.args:
+            numbers.append(np.arange(start, start := start + arg.size).reshape(arg.dims))
+        return self.evaluate(numbers).ravel()
+
+    def affine(self, *parts: Affine) -> Affine:
+        picks = self.picks()
+        if picks.all():
+            return Affine.stack(parts).take(picks - 1)
+        return Affine.stack([Affine(Matrix((1, parts[0].A.shape[1])), np.zeros(1)), *parts]).take(picks)
+
+
+class Transpose(Rearrangement):
+    def __init__(self, x: Expr) -> None:
+        super().__init__([x], x.shape.transposed)
+
+    def value(self, x: Array) -> Array:
+        return x.swapaxes(1, 2)
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        return x.T
+
+    def show(self, x: Text) -> Text:
+        return Text(x.at(Level.ATOMIC) + "'")
+
+
+def transpose(x: Expr) -> Expr:
+    if isinstance(x, Transpose):
+        return x.args[0]
+    return x if x.shape.is_scalar else folded(Transpose(x))
+
+
+def as_column(vector: Expr) -> Expr:
+    return transpose(vector) if vector.shape.is_row else vector
+
+
+def _picked_axis(axis: shapes.Axis, picked: Array | None) -> shapes.Axis:
+    """Names are kept only if every turn picks the same positions."""
+    if picked is None:
+        return axis
+    return axis.take(picked[0]) if len(picked) == 1 else shapes.Axis(picked.shape[1])
+
+
+class Index(Rearrangement):
+    """The entries at `rows` and `cols`, which count from 0 and have the axes (turn, position). `keys` print them."""
+
+    def __init__(
+        self, x: Expr, rows: Array, cols: Array, keys: Sequence[Expr], loop: Loop | None = None, form: str = ""
+    ) -> None:
+        self.rows, self.cols, self.keys, self.form = rows, cols, keys, form
+        axes = [_picked_axis(x.shape.rows, rows), _picked_axis(x.shape.cols, cols)]
+        super().__init__([x], Shape(*axes), loop)
+
+    @property
+    def printed(self) -> Sequence[Expr]:
+        return *self.args, *self.keys
+
+    def _grid(self) -> tuple[Array, Array, Array]:
+        turns, rows, cols = self.args[0].dims
+        down = np.arange(rows)[None] if self.rows is None else self.rows
+        across = np.arange(cols)[None] if self.cols is None else self.cols
+        return np.arange(turns)[:, None, None], down[:, :, None], across[:, None, :]
+
+    def value(self, x: Array) -> Array:
+        if len(x) == 1 and self.cols is None and self.rows is not None:
+            return x[0].take(self.rows, axis=0)
+        if self.rows is None and self.cols is not None and len(self.cols) == 1:
+            return x.take(self.cols[0], axis=2)
+        return x[self._grid()]
+
+    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+        if self.loop and is_sparse(values[0]) and self.size:
+            limits.ENTRIES.check(self.size)
+            _, rows, cols = (np.broadcast_to(part, self.dims).ravel() for part in self._grid())
+            return values[0][rows, cols].reshape(self.dims)
+        return super().evaluate(values)
+
+    def sparse_value(self, x: Sparse) -> Sparse:
+        x = x if self.rows is None else x[self.rows[0]]
+        return x if self.cols is None else x[:, self.cols[0]]
+
+    def picks(self) -> Array:
+        (turns, rows, cols), (_, height, width) = self._grid(), self.args[0].dims
+        picks = (turns * height + rows) * width + cols + 1
+        return (picks if picks.shape == self.dims else np.broadcast_to(picks, self.dims)).ravel()
+
+    def show(self, x: Text, *keys: Text) -> Text:
+        if self.form:
+            return Written(self.form).show(x, *keys)
+        return Text(f"{x.at(Level.ATOMIC)}[{', '.join(map(str, keys))}]")
+
+
+_ONE_KEY = {"row": "[{}, :]", "column": "[:, {}]"}
+
+
+def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
+    """What a key selects, counted from 0, with the axes (turn, position). `word` is "row", "column" or the like."""
+    if not key.shape.is_vector:
+        raise CvxError(
+            f"an index is a vector, not {key.shape}", help="to pick entries by a matrix, write `vec(A)[vec(mask)]`"
+        )
+    cells = key.data.reshape(len(key.data), key.shape.size)
+    if cells.dtype == bool:
+        if cells.shape[1] != axis.size:
+            raise CvxError(
+                f"`{owner}` has {counted(axis.size, word)}, but there are {cells.shape[1]} true or false values"
+            )
+        meet(axis, key.shape.cols if key.shape.is_row else key.shape.rows)
+        return np.nonzero(cells)[1].reshape(len(cells), -1 if cells.any() else 0)
+    if cells.dtype == object:
+        places = {cell: _named_position(cell, axis, word, owner) for cell in dict.fromkeys(cells.flat)}
+        return np.array([places[cell] for cell in cells.flat], np.intp).reshape(cells.shape)
+    positions = cells.astype(np.intp)
+    if (bad := (positions != cells) | (positions < 1) | (positions > axis.size)).any():
+        at = cells[bad][0]
+        if at != np.round(at):
+            raise CvxError(f"an index is a whole number, not {at:g}")
+        offer = ""
+        if at < 1:
+            first, last = (owner + _ONE_KEY.get(word, "[{}]").format(key) for key in ("1", "end"))
+            offer = f"indices start at 1, so the first is `{first}` and the last `{last}`"
+        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=offer)
+    return positions - 1
+
+
+def _named_position(name: object, axis: Axis, word: str, owner: str) -> int:
+    """An exact match, or else the only one in another letter case."""
+    if not isinstance(name, str) or axis.names is None:
+        cause = "has no names there" if isinstance(name, str) else "cannot be indexed by names and numbers together"
+        raise CvxError(f"`{owner}` {cause}, so it has no {word} {shorten(scalar(name))}")
+    found = np.flatnonzero(axis.names == name)
+    if not len(found):
+        found = np.flatnonzero([known.casefold() == name.casefold() for known in axis.names])
+    if len(found) != 1:
+        offer = did_you_mean(name, axis.names).replace("`", '"') or f"its names are {listing(filter(None, axis.names))}"
+        raise CvxError(f'`{owner}` has {"more than one" if len(found) else "no"} {word} "{shorten(name)}"', help=offer)
+    return int(found[0])
+
+
+EVERYTHING = Written(":")
+
+
+def part(x: Expr, rows: range | None = None, cols: range | None = None) -> Expr:
+    """A block of x, by ranges that count from 0."""
+    keys = [
+        EVERYTHING if at is None else Written(f"{at.start + 1}:{at.stop}", level=Level.RANGE) for at in (rows, cols)
+    ]
+    down, across = (None if at is None else np.arange(at.start, at.stop)[None] for at in (rows, cols))
+    return folded(Index(x, down, across, keys[:1] if cols is None and x.shape.cols.size == 1 else keys))
+
+
+class Join(Rearrangement):
+    """Blocks side by side, in rows one above the other."""
+
+    def __init__(self, rows: Sequence[Sequence[Expr]]) -> None:
+        self.row_lengths = [len(row) for row in rows]
+        strips = [_joined([block.shape.transposed for block in row], "side by side", "rows").transposed for row in rows]
+        super().__init__([block for row in rows for block in row], _joined(strips, "one above the other", "columns"))
+
+    def _rows(self, blocks: Sequence[Array]) -> list[list[Array]]:
+        remaining = iter(blocks)
+        return [[next(remaining) for _ in range(length)] for length in self.row_lengths]
+
+    def value(self, *blocks: Array) -> Array:
+        turns = self.dims[0]
+        full = [block if len(block) == turns else np.broadcast_to(block, (turns, *block.shape[1:])) for block in blocks]
+        strips = [row[0] if len(row) == 1 else np.concatenate(row, axis=2) for row in self._rows(full)]
+        return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=1)
+
+    def sparse_value(self, *blocks: Array | Sparse) -> Sparse:
+        if any(block.dtype == object for block in blocks):
+            return None
+        return sp.vstack([sp.hstack([sp.csr_array(block) for block in row]) for row in self._rows(blocks)])
+
+    def show(self, *blocks: Text) -> Text:
+        return Text("[" + "; ".join(", ".join(map(str, row)) for row in self._rows(blocks)) + "]")
+
+
+def _joined(parts: Sequence[Shape], how: str, what: str) -> Shape:
+    """The shape of parts that stand one above the other."""
+    if odd := next((part for part in parts if part.cols.size != parts[0].cols.size), None):
+        counts = f"{parts[0].cols.size} and {odd.cols.size}"
+        raise CvxError(
+            f"blocks that stand {how} need the same number of {what}, but have {counts}",
+            help="`,` joins side by side and `;` stacks, so `[x; 1]` makes a vector longer",
+        )
+    return Shape(shapes.end_to_end([part.rows for part in parts]), reduce(shapes.meet, [part.cols for part in parts]))
+
+
+def blocks(rows: Sequence[Sequence[Expr | float]]) -> Expr:
+    return folded(Join([[as_expr(block) for block in row] for row in rows]))
+
+
+def filled(number: Literal[0, 1], rows: int, cols: int) -> Constant:
+    limits.ENTRIES.check(max(rows * cols, rows, cols))
+    written = Written(f"{'ones' if number else 'zeros'}({rows}, {cols})")
+    return Constant(np.broadcast_to(float(number), (1, rows, cols)), origin=None if rows * cols == 1 else written)
+
+
+def spread_to(x: Expr, shape: Shape) -> Expr:
+    return x if x.shape.dims == shape.dims else x * filled(1, *shape.dims)
+
+
+def rows_at(x: Expr, positions: Array) -> Expr:
+    """The rows of x at positions that count from 0."""
+    keys = [constant(positions + 1.0), EVERYTHING]
+    return folded(Index(x, positions[None], None, keys[:1] if x.shape.cols.size == 1 else keys))
+
+
+def matrices_of(variable: Variable) -> list[Expr]:
+    """The members of a family, or the variable itself."""
+    if not variable.family:
+        return [variable]
+    count, rows, _ = variable.family
+    return [Index(variable, np.arange(k * rows, (k + 1) * rows)[None], None, [as_expr(k + 1)]) for k in range(count)]

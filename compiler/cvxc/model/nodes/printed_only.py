@@ -1,0 +1,25 @@
+"""The node that has a text and no value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.shapes import Shape
+from cvxc.model.text import Level, Text
+
+
+class Written(Expr):
+    """Only text: how a constant was written, where no other node says it."""
+
+    def __init__(
+        self, form: str, parts: Sequence[Expr] = (), level: Level = Level.ATOMIC, inner: Level | None = None
+    ) -> None:
+        self.form, self.level = form, level
+        self.inner = inner or (Level.LOGIC if level == Level.ATOMIC else level + 1)  # how tightly its parts must bind
+        super().__init__(parts, Shape())
+
+    def show(self, *parts: Text) -> Text:
+        if self.form == "{0}":  # another view of the same thing
+            return parts[0]
+        return Text(self.form.format(*(part.at(self.inner) for part in parts)) if parts else self.form, self.level)

@@ -1,0 +1,61 @@
+"""Multiplication by a constant, on the left or right, as a matrix that acts on the other factor's entries."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import Span
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.matrix import SMALL
+
+Dims = tuple[int, int, int]
+
+
+def map_of_vector(factor: Array | Sparse, result: Dims, on_left: bool) -> Array | Sparse:
+    """For one vector at all turns. The constant is the map, so dense data stays dense."""
+    data = _inner_axis_last(factor, on_left)
+    return data if is_sparse(data) else data.reshape(math.prod(result), data.shape[-1])
+
+
+def map_of_matrix(factor: Array | Sparse, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:
+    data = _inner_axis_last(factor, on_left)
+    if is_sparse(data):
+        return _repeated(data, result, on_left, span)
+    is_large = math.prod(result) * data.shape[-1] > SMALL
+    if len(data) == 1 and is_large and 2 * np.count_nonzero(data) < data.size:
+        return _repeated(data[0], result, on_left, span)
+    return _row_by_row(data, operand, result, on_left, span)
+
+
+def _inner_axis_last(factor: Array | Sparse, on_left: bool) -> Array | Sparse:
+    if on_left:
+        return factor
+    return factor.T if is_sparse(factor) else factor.swapaxes(1, 2)
+
+
+def _repeated(data: Array | Sparse, result: Dims, on_left: bool, span: Span | None) -> Sparse:
+    """One matrix for all turns, as a Kronecker product that leaves out its zeros."""
+    turns, rows, cols = result
+    copies = cols if on_left else rows
+    matrix, identity = sp.csr_array(data), sp.eye_array(copies)
+    limits.ENTRIES.check(turns * copies * matrix.nnz, span)
+    each = sp.kron(matrix, identity, "csr") if on_left else sp.kron(identity, matrix, "csr")
+    return sp.kron(sp.eye_array(turns), each, "csr")
+
+
+def _row_by_row(data: Array, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:
+    """Each entry of the result picks one entry of the operand for each step along the inner axis."""
+    size, inner = math.prod(result), data.shape[-1]
+    limits.ENTRIES.check(size * inner, span)
+    numbers = np.arange(math.prod(operand), dtype=np.int32).reshape(operand)
+    if on_left:
+        weights, picks = data[:, :, None], numbers.swapaxes(1, 2)[:, None]
+    else:
+        weights, picks = data[:, None], numbers[:, :, None]
+    weights, picks = (np.broadcast_to(one, (*result, inner)).ravel() for one in (weights, picks))
+    starts = np.arange(size + 1, dtype=np.int32) * inner
+    return sp.csr_array((weights, picks, starts), shape=(size, numbers.size))

@@ -1,0 +1,81 @@
+"""Variables, and the unknowns that their attributes leave free."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cvxc.linalg.arrays import Array
+from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
+from cvxc.model.nodes.expression import Expr, Loop
+from cvxc.model.shapes import Shape
+
+SYMMETRIC = {"symmetric", "psd", "nsd"}
+ATTRIBUTES = ("nonneg", "nonpos", "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
+
+
+class Variable(Expr):
+    """Unknowns. In a loop each turn has its own. A family is in no loop, and its matrices stand one above the other."""
+
+    is_linear = True
+    name: str
+    sizes: Sequence[Expr] | None = None  # as the user declared them
+    is_local = False  # to one call of a function
+    bounded = ANY  # the sign that a constraint gives it
+
+    def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
+        self.name, self.attributes = name, tuple(attributes)
+        super().__init__((), shape, loop)
+
+    @property
+    def sign(self) -> Sign:
+        sign = self.bounded
+        if "nonneg" in self.attributes:
+            sign |= NONNEGATIVE
+        if "nonpos" in self.attributes:
+            sign |= NONPOSITIVE
+        return sign
+
+    @property
+    def structure(self) -> set[str]:
+        """The attributes that only a square matrix can have."""
+        return set(self.attributes) - {"nonneg", "nonpos"}
+
+    @property
+    def matrices(self) -> tuple[int, int, int]:
+        """The number and shape of the matrices that each have the attributes."""
+        turns, rows, cols = self.dims
+        return self.family or (turns, rows, cols)
+
+    @cached_property
+    def unknowns(self) -> tuple[int, Array]:
+        """How many scalars are free, and which one each entry is (-1 for zero); None if all entries are."""
+        if not self.structure:
+            return self.size, None
+        count, *dims = self.matrices
+        rows, cols = np.indices(dims, sparse=True)
+        free = np.ones(dims, bool)
+        for attribute in self.structure:
+            if attribute == "diagonal":
+                free &= rows == cols
+            elif attribute == "lower_triangular":
+                free &= rows >= cols
+            else:  # a symmetric matrix also keeps its upper triangle
+                free &= rows <= cols
+        numbers = np.where(free, np.cumsum(free).reshape(dims) - 1, -1)
+        if SYMMETRIC.intersection(self.attributes):
+            numbers = np.maximum(numbers, numbers.T)
+        each = int(free.sum())
+        return count * each, np.where(numbers < 0, -1, numbers + each * np.arange(count)[:, None, None]).ravel()
+
+
+def eigenvalue_sign(x: Expr) -> Sign:
+    """The sign that a `psd` or `nsd` declaration gives to all eigenvalues."""
+    sign = ANY
+    if isinstance(x, Variable) and "psd" in x.attributes:
+        sign |= NONNEGATIVE
+    if isinstance(x, Variable) and "nsd" in x.attributes:
+        sign |= NONPOSITIVE
+    return sign

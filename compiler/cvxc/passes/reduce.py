@@ -1,0 +1,134 @@
+"""From a checked model to one of affine parts and cones, by the atoms' rules."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from cvxc.base.diagnostics import Span
+from cvxc.model.atom import Builder, Reducible
+from cvxc.model.evaluate import linear_args
+from cvxc.model.model import Model, Step
+from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, folded
+from cvxc.model.nodes.gather import filled
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.walk import post_order
+
+_FILL = 2000  # entries that spreading may repeat before a variable is cheaper
+_FEW = 16  # a sum of fewer terms, or with fewer repeats, is always spread
+
+
+class Names:
+    """Gives out names that the model does not use."""
+
+    def __init__(self, is_taken: Callable[[str], bool]) -> None:
+        self._is_taken, self._counts = is_taken, Counter[str]()
+
+    def __call__(self, hint: str) -> str:
+        stem = f"{hint}_" if hint[-1].isdigit() else hint
+        while True:
+            self._counts[hint] += 1
+            name = f"{stem}{self._counts[hint]}"
+            if not self._is_taken(name):
+                return name
+
+
+def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: Names) -> Model:
+    """Atoms of the kinds in `keeps` stay where they sit directly in the objective, with affine arguments."""
+    reducer = _Reducer(keeps, fresh)
+    objective = model.objective
+    if objective:
+        objective = replace(objective, expression=reducer.objective(objective.expression, objective.span))
+    for step in model.steps:
+        reducer.add(replace(step))
+    variables = [*model.variables, *reducer.variables]
+    return Model(variables, objective, reducer.steps)
+
+
+class _Reducer:
+    def __init__(self, keeps: tuple[type[Expr], ...], fresh: Names) -> None:
+        self._keeps, self._fresh = keeps, fresh
+        self.steps: list[Step] = []
+        self.variables: list[Variable] = []
+        self._affine: dict[Expr, Expr] = {}
+        self._expansions: dict[Expr, Expr] = {}
+        self._breadths: dict[Expr, float] = {}
+
+    def add(self, step: Step) -> None:
+        step.constraints = [
+            one.with_members([self.affine(x, step.span) for x in one.members]) for one in step.constraints
+        ]
+        self.steps.append(step)
+
+    def affine(self, root: Expr, span: Span) -> Expr:
+        for node in post_order([root], lambda node: node.args, self._affine):
+            self._affine[node] = self._reduced(node, [self._affine[arg] for arg in node.args], node.span or span)
+        return self._affine[root]
+
+    def objective(self, root: Expr, span: Span) -> Expr:
+        if not self._keeps:
+            return self.affine(root, span)
+        done: dict[Expr, Expr] = {}
+        for node in post_order([root], linear_args):
+            place = node.span or span
+            if node.is_affine:
+                done[node] = self.affine(node, place)
+            elif node.is_linear:
+                done[node] = folded(node.with_args([done[arg] for arg in node.args]))
+            else:
+                assert isinstance(node, Reducible)
+                done[node] = self._term(node, place)
+        return done[root]
+
+    def _term(self, node: Reducible, span: Span) -> Expr:
+        """An atom that sits directly in the objective."""
+        args = [self.affine(arg, span) for arg in node.args]
+        if all(isinstance(arg, Constant) for arg in args) or isinstance(node, self._keeps):
+            return folded(node.with_args(args))
+        return self.objective(node.as_terms(*args) or self._expansion(node, args, span), span)
+
+    def _reduced(self, node: Expr, args: list[Expr], span: Span) -> Expr:
+        if not args:
+            return node
+        if all(isinstance(arg, Constant) for arg in args):
+            return folded(node.with_args(args))
+        if isinstance(node, Reducible) and (not node.is_linear or node.fills_in):
+            return self.affine(self._expansion(node, args, span), span)
+        if isinstance(node, Sum | Times):
+            args = [self._unspread(arg, node.size, span) for arg in args]
+        result = node.with_args(args)
+        self._breadths[result] = self._breadth(result)
+        return result
+
+    def _expansion(self, node: Reducible, args: Sequence[Expr], span: Span) -> Expr:
+        if not node.size or not any(arg.size for arg in args):  # an empty norm is 0
+            return filled(0, *node.shape.dims)
+        if node not in self._expansions:
+            comment = " ".join((type(node).rule.__doc__ or "").split())
+            build = Builder(Step(span, comment, [], node.restricts), node.loop, self._fresh)
+            self._expansions[node] = node.rule(build, *args)
+            self.variables += build.variables
+            self.add(build.step)
+        return self._expansions[node]
+
+    def _breadth(self, node: Expr) -> float:
+        """Roughly how many variables each entry of a linear node holds, if it adds up entries."""
+        breadths = []
+        for arg in node.operands:
+            if not isinstance(arg, Constant):
+                added_up = 1 if node.selects else max(1, arg.size / max(1, node.size))
+                breadths.append(self._breadths.get(arg, 1) * added_up)
+        return max(breadths, default=1)
+
+    def _unspread(self, x: Expr, size: int, span: Span) -> Expr:
+        """A variable for a long sum that is about to be repeated, as in x - mean(x), which would have n² entries."""
+        repeats, breadth = size / max(1, x.size), self._breadths.get(x, 1)
+        if min(repeats, breadth) < _FEW or repeats * breadth < _FILL:
+            return x
+        build = Builder(Step(span, "A sum that is used many times is a variable.", [], False), x.loop, self._fresh)
+        stand_in = build.variable("total", x.shape)
+        build.equal(stand_in, x)
+        self.variables += build.variables
+        self.steps.append(build.step)
+        return stand_in

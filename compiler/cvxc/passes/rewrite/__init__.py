@@ -1,0 +1,1 @@
+"""Rewrite rules, which turn formulas as textbooks print them into atoms."""

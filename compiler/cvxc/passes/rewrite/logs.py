@@ -1,0 +1,212 @@
+"""Spellings of entropies, and of logarithms of sums and quotients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from cvxc.atoms.exponential import Entropy, Exp, Log, Log1p, Logistic, LogSumExp, RelativeEntropy, XExp
+from cvxc.atoms.linear import Dot, Mean, Total, total, vec
+from cvxc.model.convexity import NONNEGATIVE
+from cvxc.model.data_functions import Pointwise
+from cvxc.model.nodes.expression import Constant, Expr, Product, as_expr
+from cvxc.model.nodes.gather import blocks, spread_to, transpose
+from cvxc.model.nodes.loops import Listing, LoopSum
+from cvxc.model.shapes import Shape
+from cvxc.passes.rewrite.patterns import (
+    Factors,
+    factors,
+    is_number,
+    is_positive,
+    or_one,
+    relation,
+    same,
+    summands,
+    times,
+)
+from cvxc.passes.rewrite.sum_of_squares import as_total, is_weighted_sum, shaped_like
+
+
+def entropy_as_inner_product(node: Product | Dot) -> Expr | None:
+    """x'*log(x), and the like"""
+    if not node.shape.is_scalar or not any(map(_is_log_or_its_row, node.args)):
+        return None
+    inner = entropy(as_total(node).args[0])
+    return None if inner is None else total(inner)
+
+
+def _is_log_or_its_row(x: Expr) -> bool:
+    return isinstance(x.args[0] if x.shape.is_row and x.args else x, Log)
+
+
+def entropy(node: Expr) -> Expr | None:
+    """x.*log(x), x.*log(x./y), x.*log(y./x) and x.*exp(x)"""
+    factor, above, below = factors(node)
+    functions = [one for one in above if isinstance(one, Log | Exp)]
+    if below or len(above) > 2 or not functions:
+        return None
+    function = functions[-1]
+    other = next((one for one in above if one is not function), None)
+    inside = function.args[0]
+    parts = factors(inside)
+    if isinstance(function, Log) and len(parts.below) == 1 and len(parts.above) < 2:
+        return _relative_entropy(factor, other, parts)
+    if other is None or not inside.is_affine:
+        return None
+    found = relation(other, inside) or _relation_as_written(other, parts)
+    if found is None or (isinstance(function, Exp) and not inside.facts.sign & NONNEGATIVE):
+        return None
+    slope, offset = found
+    result = times(slope, XExp(inside) if isinstance(function, Exp) else -Entropy(inside))
+    return times(factor, result if offset is None else result + offset * function)
+
+
+def _relation_as_written(x: Expr, scaled: Factors) -> tuple[Expr, Expr | None] | None:
+    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the turn, and is spelt only as it was written."""
+    if scaled.factor is None or not is_positive(scaled.factor) or len(scaled.above) != 1:
+        return None
+    found = relation(x, scaled.above[0])
+    if found is None:
+        return None
+    slope, offset = found
+    return or_one(slope) / scaled.factor, offset
+
+
+def _relative_entropy(factor: Expr | None, other: Expr | None, ratio: Factors) -> Expr | None:
+    """factor .* other .* log(ratio)"""
+    x = times(ratio.factor, ratio.above[0]) if ratio.above else or_one(ratio.factor)
+    y = ratio.below[0]
+    if not (x.facts.sign | y.facts.sign) & NONNEGATIVE:
+        return None
+    if other is None:
+        weight = _ratio(factor, x)
+        return None if weight is None else weight * RelativeEntropy(x, y)
+    for sign, first, second in ((1, x, y), (-1, y, x)):
+        if isinstance(first, Constant):
+            continue
+        match relation(other, first):
+            case (slope, None):
+                return times(factor, times(slope, sign * RelativeEntropy(first, second)))
+    return None
+
+
+def _ratio(factor: Expr | None, x: Expr) -> Expr | None:
+    """The scalar k with factor = k·x, for constants. x may hold zeros, as probabilities do."""
+    if not isinstance(factor, Constant) or not isinstance(x, Constant) or factor.dims != x.dims or not x.data.any():
+        return None
+    k = factor.data.sum() / x.data.sum()
+    return as_expr(k) if np.allclose(factor.data, k * x.data, rtol=1e-13, atol=0) else None
+
+
+def log1p_of_exp(node: Log1p) -> Expr | None:
+    return None if node.args[0].is_affine else log_of_exponentials(Log(1 + node.args[0]))
+
+
+def log_of_exponentials(node: Log) -> Expr | None:
+    """log(1 + exp(x)), log(exp(x) + exp(y)) and log(sum(exp(x)))"""
+    if node.args[0].is_affine:
+        return None
+    exponents = []
+    for term in summands(node.args[0]):
+        exponent = _log_of_summand(term)
+        if exponent is None:
+            return None
+        exponents.append(exponent)
+    if len(exponents) < 2:
+        return exponents[0] if exponents else None
+    if len(exponents) == 2 and any(isinstance(exponent, Constant) for exponent in exponents):
+        base, other = sorted(exponents, key=lambda exponent: not isinstance(exponent, Constant))
+        return Logistic(other) if is_number(base, 0) else base + Logistic(other - base)
+    return shaped_like(LogSumExp(_side_by_side(exponents, node.shape), dim=2), node.shape)
+
+
+def _log_of_summand(term: Factors) -> Expr | None:
+    if term.below or len(term.above) > 1 or not is_positive(term.factor):
+        return None
+    shift = None if term.factor is None else Log.of(term.factor)
+    if not term.above:
+        return shift or as_expr(0)
+    exponent = _exponent(term.above[0])
+    if exponent is None or shift is None:
+        return exponent
+    return exponent + shift
+
+
+def _exponent(x: Expr) -> Expr | None:
+    """The logarithm of an exponential, or of a total of them."""
+    if isinstance(x, Exp):
+        return x.args[0]
+    if is_weighted_sum(x):
+        x = as_total(x)
+    if isinstance(x, Product) and x.shape.cols.size == 1 and isinstance(x.args[0], Constant) and is_positive(x.args[0]):
+        inner = log_of_exponentials(Log(x.args[1]))  # one posynomial for each row
+        return None if inner is None else LogSumExp(Log.of(x.args[0]) + transpose(inner), dim=2)
+    if not isinstance(x, Total | LoopSum):
+        return None
+    inner = log_of_exponentials(Log(x.args[0]))
+    if inner is None:
+        return None
+    if isinstance(x, Total):
+        exponent = LogSumExp(inner, dim=x.dim)
+        return exponent - np.log(x.count) if isinstance(x, Mean) else exponent
+    is_ragged = x.loop is not None and np.ptp(np.bincount(x.groups, minlength=x.loop.count)) > 0
+    if is_ragged or not x.shape.is_scalar:
+        return None
+    return LogSumExp(Listing(inner, x.inner, x.loop))
+
+
+def _side_by_side(parts: Sequence[Expr], shape: Shape) -> Expr:
+    """One row for each entry of `shape`, and one column for each part."""
+    return blocks([[vec(spread_to(one, shape)) for one in parts]])
+
+
+def log_of_probability(node: Log) -> Expr | None:
+    """log(p) and log(1 - p), where p is sigmoid(z) or 1/(1 + exp(-z))"""
+    if node.args[0].is_affine:
+        return None
+    terms = sorted(summands(node.args[0]), key=lambda term: len(term.above + term.below))
+    if len(terms) not in (1, 2):
+        return None
+    probability = terms[-1]
+    z = _logit(probability)
+    if z is None:
+        return None
+    weight = or_one(probability.factor)
+    if len(terms) == 1:
+        return -Logistic(-z) if is_number(weight, 1) else None
+    first = terms[0]
+    starts_with_one = not first.above and not first.below and is_number(or_one(first.factor), 1)
+    return -Logistic(z) if starts_with_one and is_number(weight, -1) else None
+
+
+def _logit(term: Factors) -> Expr | None:
+    """The z of sigmoid(z), 1/(1 + exp(-z)) or exp(z)/(1 + exp(z))."""
+    if isinstance(term.single, Pointwise) and term.single.called == "sigmoid":
+        return term.single.args[0]
+    if len(term.below) != 1:
+        return None
+    softplus = log_of_exponentials(Log(term.below[0]))
+    if not isinstance(softplus, Logistic):
+        return None
+    z = softplus.args[0]
+    match term.above:
+        case []:
+            return -z
+        case [Exp() as top] if same(top.args[0], z):
+            return z
+    return None
+
+
+def log_of_quotient(node: Log) -> Expr | None:
+    """log(c/y) and log(x*y), where the signs are known"""
+    factor, above, below = factors(node.args[0])
+    if not (below or len(above) > 1) or not is_positive(factor):
+        return None
+    if sum(not x.facts.sign & NONNEGATIVE for x in (*above, *below)) > 1:
+        return None
+    terms = [] if factor is None else [Log.of(factor)]
+    terms += [Log(x) for x in above]
+    terms += [-Log(y) for y in below]
+    return reduce(Expr.__add__, terms)

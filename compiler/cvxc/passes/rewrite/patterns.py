@@ -1,0 +1,169 @@
+"""Ways to take an expression apart, so that a spelling is found in any order and up to constant factors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxc.atoms.linear import Dot
+from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.matrix import add
+from cvxc.model.atom import Atom
+from cvxc.model.evaluate import Columns, variables_in
+from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
+from cvxc.model.nodes.gather import Transpose, transpose
+from cvxc.model.nodes.variable import Variable
+
+_MOST = 1000  # parts to look at; shared parts could otherwise multiply without end
+_ROUNDING = 1e-13
+# The attributes that tell two nodes of one kind apart.
+_DETAILS = ("signs", "rows", "cols", "row_lengths", "turns", "groups", "called")
+
+
+def times(factor: Expr | None, x: Expr) -> Expr:
+    """Here, as in all these patterns, a factor of None stands for 1."""
+    return x if factor is None else factor * x
+
+
+def or_one(factor: Expr | None) -> Expr:
+    return as_expr(1) if factor is None else factor
+
+
+def is_number(x: Expr, number: float) -> bool:
+    return isinstance(x, Constant) and x.equals(number)
+
+
+class Factors(NamedTuple):
+    """factor .* above[0] .* above[1] … ./ below[0] …, where only `factor` is constant."""
+
+    factor: Expr | None
+    above: list[Expr]
+    below: list[Expr]
+
+    @property
+    def single(self) -> Expr | None:
+        """The x of factor .* x, if that is all there is."""
+        return self.above[0] if len(self.above) == 1 and not self.below else None
+
+
+def factors(x: Expr) -> Factors:
+    factor, above, below, pending = None, list[Expr](), list[Expr](), [(x, False)]
+    for _ in range(_MOST):
+        if not pending:
+            return Factors(factor, above, below)
+        node, divides = pending.pop()
+        if isinstance(node, Constant):
+            factor = or_one(factor) / node if divides else times(factor, node)
+        elif isinstance(node, Times):
+            pending += [(node.args[1], divides != isinstance(node, Quotient)), (node.args[0], divides)]
+        elif isinstance(node, Sum) and len(node.args) == 1:
+            factor = -or_one(factor) if node.signs[0] < 0 else factor
+            pending.append((node.args[0], divides))
+        else:
+            (below if divides else above).append(node)
+    return Factors(None, [x], [])
+
+
+def summands(x: Expr) -> list[Factors]:
+    """The terms of a sum, with constant factors multiplied through."""
+    terms, pending = list[Factors](), [factors(x)]
+    while pending:
+        if len(terms) + len(pending) > _MOST:
+            return [Factors(None, [x], [])]
+        term = pending.pop()
+        if isinstance(inner := term.single, Sum):
+            for sign, arg in reversed(list(zip(inner.signs, inner.args, strict=True))):
+                factor, above, below = factors(arg)
+                factor = term.factor if factor is None else times(term.factor, factor)
+                pending.append(Factors(-or_one(factor) if sign < 0 else factor, above, below))
+        else:
+            terms.append(term)
+    return terms
+
+
+def is_positive(factor: Expr | None, *, or_zero: bool = False) -> bool:
+    if not isinstance(factor, Constant):
+        return factor is None
+    least, _ = factor.extremes
+    if or_zero:
+        return least >= 0
+    return least > 0 and not is_sparse(factor.data)
+
+
+def chain(x: Expr) -> tuple[Expr | None, list[Expr]]:
+    """A matrix product as a constant scalar and its factors in order."""
+    factor, links, pending = None, list[Expr](), [(x, False)]
+    while pending and len(links) < _MOST:
+        node, flipped = pending.pop()
+        if isinstance(node, Transpose) and isinstance(node.args[0], Product | Times):
+            pending.append((node.args[0], not flipped))
+        elif isinstance(node, Product):
+            pending += [(arg, flipped) for arg in (node.args if flipped else node.args[::-1])]
+        elif isinstance(node, Dot) and node.args[0].shape.cols.size == 1:
+            pending += [(node.args[1], False), (node.args[0], True)]
+        else:
+            parts = factors(node)
+            if parts.single and parts.factor and parts.factor.shape.is_scalar:
+                factor = times(factor, parts.factor)
+                pending.append((parts.single, flipped))
+            else:
+                links.append(transpose(node) if flipped else node)
+    return (None, [x]) if pending else (factor, links)
+
+
+def same(first: Expr, second: Expr) -> bool:
+    """Whether two expressions are written alike."""
+    pending = [(first, second)]
+    for _ in range(_MOST):
+        if not pending:
+            return True
+        a, b = pending.pop()
+        if a is b:
+            continue
+        if not _same_operation(a, b):
+            return False
+        pending += zip(a.args, b.args, strict=True)
+    return False
+
+
+def _same_operation(a: Expr, b: Expr) -> bool:
+    """For two distinct nodes, whatever their arguments are."""
+    if type(a) is not type(b) or isinstance(a, Variable):
+        return False
+    if a.dims != b.dims or len(a.args) != len(b.args):
+        return False
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return is_sparse(a.data) == is_sparse(b.data) and not (a.data != b.data).sum()
+    settings = a.settings if isinstance(a, Atom) else {}
+    return all(np.array_equal(getattr(a, key, 0), getattr(b, key, 0)) for key in (*_DETAILS, *settings))
+
+
+def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | None:
+    """Constants (k, c) with first = k.*second + c, each None where it changes nothing; or None if there are none."""
+    if same(first, second):
+        return None, None
+    if not (first.is_affine and second.is_affine) or first.dims != second.dims:
+        return None
+    columns = Columns(variables_in([first, second]))
+    one, other = columns.maps([first, second])
+    probe = np.random.RandomState(0).uniform(1, 2, columns.count)
+    slopes = other.A @ probe
+    k = np.divide(one.A @ probe, slopes, out=np.zeros(len(slopes)), where=slopes != 0)
+    if (add([one.A, other.A.scaled(-k)]).settled().magnitude(probe) > _ROUNDING * one.A.magnitude(probe)).any():
+        return None
+    c = one.b - k * other.b
+    c[np.abs(c) <= _ROUNDING * np.abs(one.b)] = 0
+    slope, offset = _tidy(k, first), _tidy(c, first)
+    if slope is None or offset is None:
+        return None
+    return (None if (k == 1).all() else slope), (offset if c.any() else None)
+
+
+def _tidy(values: Array, like: Expr) -> Expr | None:
+    """A scalar if one will do. Values that change with the turn would have no spelling, so they give None."""
+    if not len(values):
+        return as_expr(0)
+    if np.ptp(values) <= _ROUNDING * np.abs(values).max():
+        return as_expr(float(f"{values.mean():.15g}"))
+    return None if like.loop else constant(values.reshape(like.shape.dims))

@@ -1,0 +1,1 @@
+"""The stages in order: inputs, compile, assemble, solve and audit."""

@@ -1,0 +1,219 @@
+"""From a reduced model to the numeric program, and the layout that maps its numbers back to names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.atoms.quadratic import QuadForm, Square
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Source, Span
+from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
+from cvxc.conic.program import SQUARED, Block, Kinked, Program, Smooth
+from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
+from cvxc.linalg.matrix import SMALL, Affine, embedded
+from cvxc.model.atom import Atom, Differentiable, Kink
+from cvxc.model.convexity import CONVEX
+from cvxc.model.evaluate import Columns, linear_args
+from cvxc.model.model import Constraint, Model, Objective, Origin, Step, constraint
+from cvxc.model.nodes.expression import Constant, Expr, as_expr
+from cvxc.model.nodes.gather import matrices_of
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.rows import Rows, rows_of
+from cvxc.model.shapes import SCALAR
+from cvxc.model.walk import fold
+from cvxc.passes.reduce import Names, reduce
+
+QUADRATICS = (Square, QuadForm)
+TERMS = (*QUADRATICS, Kink, Differentiable)
+
+
+class Placed(NamedTuple):
+    """Where a constraint's rows went in the program; -1 for an infinite bound, which is no row."""
+
+    step: Step
+    constraint: Constraint
+    cone: Cone
+    rows: Array
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: Columns
+    placed: list[Placed]
+    terms: list[tuple[Span, slice]]
+    sign: int  # -1 if the model maximises
+
+
+class _Penalty(Smooth):
+    """A smooth atom, or the negative of a concave one, as the solver sees it."""
+
+    def __init__(self, atom: Differentiable) -> None:
+        self._atom, self._sign = atom, 1.0 if atom.curvature & CONVEX else -1.0
+        self.slopes = self._sign * atom.slopes[0] + 0.0, self._sign * atom.slopes[1] + 0.0
+        self.width, self.positive_domain, self.strictly_monotone = atom.width, atom.restricts, atom.strictly_monotone
+
+    def value(self, r: Array) -> Array:
+        return self._sign * self._atom.value(r.clip(min=1e-300) if self.positive_domain else r)
+
+    def derivatives(self, r: Array) -> tuple[Array, Array]:
+        first, second = self._atom.derivatives(r.clip(min=1e-100) if self.positive_domain else r)
+        return (first, second) if self._sign > 0 else (-first, -second)
+
+    def template(self) -> Program:
+        settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings)
+        kind: Callable[..., Differentiable] = type(self._atom)
+        return _template(kind, settings, self._sign < 0)
+
+
+@lru_cache(maxsize=64)
+def _template(
+    kind: Callable[..., Differentiable], settings: tuple[tuple[str, float], ...], is_concave: bool
+) -> Program:
+    """An atom's rule, run on one entry."""
+    entry, nowhere = Variable("r", SCALAR), Span(Source(""), 0, 0)
+    model = Model([entry], Objective(kind(entry, **dict(settings)), is_concave, nowhere), [])
+    return assemble(reduce(model, (Square,), Names(lambda name: False)))[0]
+
+
+def assemble(model: Model) -> tuple[Program, Layout]:
+    columns = Columns(model.variables)
+    limits.VARIABLES.check(columns.count, subject="the reduced model")
+    sign = -1 if model.objective and model.objective.maximize else 1
+    cost, offset, kept = _objective(model, sign)
+    steps = [*_attributes(model.variables), *model.steps]
+    pairs = [(step, one) for step in steps for one in step.constraints]
+    maps = columns.maps([*(atom.args[0] for atom, _ in kept), *(x for _, one in pairs for x in one.members)])[::-1]
+    blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0
+    for atom, weights in kept:
+        inside = maps.pop()
+        if isinstance(atom, QuadForm):
+            quadratic, linear, constant = _quadratic(atom, weights, inside)
+            P, cost, offset = quadratic if P is None else P + quadratic, cost + linear, offset + constant
+            continue
+        assert model.objective
+        span = atom.span or model.objective.span
+        for block in _term(atom, np.abs(weights), inside):
+            blocks.append(block)
+            terms.append((span, slice(start, start := start + len(block.b))))
+    placed = _constraints(pairs, maps, blocks, start)
+    if not all(np.isfinite(part).all() for part in (cost, offset, *(block.b for block in blocks))):
+        raise CvxError("the model's numbers grow too large to store when they are multiplied out")
+    return Program(cost, tuple(blocks), P, offset), Layout(columns, placed, terms, sign)
+
+
+def _objective(model: Model, sign: int) -> tuple[Array, float, list[tuple[Atom, Array]]]:
+    """The linear part, and each kept atom with its entries' weights, which show as the costs of a stand-in variable."""
+    stand_ins: dict[Atom, Variable] = {}
+
+    def visit(node: Expr, args: list[Expr]) -> Expr:
+        if node.is_linear:
+            return node.with_args(args) if args else node
+        assert isinstance(node, Atom)
+        return stand_ins.setdefault(node, Variable("", node.shape, loop=node.loop))
+
+    written = model.objective.expression if model.objective else as_expr(0)
+    (linear,) = fold([written], linear_args, visit)
+    columns = Columns([*model.variables, *stand_ins.values()])
+    ((row, offset),) = columns.maps([linear])
+    cost, own = row.adjoint(np.full(1, float(sign))), columns.count - sum(one.size for one in stand_ins.values())
+    return cost[:own], sign * float(offset[0]), [(atom, cost[columns.of(one)]) for atom, one in stand_ins.items()]
+
+
+def _attributes(variables: Sequence[Variable]) -> list[Step]:
+    steps = []
+    for variable in variables:
+        for attribute in variable.attributes:
+            if relation := {"nonneg": ">=", "nonpos": "<=", "psd": ">>", "nsd": "<<"}.get(attribute):
+                assert variable.span
+                members = matrices_of(variable) if relation in (">>", "<<") else [variable]
+                made = [constraint(relation, [x, as_expr(0)], Origin(variable.span), x.loop) for x in members]
+                steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
+    return steps
+
+
+def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
+    function: Smooth | Kinked = SQUARED
+    if isinstance(atom, Kink | Differentiable):
+        function = Kinked(atom.slopes) if isinstance(atom, Kink) else _Penalty(atom)
+    A = inside.A.settled()
+    if weights.all():
+        return [Block(function, A, inside.b, weights)] if len(weights) else []
+    blocks = [Block(function, A, inside.b, weights).take(np.flatnonzero(weights))]
+    if atom.restricts:  # a zero weight does not remove a domain
+        blocks.append(Block(NONNEGATIVE, A, inside.b).take(np.flatnonzero(weights == 0)))
+    return [block for block in blocks if len(block.b)]
+
+
+def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:
+    """Σ w·(Ax + b)'M(Ax + b) as ½x'Px + c'x + offset."""
+    middle, A, width = atom.matrix.matrix, inside.A.settled(), inside.A.shape[1]
+    if len(weights) > 1:
+        middle, weights = sp.kron(sp.diags_array(weights), sp.csr_array(middle), "csr"), np.ones(1)
+    weight, pulled = 2 * weights[0], middle @ inside.b if inside.b.any() else inside.b
+    columns, values = A.singletons
+    if len(columns) and columns[0] >= 0 and (np.diff(columns) > 0).all():
+        inner = scale_both_sides(middle, weight * values, values)
+    elif is_sparse(middle) and A.sparse is not None:
+        inner, columns = weight * (A.to_sparse().T @ middle @ A.to_sparse()), np.arange(width)
+    else:
+        columns, dense = A.used_columns, A.to_dense(A.used_columns)
+        inner = weight * dense.T @ (middle @ dense)
+        inner = (inner + inner.T) / 2
+    return embedded(inner, columns, width), weight * A.adjoint(pulled), weight * float(inside.b @ pulled) / 2
+
+
+class _Piece(NamedTuple):
+    """Those rows of constraint number `at` that lie in one kind of cone."""
+
+    at: int
+    cone: Cone
+    chosen: Array
+    map: Affine
+
+
+def _constraints(
+    pairs: list[tuple[Step, Constraint]], maps: list[Affine], blocks: list[Block], start: int
+) -> list[Placed]:
+    """Appends the blocks. Small constraints in one kind of cone share a block; large ones are never copied."""
+    rows = [rows_of(one, [maps.pop() for _ in one.members]) for _, one in pairs]
+    placed = [Placed(*pair, cone, np.full(len(map.b), -1)) for pair, (cone, map) in zip(pairs, rows, strict=True)]
+    groups: dict[object, list[_Piece]] = {}
+    for piece in _pieces([one for _, one in pairs], rows):
+        groups.setdefault(len(groups) if piece.map.A.entries > SMALL else piece.cone, []).append(piece)
+    for pieces in groups.values():
+        for at, _, chosen, map in pieces:
+            placed[at].rows[chosen] = np.arange(start, start := start + len(map.b))
+        A, b = Affine.stack([piece.map for piece in pieces])
+        blocks.append(Block(pieces[0].cone, A.settled(), b))
+    return placed
+
+
+def _pieces(constraints: list[Constraint], rows: list[Rows]) -> Iterator[_Piece]:
+    """An infinite bound is no row. Where the two sides of a bound meet it is one equality, since a solver needs room
+    between inequalities.
+    """
+    for at, (one, (cone, map)) in enumerate(zip(constraints, rows, strict=True)):
+        kept = map.b != np.inf
+        for other in (at - 1, at + 1) if cone is NONNEGATIVE else ():
+            if 0 <= other < len(rows) and _are_halves(one, constraints[other]):
+                meet = map.b == -rows[other].map.b
+                kept &= ~meet
+                if one.dual_sign > 0 and meet.any():
+                    yield _Piece(at, ZERO, meet, map.take(np.flatnonzero(meet)))
+        if kept.all() and len(kept):
+            yield _Piece(at, cone, slice(None), map)
+        elif kept.any():
+            yield _Piece(at, cone, kept, map.take(np.flatnonzero(kept)))
+
+
+def _are_halves(one: Constraint, other: Constraint) -> bool:
+    """Of one two-sided bound between constants."""
+    unknown = [x for x in (*one.members, *other.members) if not isinstance(x, Constant)]
+    is_bound = one.dual_sign != other.dual_sign and len(unknown) == 2 and unknown[0] is unknown[1]
+    return is_bound and one.origin is other.origin and one.dims == other.dims

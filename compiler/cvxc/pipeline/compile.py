@@ -1,0 +1,107 @@
+"""The pipeline. Each stage is a function of the one before."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, did_you_mean
+from cvxc.conic.program import Program
+from cvxc.linalg.arrays import Array
+from cvxc.model.evaluate import NEAR, evaluate
+from cvxc.model.model import Model
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.printing.show import show
+from cvxc.model.rows import constants, rows_of
+from cvxc.passes.reduce import Names, reduce
+from cvxc.pipeline.assemble import QUADRATICS, TERMS, Layout, assemble
+from cvxc.pipeline.checker import check
+from cvxc.pipeline.inputs import Inputs
+from cvxc.syntax.parse import parse
+from cvxc.syntax.tree import Node
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Numbers that are not finite are looked for where they matter, so NumPy need not warn of them."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except CvxError as error:
+        error.__context__ = None  # Dask makes pickle follow it, into the parser or the model, which cannot be pickled
+        raise
+    except MemoryError:
+        raise CvxError("the model needs more than the limit of this machine's free memory") from None
+    except RecursionError:
+        raise CvxError("the model nests its indices, loops and functions more deeply than the limit") from None
+
+
+class Compiled:
+    def __init__(self, inputs: Inputs, statements: Sequence[Node] | None = None) -> None:
+        self.inputs, self.seconds = inputs, dict[str, float]()
+        with guarded():
+            with self.stage("parse"):
+                self.statements = parse(inputs.source) if statements is None else statements
+            with self.stage("check"):
+                self.checked = check(self.statements, inputs.data_for(self.statements), inputs.load)
+            with self.stage("assemble"):
+                self.program, self.layout = assemble(self._reduced(TERMS, self._names()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.inputs,)  # trees are too deep to pickle
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
+
+    def _names(self) -> Names:
+        return Names(
+            lambda name: self.checked.statements.is_taken(name) or name in self.checked.statements.survey.labels
+        )
+
+    def _reduced(self, keeps: tuple[type[Expr], ...], names: Names) -> Model:
+        return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
+
+    def with_terms(self) -> tuple[Program, Layout]:
+        """The program whose objective keeps its terms, even if this one is plain."""
+        return assemble(reduce(self.checked.model, TERMS, self._names()))
+
+    def reduction(self) -> str:
+        names = self._names()
+        with guarded():
+            return show(self._reduced(QUADRATICS, names), names)
+
+    def unused(self, names: Iterable[str]) -> list[CvxError]:
+        """A complaint for each of these names of data that the model never uses."""
+        parameters = self.checked.statements.survey.parameters
+        return [
+            CvxError(f"the model never uses the data `{name}`", help=did_you_mean(name, parameters))
+            for name in names
+            if name not in parameters
+        ]
+
+    def require_used(self, names: Iterable[str]) -> None:
+        for complaint in self.unused(names):
+            raise complaint
+
+    def audit(self, x: Array, residuals: Array) -> tuple[float, Array] | None:
+        """The model's own objective and constraints at x, by NumPy, which exposes a wrong reduction."""
+        model = self.checked.model
+        try:
+            values = evaluate(model.expressions(), self.layout.columns.point(x), NEAR)[::-1]
+        except CvxError:
+            return None
+        objective = self.layout.sign * float(values.pop().item()) if model.objective else 0.0
+        users = {one.origin for one in model.constraints()}
+        places = (placed for placed in self.layout.placed if placed.constraint.origin in users)
+        residuals = residuals.copy() if users else residuals
+        for one, placed in zip(model.constraints(), places, strict=True):
+            rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
+            residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
+        return (objective, residuals) if np.isfinite(residuals).all() else None

@@ -1,0 +1,83 @@
+"""A model's text and data, read once."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, Source
+from cvxc.data import files
+from cvxc.data.table import Table, from_python
+from cvxc.syntax import tree
+
+Data: TypeAlias = Mapping[str, Any]
+SourceLike: TypeAlias = str | os.PathLike[str]
+
+
+def read_source(source: SourceLike) -> Source:
+    if isinstance(source, str) and ("\n" in source or not source.lower().endswith(".cvx")):
+        return text_source(source)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"a model is text or the path of a .cvx file, not {type(source).__name__}")
+    path = Path(source)
+    if path.is_file():
+        limits.SOURCE.check(path.stat().st_size, subject=str(path))
+    return Source(_unix_lines(files.read_text(path)), str(path), path.absolute().parent)
+
+
+def text_source(text: str) -> Source:
+    return Source(_unix_lines(text), folder=Path.cwd())
+
+
+def _unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_data(data: Data | None) -> dict[str, Table]:
+    """A private copy of each value, with files read."""
+    if data is not None and not hasattr(data, "items"):
+        raise TypeError(f"data is a mapping from names to values, not {type(data).__name__}")
+    tables = {}
+    for key, value in () if data is None else data.items():
+        if not isinstance(key, str):
+            raise CvxError(f"the names in the data must be text, but one is {key!r}")
+        name = unicodedata.normalize("NFC", key)
+        if isinstance(value, os.PathLike):
+            tables[name] = files.read_one(Path(value), name)
+        else:
+            tables[name] = value if isinstance(value, Table) else from_python(value, f"`{name}`")
+    return tables
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that a problem is made from, and so all that a pickle of it holds."""
+
+    source: Source
+    data: Mapping[str, Table]
+    plain: bool = False
+    loaded: dict[tuple[Path, bool | None, str | int | None], Table] = field(default_factory=dict)
+
+    def load(self, path: Path, header: bool | None, sheet: str | int | None) -> Table:
+        if (key := (path, header, sheet)) not in self.loaded:
+            shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+            self.loaded[key] = files.read_one(shown, header=header, sheet=sheet)
+        return self.loaded[key]
+
+    def data_for(self, statements: Sequence[tree.Node]) -> dict[str, Table]:
+        """The data, less the saved outputs whose names the model defines anew, as a file that predicts may `rmse`."""
+        defined = {
+            one.name
+            for one in statements
+            if (isinstance(one, tree.Declaration) and one.kind == "variable")
+            or (isinstance(one, tree.Definition | tree.Output) and not tree.restates(one))
+        }
+        return {name: table for name, table in self.data.items() if table.saved_as != "output" or name not in defined}
+
+    def with_data(self, changes: Mapping[str, Table]) -> Inputs:
+        return replace(self, data={**self.data, **changes}, loaded=dict(self.loaded))

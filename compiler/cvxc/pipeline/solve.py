@@ -1,0 +1,81 @@
+"""One solve of a compiled model, under the caller's options."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cvxc.api.solution import Solution
+from cvxc.base.diagnostics import CvxError
+from cvxc.conic import solve as conic
+from cvxc.conic.backend.clarabel import check_settings
+from cvxc.conic.run import DEFAULT_TOLERANCE, Run
+from cvxc.pipeline.compile import Compiled, guarded
+
+
+@dataclass(frozen=True)
+class Options:
+    tolerance: float | None = None
+    time_limit: float | None = None
+    optimize: bool = True
+    verbose: bool = False
+    settings: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
+            raise CvxError(f"the tolerance must be a number between 0 and 1, not {self.tolerance!r}")
+        if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
+            raise CvxError(f"the time limit must be a number of seconds, not {self.time_limit!r}")
+        if self.settings:
+            check_settings(self.settings)
+
+
+def solved(
+    compiled: Compiled, options: Options, remarks: Sequence[str] = (), listener: Callable[[str], None] | None = None
+) -> Solution:
+    start = time.monotonic()
+    run = Run(
+        options.tolerance or DEFAULT_TOLERANCE,
+        start + (math.inf if options.time_limit is None else options.time_limit),
+        options.settings or {},
+        options.verbose,
+        listener or (print if options.verbose else None),
+    )
+    with guarded():
+        optimize = options.optimize and not compiled.inputs.plain
+        answer = conic.solve(compiled.program, run, optimize=optimize, audit=compiled.audit)
+        if compiled.inputs.plain and answer.status is conic.Status.OPTIMAL:
+            answer = _unless_unattained(compiled, answer, run)
+    stats: dict[str, Any] = {
+        "seconds": {**compiled.seconds, "solve": time.monotonic() - start},
+        "columns": compiled.program.columns,
+        "rows": compiled.program.rows,
+        "iterations": 0,
+        **{kind.lower().replace(" ", "_"): count for kind, count in run.counts.items()},
+        "optimiser": list(run.methods.values()),
+    }
+    if verdict := answer.verdict:
+        stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
+    return Solution(compiled, answer, stats, remarks)
+
+
+def _unless_unattained(compiled: Compiled, answer: conic.Answer, run: Run) -> conic.Answer:
+    """In its cone, a term that falls for ever soon passes as flat. Only the program that keeps it can tell."""
+    program, layout = compiled.with_terms()
+    if not program.keeps_falling.any():
+        return answer
+    second = conic.solve(program, Run(run.tolerance, run.deadline))
+    if second.status is conic.Status.STOPPED:
+        return replace(answer, status=second.status)
+    if second.direction is None:
+        return answer
+    direction = np.zeros(compiled.program.columns)
+    for variable in compiled.checked.model.variables:
+        direction[compiled.layout.columns.of(variable)] = second.direction[layout.columns.of(variable)]
+    return replace(answer, status=conic.Status.INACCURATE, direction=direction)

@@ -1,0 +1,135 @@
+"""The constraints that make a problem infeasible, by line and by entry."""
+
+from __future__ import annotations
+
+import bisect
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxc.base.diagnostics import Span, listing, printable, shorten
+from cvxc.conic.iis import ALWAYS, conflict
+from cvxc.conic.run import Run
+from cvxc.linalg.arrays import Array
+from cvxc.model.model import Constraint
+from cvxc.pipeline.assemble import Layout
+from cvxc.pipeline.compile import Compiled
+
+_MOST_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class ConflictingEntry:
+    """A part of a constraint: the indices of its loops, and its position from 1 unless it is a scalar."""
+
+    indices: dict[str, float | str]
+    position: tuple[int, ...]
+    _words: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._words
+
+
+@dataclass(frozen=True)
+class ConflictingConstraint:
+    """A statement with the entries at fault; or a function whose domain is at fault, with none."""
+
+    line: int
+    label: str | None
+    text: str
+    entries: list[ConflictingEntry]
+
+    def __str__(self) -> str:
+        places = [str(entry) for entry in self.entries if str(entry)]
+        if not self.entries:
+            remark = "  (its domain)"
+        elif len(places) > 1 and not any(entry.indices for entry in self.entries):
+            remark = f"  (at entries {listing([place.removeprefix('entry ') for place in places], most=12)})"
+        else:
+            remark = f"  (at {listing(places, most=12)})" if places else ""
+        return printable(f"line {self.line}: {shorten(self.text, 100)}{remark}")
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Constraints that cannot hold together. If `minimal`, they can once any one entry is left out."""
+
+    constraints: list[ConflictingConstraint]
+    minimal: bool
+
+    def __str__(self) -> str:
+        doubt = "" if self.minimal else " (some may not be needed for that)"
+        lines = [f"These cannot hold together{doubt}:", *(f"  {one}" for one in self.constraints[:_MOST_SHOWN])]
+        if len(self.constraints) > _MOST_SHOWN:
+            lines.append(f"  and {len(self.constraints) - _MOST_SHOWN} more")
+        return "\n".join(lines)
+
+
+class _Owner(NamedTuple):
+    """Of a run of groups of rows: a user's constraint, with one group for each entry, or a function's domain."""
+
+    first_group: int
+    span: Span
+    constraint: Constraint | None
+
+
+def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
+    groups, owners = _grouped(compiled.layout, compiled.program.rows)
+    found = conflict(compiled.program, certificate, groups, run)
+    listed: dict[Span, ConflictingConstraint] = {}
+    for group in found.groups:
+        first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]
+        statement = listed.setdefault(
+            span, ConflictingConstraint(span.line, one.origin.label if one else None, span.text, [])
+        )
+        if one and (entry := _entry(one, group - first)) not in statement.entries:
+            statement.entries.append(entry)
+
+    def needs_own_line(span: Span) -> bool:
+        return bool(listed[span].entries) or not any(other is not span and other.holds(span) for other in listed)
+
+    spans = sorted(filter(needs_own_line, listed), key=lambda span: span.start)
+    return Conflict([listed[span] for span in spans], found.minimal)
+
+
+def _grouped(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
+    """Each row's group. A rule's rows are never left out, unless they confine its arguments to a domain."""
+    groups, count = np.full(rows, ALWAYS), 0
+    owners: list[_Owner] = []
+    for span, members in layout.terms:
+        owners.append(_Owner(count, span, None))
+        groups[members] = count
+        count += 1
+    domains: dict[int, int] = {}
+    for step, one, _, members in layout.placed:
+        present = members >= 0
+        if step.restricts and step.rule:
+            if id(step) not in domains:
+                owners.append(_Owner(count, step.span, None))
+                domains[id(step)] = count
+                count += 1
+            groups[members[present]] = domains[id(step)]
+        elif step.restricts and len(members):
+            entries = one.dims[0] if one.relation == ">>" else one.size
+            owners.append(_Owner(count, one.origin.span, one))
+            groups[members[present]] = count + np.flatnonzero(present) * entries // len(members)
+            count += entries
+    return groups, owners
+
+
+def _entry(one: Constraint, number: int) -> ConflictingEntry:
+    """A matrix inequality has one entry for each turn."""
+    entry = number * one.shape.size if one.relation == ">>" else number
+    turn, row, column = map(int, np.unravel_index(entry, one.dims))
+    indices = one.indices_at(turn)
+    position: tuple[int, ...] = (row + column + 1,) if one.shape.is_vector else (row + 1, column + 1)
+    if one.relation == ">>" or one.shape.is_scalar:
+        position = ()
+    return ConflictingEntry({name: _plain(value) for name, value in indices}, position, one.place(entry))
+
+
+def _plain(index: float | str) -> float | str:
+    if isinstance(index, str):
+        return index
+    return int(index) if float(index).is_integer() else float(index)

@@ -1,0 +1,68 @@
+"""From the program's multipliers to the duals of labelled constraints."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, did_you_mean
+from cvxc.conic.cones import Semidefinite
+from cvxc.linalg.arrays import Array
+from cvxc.model.model import COMPARISONS, Origin
+from cvxc.model.nodes.expression import Constant, constant
+from cvxc.model.shapes import Shape
+from cvxc.pipeline.assemble import Layout, Placed
+from cvxc.pipeline.compile import Compiled
+from cvxc.syntax import tree
+
+
+class Dual:
+    """In the constraint's own shape, with a loop's turns along a first axis."""
+
+    def __init__(self, label: str, layout: Layout, y: Array, is_looped: bool) -> None:
+        parts: dict[Origin, Array] = {}
+        self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
+        for placed in layout.placed:
+            origin = placed.constraint.origin
+            if origin.label == label:
+                parts[origin], self.shape = parts.get(origin, 0) + _multipliers(placed, y), placed.constraint.shape
+        if len({part.shape[1:] for part in parts.values()}) > 1:
+            raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
+        self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
+        self.is_looped |= not parts
+
+    def for_python(self) -> float | Array:
+        rows, cols = self.values.shape[1:]
+        dims = () if rows == 1 == cols else (rows,) if cols == 1 else (rows, cols)
+        return (
+            self.values.reshape(-1, *dims)
+            if self.is_looped
+            else self.values.reshape(dims)
+            if dims
+            else float(self.values.item())
+        )
+
+    def as_constant(self) -> Constant:
+        if not self.is_looped:
+            return Constant(self.values, self.shape)
+        if 1 not in self.values.shape[1:]:
+            raise CvxError(f"the duals of `{self.label}` are a stack of matrices, which an output cannot hold")
+        return constant(self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2]))
+
+
+def dual_of(compiled: Compiled, y: Array, label: str) -> Dual:
+    labels = compiled.checked.statements.labels
+    if label not in labels:
+        raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
+    return Dual(label, compiled.layout, y, is_looped=isinstance(labels[label].children[0], tree.Loop))
+
+
+def _multipliers(placed: Placed, y: Array) -> Array:
+    one = placed.constraint
+    if one.relation not in COMPARISONS:
+        raise CvxError(f"`{one.origin.label}` is membership in a cone; only a comparison has a dual")
+    z = np.zeros(len(placed.rows))
+    z[placed.rows >= 0] = -y[placed.rows[placed.rows >= 0]]
+    if isinstance(placed.cone, Semidefinite):
+        z = placed.cone.unpack(z.reshape(-1, placed.cone.width))
+    # An equality's rows are lhs − rhs, as those of >= are, but its multiplier is counted as that of <= is.
+    return z.reshape(one.dims) * (-1 if one.relation == "==" else one.dual_sign) + 0.0

@@ -1,0 +1,61 @@
+"""One result of a solve, with the names along its axes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError
+from cvxc.base.extras import needing_extra
+from cvxc.linalg.arrays import Array, as_dense
+from cvxc.model.nodes.expression import Constant
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.shapes import Axis
+
+
+class Result(NamedTuple):
+    """A variable or an output, with one `Axis` for each axis of its values."""
+
+    values: Array
+    axes: tuple[Axis, ...]
+    is_table: bool = False
+
+    @staticmethod
+    def of_variable(variable: Variable, entries: Array) -> Result:
+        axes = (variable.shape.rows, variable.shape.cols)[: len(variable.sizes or ())]
+        if variable.family:
+            axes = tuple(map(Axis, variable.family))
+        return Result(entries.reshape([axis.size for axis in axes]), axes)
+
+    @staticmethod
+    def of_output(value: Constant) -> Result:
+        shape = value.shape
+        axes = (
+            (shape.rows, shape.cols)
+            if value.is_table or shape.cols.size != 1
+            else ()
+            if shape.is_scalar
+            else (shape.rows,)
+        )
+        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.is_table)
+
+    def for_python(self, name: str) -> Any:
+        if self.is_table and self.values.dtype == object:
+            raise CvxError(
+                f"the table `{name}` holds text, so it is no array of numbers", help=f'use `to_pandas("{name}")`'
+            )
+        if self.axes:
+            return np.array(self.values)
+        return self.values.item() if self.values.dtype == object else float(self.values)
+
+    def to_pandas(self, name: str) -> Any:
+        with needing_extra("frames", "`to_pandas`"):
+            import pandas as pd
+        values, labels = np.array(self.values), [axis.labels() for axis in self.axes]
+        if values.ndim < 2:
+            return pd.Series(values.reshape(-1), labels[0] if labels else None, name=name).infer_objects()
+        if values.ndim == 3:
+            index = pd.MultiIndex.from_product(map(range, values.shape[:2]), names=["matrix", "row"])
+            return pd.DataFrame(values.reshape(len(index), values.shape[2]), index)
+        return pd.DataFrame(values, *labels).infer_objects()

@@ -1,0 +1,163 @@
+"""Calls of built-in functions: arguments by position and by name, settings, and functions of data inside loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxc.atoms import BUILTINS
+from cvxc.base.diagnostics import CvxError, Span, counted, did_you_mean, locate
+from cvxc.model.atom import REQUIRED, Builtin
+from cvxc.model.cells import as_matrix, numeric
+from cvxc.model.nodes.expression import Constant, Expr, constant
+from cvxc.model.nodes.printed_only import Written
+from cvxc.semantics.values import Varies, same_at_each_turn, setting_value
+
+# What other tools call things that this language spells differently.
+_ELSEWHERE = {
+    "multiply": "x.*y", "matmul": "A*x", "transpose": "A'", "outer": "x*y'", "tr": "trace(A)", "identity": "eye(n)",
+    "hstack": "[A, B]", "vstack": "[A; B]", "bmat": "[A, B; C, D]", "range": "1:n", "arange": "1:n",
+    "size": "rows(A)` or `cols(A)", "len": "length(x)", "numel": "length(x)",
+    "maximum": "max(x, y)", "minimum": "min(x, y)", "relu": "pos(x)", "expit": "sigmoid(x)",
+    "pow": "x.^p", "pow_p": "x.^p", "square_pos": "pow_pos(x, 2)", "sum_square_pos": "sum(pow_pos(x, 2))",
+    "norms": "norm2(A, dim=1)", "pnorm": "norm(x, p)", "normNuc": "norm_nuc(A)", "trace_inv": "tr_inv(M)",
+    "ln": "log(x)", "log2": "log(x)/log(2)", "log10": "log(x)/log(10)",
+}  # fmt: skip
+
+
+class Argument(NamedTuple):
+    keyword: str | None
+    value: Expr
+    span: Span
+
+
+def unknown_function(name: str, users: Sequence[str], is_value: bool) -> CvxError:
+    if is_value:
+        return CvxError(
+            f"`{name}` is a value, not a function", help=f"write `{name}[i]` to index it, or `{name}*(...)` to multiply"
+        )
+    offer = f"write `{_ELSEWHERE[name]}`" if name in _ELSEWHERE else did_you_mean(name, [*users, *BUILTINS])
+    return CvxError(f"there is no function `{name}`", help=offer or "`cvxc functions` lists the built-in ones")
+
+
+def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr, str], Constant]) -> Expr:
+    """`known` gives an expression's value, or raises NeedsPoint with the reason that it is handed."""
+    operands, by_name, given = _bind(function, arguments)
+    settings = _settings(function, given, known)
+    values = [_prepared(function, argument) for argument in (*operands, *by_name)]
+    if not function.on_data:
+        for at in getattr(function.make, "fixed", ()):
+            values[at] = same_at_each_turn(
+                known(values[at], f"argument {at + 1} of `{function.name}` must be a constant")
+            )
+        result: Expr = function.make(*values, **settings)
+        return result
+    reason = f"`{function.name}` is neither convex nor concave; it is for data and outputs only"
+    constants = [known(value, reason) for value in values]
+
+    def once(parts: Sequence[Constant]) -> Constant:
+        named = {argument.keyword or "": part for argument, part in zip(by_name, parts[len(operands) :], strict=True)}
+        value = function.make(*parts[: len(operands)], **named, **settings)
+        return value if isinstance(value, Constant) else constant(value)
+
+    result = _at_each_turn(once, constants)
+    words = ", ".join(f"{argument.keyword}={{}}" if argument.keyword else "{}" for argument in arguments)
+    parts = [
+        same_at_each_turn(one.value) if one in given.values() and isinstance(one.value, Constant) else one.value
+        for one in arguments
+    ]
+    result.origin = Written(f"{function.name}({words})", parts)
+    return result
+
+
+def settings_of(
+    function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr, str], Constant]
+) -> dict[str, Any]:
+    return _settings(function, _bind(function, arguments)[2], known)
+
+
+def _settings(function: Builtin, given: dict[str, Argument], known: Callable[[Expr, str], Constant]) -> dict[str, Any]:
+    settings = {name: rule.default for name, rule in function.settings.items()}
+    for name, argument in given.items():
+        what = f"`{name}` of `{function.name}`"
+        try:
+            value = known(argument.value, f"{what} must be a constant")
+            settings[name] = setting_value(value, function.settings[name], what)
+        except CvxError as error:
+            raise locate(error, argument.span) from None
+    return settings
+
+
+def _prepared(function: Builtin, argument: Argument) -> Expr:
+    try:
+        if function.selects:
+            return as_matrix(argument.value) if function.name in ("rows", "cols", "length") else argument.value
+        return numeric(argument.value)
+    except CvxError as error:
+        raise locate(error, argument.span) from None
+
+
+def _at_each_turn(once: Callable[[Sequence[Constant]], Constant], args: Sequence[Constant]) -> Constant:
+    loop = next((arg.loop for arg in args if arg.loop), None)
+    if loop is None:
+        return once(args)
+    results = [
+        once([Constant(arg.data[turn : turn + 1], arg.shape) if arg.loop else arg for arg in args])
+        for turn in range(loop.count)
+    ]
+    if len({result.dims for result in results}) > 1:
+        raise Varies(loop)
+    return Constant(np.array([result.array for result in results]), loop=loop)
+
+
+def _bind(
+    function: Builtin, arguments: Sequence[Argument]
+) -> tuple[list[Argument], list[Argument], dict[str, Argument]]:
+    """The operands in order, the operands that only have names, and the settings."""
+    single = [one.name for one in function.operands if one.kind is one.POSITIONAL_OR_KEYWORD]
+    takes = {one.kind.name for one in function.operands}
+    slots = [*single, *(name for name, rule in function.settings.items() if not rule.by_name_only)]
+    bound: dict[str, Argument] = {}
+    extra: list[Argument] = []
+    by_name: dict[str, Argument] = {}
+    usage = f"write `{function.signature}`"
+    for at, argument in enumerate(arguments):
+        name = argument.keyword
+        if name is None and any(earlier.keyword for earlier in arguments[:at]):
+            raise CvxError("an argument without a name cannot follow one with a name", argument.span)
+        if name is None and at >= len(single) and "VAR_POSITIONAL" in takes:
+            extra.append(argument)
+            continue
+        if name is None and at >= len(slots):
+            raise _one_too_many(function, argument, len(slots))
+        name = name or slots[at]
+        if name in bound or name in by_name:
+            raise CvxError(f"`{name}` is given twice")
+        if name in single or name in function.settings:
+            bound[name] = argument
+        elif "VAR_KEYWORD" in takes:
+            by_name[name] = argument
+        else:
+            by_axis = name == "axis" and "dim" in function.settings
+            offer = "write `dim=1` to work down each column, or `dim=2` along each row" if by_axis else usage
+            raise CvxError(f"`{function.name}` has no argument `{name}`", help=offer)
+    defaults: dict[str, Any] = {one.name: one.default for one in function.operands if one.name in single}
+    defaults |= {name: rule.default for name, rule in function.settings.items()}
+    lacking = [name for name, default in defaults.items() if default is REQUIRED and name not in bound]
+    if "VAR_POSITIONAL" in takes and not extra:
+        lacking.append(function.operands[-1].name)
+    if lacking:
+        raise CvxError(f"`{function.name}` needs its argument `{lacking[0]}`", help=usage)
+    settings = {name: argument for name, argument in bound.items() if name in function.settings}
+    return [*(bound[name] for name in single if name in bound), *extra], list(by_name.values()), settings
+
+
+def _one_too_many(function: Builtin, argument: Argument, allowed: int) -> CvxError:
+    name, value = function.name, argument.value
+    if "dim" in function.settings and isinstance(value, Constant) and value.shape.is_scalar:
+        offer = f"write `{name}(A, dim=1)` for each column, or `{name}(A, dim=2)` for each row"
+    else:
+        offer = f"write `{function.signature}`"
+    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=offer)

@@ -1,0 +1,191 @@
+"""Constraints: comparisons, two-sided bounds and cones. One without variables checks the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, did_you_mean, listing, locate
+from cvxc.model.atom import Setting
+from cvxc.model.cells import numeric
+from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
+from cvxc.model.model import CONES, Constraint, Origin, constraint
+from cvxc.model.nodes.expression import Constant, Expr, stacked
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.rows import constants, rows_of
+from cvxc.semantics.expressions import Scope
+from cvxc.semantics.lints import as_written, refuse_spreading
+from cvxc.semantics.loops import Loops
+from cvxc.semantics.values import Unsized, setting_value
+from cvxc.syntax import tree
+from cvxc.syntax.tree import Node
+
+_ROUNDING = 1e-9
+_INPUT_SHARE = 1e-4  # of the size of its inputs, that counts towards the size of a side
+_WEIGHTS_OFF = 1e-5  # how far the weights of a power cone may sum from 1
+_ENTRYWISE = ("<=", ">=", "==")
+
+
+class Constraints(Loops):
+    def constraints(self, statement: tree.Constraint, scope: Scope) -> list[Constraint]:
+        body = statement.children[0]
+        relation = body.children[0] if isinstance(body, tree.Loop) and body.is_bare else body
+
+        def once(inner: Scope) -> list[Constraint]:
+            origin = Origin(statement.span, statement.label, inner.indices)
+            try:
+                if isinstance(relation, tree.Membership):
+                    return [self._membership(relation, inner, origin)]
+                return self._comparisons(relation, inner, origin)
+            except CvxError as error:
+                raise locate(error, relation.span) from None
+
+        if isinstance(body, tree.Loop) and body.is_bare:
+            made = [one for _, each in self.turns(body, scope, once) for one in each]
+        else:
+            made = once(scope)
+        for one in made:
+            if _is_on_data(one):
+                _check_data(one)
+            elif one.relation in _ENTRYWISE and not one.origin.indices:
+                _note_sign(one, in_function=bool(scope.local))
+        return [one for one in made if one.shape.size and not _is_on_data(one)]
+
+    def _members(self, nodes: Sequence[Node], scope: Scope, infinite: bool) -> list[Expr]:
+        members, unsized = [], None
+        for node in nodes:
+            if isinstance(node, tree.Comparison) or tree.is_operation(node, "and", "or", "not"):
+                raise CvxError("the sides of a constraint are arithmetic, not comparisons", node.span)
+            try:
+                members.append(numeric(self.expression(node, scope), infinite=infinite))
+            except Unsized as error:  # a later side may still size it
+                unsized = error
+            except CvxError as error:
+                raise locate(error, node.span) from None
+        if unsized:
+            raise unsized
+        return members
+
+    def _comparisons(self, node: Node, scope: Scope, origin: Origin) -> list[Constraint]:
+        if not isinstance(node, tree.Comparison):
+            raise _no_constraint(node)
+        symbols = node.operators
+        for symbol, left, right in zip(symbols, node.children, node.children[1:], strict=False):
+            if symbol in ("<", ">", "!="):
+                raise _strict(symbol, left, right)
+        is_two_sided = len(symbols) == 2 and symbols[0] == symbols[1] and "==" not in symbols
+        if len(symbols) > 1 and not is_two_sided:
+            raise CvxError(
+                "a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one"
+            )
+        sides = self._members(node.children, scope, infinite=symbols[0] in ("<=", ">="))
+        made = []
+        for at, symbol in enumerate(symbols):
+            pair = sides[at], sides[at + 1]
+            made.append(constraint(symbol, pair, origin, scope.loop))
+            refuse_spreading(pair, self.inferred, is_sum=True)
+            _refuse_impossible_bound(symbol, pair)
+        if is_two_sided:
+            lower = 0 if symbols[0] in ("<=", "<<") else 1
+            made[lower] = replace(made[lower], dual_sign=-1)
+        return made
+
+    def _membership(self, node: tree.Membership, scope: Scope, origin: Origin) -> Constraint:
+        *written, cone = node.children
+        assert isinstance(cone, tree.Name | tree.Call)
+        if cone.name not in CONES:
+            offer = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
+            raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=offer)
+        if len(written) not in CONES[cone.name]:
+            raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
+        is_power = cone.name == "power_cone"
+        if len(cone.children) != (1 if is_power else 0):
+            takes = "one argument: an exponent, or a vector of weights" if is_power else "no argument"
+            raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
+        exponents = self._exponents(cone, len(written), scope) if is_power else ()
+        return constraint(cone.name, self._members(written, scope, infinite=False), origin, scope.loop, exponents)
+
+    def _exponents(self, cone: Node, members: int, scope: Scope) -> Sequence[float]:
+        given = self.constant(cone.children[0], scope, "the argument of `power_cone`")
+        if members == 3:
+            share = setting_value(given, Setting(above=0, below=1), "the exponent of `power_cone`")
+            return share, 1 - share
+        weights = setting_value(given, Setting(kind="vector", above=0), "the weights of `power_cone`")
+        if abs(weights.sum() - 1) > _WEIGHTS_OFF:
+            raise CvxError(f"the weights of `power_cone` sum to {weights.sum():g}, not to 1", cone.span)
+        return [float(weight) for weight in weights / weights.sum()]
+
+
+def _is_on_data(one: Constraint) -> bool:
+    return all(isinstance(member, Constant) for member in one.members)
+
+
+def _refuse_impossible_bound(symbol: str, sides: tuple[Expr, Expr]) -> None:
+    impossibles = (np.inf, -np.inf) if symbol == "<=" else (-np.inf, np.inf)
+    for side, impossible in zip(sides, impossibles, strict=True):
+        if isinstance(side, Constant) and not side.is_finite and impossible in side.extremes:
+            raise CvxError(f"no number can meet a bound of {impossible} on this side")
+
+
+def _no_constraint(node: Node) -> CvxError:
+    if tree.is_operation(node, "and", "or"):
+        offer = "write each constraint on its own line; a choice between constraints is not convex"
+        return CvxError("constraints cannot be joined by `and` or `or`", help=offer)
+    offer = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
+    if isinstance(node, tree.Call) and node.name in ("min", "max"):
+        offer = f"for an objective, write `{node.name}imize`"
+    return CvxError("an expression by itself is not a statement", help=offer)
+
+
+def _strict(symbol: str, left: Node, right: Node) -> CvxError:
+    if symbol == "!=":
+        return CvxError("`!=` is not a constraint, because the points that meet it are not a convex set")
+    offer = f"write `{left.span.brief} {symbol}= {right.span.brief}`"
+    if tree.is_zero(right):
+        margin = "1" if symbol == ">" else "-1"
+        offer += f"; if zero would satisfy that, ask for a margin, as in `{left.span.brief} {symbol}= {margin}`"
+    return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=offer)
+
+
+def _note_sign(one: Constraint, in_function: bool) -> None:
+    """A constant bound on a whole variable tells its sign. A function speaks only for its own: it may go unused."""
+    for at, member in enumerate(one.members):
+        bound = one.members[1 - at]
+        if not (isinstance(member, Variable) and isinstance(bound, Constant)):
+            continue
+        if member.is_local != in_function or one.loop is not member.loop:
+            continue
+        if one.relation == "==":
+            member.bounded |= bound.sign
+        else:
+            is_floor = one.relation == (">=" if at == 0 else "<=")
+            member.bounded |= bound.sign & (NONNEGATIVE if is_floor else NONPOSITIVE)
+
+
+def _check_data(one: Constraint) -> None:
+    members = [member for member in one.members if isinstance(member, Constant)]
+    values = [stacked(member.data) for member in members]
+    cone, (_, rows) = rows_of(one, constants(values))
+    # A side such as mean(x) rounds in the size of x.
+    inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
+    noise = _INPUT_SHARE * max(
+        (max(map(abs, arg.extremes)) for arg in inputs if arg.data.dtype == float and arg.is_finite), default=0
+    )
+    if one.relation in _ENTRYWISE:
+        sizes = np.broadcast_to(np.abs(values[0]) + np.abs(values[1]) + noise, one.dims)
+    else:
+        sizes = np.full(len(rows), max(np.abs(value).max(initial=noise) for value in values))
+    bounded = np.where(np.isfinite(rows), rows, 0).reshape(-1, cone.width)
+    broken = cone.violation(bounded, sizes.reshape(bounded.shape)) > _ROUNDING
+    broken |= (rows == -np.inf).reshape(bounded.shape).any(axis=1)
+    if broken.any():
+        at = int(broken.argmax())
+        found = ""
+        if one.relation in _ENTRYWISE:
+            left, right = (np.broadcast_to(value, one.dims).flat[at] for value in values)
+            found = f", where the left side is {left:.10g} and the right side is {right:.10g}"
+        place = one.place(at * (one.size // len(broken)))
+        where = f" at {place}" if place else ""
+        raise CvxError(f"the data breaks this constraint{where}{found}", one.origin.span)

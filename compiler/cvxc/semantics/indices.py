@@ -1,0 +1,119 @@
+"""Ranges, and the keys inside `x[...]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array
+from cvxc.model.cells import as_matrix, numeric
+from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.gather import EVERYTHING, Index, positions_of
+from cvxc.model.nodes.printed_only import Written
+from cvxc.model.printing.show import describe
+from cvxc.model.shapes import Axis, Shape
+from cvxc.model.text import Level
+from cvxc.semantics.values import Varies
+
+Key = Constant | None  # None is `:`
+
+
+def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
+    """For each turn: the first value, the step and the number of values. Then the range's text."""
+    for end in ends:
+        if not end.shape.is_scalar:
+            raise CvxError(f"a range is made of scalars, not of {end.shape}")
+    values = [number.data.ravel() for number in map(numeric, ends) if isinstance(number, Constant)]
+    first, step, last = np.broadcast_arrays(values[0], values[1] if len(ends) == 3 else 1.0, values[-1])
+    if not step.all():
+        raise CvxError("a range cannot have a step of zero")
+    steps = (last - first) / step * (1 + 1e-14) + 1e-10  # so that rounding does not lose the last value of 0:0.1:0.3
+    counts = np.maximum(np.floor(steps) + 1, 0)
+    return first, step, counts, _range_text(ends)
+
+
+def _range_text(ends: Sequence[Constant]) -> Expr:
+    return Written(":".join("{}" for _ in ends), ends, Level.RANGE)
+
+
+def _as_position(end: Constant, along: Axis) -> Constant:
+    if end.data.dtype != object:
+        return end
+    return Constant(positions_of(end, along, "name", "this axis")[None] + 1.0, loop=end.loop)
+
+
+def range_value(ends: Sequence[Constant], along: Axis | None) -> Constant:
+    """A range as a vector. Inside an index, its ends may be names `along` the axis."""
+    if along is not None and any(end.data.dtype == object for end in ends):
+        result = range_value([_as_position(end, along) for end in ends], None)
+        result.origin = _range_text(ends)
+        return result
+    first, step, counts, text = range_parts(ends)
+    loop = _loop_of(ends)
+    if loop and (counts != counts[0]).any():
+        raise Varies(loop)
+    limits.ENTRIES.check(counts.sum())
+    return Constant((first[:, None] + step[:, None] * np.arange(int(counts[0])))[:, :, None], loop=loop, origin=text)
+
+
+def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
+    name = describe(x, Level.ATOMIC)
+    if len(keys) > 2:
+        raise CvxError(f"`{name}` has at most two indices", help="in a family of matrices, write `A[k][i, j]`")
+    if len(keys) == 1 and (table := as_matrix(x)).shape.is_vector:
+        x = table
+        keys_by_axis = [None, keys[0]] if table.shape.is_row else [keys[0], None]
+    elif len(keys) == 1:
+        key = "i" if keys[0] is None else describe(keys[0])
+        offer = (
+            f"write `{name}[{key}, :]` for a row, `{name}[:, {key}]` for a column, or `vec({name})[{key}]` for an entry"
+        )
+        raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=offer)
+    else:
+        keys_by_axis = list(keys)
+    if keys_by_axis[0] is not None and keys_by_axis[0].data.dtype == object:
+        x = as_matrix(x)
+    words = ("entry", "entry") if len(keys) == 1 else ("row", "column")
+    rows, cols = (
+        None if key is None else _positions(key, axis, word, name)
+        for key, axis, word in zip(keys_by_axis, (x.shape.rows, x.shape.cols), words, strict=True)
+    )
+    are_lists = all(key and key.data.dtype == float for key in keys_by_axis) and not any(are_ranges)
+    if are_lists and _could_be_pairs(rows, cols):
+        i, j = (describe(key, Level.ATOMIC) for key in keys if key)
+        pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
+        offer = f"write `{pairs}` for the pairs, or `{combinations}` for all"
+        raise CvxError("two vectors of positions could mean their pairs, or all their combinations", help=offer)
+    return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
+
+
+def _could_be_pairs(rows: Array, cols: Array) -> bool:
+    return bool(rows.shape[1] == cols.shape[1] > 1 and (rows != cols).any())
+
+
+def member(family: Expr, dims: tuple[int, int, int], keys: Sequence[Key]) -> Expr:
+    """One matrix of a family."""
+    count, rows, _ = dims
+    key = keys[0]
+    positions = _positions(key, Axis(count), "matrix", family.name or "") if key and len(keys) == 1 else None
+    if key is None or positions is None or positions.shape[1] != 1:
+        raise CvxError(
+            f"`{family.name}` is a family of matrices, and takes one index",
+            help=f"write `{family.name}[k]` or `{family.name}[k][i, j]`",
+        )
+    node = Index(family, positions * rows + np.arange(rows), None, [key], key.loop)
+    node.shape = Shape(Axis(rows), family.shape.cols)
+    return node
+
+
+def _positions(key: Constant, axis: Axis, word: str, owner: str) -> Array:
+    if key.loop and key.data.dtype == bool and np.ptp(key.data.sum(axis=(1, 2))):
+        raise Varies(key.loop)
+    return positions_of(key, axis, word, owner)
+
+
+def _loop_of(keys: Sequence[Key]) -> Loop | None:
+    return next((key.loop for key in keys if key and key.loop), None)

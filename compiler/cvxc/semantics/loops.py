@@ -1,0 +1,242 @@
+"""Loops. A body is compiled once, for all turns together; only one that cannot be is unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from cvxc.atoms.piecewise import LoopExtreme, Maximum, Minimum
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.arrays import Array
+from cvxc.model.cells import numeric, require_present
+from cvxc.model.nodes.expression import Constant, Expr, Loop, Sum, Times, as_expr, folded
+from cvxc.model.nodes.gather import blocks, filled
+from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
+from cvxc.model.nodes.printed_only import Written
+from cvxc.model.text import Level
+from cvxc.semantics.expressions import Expressions, Scope
+from cvxc.semantics.indices import range_parts
+from cvxc.semantics.names import free_names
+from cvxc.semantics.values import Varies, same_at_each_turn
+from cvxc.syntax import tree
+from cvxc.syntax.tree import Node
+
+R = TypeVar("R")
+
+
+class Loops(Expressions):
+    def __init__(self, unrolled: set[Node]) -> None:
+        super().__init__()
+        self.unrolled = unrolled  # the loops whose convexity shows only turn by turn
+        self.written_as: dict[Loop, Node] = {}
+        self._counters: set[str] = set()  # the indices as they are printed
+
+    def is_value(self, name: str) -> bool:
+        raise NotImplementedError
+
+    def is_taken(self, name: str) -> bool:
+        """Whether a printed model may use this name."""
+        return name in self._counters or self.is_value(name)
+
+    def turns(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
+        """The body's result for all turns at once, or for each turn by itself, or for none if there are none."""
+        own: list[Loop] = []
+        if node not in self.unrolled:
+            try:
+                inner = scope
+                for clause in _steps(node):
+                    inner = self._enter(clause, inner)
+                    assert inner.loop
+                    own.append(inner.loop)
+                    self.written_as[inner.loop] = node
+                    if not inner.loop.count:
+                        return []
+                return [(inner, body(inner))]
+            except Varies as varies:
+                if varies.loop not in own:
+                    raise
+        scopes = [scope]
+        for clause in _steps(node):
+            scopes = list(self._unroll(clause, scopes))
+        return [(inner, body(inner)) for inner in scopes]
+
+    def _enter(self, clause: tree.Clause, scope: Scope) -> Scope:
+        parents, written = scope.loop.count if scope.loop else 1, clause.children[0]
+        if clause.index is None:
+            condition = self._condition(written, scope)
+            kept = np.flatnonzero(np.broadcast_to(condition.data.ravel(), parents))
+            return replace(scope, loop=Loop(scope.loop, kept, condition))
+        counter, vector = self._unused(clause.index, scope), None
+        if isinstance(written, tree.Range):
+            first, step, counts, header = range_parts(
+                [self.constant(end, scope, "a range") for end in written.children]
+            )
+        else:
+            vector = self._vector(written, scope)
+            first, step, counts = np.ones(1), np.ones(1), np.array([vector.shape.size])
+            counter, header = self._unused(f"{clause.index}_at", scope), Written(f"1:{counts[0]}", level=Level.RANGE)
+        first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
+        limits.TURNS.check(counts.sum(), clause.span, "this loop")
+        turns = np.repeat(np.arange(parents), counts.astype(np.intp))
+        offsets = np.arange(len(turns)) - (np.cumsum(counts) - counts).astype(np.intp)[turns]
+        values = counted = first[turns] + step[turns] * offsets
+        origin = Written(counter)
+        if vector is not None:
+            by_turn = vector.data.reshape(len(vector.data), vector.shape.size)
+            values = by_turn[turns if vector.loop else 0, offsets]
+            origin = Written(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
+        loop = Loop(scope.loop, turns, header, (clause.index, values), (counter, counted))
+        index = Constant(values[:, None, None], loop=loop, origin=origin)
+        return replace(scope.binding(clause.index, index), loop=loop)
+
+    def _unused(self, name: str, scope: Scope) -> str:
+        around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
+        while name in around or self.is_value(name):
+            name += "_"
+        self._counters.add(name)
+        return name
+
+    def _condition(self, node: Node, scope: Scope) -> Constant:
+        condition = self.constant(node, scope, "the condition of a loop")
+        if condition.data.dtype != bool or not condition.shape.is_scalar:
+            raise CvxError("`if` needs one true or false, as a comparison of scalars gives", node.span)
+        return condition
+
+    def _vector(self, node: Node, scope: Scope) -> Constant:
+        vector = self.constant(node, scope, "what an index runs over")
+        if not vector.shape.is_vector:
+            raise CvxError(f"an index runs over a range or a vector, not over {vector.shape}", node.span)
+        require_present(vector)
+        return vector
+
+    def _unroll(self, clause: tree.Clause, scopes: Sequence[Scope]) -> Iterator[Scope]:
+        total = 0
+        for scope in scopes:
+            if clause.index is None:
+                if same_at_each_turn(self._condition(clause.children[0], scope)).data.item():
+                    yield scope
+                continue
+            vector = same_at_each_turn(self._vector(clause.children[0], scope))
+            total += vector.size
+            limits.UNROLLED_TURNS.check(total, clause.span, "this loop")
+            for at, value in enumerate(vector.data.ravel().tolist()):
+                inner = scope.binding(clause.index, Constant(vector.data.reshape(-1, 1, 1)[at : at + 1]))
+                yield replace(inner, indices=(*scope.indices, (clause.index, value)))
+
+    def over_loop(self, node: tree.Loop, scope: Scope) -> Expr:
+        function, body = node.function, node.children[0]
+        if function not in (None, "sum", "mean", "max", "min") or function in scope.functions:
+            offer = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
+            raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=offer)
+        if function is None:
+            _require_list(node)
+
+        def item_of(inner: Scope) -> Expr:
+            item = self.expression(body, inner)
+            return item if function is None else numeric(item)
+
+        turns = self.turns(node, scope, item_of)
+        items = [item for _, item in turns]
+        if not items:
+            if function is None:
+                return filled(0, 0, 1)
+            if function == "sum":
+                return as_expr(0)
+            raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
+        inner = turns[0][0].loop
+        if inner is not None and inner is not scope.loop:
+            return _combined(node, items[0], inner, scope.loop)
+        return _unrolled_list(node, turns) if function is None else _unrolled_combination(function, items)
+
+
+def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
+    shapes = [item.shape for item in items if not _is_zero(item)]  # an empty sum is 0, in any shape
+    for shape in shapes:
+        if shape.dims != shapes[0].dims:
+            raise CvxError(f"`{function}` combines items of one shape, but has {shapes[0]} and {shape}")
+    if function in ("max", "min"):
+        extreme = Maximum if function == "max" else Minimum
+        return extreme(*items) if len(items) > 1 else items[0]
+    total = Sum(items, [1] * len(items))
+    return total if function == "sum" else folded(total) / len(items)
+
+
+def _is_zero(x: Expr) -> bool:
+    return isinstance(x, Constant) and x.shape.is_scalar and x.equals(0)
+
+
+def _steps(node: tree.Loop) -> Iterator[tree.Clause]:
+    """The clauses, with `if a and b` as two, so that b is tested only where a holds."""
+    for clause in node.clauses:
+        conditions = [clause.children[0]]
+        while clause.index is None and tree.is_operation(conditions[0], "and"):
+            conditions[:1] = conditions[0].children
+        yield from (tree.Clause(clause.span, (one,), clause.index) for one in conditions)
+
+
+def _require_list(node: tree.Loop) -> None:
+    first, *rest = node.clauses
+    if any(clause.index for clause in rest):
+        depends = any(use.name == first.index for use in free_names(rest[0]))
+        if len(rest) > 1 or depends:
+            raise _ambiguous_list()
+
+
+def _ambiguous_list() -> CvxError:
+    return CvxError(
+        "a list over several indices is a matrix, so it needs two independent ranges, scalar items and no `if`",
+        help="for one long vector, nest the lists: `[[e for j in 1:i] for i in 1:n]`",
+    )
+
+
+def _unrolled_list(node: tree.Loop, turns: list[tuple[Scope, Expr]]) -> Expr:
+    items = [item for _, item in turns]
+    if sum(bool(clause.index) for clause in node.clauses) == 1:
+        return blocks([[item] for item in items])
+    if not all(item.shape.is_scalar for item in items):
+        raise _ambiguous_list()
+    across = sum(inner.indices[-2] is turns[0][0].indices[-2] for inner, _ in turns)
+    return blocks([items[at : at + across] for at in range(0, len(items), across)])
+
+
+def _combined(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+    counts = np.bincount(inner.turns_of(outer), minlength=outer.count) if outer else np.array([inner.count])
+    if node.function is None:
+        return _listed(item, inner, outer, counts)
+    if node.function != "sum" and not counts.all():
+        raise CvxError(f"`{node.function}` needs at least one item, but for some turns of the outer loop it has none")
+    if node.function in ("max", "min"):
+        extreme = LoopExtreme([lift(item, inner)], item.shape, inner, outer)
+        extreme.called = node.function
+        return extreme
+    total = _summed(item, inner, outer)
+    if node.function == "sum":
+        return total
+    ones = lift(as_expr(1), inner)
+    return folded(total) / (folded(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
+
+
+def _listed(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
+    """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer turn."""
+    if outer and np.ptp(counts):
+        raise Varies(outer)
+    if not inner.index or inner.parent is outer:
+        return Listing(lift(item, inner), inner, outer, None)
+    row_lengths = np.bincount(inner.parent_turns)
+    if outer and np.ptp(row_lengths):
+        raise Varies(outer)
+    if not item.shape.is_scalar:
+        raise _ambiguous_list()
+    return Listing(lift(item, inner), inner, outer, int(row_lengths[0]))
+
+
+def _summed(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+    if outer is None and type(item) is Times and item.is_linear:
+        weights = item.operands[0]
+        if item.factor.loop and weights.shape.is_scalar and not item.shape.is_scalar:
+            return Combination([lift(weights, inner), item.factor], item.shape, inner, None)
+    return LoopSum([lift(item, inner)], item.shape, inner, outer)

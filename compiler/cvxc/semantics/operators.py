@@ -1,0 +1,189 @@
+"""The meaning of each operator. Products are normalised here, so that no large intermediate is ever built."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import TypeGuard
+
+import numpy as np
+
+from cvxc.atoms.exponential import Exp, Log
+from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
+from cvxc.atoms.power import power
+from cvxc.base.diagnostics import CvxError, did_you_mean, shorten
+from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.model.cells import numeric, require_readable
+from cvxc.model.data_functions import Pointwise
+from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
+from cvxc.model.nodes.gather import Join, as_column, filled, transpose
+from cvxc.model.printing.show import describe
+from cvxc.model.text import Level
+from cvxc.semantics.values import same_at_each_turn
+
+
+def multiply(left: Expr, right: Expr) -> Expr:
+    if left.shape.is_scalar or right.shape.is_scalar:
+        return Times(left, right)
+    if left.shape.cols.size != right.shape.rows.size:
+        raise _mismatch(left, right)
+    product = Product(left, right)
+    if _is_diagonal(right):
+        return Times(left, transpose(as_column(right.args[0])))
+    if _is_diagonal(left):
+        return Times(as_column(left.args[0]), right)
+    return _regrouped(product) or product
+
+
+def _regrouped(product: Product) -> Expr | None:
+    """A constant times a weighted constant, with the two constants brought together."""
+    left, right = product.args
+    length = left.shape.cols.size
+    if isinstance(right, Constant) and _is_weighted_constant(left):
+        first, second, weights, inner_axis = left.factor, right, left.operands[0], (1, length)
+    elif isinstance(left, Constant) and _is_weighted_constant(right):
+        first, second, weights, inner_axis = left, right.factor, right.operands[0], (length, 1)
+    else:
+        return None
+    if weights.shape.is_scalar:  # (w*A)*B is w*(A*B)
+        return Times(weights, first @ second)
+    is_dense = not (is_sparse(first.data) or is_sparse(second.data))
+    if weights.shape.dims == inner_axis and is_dense and not product.loop:
+        return Sandwich(first, as_column(weights), second)
+    return None
+
+
+def _is_weighted_constant(x: Expr) -> TypeGuard[Times]:
+    return type(x) is Times and x.is_linear and x.factor.shape.dims == x.shape.dims
+
+
+def _is_diagonal(x: Expr) -> bool:
+    return isinstance(x, Diagonal) and not x.shape.is_vector
+
+
+def _mismatch(left: Expr, right: Expr) -> CvxError:
+    a, b = describe(left, Level.ATOMIC), describe(right, Level.ATOMIC)
+    a_flipped, b_flipped = _flipped(a), _flipped(b)
+    offer = ""
+    if left.shape.dims == right.shape.dims:
+        product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
+        kind = "inner" if left.shape.is_vector else "matrix"
+        offer = f"write `{product}` for the {kind} product, or `{a}.*{b}` entry by entry"
+    elif left.shape.rows.size == right.shape.rows.size:
+        offer = f"did you mean `{a_flipped}*{b}`?"
+    elif left.shape.cols.size == right.shape.cols.size:
+        offer = f"did you mean `{a}*{b_flipped}`?"
+    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=offer)
+
+
+def _flipped(text: str) -> str:
+    return text.removesuffix("'") if text.endswith("'") else text + "'"
+
+
+def simplified(node: Expr) -> Expr:
+    """trace(A*X) without the product."""
+    if isinstance(node, Trace) and isinstance(product := node.args[0], Product) and product.is_linear:
+        left, right = product.args
+        return Dot(transpose(left), right) if isinstance(left, Constant) else Dot(transpose(right), left)
+    return node
+
+
+def divide(left: Expr, right: Expr) -> Expr:
+    if not (left.shape.is_scalar or right.shape.is_scalar):
+        offer = "write `a./b` to divide entry by entry, or `solve(A, b)` for a linear system"
+        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=offer)
+    return Quotient(left, right)
+
+
+def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
+    if not entrywise and not base.shape.is_vector:
+        inverts = isinstance(exponent, Constant) and exponent.equals(-1)
+        offer = (
+            "write `inv(A)` for the inverse, or `A.^-1`" if inverts else "write `A*A` for the matrix product, or `A.^2`"
+        )
+        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{offer} entry by entry")
+    if not isinstance(exponent, Constant):
+        if isinstance(base, Constant) and base.extremes[0] > 0:
+            return Exp(Log.of(base) * exponent)
+        raise CvxError("a power with variables in its exponent needs a positive constant base")
+    if isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2)):
+        return Pointwise("^", _power, [base, exponent], "{}.^{}", Level.POWER)
+    if not exponent.shape.is_scalar:
+        x, p = (describe(side, Level.ATOMIC) for side in (base, exponent))
+        is_paired = base.shape.dims == exponent.shape.dims == (base.shape.size, 1)
+        loop = f"`[{x}[i]^{p}[i] for i in 1:{base.shape.size}]`" if is_paired else "a loop over the entries"
+        raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=f"write {loop}")
+    return power(base, float(same_at_each_turn(exponent).data.item()))
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if ((base < 0) & (exponent % 1 != 0)).any():
+        raise CvxError("a fractional power needs a nonnegative argument")
+    if ((base == 0) & (exponent < 0)).any():
+        raise CvxError("this divides by zero")
+    return base**exponent
+
+
+_COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+
+
+def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
+    """A comparison as a value, and a warning if it looks for text that is not there."""
+    if symbol not in _COMPARISONS:
+        raise CvxError(f"`{symbol}` can only be a constraint", help="to test data, write `lambda_min(A - B) >= 0`")
+    texts = [side for side in (left, right) if isinstance(side, Constant) and side.data.dtype == object]
+    warning = ""
+    for side in texts:
+        require_readable(side)
+    if len(texts) == 2 and symbol in ("==", "!="):
+        warning = _absent_word(*sorted(texts, key=lambda side: side.size))
+    else:
+        left, right = numeric(left, infinite=True), numeric(right, infinite=True)
+    return Pointwise(symbol, _COMPARISONS[symbol], [left, right], f"{{}} {symbol} {{}}", Level.COMPARISON), warning
+
+
+def _absent_word(word: Constant, column: Constant) -> str:
+    searches_column = word.size == 1 and column.size > 1 and not column.loop
+    if not searches_column or (column.data == word.data).any():
+        return ""
+    warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"'
+    levels = [cell for cell in column.data.flat if isinstance(cell, str)]
+    offer = did_you_mean(word.data.item(), levels).replace("`", '"')
+    return f"{warning}; {offer}" if offer else warning
+
+
+def logical(symbol: str, *args: Expr) -> Expr:
+    for arg in args:
+        if isinstance(arg, Constant) and arg.data.dtype != bool:
+            raise CvxError(f"`{symbol}` needs true or false, as a comparison gives", help="write `x != 0` for a number")
+    function = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}[symbol]
+    return Pointwise(symbol, function, args, "not {}" if symbol == "not" else f"{{}} {symbol} {{}}", Level.LOGIC)
+
+
+def join(rows: Sequence[Sequence[Expr]], zeros: set[tuple[int, int]]) -> Expr:
+    """A matrix literal. Where a 1×1 does not fit, the literal zeros at `zeros` take the size of their blocks."""
+    blocks = [list(row) for row in rows]
+    if len(blocks) == 1 == len(blocks[0]):
+        return blocks[0][0]
+    if not all(isinstance(block, Constant) for row in blocks for block in row):
+        blocks = [[numeric(block) for block in row] for row in blocks]
+    try:
+        return Join(blocks)
+    except CvxError:
+        if not zeros:
+            raise
+    sized = [[block for j, block in enumerate(row) if (i, j) not in zeros] for i, row in enumerate(blocks)]
+    is_grid = len({len(row) for row in blocks}) == 1
+    widths = [sum(block.shape.cols.size for block in row) for row in sized]
+    widest = max(widths)
+    for i, j in zeros:
+        height = sized[i][0].shape.rows.size if sized[i] else 1
+        if is_grid:
+            column = [row[j] for k, row in enumerate(blocks) if (k, j) not in zeros]
+            width = column[0].shape.cols.size if column else 1
+        else:
+            width = max(widest - widths[i], 1)
+        blocks[i][j] = filled(0, height, width)
+    return Join(blocks)

@@ -1,0 +1,127 @@
+"""Data as constants, and the check of a parameter against its declaration."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxc.base import limits
+from cvxc.base.diagnostics import CvxError, did_you_mean, listing
+from cvxc.data.table import Table
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.model import definite, shapes
+from cvxc.model.cells import as_matrix, numeric
+from cvxc.model.nodes.expression import Constant, stacked
+from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.variable import ATTRIBUTES, SYMMETRIC
+from cvxc.model.shapes import Axis, Shape
+from cvxc.syntax import tree
+
+FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the largest
+_SYNONYMS = {"nonnegative": "nonneg", "positive": "nonneg", "pos": "nonneg", "semidefinite": "psd"}
+
+
+def from_table(table: Table) -> Constant:
+    values, family = table.values, None
+    limits.ENTRIES.check(values.size, subject=table.file or "the data")
+    if values.ndim == 3:
+        family, values = values.shape, values.reshape(values.shape[0] * values.shape[1], values.shape[2])
+    elif values.ndim < 2:
+        values = values.reshape(-1, 1)
+    names = table.row_names, table.column_names
+    axes = [
+        Axis(size) if along is None else shapes.named(along) for size, along in zip(values.shape, names, strict=True)
+    ]
+    result = Constant(values if is_sparse(values) else values[None], Shape(*axes))
+    result.file, result.family, result.may_be_row = table.file or "", family, table.values.ndim == 1
+    return result
+
+
+def attribute_names(written: Sequence[tree.Name]) -> list[str]:
+    for one in written:
+        if one.name in ("integer", "binary", "boolean"):
+            offer = "relax it to a bound such as `0 <= x <= 1`, and round in an output"
+            raise CvxError(
+                f"`{one.name}` is not an attribute, because whole numbers are not a convex set", one.span, help=offer
+            )
+        if one.name not in ATTRIBUTES:
+            # With the underscore it is a near miss of the attribute, which is then offered.
+            misspelt = f"{_SYNONYMS[one.name]}_" if one.name in _SYNONYMS else one.name
+            offer = did_you_mean(misspelt, ATTRIBUTES)
+            fallback = f"the attributes are {listing(ATTRIBUTES)}; separate several names with commas"
+            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=offer or fallback)
+    return list(dict.fromkeys(one.name for one in written))
+
+
+def oriented(value: Constant, name: str, count: int) -> tuple[Constant, list[Axis]]:
+    """The data in the form that `count` declared sizes ask for, and the axes that they stand for."""
+    if (count == 3) != bool(value.family):
+        found = f"a family of {value.family[0]} matrices" if value.family else value.shape
+        sizes = "sizes" if count > 1 else "size"
+        raise CvxError(f"`{name}` is declared with {count} {sizes}, but its data is {found}")
+    if value.family:
+        return value, [Axis(size) for size in value.family]
+    matrix = as_matrix(value)
+    if count == 1 and not matrix.shape.is_vector:
+        raise CvxError(f"`{name}` is declared as a vector, but its data is {matrix.shape}")
+    matrix = transpose(matrix) if count == 1 and matrix.shape.is_row else matrix
+    assert isinstance(matrix, Constant)
+    return matrix, [matrix.shape.rows, matrix.shape.cols][:count]
+
+
+def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
+    """The data, after a check that it has the attribute. For `psd` and `nsd`, rounding is mended."""
+    is_sign = attribute in ("nonneg", "nonpos")
+    number = numeric(value, infinite=is_sign)
+    assert isinstance(number, Constant)
+    if not is_sign and not value.family:
+        shapes.require_square(number.shape, attribute)
+    matrices = list(number.matrix.reshape(value.family)) if value.family else [number.matrix]
+    if attribute not in SYMMETRIC:
+        for at, matrix in enumerate(matrices):
+            if offender := _first_offender(matrix, attribute):
+                i, j = offender
+                entry = f"[{at + 1}][{i + 1}, {j + 1}]" if value.family else number.shape.entry(i, j)
+                raise CvxError(f"`{name}` is declared `{attribute}`, but `{name}{entry}` is {matrix[i, j]:g}")
+        return value
+    matrices = [_symmetric_part(matrix, name, attribute) for matrix in matrices]
+    warning = "" if attribute == "symmetric" else _clip_rounding(matrices, name, attribute)
+    result = Constant(matrices[0] if is_sparse(matrices[0]) else np.concatenate(matrices)[None], number.shape)
+    result.file, result.family, result.warning = value.file, value.family, warning
+    result.semidefinite = attribute == "psd" and not value.family
+    return result
+
+
+def _first_offender(matrix: Array | Sparse, attribute: str) -> tuple[int, int] | None:
+    """The first entry that has the wrong sign, or that should be zero."""
+    if attribute == "nonneg":
+        rows, cols = (matrix < 0).nonzero()
+    elif attribute == "nonpos":
+        rows, cols = (matrix > 0).nonzero()
+    else:
+        rows, cols = matrix.nonzero()
+        outside = {"diagonal": rows != cols, "lower_triangular": rows < cols, "upper_triangular": rows > cols}
+        rows, cols = rows[outside[attribute]], cols[outside[attribute]]
+    return (rows[0], cols[0]) if len(rows) else None
+
+
+def _symmetric_part(matrix: Array | Sparse, name: str, attribute: str) -> Array | Sparse:
+    forgiven = 0 if attribute == "symmetric" else FORGIVEN
+    if abs(matrix - matrix.T).max() > forgiven * abs(matrix).max():  # the full test, which may refuse it
+        definite.symmetrised(stacked(matrix) if is_sparse(matrix) else matrix, f"parameter {name} {attribute}")
+    return (matrix + matrix.T) / 2
+
+
+def _clip_rounding(matrices: list[Array | Sparse], name: str, attribute: str) -> str:
+    """Replaces each matrix that is semidefinite only up to rounding, and gives a warning if there is one."""
+    warning, sign = "", -1 if attribute == "nsd" else 1
+    for at, matrix in enumerate(matrices):
+        if definite.is_semidefinite(sign * matrix):
+            continue
+        least, greatest = definite.eigenvalue_range(sign * matrix)
+        if least < -FORGIVEN * greatest:
+            raise CvxError(f"`{name}` is declared `{attribute}`, but it has the eigenvalue {sign * least:.3g}")
+        matrices[at] = sign * definite.clipped_power(sign * matrix, 1)
+        warning = f"`{name}` has the eigenvalue {sign * least:.3g}, which was taken for rounding and clipped to zero"
+    return warning

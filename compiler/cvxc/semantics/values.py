@@ -1,0 +1,66 @@
+"""What the checker needs to know of a constant, and the reasons why it may have to wait or start again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
+from cvxc.model.atom import Setting
+from cvxc.model.cells import numeric
+from cvxc.model.nodes.expression import Constant, Loop, stacked
+from cvxc.model.text import scalar
+
+
+class Varies(Exception):
+    """A shape or a setting changes from turn to turn, so the loop must be unrolled."""
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+
+
+class Unavailable(CvxError):
+    """A value that cannot be had yet. It is an error only in the objective and the constraints."""
+
+    def kept(self) -> Unavailable:
+        """A copy to store or to raise again. A traceback would hold all derived data until a full collection."""
+        return type(self)(diagnostic_of(self).message, diagnostic_of(self).span, help=diagnostic_of(self).help)
+
+
+class NeedsPoint(Unavailable):
+    """It needs the values of the variables."""
+
+
+class Absent(Unavailable):
+    """It needs a declared parameter that has no data."""
+
+
+class Unsized(Unavailable):
+    """It needs the inferred variable, whose size is not known yet."""
+
+
+def same_at_each_turn(x: Constant) -> Constant:
+    if x.loop is None:
+        return x
+    if (x.data != x.data[:1]).any():
+        raise Varies(x.loop)
+    return Constant(x.data[:1], x.shape)
+
+
+def setting_value(x: Constant, rule: Setting, what: str) -> Any:
+    """A constant as the number, text or vector that a setting asks for."""
+    fixed = same_at_each_turn(x)
+    value: Any = None
+    if fixed.data.dtype != object:
+        numeric(fixed, infinite=True)
+    if rule.kind == "vector" and fixed.shape.is_vector and fixed.data.dtype != object:
+        value = stacked(fixed.data).ravel().astype(float)
+    elif fixed.shape.is_scalar:
+        value = fixed.data.item()
+    if value is None or not rule.accepts(value):
+        found = shorten(scalar(value)) if np.isscalar(value) else fixed.shape
+        raise CvxError(f"{what} must be {rule.requirement()}, not {found}")
+    if rule.kind == "vector" or isinstance(value, str):
+        return value
+    return float(value) if rule.kind == "number" else int(value)

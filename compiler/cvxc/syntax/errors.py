@@ -1,0 +1,117 @@
+"""Syntax errors in words, with the spelling that was probably meant."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Set
+
+from cvxc.base.diagnostics import CvxError, Source, Span, did_you_mean, listing, shorten
+from cvxc.syntax.lines import ENDS_VALUE, OBJECTIVES, STARTS_VALUE, Word
+
+_STATEMENT_WORDS = ("minimize", "maximize", "variable", "parameter", "output", "function")
+_RESERVED = {"FOR", "IN", "IF", "AND", "OR", "NOT", "END", "CLOSE", *OBJECTIVES, *map(str.upper, _STATEMENT_WORDS)}
+_RESERVED |= {"VARIABLES", "PARAMETERS"}
+_ABBREVIATIONS = {"min": "minimize", "max": "maximize", "var": "variable", "param": "parameter", "st": "subject to"}
+
+# What to write for text that holds a character the language lacks. Each pattern is matched at that character.
+_HABITS = (
+    (r"\.T\b", "the transpose is written `A'`"),
+    (r"\.'", "the transpose is written `A'`"),
+    (r"\.\.|…", "a range is written `1:n`, and a sum over it `sum(x[i] for i in 1:n)`"),
+    (r"\.[^\W\d]", "functions are called by their bare name, as in `sum(x)` and `rows(A)`"),
+    (r"\|\||[‖∥]", "a norm is written `norm2(x)`, `norm1(x)` or `norm_inf(x)`"),
+    (r"\|", "an absolute value is written `abs(x)`, and a logical or is `or`"),
+    (r"⁻¹", "an inverse is written `inv(A)`"),
+    (r"[¹²³⁰⁴-⁹ⁿ⁻]", "a power is written `x^2`"),
+    (r"[Σ∑]", "a sum is written `sum(x)` or `sum(x[i] for i in 1:n)`"),
+    (r"√", "a root is written `sqrt(x)`"),
+    (r"∞", "infinity is written `inf`"),
+    (r"[∈∀]", "a loop is written `x[i] >= 0 for i in 1:n`, and a cone `(t, x) in soc`"),
+    (r"[·⋅∙∗]", "a product is written `a*b`, and an inner product `x'*y`"),
+    (r"[⊙∘]", "the entrywise product is written `x.*y`"),
+    (r"[⟨〈]", "an inner product is written `x'*y` or `dot(x, y)`"),
+    (r"÷", "a quotient is written `a/b`"),
+    (r"[–—‐‑]", "this is a dash; the minus sign is `-`"),
+    (r"[≻≺]", "a matrix inequality is written `A >> B`, and is not strict"),
+    (r"[′⊤`´]", "the transpose is written `A'`"),
+    (r"%", "a comment starts with `#`, and a remainder is `mod(a, b)`"),
+    (r"[{}]", "brackets are `( )`, and an index is written `x[i]`"),
+    (r"&", "a logical and is `and`"),
+    (r"~=", "the test for unequal values is `a != b`"),
+    (r"[~!]", "a logical not is `not`"),
+    (r"\\", "a linear system is solved by `solve(A, b)`, and a line goes on after an operator without any mark"),
+    (r"[\"“”]", "this text is never closed"),
+    (r"‘", 'text goes in double quotes: `"age"`'),
+)
+
+
+def stray_character(source: Source, position: int) -> CvxError:
+    character = source.text[position]
+    offer = next((offer for pattern, offer in _HABITS if re.compile(pattern).match(source.text, position)), "")
+    shown = f"`{character}`" if character.isprintable() else unicodedata.name(character, f"U+{ord(character):04X}")
+    return CvxError(f"the character {shown} has no meaning here", Span(source, position, position + 1), help=offer)
+
+
+def unexpected(statement: list[Word], at: int, accepted: Set[str]) -> CvxError:
+    """The error for word `at` of a statement, whose last word is its stop."""
+    found = statement[at]
+    what = "the end of the statement" if found.type == "_STOP" else f"`{shorten(found)}`"
+    message = f"expected {_expectation(accepted)}, but found {what}"
+    return CvxError(message, found.span, help=_offer(statement, at, accepted))
+
+
+def _expectation(accepted: Set[str]) -> str:
+    if "VARIABLE" in accepted:
+        return "a statement"
+    if "NUMBER" in accepted:
+        return "a value"
+    words = {"NAME": "a name", "SIGN": "an operator", "EQUALS": "`=`", "IN": "`in`", "COMMA": "`,`", "RPAR": "`)`"}
+    words |= {"RSQB": "`]`", "_STOP": "the end of the statement"}
+    if "SIGN" in accepted:
+        accepted = accepted - {"EQUALS"}
+    return listing([text for kind, text in words.items() if kind in accepted], "or") or "`(`"
+
+
+def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
+    first, found, before = statement[0], statement[at], statement[at - 1] if at else None
+    after = statement[min(at + 1, len(statement) - 1)]
+    for name, sign in ((found, after), (before, found)):
+        if name is not None and name.kind in _RESERVED and sign.type == "EQUALS":
+            return f"`{name}` is a reserved word; choose another name"
+    if before is not None and {"EQUALS", "COMPARE"} in ({before.type, found.type}, {found.type, after.type}):
+        return "the comparisons are `<=`, `>=` and `==`"
+    if found.type == "EQUALS" and before is not None:
+        if "IN" in accepted:
+            return "a loop is written `for i in 1:n`"
+        return "an equality is written `==`; a single `=` gives a name to an expression"
+    if found.type == "FOR":
+        return "`for` follows a constraint, or stands inside `sum(...)`, `mean(...)`, `max(...)`, `min(...)` or `[...]`"
+    if found.type == "IN":
+        return "a bound is written `0 <= x <= 1`, and a cone `(t, x) in soc`"
+    if found.kind in OBJECTIVES and before is not None and before.type == "LABEL":
+        return "an objective takes no label"
+    if found.kind in _RESERVED and "NAME" in accepted and "VARIABLE" not in accepted:
+        return f"`{found}` is a reserved word; choose another name"
+    if found.type == "TRANSPOSE":
+        return 'text goes in double quotes: `"age"`'
+    if before is None:
+        is_operator = found.type in ("TIMES", "COMPARE")
+        return "to continue a statement, end the line before with the operator" if is_operator else ""
+    if before.type == "TIMES" and found.type == "TIMES":
+        return "a comment starts with `#`" if found == "/" else "a power is written `x^2`"
+    if found.type == "COMMA" and found.bracket is None:
+        return "separate statements with `;` or a new line, and write a loop as `x[i] >= 0 for i in 1:n`"
+    if found.type == "RSQB" and before.type in ("SEMICOLON", "COMMA"):
+        return f"remove the last `{before}`"
+    if "COLON" in (found.type, before.type) and found.bracket is not None:
+        return "a range has both its ends, as in `x[2:end]`"
+    if before.type in ENDS_VALUE and found.type in STARTS_VALUE:
+        if at == 1 and first.type == "NAME":
+            if first.lower() in _ABBREVIATIONS:
+                return f"did you mean `{_ABBREVIATIONS[first.lower()]}`?"
+            if offer := did_you_mean(first, (*_STATEMENT_WORDS, "subject to")):
+                return offer
+        if "TIMES" in accepted:
+            return "a product needs its `*`, as in `2*x` and `A*x`"
+    return ""

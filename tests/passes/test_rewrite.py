@@ -1,0 +1,358 @@
+"""Textbook spellings are accepted and keep their value and shape; near misses are refused."""
+
+import re
+
+import numpy as np
+import pytest
+from support import assert_same_program, checked, optimum, refusal, value_at
+
+from cvxc.model.convexity import CONCAVE, CONVEX
+from cvxc.passes.rewrite import rules as spellings
+
+rng = np.random.RandomState(0)
+A = rng.randn(4, 3)
+DATA = {"A": A, "P": A.T @ A, "a": rng.randn(3), "w": rng.uniform(0.5, 2, 3), "C": rng.uniform(0.5, 2, (3, 2))}
+DATA["prob"] = [0.3, 0, 0.7]
+VARIABLES = {  # each with its shape and attribute
+    **dict.fromkeys("st", ((1, 1), "")),
+    **dict.fromkeys("uv", ((1, 1), "nonneg")),
+    **dict.fromkeys("xy", ((3, 1), "")),
+    **dict.fromkeys("pq", ((3, 1), "nonneg")),
+    "m": ((1, 1), "nonpos"),
+    "L": ((3, 2), ""),
+    "Q": ((3, 2), "nonneg"),
+    "M": ((3, 3), "symmetric"),
+}
+
+# A spelling may follow definitions, which end in `;`.
+CONVEX_SPELLINGS = """
+x.*x
+L.*L
+(2*x).*(x/3)
+(x - a).*w.*(x - a)
+(x - a).*(2*x + 1)
+r = A*x - 1; r.*r
+s*s
+norm2(x)^2
+(3*norm2(x - a))^2
+n = norm(x); n^2
+n = norm(x); n*n
+norm2(L, dim=1).^2
+x'*x
+x'*x/2
+-x'*(-x)
+dot(x, x)
+dot(L, L)
+x'*P*x
+0.5*x'*P*x
+x'*(P*x)
+(P*x)'*x
+dot(x, P*x)
+(x - a)'*P*(x - a)
+(a - x)'*P*(a - x) + a'*x
+x'*A'*A*x
+x'*diag(w)*x
+(A*x - 1)'*(A*x - 1)
+r = x - a; g = P*r; r'*g
+r = x'; r*P*r'
+x'*(x + a)
+(x - a)'*(x + a)
+x'*x - 2*x'*y + y'*y
+s^2 + s*t + t^2
+t*s + t^2 + s*s
+2*(s^2 - s*t) + t^2 + abs(s)
+s^2 - 2*s*t + t^2
+2*s^2 - s^2
+(s + t)*(s - t) + 2*t^2
+x.^2 + x.*y + y.^2
+L.^2 - L.*Q + Q.^2
+w.*x.^2 + w.*x.*y + w.*y.^2
+sum(x.^2) - sum(x)^2/3
+exp(s^2 + s*t + t^2)
+trace(L*L')
+trace(L'*L)
+2*trace((L - C)'*(L - C))
+trace(L'*P*L)
+trace(M*M) + 0*s
+sum(x[i]*x[j]*P[i, j] for i in 1:3, j in 1:3)
+sum(P[i, j]*x[i]*x[j] for i in 1:3, j in 1:3)/2 - sum(x)
+sum(x[i]*sum(P[i, j]*x[j] for j in 1:3) for i in 1:3)
+sum(L[:, k]'*P*L[:, k] for k in 1:2)
+sum(x[i]^2 + x[i]*y[i] + y[i]^2 for i in 1:3)
+[x[i]^2 - x[i]*x[i+1] + x[i+1]^2 for i in 1:2]
+abs(x).^3
+max(0, 1 - x).^2
+sum_squares(neg(x))
+hinge(x).^1.5
+pos(abs(x) - 0.5)
+max(abs(L) - w, 0)
+sqrt(sum_squares(x))
+sum_squares(x)^0.5
+sqrt(x'*x)
+sqrt(x'*P*x)
+sqrt(2*quad_form(x, P) + s^2)
+sqrt(s^2 + 1)
+sqrt(1 + 4*(s - 1)^2 + t^2)
+sqrt(s^2 + 2*s + 2)
+sqrt(s^2 + s*t + t^2)
+sqrt(x.^2 + 1)
+sqrt(x.^2 + w + s^2)
+sqrt(x'.^2 + w')
+sqrt(L.^2 + Q.^2)
+sqrt(L.^2 + w)
+sqrt(L.^2 + x.^2 + C[1, :])
+sqrt(sum(C.*L.^2 + sum_squares(L, dim=2), dim=1))
+sqrt(sum(x.^2))
+sqrt(sum(w.*x.^2))
+sqrt(w'*x.^2)
+sqrt(mean((A*x - 1).^2))
+sqrt(sum(L.^2, dim=1))
+sqrt(sum(L.^2, dim=2) + 1)
+sqrt(sum(L.^2 + Q.^2, dim=2))
+sqrt(sum_squares(L, dim=1) + 1)
+sqrt(sum_squares(x) + w)
+sqrt(sum(x[i]^2 for i in 1:3))
+sqrt(sum((x[i] - x[j])^2 for i in 1:3, j in i+1:3))
+sqrt(sum(sum_squares(L - i) for i in 1:2, j in i+1:3))
+sqrt(sum(L[:, k].^2 for k in 1:2))
+sum(sqrt(x[i]^2 + w[i]) for i in 1:3)
+sum(sqrt(x[i]^2 + x[i]*y[i] + y[i]^2) for i in 1:3)
+e = s^2; f = e + 1; sqrt(f)
+log(1 + exp(s))
+log(exp(-a.*x) + 1)
+log1p(exp(x))
+log(2 + 3*exp(L))
+e = exp(x); log(1 + e)
+log(exp(s) + exp(t))
+log(exp(x) + exp(y) + w.*exp(s) + 1)
+log(exp(L) + exp(x))
+log(sum(exp(x)))
+log(mean(exp(x)))
+log(1 + sum(exp(x)))
+log(w'*exp(x))
+log(sum(exp(L), dim=2))
+log(sum(exp(L), dim=1)/2)
+log(sum(w[i]*exp(x[i]) for i in 1:3))
+log(sum(exp(x[i] - x[j]) for i in 1:3, j in 1:2))
+log(sum(exp(x[i] - x[j]) for i in 1:3, j in i+1:3))
+log(sum(exp(L[:, k]) for k in 1:2))
+sum(log(sum(exp(x[j]) for j in 1:i)) for i in 1:3)
+sum(log(1 + exp(-a[i]*x[i])) for i in 1:3)
+-log(sigmoid(x))
+-log(1 - 1/(1 + exp(-s)))
+-log(exp(s)/(1 + exp(s)))
+p.*log(p)
+log(Q).*Q*2
+p'*log(p)
+dot(log(p), p)
+(1 - u/9)*log(1 - u/9)
+p.*log(2*p)
+p.*log(p./w)
+p.*log(p./q)
+p'*log(p./q)
+3*u*log(u/v)
+p.*log(p/u)
+prob.*log(prob./q)
+sum(p[i]*log(p[i]/q[i]) for i in 1:3)
+sum(w[i]*p[i]*log(p[i]) for i in 1:3)
+sum(p[i]*log(p[i]/w[i]) for i in 1:3)
+p.*exp(p)
+2/u
+w./p
+1/Q
+-1/m
+1/(u*v)
+1/u^2
+1/sqrt(u)
+s^2/u
+(s - 1)^2/(2*u + 1)
+-s^2/m
+x.^2./p
+x.^2/u
+s^2./p
+x.^2./Q
+L.^2./Q
+L.^2./p
+x'*x/u
+x'*P*x/u
+(s^2 + 1)/u
+s*s/u
+sum(x[i]^2/p[i] for i in 1:3)
+trace(inv(M))
+2*trace(inv(M + P))
+N = inv(M); trace(3*N)
+trace(P*inv(M))
+trace(L'*inv(M)*L)
+x'*inv(M)*x
+a'*inv(M)*a
+(x - a)'*inv(M)*(x - a)/2
+sum(A[i, :]*inv(M)*A[i, :]' for i in 1:4)
+log(det(inv(M)))
+det(M)^(-1/3)
+"""
+CONCAVE_SPELLINGS = """
+s*(1 - s)
+(x + 1).*(2 - x)
+-x'*P*x
+x'*(-P)*x
+s*t - s^2 - t^2
+sqrt(1 - s*s/9)
+-p.*log(p)
+p.*log(q./p)
+p.*log(1./p)
+sqrt(u*v)
+sqrt(2*u*(v + 1))
+(u*v)^0.5
+sqrt(p.*q)
+sqrt(Q*u)
+log(u*v)
+1/m
+log(det(M))
+d = det(M + P); 2*log(3*d)
+det(M)^(1/3)
+det(M)^(1/5)
+sqrt(det(M[1:2, 1:2]))
+trace(sqrtm(M))
+sum(log(det(M + k*P)) for k in 1:2)
+"""
+NEAR_MISSES = """
+s*t
+x.*y
+x'*y
+x'*[1, 0, 0; 0, -1e-9, 0; 0, 0, 1]*x
+s^2 + 2.001*s*t + t^2
+s*s*s
+x[1]*x[2]
+x.*x[3:-1:1]
+trace(L[1:2, :]*L[1:2, :])
+sum(x[i]*x[j] for i in 1:3, j in i+1:3)
+a.*x.*x.*[1; -1; 1]
+sqrt(s^2 - 1)
+sqrt(s^2 - t^2)
+sqrt(s^2 + t)
+sqrt(s^2 + 2*s)
+sqrt(sum_squares(x) + abs(s))
+sqrt(s*t)
+sqrt(u*v*u)
+log(1 - exp(s) + exp(t))
+log(exp(s) + t)
+log(1 + s^2)
+log([1, -1, 1]*exp(x))
+u*log(v)
+u*log(u)^2
+s*log(s/t)
+u*log(u/v + 1)
+s*exp(s)
+1/s
+s^2/t
+s/u
+u/v
+(s^2 - 1)/u
+s^3
+s^-1
+det(M)
+det(M)^(1/2)
+x'*inv(M)*y
+trace(diag([1; -1; 1])*inv(M))
+inv(M)[1, 2]
+"""
+
+
+def model(line, rest="", point=None):
+    """The spelling under the name `result`, after the variables that it uses, or after their values."""
+    *definitions, last = re.split(r"; (?![^[]*\])", line)
+    used = [name for name in VARIABLES if re.search(rf"\b{name}\b", line)]
+    head = [] if point else [f"variable {name}{VARIABLES[name][0]} {VARIABLES[name][1]}" for name in used]
+    return "\n".join([*head, *definitions, f"result = {last}", rest]), used
+
+
+def random_point(seed):
+    rng, point = np.random.RandomState(seed), {}
+    for name, (shape, attribute) in VARIABLES.items():
+        x = rng.uniform(0.3, 2, shape) * {"nonneg": 1, "nonpos": -1}.get(attribute, rng.choice([-1, 1], shape))
+        point[name] = x @ x.T + np.eye(3) if attribute == "symmetric" else x
+    return point
+
+
+def as_written(line, point):
+    """With numbers for the variables nothing is respelt, and each operation is NumPy's."""
+    if line.startswith("prob"):  # 0·log(0) has no value as it is written
+        return np.array([[k * np.log(k / q) if k else 0] for k, q in zip(DATA["prob"], point["q"].flat, strict=True)])
+    return checked(model(line, point=point)[0], DATA | point).statements.values["result"].array
+
+
+ACCEPTED = [(line, CONVEX) for line in CONVEX_SPELLINGS.strip().splitlines()]
+ACCEPTED += [(line, CONCAVE) for line in CONCAVE_SPELLINGS.strip().splitlines()]
+
+
+@pytest.mark.parametrize(("line", "curvature"), ACCEPTED, ids=[line for line, _ in ACCEPTED])
+def test_spelling_keeps_its_value(line, curvature):
+    found = checked(model(line, "result <= 0" if curvature is CONVEX else "result >= 0")[0], DATA)
+    (constraint,) = found.model.constraints()
+    for point in map(random_point, range(3)):
+        respelt = value_at(constraint.members[0], found.model.variables, point)[0]
+        np.testing.assert_allclose(respelt, as_written(line, point), 1e-9, 1e-11, strict=True)
+    source, used = model(line, f"{'minimize' if curvature is CONVEX else 'maximize'} sum(vec(result))")
+    source += "".join(f"\n{name} == at_{name}" for name in used)
+    data = DATA | {f"at_{name}": point[name] for name in used}
+    assert optimum(source, data) == pytest.approx(as_written(line, point).sum(), 1e-5, 1e-5)
+    assert_same_program(source, data)
+
+
+@pytest.mark.parametrize("line", NEAR_MISSES.strip().splitlines())
+def test_near_miss_is_refused(line):
+    for relation in ("<=", ">="):
+        assert "not convex" in str(refusal(model(line, f"result {relation} 1")[0], DATA))
+
+
+def test_every_rewrite_is_tried_above(monkeypatch):
+    fired = set()
+
+    def watched(rewrite):
+        return lambda node: (result := rewrite(node)) and (fired.add(rewrite) or result)
+
+    every = {rewrite for rewrites in spellings.REWRITES.values() for rewrite in rewrites}
+    monkeypatch.setattr(
+        spellings, "REWRITES", {kind: list(map(watched, one)) for kind, one in spellings.REWRITES.items()}
+    )
+    for line, curvature in ACCEPTED:
+        spellings.respelt(checked(model(line)[0], DATA).statements.values["result"], curvature)
+    assert fired == every
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    {
+        "variable s, t; maximize s + t; s^2 + t^2 <= 3 - s*t": 2,
+        "variable s; minimize s + 4/s; 1 <= s <= 9": 4,
+        "variable s; minimize s^3 - 3*s; s >= 0": -2,
+        "variable s, t; maximize sqrt(s*t); s >= 0; t >= 0; s + t <= 4": 2,
+        "variable s; minimize (s + 1)^2 + 0*s^1.5": 1,
+        "variable s; minimize (s + 1)^2 + s^1.5": 1,
+        "variable s; minimize (s + 1)^2 + 0*s*log(s)": 1,
+        "variable s; minimize (s + 2)^4": 0,
+        "variable s; minimize s + 8*(sqrt(s) + 1)^-1": 5,
+        "variable s; minimize s/4 + sqrt(s)^-2": 1,
+        "variable x(2) nonneg; minimize log_sum_exp(x)^2": np.log(2) ** 2,
+    }.items(),
+)
+def test_signs_and_domains(source, expected):
+    assert optimum(source) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("bound", ["s >= -1", "s[i] >= 1 for i in 1:1", "s >= i for i in 1:2", "s >= t", "s <= 1"])
+def test_only_a_constant_bound_outside_loops_gives_a_sign(bound):
+    assert "sign of `s`" in str(refusal(f"variable s, t; minimize 1/s; {bound}"))
+
+
+def test_bound_in_a_function_that_goes_unused_gives_no_sign():
+    function = "function f(z)\nvariable u\nminimize u\nu >= z; z >= 1\nend"
+    assert "sign of `s`" in str(refusal(f"{function}\nvariable s; unused = f(s); minimize 1/s"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["x[i]*log(x[i]/i)", "i*x[i]*log(i*x[i])", "(x[i] - i)*(x[i] - i)", "sqrt(x[i]^2 + i)", "log(i + exp(x[i]))"],
+)
+def test_spelling_in_a_loop_is_not_unrolled(body):
+    assert len(list(checked(f"variable x(50); {body} <= 1 for i in 1:50").model.constraints())) == 1
