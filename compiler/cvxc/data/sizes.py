@@ -5,22 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from cvxc.base import limits
+from cvxc.base import limits, memory
 from cvxc.base.diagnostics import CvxError
 
-_ALWAYS_FITS = 2**27  # bytes
+_ALWAYS_FITS = 2**27  # bytes; below this, psutil is not worth its import
 
 
 def require_room(file: str, needed: float) -> None:
     """The system may end a process that runs out of memory without a word, and so may a compiled reader."""
-    if needed > _ALWAYS_FITS:
-        import psutil
-
-        if needed > (free := psutil.virtual_memory().available):
-            raise CvxError(
-                f"reading {file} takes about {needed / 1e9:,.1f} GB, "
-                f"over the limit of this machine's free memory, {free / 1e9:.1f} GB"
-            )
+    if needed > _ALWAYS_FITS and needed > (free := memory.available()):
+        raise CvxError(
+            f"reading {file} takes about {memory.gigabytes(needed)}, "
+            f"over the limit of this machine's free memory, {memory.gigabytes(free)}"
+        )
 
 
 def require_entries(file: str, shape: Sequence[int], bytes_each: int = 16) -> None:

@@ -11,6 +11,7 @@ import clarabel
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
+from cvxc.base.memory import gigabytes
 from cvxc.conic.backend import memory
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import ConeRecord, Semidefinite
@@ -63,7 +64,7 @@ def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result |
     limits = {"verbose": run.verbose, "time_limit": run.time_left}
     settings = _settings({**_SETTINGS, **accuracy, **limits, **changes, **run.settings})
     if short := memory.shortfall(program, settings.chordal_decomposition_enable):
-        needed, free = (f"{amount / 2**30:,.1f} GB" for amount in short)
+        needed, free = map(gigabytes, short)
         raise TooLarge(
             f"the semidefinite constraints need about {needed}, over the limit of the {free} of memory that is free"
         )

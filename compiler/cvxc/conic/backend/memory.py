@@ -7,21 +7,13 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.base.memory import available
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
 
 _BYTES = 52  # for each entry of the dense block that couples a cone's members, with its copies and factor
 _SURELY_FITS = 2**28
-
-
-def available() -> float:
-    import psutil
-
-    process, free = psutil.Process(), float(psutil.virtual_memory().available)
-    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        free = min(free, cap - process.memory_info().vms)
-    return free
 
 
 def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | None:
