@@ -1,4 +1,4 @@
-"""Libraries that are installed only with an extra."""
+"""This module names the extra to install when an optional library is missing."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from cvxc.base.diagnostics import CvxError
 
 @contextmanager
 def needing_extra(extra: str, feature: str) -> Iterator[None]:
-    """Around an import: names the extra that is missing."""
+    """Wrap an import, so that its failure says how to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,1 +1,1 @@
-"""Data from Python and from files, as tables with named axes."""
+"""This package reads data, from Python and from files, as tables with named axes."""

@@ -1,4 +1,4 @@
-"""What the text in a table's cells means: a number, a gap, true or false, a label, or a slip."""
+"""This module decides what a cell's text means: a number, a gap, true or false, a label, or stray text."""
 
 from __future__ import annotations
 
@@ -12,35 +12,36 @@ from cvxc.linalg.arrays import Array
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # not "Na" or "Nan", which are names
 TRUTHS = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
-# Narrower than `float`, which reads 1_2 as 12.
+# This is narrower than `float`, which reads 1_2 as 12.
 NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+−]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
-# Also with thousands marks, a decimal comma, a currency, a per cent sign or Fortran's exponent.
+# This also allows thousands marks, a decimal comma, a currency, a per cent sign or Fortran's exponent.
 NUMBER_LIKE = re.compile(
     r"[-+−–(<>~$€£¥\s]*(?:\d+(?:[,.'’\s]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+]?\d+)?[)%$€£¥\s]*"
 )
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
+_LONGEST_NUMBER = 100  # NUMBER_LIKE backtracks, so it is kept from long cells
 _LABELS_FOR_A_NUMBER = 10  # a column with this many distinct labels for each number is one of labels
 
 
 class Unreadable(str):
-    """Stray text in a column of numbers. It is an error to use it, and it never makes the column one of text."""
+    """This is stray text in a column of numbers. It is an error to use it, and it never makes the column one of text."""
 
     __slots__ = ()
 
 
 def looks_numeric(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell) or (len(cell) < 100 and NUMBER_LIKE.fullmatch(cell)))
+    return bool(NUMBER.fullmatch(cell) or (len(cell) < _LONGEST_NUMBER and NUMBER_LIKE.fullmatch(cell)))
 
 
 def is_word(cell: str) -> bool:
-    """Whether it could only be a name or a label."""
+    """Tell whether it could only be a name or a label."""
     if cell in MISSING or cell in TRUTHS or looks_numeric(cell) or _SHEET_ERROR.fullmatch(cell):
         return False
     return any(map(str.isalpha, cell))
 
 
 def column_of(cells: Sequence[str]) -> Array:
-    """Floats, booleans, or objects where there is text."""
+    """Read the cells as floats, as booleans, or as objects where there is text."""
     joined = "".join(cells)
     if joined.isascii() and "_" not in joined:
         with suppress(ValueError):
@@ -60,7 +61,7 @@ def column_of(cells: Sequence[str]) -> Array:
 
 
 def side_by_side(columns: Sequence[Array]) -> Array:
-    """Columns as one matrix. Beside any other kind, true and false are 1 and 0."""
+    """Join columns into one matrix. Beside any other kind, true and false are 1 and 0."""
     if all(column.dtype == bool for column in columns):
         return np.column_stack(columns)
     return np.column_stack([column.astype(float) if column.dtype == bool else column for column in columns])

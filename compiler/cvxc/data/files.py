@@ -1,4 +1,4 @@
-"""Reading data files: opening them, and choosing a reader by the suffix."""
+"""This module opens a data file, and chooses its reader by the suffix."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from typing import BinaryIO
 
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, shorten
 from cvxc.data import layout
-from cvxc.data.formats import binary, delimited, matlab, saved, workbook
+from cvxc.data.formats import delimited, json_data, matlab, matrix_market, npy, workbook
 from cvxc.data.sizes import require_room
 from cvxc.data.table import Table
 
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat")
 MANY_NAMES = (".npz", ".mat", ".json")
 SUFFIXES = (*_TEXT_TABLES, ".xlsx", ".npy", ".mtx", *MANY_NAMES)
-_MEMORY_FOR_A_BYTE = 12  # of text, once it is split into cells
+_MEMORY_FOR_A_BYTE = 12  # each cell of a text file becomes a Python string, which has some 50 bytes of overhead
 
 
 def read_text(path: Path) -> str:
-    with _opened(path) as stream:
-        return _decoded(stream, str(path))[0]
+    with _open(path) as stream:
+        return _decode(stream, str(path))[0]
 
 
 def read_one(
     path: Path, name: str | None = None, *, header: bool | None = None, sheet: str | int | None = None
 ) -> Table:
-    """The one value in a file; from a file of many names, the one called `name`."""
+    """Read the one value in a file or, from a file of many names, the one called `name`."""
     content = _read(path, header, sheet)
     if isinstance(content, Table):
         return content
@@ -47,7 +47,7 @@ def read_one(
 
 
 def read_many(path: Path) -> dict[str, Table]:
-    """Every name in a file of many names."""
+    """Read every name in a file of many names."""
     content = _read(path, None, None)
     if isinstance(content, Table):
         raise CvxError(f"{path} holds one value, which has no name", help=f"give it one: NAME={path}")
@@ -56,27 +56,27 @@ def read_many(path: Path) -> dict[str, Table]:
 
 def _read(path: Path, header: bool | None, sheet: str | int | None) -> Table | dict[str, Table]:
     suffix, file = path.suffix.lower(), str(path)
-    with _opened(path) as stream:
+    with _open(path) as stream:
         if suffix not in SUFFIXES:
             offer = f"save it as {listing(SUFFIXES, 'or', most=len(SUFFIXES))}"
             raise CvxError(f"cannot read {file}: its suffix is not that of a known kind of data file", help=offer)
         if sheet is not None and suffix != ".xlsx":
             raise CvxError(f"{file} is not a workbook, so `sheet=` does not apply")
         if suffix == ".xlsx":
-            return layout.table_of(workbook.grid_of(stream, file, sheet), header)
+            return layout.make_table(workbook.read_grid(stream, file, sheet), header)
         if suffix in _TEXT_TABLES:
-            text, notes = _decoded(stream, file)
-            grid = delimited.grid_of(text, file)
+            text, notes = _decode(stream, file)
+            grid = delimited.read_grid(text, file)
             grid.notes += notes
-            return layout.table_of(grid, header)
+            return layout.make_table(grid, header)
         if header is not None:
             raise CvxError(f"{file} is not a table, so `header=` does not apply")
         if suffix == ".json":
-            content = saved.from_json(saved.parse_json(_decoded(stream, file)[0], file), file)
+            content = json_data.read_json(_decode(stream, file)[0], file)
         elif suffix in MANY_NAMES:
-            content = (binary.read_npz if suffix == ".npz" else matlab.read_mat)(stream, file)
+            content = (npy.read_npz if suffix == ".npz" else matlab.read_mat)(stream, file)
         else:
-            content = (binary.read_npy if suffix == ".npy" else binary.read_mtx)(stream, file)
+            content = (npy.read_npy if suffix == ".npy" else matrix_market.read_mtx)(stream, file)
     if isinstance(content, Table):
         return content
     if not content:
@@ -85,8 +85,8 @@ def _read(path: Path, header: bool | None, sheet: str | int | None) -> Table | d
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
-    """The file, with any failure to open or to read it as an error that names it."""
+def _open(path: Path) -> Iterator[BinaryIO]:
+    """Open the file, and turn any failure to open or to read it into an error that names it."""
     try:
         if path.is_dir():
             raise CvxError(f"cannot read {path}: it is a directory")
@@ -108,8 +108,8 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
             raise CvxError(f"cannot read {path}: it is damaged, or not {kind} ({shorten(cause, 150)})") from error
 
 
-def _decoded(stream: BinaryIO, file: str) -> tuple[str, list[str]]:
-    """The text, and a note of its encoding unless that is Unicode."""
+def _decode(stream: BinaryIO, file: str) -> tuple[str, list[str]]:
+    """Return the text, with a note of its encoding unless that is Unicode."""
     from bs4 import UnicodeDammit
 
     require_room(file, _MEMORY_FOR_A_BYTE * os.fstat(stream.fileno()).st_size)

@@ -1,4 +1,4 @@
-"""pandas and Polars frames and series, taken apart without importing either library."""
+"""This module takes pandas and Polars frames and series apart, without importing either library."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.cells import NUMBER, Unreadable, column_of, side_by_side
 from cvxc.linalg.arrays import Array
 
-Names = list[str] | None
+Labels = list[str] | None
 
 
 def is_frame(value: Any) -> bool:
-    """A frame or a series. A library that was never imported has made none."""
+    """Tell whether it is a frame or a series. A library that was never imported has made none."""
     return any(_is(value, library, kind) for library in ("pandas", "polars") for kind in ("DataFrame", "Series"))
 
 
@@ -28,13 +28,13 @@ def _is(value: Any, library: str, kind: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
-def parts(value: Any, what: str) -> tuple[Array, Names, Names]:
-    """A copy of its values, its row names and its column names."""
+def parts(value: Any, what: str) -> tuple[Array, Labels, Labels]:
+    """Return a copy of its values, its row names and its column names."""
     if _is(value, "polars", "Series"):
         return _column(value, what), None, None
     if _is(value, "pandas", "Series"):
         return _column(value, what), _names(value.index), None
-    names: Names
+    names: Labels
     if _is(value, "polars", "DataFrame"):
         columns, rows, names = value.get_columns(), None, [_label(name) for name in value.columns]
     else:
@@ -46,7 +46,7 @@ def parts(value: Any, what: str) -> tuple[Array, Names, Names]:
     return side_by_side([_column(one, f'the column "{one.name}" of {what}') for one in columns]), rows, names
 
 
-def _names(index: Any) -> Names:
+def _names(index: Any) -> Labels:
     """pandas's default, 0, 1, 2, ..., only counts."""
     if _is(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1):
         return None

@@ -1,4 +1,4 @@
-"""From rows of cells, as a text file or a sheet holds them, to a table: its title, header, row names and body."""
+"""This module finds the title, header, row names and body in the cells of a text file or a sheet."""
 
 from __future__ import annotations
 
@@ -19,16 +19,18 @@ _COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class Row(NamedTuple):
-    number: int  # of its line, or its row in the sheet
-    cells: list[str]  # stripped
-    is_quoted: bool = False  # its first cell is
+    """`number` counts lines or a sheet's rows. The cells are stripped, and `is_quoted` speaks of the first."""
+
+    number: int
+    cells: list[str]
+    is_quoted: bool = False
 
 
 @dataclass
-class Grid:
+class CellGrid:
     file: str
     rows: list[Row]
-    separator: str | None = None  # None in a workbook, and "" in a single column
+    separator: str | None = None  # it is None in a workbook, and "" in a single column
     notes: list[str] = field(default_factory=list)
     skipped_columns: int = 0
 
@@ -37,11 +39,11 @@ class Grid:
         return f"{self.file}, {'row' if self.separator is None else 'line'} {row.number}{across}"
 
 
-def table_of(grid: Grid, header: bool | None) -> Table:
+def make_table(grid: CellGrid, header: bool | None) -> Table:
     rows = _without_empty_margins(grid)
     if header is not False:
         rows = _below_titles(grid, rows)
-    width = max(_filled(row) for row in rows)
+    width = max(_filled_length(row) for row in rows)
     limits.ENTRIES.check(len(rows) * width, subject=grid.file)
     if header is not False and _lacks_corner(rows, width):
         rows[0], header = rows[0]._replace(cells=["", *rows[0].cells]), True
@@ -64,19 +66,19 @@ def table_of(grid: Grid, header: bool | None) -> Table:
     return Table(side_by_side([column_of(cells) for cells in columns]), row_names, names, grid.file, grid.notes)
 
 
-def _quoted(cell: str) -> str:
+def _quote(cell: str) -> str:
     return f'"{shorten(" ".join(cell.split()), 40)}"'
 
 
-def _filled(row: Row) -> int:
-    """Its length without the blanks at its end."""
+def _filled_length(row: Row) -> int:
+    """Count the cells up to the last one that is not blank."""
     length = len(row.cells)
     while length and not row.cells[length - 1]:
         length -= 1
     return length
 
 
-def _without_empty_margins(grid: Grid) -> list[Row]:
+def _without_empty_margins(grid: CellGrid) -> list[Row]:
     rows = [row for row in grid.rows if any(row.cells)]
     if not rows:
         raise CvxError(f"{grid.file} is empty: all its cells are blank")
@@ -85,21 +87,23 @@ def _without_empty_margins(grid: Grid) -> list[Row]:
     return [row._replace(cells=row.cells[margin:]) for row in rows] if margin else rows
 
 
-def _below_titles(grid: Grid, rows: list[Row]) -> list[Row]:
-    titles = next((at for at, row in enumerate(rows) if _filled(row) > 1 or looks_numeric(row.cells[0])), len(rows))
+def _below_titles(grid: CellGrid, rows: list[Row]) -> list[Row]:
+    titles = next(
+        (at for at, row in enumerate(rows) if _filled_length(row) > 1 or looks_numeric(row.cells[0])), len(rows)
+    )
     if not 0 < titles < len(rows):
         return rows
-    width = _filled(rows[titles])
+    width = _filled_length(rows[titles])
     if width == 1:  # only a gap tells a title over a header from a header over stray text
         titles -= 1
         if not titles or rows[titles].number == rows[titles - 1].number + 1:
             return rows
     names = rows[titles].cells[:width]
-    is_full = width >= max(map(_filled, rows[titles + 1 : titles + 2]), default=width + 1) and all(names[1:])
+    is_full = width >= max(map(_filled_length, rows[titles + 1 : titles + 2]), default=width + 1) and all(names[1:])
     if not (is_full and any(map(is_word, names)) and not any(map(looks_numeric, names))):
         return rows
     more = f" and {counted(titles - 1, 'more row')}" if titles > 1 else ""
-    grid.notes.append(f"skipped the title {_quoted(rows[0].cells[0])}{more}")
+    grid.notes.append(f"skipped the title {_quote(rows[0].cells[0])}{more}")
     return rows[titles:]
 
 
@@ -108,20 +112,20 @@ def _lacks_corner(rows: list[Row], width: int) -> bool:
     return len(rows) > 1 and len(rows[0].cells) == width - 1 and all(row.is_quoted for row in rows)
 
 
-def _require_one_length(grid: Grid, rows: list[Row], width: int) -> None:
+def _require_one_length(grid: CellGrid, rows: list[Row], width: int) -> None:
     if all(len(row.cells) >= width for row in rows):
         return
     lengths = [min(len(row.cells), width) for row in rows]
     usual = Counter(lengths).most_common(1)[0][0]
     odd, other = next(row for row, length in zip(rows, lengths, strict=True) if length != usual), lengths.index(usual)
     raise CvxError(
-        f"{grid.place(odd)}: the row that starts with {_quoted(odd.cells[0])} has "
+        f"{grid.place(odd)}: the row that starts with {_quote(odd.cells[0])} has "
         f"{counted(min(len(odd.cells), width), 'cell')}, but line {rows[other].number} has {usual}",
         help="every row needs a cell for each column; delete notes above or below the table",
     )
 
 
-def _account_for_empty_rows(grid: Grid, rows: list[Row], width: int) -> None:
+def _account_for_empty_rows(grid: CellGrid, rows: list[Row], width: int) -> None:
     empty = [row for row in grid.rows if rows[0].number < row.number < rows[-1].number and not any(row.cells)]
     if empty and width == 1:
         raise CvxError(
@@ -132,11 +136,11 @@ def _account_for_empty_rows(grid: Grid, rows: list[Row], width: int) -> None:
         grid.notes.append(f"skipped {counted(len(empty), 'empty row')}")
 
 
-def _has_header(grid: Grid, rows: list[Row], width: int) -> bool:
+def _has_header(grid: CellGrid, rows: list[Row], width: int) -> bool:
     first = rows[0].cells[:width]
     words, numbers = [cell for cell in first if is_word(cell)], [cell for cell in first if looks_numeric(cell)]
     if words and numbers:
-        cause = f"mixes text ({_quoted(words[0])}) and numbers ({_quoted(numbers[0])})"
+        cause = f"mixes text ({_quote(words[0])}) and numbers ({_quote(numbers[0])})"
     elif words or len(rows) == 1:
         return bool(words)
     elif width > 1 and first == [str(at) for at in range(width)]:
@@ -156,7 +160,7 @@ def _has_header(grid: Grid, rows: list[Row], width: int) -> bool:
     )
 
 
-def _column_names(grid: Grid, row: Row, width: int) -> list[str]:
+def _column_names(grid: CellGrid, row: Row, width: int) -> list[str]:
     names, seen = row.cells[:width], set[str]()
     for at, name in enumerate(names):
         if at and not name:
@@ -166,23 +170,23 @@ def _column_names(grid: Grid, row: Row, width: int) -> list[str]:
             )
         if name in seen:
             raise CvxError(
-                f"{grid.place(row, at)}: the column name {_quoted(name)} is repeated",
+                f"{grid.place(row, at)}: the column name {_quote(name)} is repeated",
                 help="the header is one row, with a different name for every column",
             )
         seen.add(name)
     return names
 
 
-def _refuse_total(grid: Grid, last: Row) -> None:
+def _refuse_total(grid: CellGrid, last: Row) -> None:
     label = next(cell for cell in last.cells if cell)
     if _TOTAL.fullmatch(label) and any(map(looks_numeric, last.cells)):
         raise CvxError(
-            f"{grid.place(last)}: the last row is labelled {_quoted(label)}, so it seems to add up the others",
+            f"{grid.place(last)}: the last row is labelled {_quote(label)}, so it seems to add up the others",
             help="delete the row, or give it another label if it is data",
         )
 
 
-def _with_decimal_points(grid: Grid, rows: list[Row], columns: list[Sequence[str]]) -> list[Sequence[str]]:
+def _with_decimal_points(grid: CellGrid, rows: list[Row], columns: list[Sequence[str]]) -> list[Sequence[str]]:
     def having(mark: str, pattern: re.Pattern[str]) -> list[tuple[int, int]]:
         marked = [(j, cells) for j, cells in enumerate(columns) if mark in "".join(cells)]
         return [
@@ -196,7 +200,7 @@ def _with_decimal_points(grid: Grid, rows: list[Row], columns: list[Sequence[str
         cell = columns[j][i]
         small, large = cell.replace(",", "."), re.sub("[,.]", "", cell)
         return CvxError(
-            f"{grid.place(rows[i], j)}: {_quoted(cell)} could be {small} or {large}",
+            f"{grid.place(rows[i], j)}: {_quote(cell)} could be {small} or {large}",
             help="save the numbers without thousands marks; if these are decimals, give one of them a fourth digit",
         )
 
@@ -213,8 +217,8 @@ def _with_decimal_points(grid: Grid, rows: list[Row], columns: list[Sequence[str
     if points := having(".", NUMBER):
         (i, j), (k, m) = commas[0], points[0]
         raise CvxError(
-            f"{grid.place(rows[i], j)}: {_quoted(columns[j][i])} has a comma, "
-            f"but {_quoted(columns[m][k])} on line {rows[k].number} has a point",
+            f"{grid.place(rows[i], j)}: {_quote(columns[j][i])} has a comma, "
+            f"but {_quote(columns[m][k])} on line {rows[k].number} has a point",
             help="use one decimal mark throughout, and no thousands marks",
         )
     if read_two_ways(commas):

@@ -1,4 +1,4 @@
-"""Checks of the size that a file declares, made before anything is allocated."""
+"""This module checks the size that a file declares, before anything is allocated."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A piece of data as it was given: values, the names along their axes, and where they came from."""
+"""A `Table` is a piece of data as it was given: values, the names along their axes, and where they came from."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Table:
 
 
 def from_python(value: Any, what: str) -> Table:
-    """A copy of a number, text, nested list, array, series or frame. `what` names it in errors."""
+    """Copy a number, text, nested list, array, series or frame. `what` names it in errors."""
     if frames.is_frame(value):
         return Table(*frames.parts(value, what))
     if sp.issparse(value):
@@ -63,7 +63,7 @@ def from_file(value: Any, file: str, name: str | None = None) -> Table:
     return replace(from_python(value, file if name is None else f"`{shorten(name)}` in {file}"), file=file)
 
 
-def sound(matrix: Sparse) -> Sparse:
+def check_indices(matrix: Sparse) -> Sparse:
     """SciPy trusts a compressed matrix's indices, and a wrong one would crash it."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
@@ -71,7 +71,7 @@ def sound(matrix: Sparse) -> Sparse:
 
 
 def unusable(description: str, file: str) -> Table:
-    """In a file of many names, a value that is not data. Leaving it out would let a default take its place."""
+    """Stand in for a named value that is not data. Leaving it out would let a default take its place."""
     return Table(np.array(Unreadable(description), object), file=file)
 
 
@@ -85,7 +85,7 @@ def _cell(cell: Any, what: str) -> str | float:
 
 
 def narrowed(array: Array) -> Array:
-    """As floats, if no text is left in it."""
+    """Convert an array of objects to floats, if no text is left in it."""
     if array.dtype == object and not any(isinstance(cell, str) for cell in array.flat):
         return array.astype(float)
     return array

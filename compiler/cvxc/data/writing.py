@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""This module writes a file whole or not at all."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from cvxc.base.diagnostics import CvxError
 
 
 @contextmanager
-def replaced_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` when the block ends. If the block fails, `path` is untouched."""
+def replace_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` when the block ends. If the block fails, `path` is untouched."""
     target = Path(os.path.realpath(path))  # a link keeps pointing at the result
     draft = target.parent / f".cvxc-{os.urandom(8).hex()}.part"
     try:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cvxc.base.diagnostics import CvxError, listing, printable, shorten
-from cvxc.data.writing import replaced_whole
+from cvxc.data.writing import replace_atomically
 
 _PANEL_INCHES = 5.4, 4.4
 _DOTS_PER_INCH = 130
@@ -61,7 +61,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
 
 
 def save(figure: Figure, path: Path) -> None:
-    with replaced_whole(path) as file:
+    with replace_atomically(path) as file:
         try:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=_DOTS_PER_INCH)
         except (RuntimeError, ValueError, OverflowError) as error:  # .pgf needs LaTeX; numbers may be too large to draw

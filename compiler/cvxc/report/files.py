@@ -17,7 +17,7 @@ import numpy as np
 from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError, listing, printable
 from cvxc.data.formats import saved
-from cvxc.data.writing import replaced_whole
+from cvxc.data.writing import replace_atomically
 from cvxc.model.shapes import Axis
 from cvxc.report import records
 from cvxc.results.values import Result
@@ -57,7 +57,7 @@ def write_results(solution: Solution, target: Target) -> None:
     suffix = target.path.suffix.lower()
     if suffix != ".json" and not solution._has_point:
         raise CvxError(f"{target.path} is not written: the status is {solution.status}, so there are no values")
-    with replaced_whole(target.path) as file:
+    with replace_atomically(target.path) as file:
         if target.name is not None:
             is_dual = target.name.startswith("dual(") and target.name in solution._reported
             result = solution._reported[target.name] if is_dual else solution._result(target.name)

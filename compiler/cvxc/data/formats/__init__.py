@@ -1,1 +1,1 @@
-"""One reader for each file format."""
+"""Each module here reads one file format."""

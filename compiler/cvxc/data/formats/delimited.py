@@ -1,4 +1,4 @@
-"""Text files as rows of cells."""
+"""This module splits delimited text (.csv, .tsv, .txt, .dat) into rows of cells."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import unicodedata
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.data.cells import MISSING, NUMBER, is_word, looks_numeric
-from cvxc.data.layout import Grid, Row
+from cvxc.data.layout import CellGrid, Row
 
-_HEAD_LINES, _HEAD_WIDTH = 30, 2000  # the sniffer is slow
+_HEAD_LINES, _HEAD_WIDTH = 30, 2000  # the sniffer is slow, so it sees only this much of the file
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-def grid_of(text: str, file: str) -> Grid:
+def read_grid(text: str, file: str) -> CellGrid:
     if "\0" in text:
         raise CvxError(f"{file} is not a text file: it holds zero bytes", help="save it as CSV, in UTF-8")
     lines = io.StringIO(unicodedata.normalize("NFC", text), newline=None).readlines()
@@ -38,11 +38,11 @@ def grid_of(text: str, file: str) -> Grid:
             f"{file}, line {done + 1}: the row cannot be split into cells: {error}",
             help="look for a quotation mark that is not closed, or text after a closing one",
         ) from None
-    return Grid(file, rows, separator)
+    return CellGrid(file, rows, separator)
 
 
 def _separator(head: list[str]) -> str:
-    """A comma, a semicolon, a tab, a blank, or nothing for a single column with decimal commas."""
+    """Choose a comma, a semicolon, a tab or a blank; or nothing, for a single column with decimal commas."""
     sample = "\n".join(line[:_HEAD_WIDTH] for line in head)
     if ";" in sample or "\t" in sample:
         from clevercsv import Sniffer
@@ -62,7 +62,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_spaced(head: list[str]) -> bool:
-    """Whether most lines hold several numbers or quoted names, with only blanks between them."""
+    """Tell whether most lines hold several numbers or quoted names, with only blanks between them."""
     lines = [re.findall(r"[^ \t]+", _QUOTED.sub('""', line)) for line in head]
     if any(re.search("[,;]", part) and not _is_number(part) for parts in lines for part in parts):
         return False

@@ -1,4 +1,4 @@
-"""MATLAB's .mat files."""
+"""This module reads MATLAB's .mat files."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.data.sizes import require_entries, require_sides
-from cvxc.data.table import Table, from_file, sound, unusable
+from cvxc.data.table import Table, check_indices, from_file, unusable
 
 _ARRAYS = ("double", "single", "int", "uint", "logical", "char", "sparse")
-# From the format's version 5: the codes of elements, of classes of array, and the flag of a complex one.
+# Version 5 of the format sets these codes of elements, classes of array, and the flag of a complex one.
 _MATRIX, _PLAIN_ELEMENTS = 14, {*range(1, 8), 9, 12, 13, 16, 17, 18}
 _SPARSE, _ARRAY_CLASSES, _COMPLEX = 5, range(4, 16), 0x800
 _HEADER_BYTES = 128
@@ -40,7 +40,7 @@ def read_mat(stream: BinaryIO, file: str) -> dict[str, Table]:
     arrays = loadmat(stream, variable_names=wanted, spmatrix=False)
     tables = {name: unusable(f"<a MATLAB {kind}>", file) for name, kind in kinds.items()}
     for name in wanted:
-        array = sound(arrays[name])
+        array = check_indices(arrays[name])
         array = array.astype(bool) if kinds[name] == "logical" else array
         tables[name] = from_file(np.char.rstrip(array) if kinds[name] == "char" else array, file, name)
     return tables
@@ -63,7 +63,7 @@ def _require_whole_arrays(stream: BinaryIO) -> None:
 
 
 def _elements(stream: BinaryIO, order: str, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The code of each, and where its content starts and ends."""
+    """Yield the code of each element, and where its content starts and ends."""
     is_outermost = start == _HEADER_BYTES
     while start + 8 <= end:
         stream.seek(start)

@@ -1,9 +1,7 @@
-"""JSON files of data, and the format of saved results, which are data too."""
+"""This module defines the format of saved results, in JSON and in .npz, and reads them back as data."""
 
 from __future__ import annotations
 
-import json
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -11,38 +9,22 @@ from typing import Any, Literal
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.table import Table, from_file, unusable
+from cvxc.data.table import Table, from_file
 from cvxc.linalg.arrays import Array
 
 VERSION = 1
-# Members of a saved .npz. With their dots, they cannot be names in a model.
+# These name the extra members of a saved .npz. With their dots, they cannot be names in a model.
 ABOUT = "cvxc.json"
 TEXT_MASK = "{}.is_text"
 
 
-def parse_json(text: str, file: str) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(result := dict(pairs)) < len(pairs):
-            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
-            raise CvxError(f"{file} gives `{shorten(name)}` twice")
-        return result
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        raise CvxError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+def holds_results(content: Mapping[str, Any]) -> bool:
+    return "version" in content and isinstance(content.get("variables"), dict)
 
 
-def from_json(content: Any, file: str) -> Table | dict[str, Table]:
-    if not isinstance(content, dict):
-        return from_file(content, file)
-    if "version" in content and isinstance(content.get("variables"), dict):
-        _require_version(content, file)
-        return _results(content, content["variables"] | content["outputs"], file)
-    return {
-        name: unusable("<a JSON object>", file) if isinstance(value, dict) else from_file(value, file, name)
-        for name, value in content.items()
-    }
+def from_json(content: Mapping[str, Any], file: str) -> dict[str, Table]:
+    _require_version(content, file)
+    return _results(content, content["variables"] | content["outputs"], file)
 
 
 def to_arrays(name: str, values: Array) -> dict[str, Array]:
@@ -53,8 +35,7 @@ def to_arrays(name: str, values: Array) -> dict[str, Array]:
     return {name: values.astype(str), TEXT_MASK.format(name): is_text}
 
 
-def from_arrays(arrays: Mapping[str, Array], file: str) -> dict[str, Table]:
-    about = parse_json(str(arrays[ABOUT]), file)
+def from_arrays(about: Mapping[str, Any], arrays: Mapping[str, Array], file: str) -> dict[str, Table]:
     _require_version(about, file)
     values = {name: arrays[name] for name in (*about["variables"], *about["outputs"])}
     for name, array in values.items():

@@ -1,4 +1,4 @@
-"""A workbook's sheet as rows of cells."""
+"""This module reads one sheet of an Excel workbook (.xlsx) as rows of cells."""
 
 from __future__ import annotations
 
@@ -10,21 +10,22 @@ from typing import Any, BinaryIO
 
 from cvxc.base.diagnostics import CvxError, listing
 from cvxc.data.cells import looks_numeric
-from cvxc.data.layout import Grid, Row
+from cvxc.data.layout import CellGrid, Row
 from cvxc.data.sizes import require_entries, require_room
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})["'][^<>]*(?<!/)>""")
-_BYTES_FOR_A_CELL = 150
+_BYTES_FOR_A_CELL = 150  # each cell is held by the reader, as a Python value, and as a string
+_MEMORY_FOR_A_BYTE = 5  # the unpacked XML is held whole, beside the cells that are found in it
 
 
-def grid_of(stream: BinaryIO, file: str, sheet: str | int | None) -> Grid:
+def read_grid(stream: BinaryIO, file: str, sheet: str | int | None) -> CellGrid:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     _require_extent(stream, file)
     stream.seek(0)
     book = CalamineWorkbook.from_filelike(stream)
     if sheet is not None:
-        grids = {(name := _chosen(book.sheet_names, sheet, file)): _grid(book.get_sheet_by_name(name), file)}
+        grids = {(name := _choose_sheet(book.sheet_names, sheet, file)): _grid(book.get_sheet_by_name(name), file)}
     else:
         shown = [
             one.name
@@ -48,7 +49,7 @@ def grid_of(stream: BinaryIO, file: str, sheet: str | int | None) -> Grid:
 def _require_extent(stream: BinaryIO, file: str) -> None:
     """The reader fills the whole rectangle around a sheet's cells, so one stray cell can take all memory."""
     with zipfile.ZipFile(stream) as archive:
-        require_room(file, 5 * sum(member.file_size for member in archive.infolist()))
+        require_room(file, _MEMORY_FOR_A_BYTE * sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
             if "sheet" in member.lower() and (cells := _FILLED_CELL.findall(archive.read(member))):
                 rows = [int(digits) for digits in {digits for _, digits in cells}]
@@ -61,7 +62,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
 
 
-def _chosen(names: list[str], sheet: str | int, file: str) -> str:
+def _choose_sheet(names: list[str], sheet: str | int, file: str) -> str:
     if isinstance(sheet, str):
         found = [name for name in names if name.casefold() == sheet.casefold()]
     else:
@@ -72,13 +73,13 @@ def _chosen(names: list[str], sheet: str | int, file: str) -> str:
     return found[0]
 
 
-def _grid(sheet: Any, file: str) -> Grid:
+def _grid(sheet: Any, file: str) -> CellGrid:
     top, left = sheet.start or (0, 0)
     rows = [Row(number, list(map(_text, cells))) for number, cells in enumerate(sheet.to_python(), top + 1)]
     if sheet.width == 1:  # an error cell comes back blank, and at either end it would pass for a margin
         for row in (*rows[:1], *rows[-1:]):
             row.cells[0] = row.cells[0] or "NA"
-    return Grid(file, rows, skipped_columns=left)
+    return CellGrid(file, rows, skipped_columns=left)
 
 
 def _text(cell: Any) -> str:
@@ -89,5 +90,5 @@ def _text(cell: Any) -> str:
     return unicodedata.normalize("NFC", str(cell)).strip()
 
 
-def _is_notes(grid: Grid) -> bool:
+def _is_notes(grid: CellGrid) -> bool:
     return not any(looks_numeric(cell) for row in grid.rows for cell in row.cells)

@@ -1,0 +1,36 @@
+"""This module reads JSON files: one value, an object of named values, or saved results."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+from cvxc.base.diagnostics import CvxError, shorten
+from cvxc.data.formats import saved
+from cvxc.data.table import Table, from_file, unusable
+
+
+def read_json(text: str, file: str) -> Table | dict[str, Table]:
+    content = parse_json(text, file)
+    if not isinstance(content, dict):
+        return from_file(content, file)
+    if saved.holds_results(content):
+        return saved.from_json(content, file)
+    return {
+        name: unusable("<a JSON object>", file) if isinstance(value, dict) else from_file(value, file, name)
+        for name, value in content.items()
+    }
+
+
+def parse_json(text: str, file: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(result := dict(pairs)) < len(pairs):
+            name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+            raise CvxError(f"{file} gives `{shorten(name)}` twice")
+        return result
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        raise CvxError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
