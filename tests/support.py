@@ -7,7 +7,7 @@ import pytest
 
 import cvxc
 from cvxc.model.evaluate import evaluate
-from cvxc.pipeline.checker import check
+from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs, read_data, text_source
 from cvxc.syntax.parse import parse
 
@@ -22,7 +22,7 @@ def checked(source, data=None):
 
 def value(expression, data=None):
     """A constant expression, with both its axes."""
-    return checked(f"output result = {expression}", data).statements.outputs["result"].array
+    return checked(f"output result = {expression}", data).symbols["result"].value.array
 
 
 def value_at(expression, variables, point):

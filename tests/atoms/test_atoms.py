@@ -154,9 +154,9 @@ def reference(sample):
 
 
 def node_of(sample, attribute=""):
-    statements = checked(f"{sample.declarations(attribute)}e = {sample.call('x{}')}", sample.data).statements
-    node = statements.values["e"]
-    variables = statements.variables
+    analysis = checked(f"{sample.declarations(attribute)}e = {sample.call('x{}')}", sample.data)
+    node = analysis.symbols["e"].value
+    variables = analysis.variables
     return node, lambda one: value_at(node, variables, {f"x{at}": one.operands[at] for at in one.free})[0]
 
 

@@ -238,16 +238,16 @@ def check_one(seed):
     data |= {name: sp.csr_array(CONSTANTS[name]) for name in CONSTANTS if seed % 5 == 0}
     print(head)
     try:
-        statements = checked(head, data).statements
+        analysis = checked(head, data)
     except cvxc.CvxError as error:
         assert any(word in str(error) for word in ("probably not meant", "column is spread")), str(error)
         return False
-    written = statements.values["e"]
+    written = analysis.symbols["e"].value
     for needs, verb in ((CONVEX, "minimize"), (CONCAVE, "maximize")):
         with np.errstate(all="ignore"):
             spelt = respelt(written, needs)
         for form in (written, spelt) if "function" not in body else ():
-            found = value_at(form, statements.variables, POINT)[0]
+            found = value_at(form, analysis.variables, POINT)[0]
             np.testing.assert_allclose(found, expected, 1e-8, 1e-9, strict=True)
         assert not spelt.facts.sign & NONNEGATIVE or expected.min() > -1e-9
         assert not spelt.facts.sign & NONPOSITIVE or expected.max() < 1e-9

@@ -15,7 +15,7 @@ def reduction_of(text):
         head = sample.declarations(attribute).replace("x0", "x").replace("x1", "y").replace("x2", "z")
         call = sample.call("x{}").replace("x0", "x").replace("x1", "y").replace("x2", "z").replace("a1", "C")
         data = {"C": sample.operands[1]} if sample.constant else {}
-        node = checked(f"{head}e = {call}", data).statements.values["e"]
+        node = checked(f"{head}e = {call}", data).symbols["e"].value
         if node.facts.curvature:
             break
     relation = f"{call} {'<=' if node.facts.curvature & CONVEX else '>='} 1"

@@ -278,7 +278,7 @@ def as_written(line, point):
     """With numbers for the variables nothing is respelt, and each operation is NumPy's."""
     if line.startswith("prob"):  # 0·log(0) has no value as it is written
         return np.array([[k * np.log(k / q) if k else 0] for k, q in zip(DATA["prob"], point["q"].flat, strict=True)])
-    return checked(model(line, point=point)[0], DATA | point).statements.values["result"].array
+    return checked(model(line, point=point)[0], DATA | point).symbols["result"].value.array
 
 
 ACCEPTED = [(line, CONVEX) for line in CONVEX_SPELLINGS.strip().splitlines()]
@@ -316,7 +316,7 @@ def test_every_rewrite_is_tried_above(monkeypatch):
         spellings, "REWRITES", {kind: list(map(watched, one)) for kind, one in spellings.REWRITES.items()}
     )
     for line, curvature in ACCEPTED:
-        spellings.respelt(checked(model(line)[0], DATA).statements.values["result"], curvature)
+        spellings.respelt(checked(model(line)[0], DATA).symbols["result"].value, curvature)
     assert fired == every
 
 

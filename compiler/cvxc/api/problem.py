@@ -91,7 +91,7 @@ class Problem:
 
     def __repr__(self) -> str:
         compiled = self._compiled
-        objective, variables = compiled.checked.model.objective, compiled.checked.statements.variables
+        objective, variables = compiled.checked.model.objective, compiled.checked.variables
         aim = objective.span.brief if objective else "find a feasible point"
         unknowns, constraints = sum(one.size for one in variables), len(compiled.checked.model.steps)
         sizes = f"{counted(unknowns, 'unknown')}, {counted(constraints, 'constraint')}"

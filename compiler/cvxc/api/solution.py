@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Source, diagnostic_of, did_you_mean, listing
+from cvxc.base.diagnostics import CvxError, did_you_mean, error_from, listing
 from cvxc.conic.run import Run
 from cvxc.conic.solve import Answer, Status
 from cvxc.data.table import Table
@@ -18,15 +18,13 @@ from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.shapes import Axis
 from cvxc.pipeline.compile import Compiled, guarded
+from cvxc.pipeline.evaluate import Context, Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.pipeline.inputs import Data, read_data
-from cvxc.pipeline.solved import Solved
 from cvxc.report.html import solution_html
 from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of
 from cvxc.results.explanation import explanation
 from cvxc.results.values import Result as Result
-from cvxc.semantics.values import Absent
-from cvxc.syntax.parse import parse_expression
 
 
 class Solution:
@@ -60,14 +58,8 @@ class Solution:
 
     @property
     def warnings(self) -> list[str]:
-        failures = self._outputs[1].items() if self._has_point else ()
-        lost = [
-            f"line {error.line}: the output `{name}` has no value: {diagnostic_of(error).message}"
-            for name, error in failures
-            if not isinstance(error, Absent)
-        ]
-        later = [f"line {span.line}: {text}" for text, span in self._solved.warnings.items()] if self._has_point else []
-        return [*self._remarks, *self._compiled.checked.warnings, *later, *lost]
+        later = [*self._solved.diagnostics, *self._evaluated.diagnostics] if self._has_point else []
+        return [*self._remarks, *self._compiled.checked.warnings, *(one.summary for one in later)]
 
     def __getitem__(self, name: str) -> Any:
         return self._result(name).for_python(name)
@@ -86,17 +78,9 @@ class Solution:
 
     def evaluate(self, expression: str, data: Data | None = None) -> Any:
         """Any expression at the solution. `data` may add names, but not replace those that the solve used."""
-        added, survey = read_data(data), self._compiled.checked.statements.survey
-        for name in added:
-            is_open = isinstance(self._compiled.checked.statements.values.get(name), Absent)
-            if (name in survey.defined or name in survey.used) and not is_open:
-                raise CvxError(
-                    f"`{name}` is part of the solved model, so it cannot be replaced",
-                    help="give the new data another name, or solve again with `with_data`",
-                )
+        context = self._state(added) if (added := read_data(data)) else self._solved
         with guarded():
-            state = self._state(added) if added else self._solved
-            return Result.of_output(state.value(parse_expression(Source(expression)))).for_python(expression)
+            return Result.of_output(evaluate_expression(context, expression)).for_python(expression)
 
     def conflict(self, time_limit: float | None = None) -> Conflict:
         """For `infeasible`: constraints that cannot hold together, as few as `time_limit` seconds allow."""
@@ -132,29 +116,29 @@ class Solution:
     @cached_property
     def _variables(self) -> dict[str, Result]:
         x, columns = self._require_point()[0], self._compiled.layout.columns
-        return {
-            one.name: Result.of_variable(one, columns.entries(one, x))
-            for one in self._compiled.checked.statements.variables
-        }
+        return {one.name: Result.of_variable(one, columns.entries(one, x)) for one in self._compiled.checked.variables}
 
-    def _state(self, data: Mapping[str, Table]) -> Solved:
+    def _state(self, data: Mapping[str, Table]) -> Context:
         compiled, (x, y) = self._compiled, self._require_point()
 
         def dual(label: str) -> Constant:  # it must not hold `self`, or only a full collection would free the data
             return dual_of(compiled, y, label).as_constant()
 
-        with guarded():
-            return Solved(compiled.checked.statements, compiled.layout.columns.point(x), dual, data)
+        return at_solution(compiled.checked, compiled.layout.columns.point(x), dual, data)
 
     @cached_property
-    def _solved(self) -> Solved:
+    def _solved(self) -> Context:
         return self._state({})
 
     @cached_property
+    def _evaluated(self) -> Outputs:
+        return evaluate_outputs(self._solved)
+
+    @cached_property
     def _outputs(self) -> tuple[dict[str, Result], dict[str, CvxError]]:
-        with guarded():
-            values, failures = self._solved.results()
-        return {name: Result.of_output(value) for name, value in values.items()}, failures
+        values, failures, _ = self._evaluated
+        results = {name: Result.of_output(value) for name, value in values.items()}
+        return results, {name: error_from(failure) for name, failure in failures.items()}
 
     def _result(self, name: str) -> Result:
         results, failures = {**self._variables, **self._outputs[0]}, self._outputs[1]
@@ -162,7 +146,7 @@ class Solution:
             return results[name]
         if name in failures:
             raise failures[name]
-        is_defined = name in self._compiled.checked.statements.values
+        is_defined = (symbol := self._compiled.checked.symbols.get(name)) and symbol.value is not None
         offer = (
             f'use `evaluate("{name}")`'
             if is_defined
@@ -174,7 +158,7 @@ class Solution:
     def _duals(self) -> dict[str, Result]:
         """Of the labelled constraints that have one."""
         results = {}
-        for label in self._compiled.checked.statements.labels:
+        for label in self._compiled.checked.labels:
             with suppress(CvxError):
                 dual = self._dual(label)
                 values = np.asarray(dual.for_python())

@@ -33,7 +33,7 @@ def standard_form(compiled: Compiled) -> StandardForm:
     program = lowering.cone_program.mapped(lowering.cone_program.packing())
     np.negative(program.A.data, out=program.A.data)
     variables, labels = {}, dict[str, list[Array]]()
-    for variable in compiled.checked.statements.variables:
+    for variable in compiled.checked.variables:
         (count, picks), start = variable.unknowns, layout.columns.starts[variable]
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
         variables[variable.name] = Result.of_variable(variable, numbers).values

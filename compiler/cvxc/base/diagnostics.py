@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED_WIDTH = 120
@@ -69,14 +69,25 @@ class Diagnostic:
     note: str = ""
     others: Sequence[tuple[Span, str]] = ()
     help: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def summary(self) -> str:
+        """The diagnostic on one line, as warnings are shown."""
+        text = f"{self.message}; {self.help}" if self.help else self.message
+        return f"line {self.span.line}: {text}" if self.span else text
 
     def __str__(self) -> str:
-        lines = [f"error: {self.message}"]
+        lines = [f"{self.severity}: {self.message}"]
         if self.span:
             lines += _picture(self.span, self.note, self.others)
         if self.help:
             lines.append(f"help: {self.help}")
         return printable("\n".join(lines))
+
+
+def warning(message: str, span: Span | None = None, help: str = "") -> Diagnostic:
+    return Diagnostic(message, span, help=help, severity="warning")
 
 
 class CvxError(Exception):
@@ -114,6 +125,12 @@ class CvxError(Exception):
 
 def diagnostic_of(error: CvxError) -> Diagnostic:
     return error._diagnostic
+
+
+def error_from(diagnostic: Diagnostic) -> CvxError:
+    return CvxError(
+        diagnostic.message, diagnostic.span, note=diagnostic.note, others=diagnostic.others, help=diagnostic.help
+    )
 
 
 def locate(error: E, span: Span | None) -> E:

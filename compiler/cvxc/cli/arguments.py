@@ -14,11 +14,9 @@ from cvxc.base.diagnostics import CvxError, Source
 from cvxc.data import files
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import as_dense
-from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.evaluate import evaluate_constant
 from cvxc.pipeline.inputs import Inputs, read_source, text_source
-from cvxc.syntax import tree
-from cvxc.syntax.parse import parse_expression
 
 _ASSIGNMENT = re.compile(r"([^\W\d][\w\u0300-\u036f]*)\s*=(.*)", re.DOTALL)
 _FILE_NAME = re.compile(r"[^()\[\]\"*^]*\.[A-Za-z]\w{1,7}")
@@ -35,11 +33,7 @@ def value_of(name: str, text: str) -> Table:
         return files.read_one(Path(text).expanduser(), name)
     if not text:
         raise click.UsageError(f"{name}= needs a value: a data file or a constant expression")
-    source = Source(text, f"{name}=", Path.cwd())
-    written = parse_expression(source)
-    compiled = Compiled(Inputs(source, {}), [tree.Output(written.span, (written,), " ")])
-    value = compiled.checked.statements.outputs[" "]
-    assert isinstance(value, Constant)
+    value = evaluate_constant(Source(text, f"{name}=", Path.cwd()))
     return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels())
 
 

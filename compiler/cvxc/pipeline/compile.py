@@ -19,7 +19,7 @@ from cvxc.model.printing.show import show
 from cvxc.model.rows import constants, rows_of
 from cvxc.passes.reduce import Names, reduce
 from cvxc.pipeline.assemble import QUADRATICS, TERMS, Layout, assemble
-from cvxc.pipeline.checker import check
+from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
@@ -61,9 +61,7 @@ class Compiled:
         self.seconds[name] = time.perf_counter() - start
 
     def _names(self) -> Names:
-        return Names(
-            lambda name: self.checked.statements.is_taken(name) or name in self.checked.statements.survey.labels
-        )
+        return Names(self.checked.is_taken)
 
     def _reduced(self, keeps: tuple[type[Expr], ...], names: Names) -> Model:
         return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
@@ -79,7 +77,7 @@ class Compiled:
 
     def unused(self, names: Iterable[str]) -> list[CvxError]:
         """A complaint for each of these names of data that the model never uses."""
-        parameters = self.checked.statements.survey.parameters
+        parameters = self.checked.names.parameters
         return [
             CvxError(f"the model never uses the data `{name}`", help=did_you_mean(name, parameters))
             for name in names

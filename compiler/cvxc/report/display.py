@@ -24,13 +24,13 @@ def number(cell: Any, digits: int = 6) -> str:
 
 def readings(compiled: Compiled) -> list[str]:
     """What was read, and what was inferred: the two things that the file itself does not show."""
-    state, lines = compiled.checked.statements, []
-    tables = [(f" as {name}", table) for name, table in state.data.items() if name in state.survey.parameters]
+    checked, lines = compiled.checked, []
+    tables = [(f" as {name}", table) for name, table in checked.data.items() if name in checked.names.parameters]
     for role, table in [*tables, *(("", table) for table in compiled.inputs.loaded.values())]:
         if table.file:
             lines.append("; ".join([f"read {table.file}{role}: {_extent(table.values.shape)}", *table.notes]))
-    if state.inferred:
-        lines.append(f"inferred: `{state.inferred.name}` is the variable, {state.inferred.shape}")
+    if checked.inferred:
+        lines.append(f"inferred: `{checked.inferred.name}` is the variable, {checked.inferred.shape}")
     return [number(line) for line in lines]
 
 

@@ -10,6 +10,7 @@ from cvxc.atoms import BUILTINS, SECTIONS
 from cvxc.base.diagnostics import Source
 from cvxc.model.atom import Builtin
 from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.evaluate import evaluate_constant
 from cvxc.pipeline.inputs import Inputs
 from cvxc.semantics.calls import unknown_function
 from cvxc.syntax import tree
@@ -32,7 +33,7 @@ def _example(function: Builtin, sample: str) -> Compiled | None:
     call = parse_expression(Source(sample))
     assert isinstance(call, tree.Call)
     first = call.children[0].span
-    shape = Compiled(Inputs(Source(f"x = {first.text}"), {})).checked.statements.values["x"].shape  # type: ignore[union-attr]
+    shape = evaluate_constant(Source(first.text)).shape
     sizes = (
         ""
         if shape.is_scalar
@@ -42,7 +43,7 @@ def _example(function: Builtin, sample: str) -> Compiled | None:
     )
     attribute = " symmetric" if function.operands[0].name == "matrix" and shape.rows.size == shape.cols.size > 1 else ""
     use = f"variable x{sizes}{attribute}\nf = {sample[: first.start]}x{sample[first.end :]}"
-    value = Compiled(Inputs(Source(use), {})).checked.statements.values["f"]
+    value = Compiled(Inputs(Source(use), {})).checked.symbols["f"].value
     curvature = value.facts.curvature  # type: ignore[union-attr]
     written = use.replace("f = ", "") + (" == 1", " <= 1", " >= 1")[curvature % 3]
     return Compiled(Inputs(Source(written), {}, plain=True))

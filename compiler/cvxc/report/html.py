@@ -55,7 +55,7 @@ def problem_html(compiled: Compiled) -> str:
     listing = "<pre>" + _text(shown + "\n..." * (shown != source)) + "</pre>"
     variables = [
         [one.name, "{} matrices, each {}×{}".format(*one.family) if one.family else str(one.shape)]
-        for one in compiled.checked.statements.variables
+        for one in compiled.checked.variables
     ]
     table = _table("variables", None, variables[:_MOST_LINES]) if variables else ""
     return _BOX.format(listing + table + _remarks(compiled, compiled.checked.warnings))

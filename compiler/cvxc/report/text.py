@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxc.api.solution import Solution
-from cvxc.base.diagnostics import CvxError, counted, diagnostic_of, listing, printable
+from cvxc.base.diagnostics import counted, diagnostic_of, listing, printable
 from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
+from cvxc.model.nodes.expression import Expr
 from cvxc.pipeline.compile import Compiled
 from cvxc.report.display import excerpt, title
 from cvxc.report.display import number as number
@@ -97,7 +98,7 @@ def _table(result: Result) -> Table:
 
 def description(compiled: Compiled) -> dict[str, Any]:
     """The problem's class and size, and its names and shapes."""
-    program, state = Lowering(compiled.program).cone_program, compiled.checked.statements
+    program, checked = Lowering(compiled.program).cone_program, compiled.checked
     cones = [cone for cone, _ in program.cones if not isinstance(cone, Polyhedral)]
     kinds = {
         "semidefinite" if isinstance(cone, Semidefinite) else "exponential cone" if isinstance(cone, Exponential)
@@ -106,16 +107,14 @@ def description(compiled: Compiled) -> dict[str, Any]:
     }  # fmt: skip
     kind = listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear")
     parameters = {
-        name: value
-        for name, value in state.values.items()
-        if name in state.survey.parameters and not isinstance(value, CvxError) and value is not state.inferred
+        name: one.value
+        for name, one in checked.symbols.items()
+        if one.kind == "parameter" and isinstance(one.value, Expr)
     }
     return {
         "class": f"{kind} program",
-        "variables": {variable.name: list(variable.family or variable.shape.dims) for variable in state.variables},
-        "parameters": {
-            name: list(getattr(value, "family", None) or value.shape.dims) for name, value in parameters.items()
-        },
+        "variables": {variable.name: list(variable.family or variable.shape.dims) for variable in checked.variables},
+        "parameters": {name: list(value.family or value.shape.dims) for name, value in parameters.items()},
         "columns": len(program.q),
         "rows": len(program.b),
         "nonzeros": int(program.A.nnz + program.P.nnz),

@@ -50,7 +50,7 @@ class Dual:
 
 
 def dual_of(compiled: Compiled, y: Array, label: str) -> Dual:
-    labels = compiled.checked.statements.labels
+    labels = compiled.checked.labels
     if label not in labels:
         raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
     return Dual(label, compiled.layout, y, is_looped=isinstance(labels[label].children[0], tree.Loop))

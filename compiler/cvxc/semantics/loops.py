@@ -33,14 +33,10 @@ class Loops(Expressions):
         super().__init__()
         self.unrolled = unrolled  # the loops whose convexity shows only turn by turn
         self.written_as: dict[Loop, Node] = {}
-        self._counters: set[str] = set()  # the indices as they are printed
+        self.counters: set[str] = set()  # the indices as they are printed
 
     def is_value(self, name: str) -> bool:
         raise NotImplementedError
-
-    def is_taken(self, name: str) -> bool:
-        """Whether a printed model may use this name."""
-        return name in self._counters or self.is_value(name)
 
     def turns(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
         """The body's result for all turns at once, or for each turn by itself, or for none if there are none."""
@@ -97,7 +93,7 @@ class Loops(Expressions):
         around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
         while name in around or self.is_value(name):
             name += "_"
-        self._counters.add(name)
+        self.counters.add(name)
         return name
 
     def _condition(self, node: Node, scope: Scope) -> Constant:

@@ -49,18 +49,28 @@ class Names:
     parameters: set[str]  # the names that data may supply
     labels: set[str]
     inferred: tree.Name | None
+    depends_on: dict[str, set[str]]  # for each defined name, those that its statement uses
 
 
 def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
     """Refuses a name that is defined twice, defined and also given as data, or neither."""
     supplied, defined, used, sizes = set(data), dict[str, Node](), dict[str, tree.Name](), set[str]()
+    depends_on, functions = dict[str, set[str]](), dict[str, set[str]]()
     for statement in statements:
+        uses = set()
         for use in free_names(statement):
             used.setdefault(use.name, use)
+            uses.add(use.name)
+        for node in statement.descendants() if functions and isinstance(statement, tree.Named) else ():
+            if isinstance(node, tree.Call):
+                uses.update(functions.get(node.name, ()))
+        if isinstance(statement, tree.Function):
+            functions[statement.name] = uses
         if isinstance(statement, tree.Declaration) and statement.kind == "parameter":
             sizes |= {size.name for size in statement.sizes if isinstance(size, tree.Name)} - defined.keys()
         if isinstance(statement, tree.Declaration | tree.Definition | tree.Output) and not reports_itself(statement):
             _define(statement, defined, supplied)
+            depends_on[statement.name] = uses
     open_names = [
         use
         for name, use in used.items()
@@ -73,7 +83,7 @@ def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
     declared = {name for name, statement in defined.items() if tree.declares(statement, "parameter")}
     parameters = declared | (used.keys() - defined.keys())
     labels = {statement.label for statement in statements if isinstance(statement, tree.Constraint) and statement.label}
-    return Names(defined, used, parameters, labels, open_names[0] if open_names else None)
+    return Names(defined, used, parameters, labels, open_names[0] if open_names else None, depends_on)
 
 
 def reports_itself(statement: Node) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +24,10 @@ from cvxc.semantics import calls, names, parameters
 from cvxc.semantics.declarations import Declarations
 from cvxc.semantics.expressions import Scope, Value
 from cvxc.semantics.names import BUILT_IN_VALUES, Names, UserFunction
+from cvxc.semantics.symbols import Loader
 from cvxc.semantics.values import NeedsPoint, Unavailable, Unsized
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
-
-Loader = Callable[[Path, bool | None, str | int | None], Table]
 
 
 class Sized(Exception):

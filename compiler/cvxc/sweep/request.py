@@ -10,15 +10,12 @@ from typing import Any
 
 from cvxc.base.diagnostics import CvxError, counted, diagnostic_of, did_you_mean, listing
 from cvxc.data.table import Table
-from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs, read_data
 from cvxc.pipeline.solve import Options
-from cvxc.semantics.names import free_names
-from cvxc.semantics.values import Absent
 from cvxc.sweep.folds import Folds, make_folds
 from cvxc.sweep.plan import TEST_SUFFIX, Grid, Plan
-from cvxc.syntax import tree
 
 DEFAULT_FOLDS = 5
 _MOST_SOLVES = 1_000_000
@@ -87,7 +84,7 @@ def make_plan(
 
 def doubts(plan: Plan, compiled: Compiled) -> list[str]:
     tests = [name + TEST_SUFFIX for name in plan.held_out]
-    if plan.score and tests and not _sources(compiled, plan.score) & set(tests):
+    if plan.score and tests and not compiled.checked.sources(plan.score) & set(tests):
         return [f"`{plan.score}` does not use {listing(map('`{}`'.format, tests), 'or')}, so it is a training score"]
     return []
 
@@ -99,19 +96,19 @@ def _name(name: object) -> str:
 
 
 def _require_parameter(compiled: Compiled, name: str, verb: str) -> None:
-    state = compiled.checked.statements
-    if name in state.survey.parameters and not (state.inferred and state.inferred.name == name):
+    symbol = compiled.checked.symbols.get(name)
+    if symbol and symbol.kind == "parameter":
         return
-    if isinstance(state.values.get(name), Constant):
+    if symbol and isinstance(symbol.value, Constant):
         offer = f"declare it as `parameter {name} = ...`, or name the parameter that it comes from"
         raise CvxError(f"`{name}` is not a parameter, so it cannot be {verb}", help=offer)
-    known = sorted(state.survey.parameters)
+    known = sorted(compiled.checked.names.parameters)
     offer = did_you_mean(name, known) or (f"its parameters are {listing(known)}" if known else "")
     raise CvxError(f"the model has no parameter `{name}` to be {verb}", help=offer)
 
 
 def _output(compiled: Compiled, name: str) -> str:
-    if name not in (outputs := compiled.checked.statements.outputs):
+    if name not in (outputs := compiled.checked.outputs):
         offer = did_you_mean(name, outputs) or f"add `output {name} = ...`"
         raise CvxError(f"the model has no output `{name}` to use as the score", help=offer)
     return name
@@ -122,7 +119,7 @@ def _with_folds(plan: Plan, compiled: Compiled, names: list[str], folds: Folds, 
         _require_parameter(compiled, name, "split")
         if swept := sorted({name, name + TEST_SUFFIX} & plan.grid.values.keys()):
             raise CvxError(f"`{swept[0]}` gets its rows from the folds, so it cannot be swept too")
-        if swept := sorted(_sources(compiled, name) & plan.grid.values.keys()):
+        if swept := sorted(compiled.checked.sources(name) & plan.grid.values.keys()):
             offer = "split the data that it is made from"
             raise CvxError(f"`{name}` changes with the swept `{swept[0]}`, so it cannot be split", help=offer)
     split = {name: _whole(compiled, name) for name in names}
@@ -130,7 +127,7 @@ def _with_folds(plan: Plan, compiled: Compiled, names: list[str], folds: Folds, 
     if len(set(counts.values())) > 1:
         sizes = listing(f"`{name}` has {counted(count, 'row')}" for name, count in counts.items())
         raise CvxError(f"the split parameters must have the same rows, but {sizes}")
-    held_out = [name for name in names if name + TEST_SUFFIX in compiled.checked.statements.survey.parameters]
+    held_out = [name for name in names if name + TEST_SUFFIX in compiled.checked.names.parameters]
     if not held_out:
         offer = f"declare `parameter {', '.join(name + TEST_SUFFIX for name in names)}`, and use it in `{plan.score}`"
         raise CvxError("the model has no parameter for the rows held out", help=offer)
@@ -141,7 +138,7 @@ def _with_folds(plan: Plan, compiled: Compiled, names: list[str], folds: Folds, 
 
 def _whole(compiled: Compiled, name: str) -> Table:
     """A parameter's value, from the data or from its default, with its rows along the first axis."""
-    value, given = compiled.checked.statements.values.get(name), compiled.inputs.data.get(name)
+    value, given = compiled.checked.symbols[name].value, compiled.inputs.data.get(name)
     if not isinstance(value, Constant):
         raise CvxError(f"the parameter `{name}` has no data to split")
     if given is not None and given.values.shape[:1] == (value.family or value.shape.dims)[:1]:
@@ -150,25 +147,6 @@ def _whole(compiled: Compiled, name: str) -> Table:
         return Table(value.array.reshape(value.family))
     file = value.file or (value.origin.file if isinstance(value.origin, Constant) else None)
     return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels(), file or None)
-
-
-def _sources(compiled: Compiled, name: str) -> set[str]:
-    """The names that a value is made from, through definitions, defaults and functions."""
-    state, found, pending = compiled.checked.statements, set[str](), [name]
-    while pending:
-        if (name := pending.pop()) in found:
-            continue
-        found.add(name)
-        if name.endswith("()") and name[:-2] in state.functions:
-            pending += _uses(state.functions[name[:-2]].definition)
-        elif name in state.survey.defined and name not in compiled.inputs.data:
-            pending += _uses(state.survey.defined[name])
-    return found
-
-
-def _uses(statement: tree.Node) -> list[str]:
-    calls = [f"{node.name}()" for node in statement.descendants() if isinstance(node, tree.Call)]
-    return [*(use.name for use in free_names(statement)), *calls]
 
 
 def _on_a_fold(plan: Plan, compiled: Compiled) -> Compiled:
@@ -189,12 +167,10 @@ def _on_a_fold(plan: Plan, compiled: Compiled) -> Compiled:
 
 
 def _check_score(compiled: Compiled, name: str, grid: Grid) -> None:
-    state = compiled.checked.statements
-    output = state.outputs[name]
-    if isinstance(output, Absent) and not any(isinstance(state.values.get(one), Absent) for one in grid.values):
+    symbols = compiled.checked.symbols
+    output = symbols[name]
+    if (missing := output.missing_data) and not any(symbols[one].missing_data for one in grid.values):
         offer = "supply it; NAME_test gets its rows when NAME is split"
-        raise CvxError(
-            f"the score `{name}` has no value: {diagnostic_of(output).message}", diagnostic_of(output).span, help=offer
-        )
-    if isinstance(output, Expr) and not output.shape.is_scalar:
-        raise CvxError(f"the score must be one number, but `{name}` is {output.shape}", state.survey.defined[name].span)
+        raise CvxError(f"the score `{name}` has no value: {missing.message}", missing.span, help=offer)
+    if output.shape and not output.shape.is_scalar:
+        raise CvxError(f"the score must be one number, but `{name}` is {output.shape}", output.span)

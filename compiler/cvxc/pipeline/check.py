@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 
-from cvxc.base.diagnostics import CvxError, Span, listing
+from cvxc.base.diagnostics import CvxError, Span, listing, warning
 from cvxc.data.table import Table
 from cvxc.model.convexity import Curvature
 from cvxc.model.evaluate import variables_in
@@ -17,7 +17,8 @@ from cvxc.model.walk import post_order
 from cvxc.passes import dcp_errors as advice
 from cvxc.passes.rewrite.rules import respelt
 from cvxc.semantics import names
-from cvxc.semantics.statements import Loader, Sized, Statements
+from cvxc.semantics.statements import Sized, Statements
+from cvxc.semantics.symbols import Analysis, Loader, symbol_table
 from cvxc.semantics.values import Unsized
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
@@ -26,10 +27,10 @@ _MOST_TURNS = 10_000  # a loop that is not convex as a whole is tried turn by tu
 
 
 @dataclass(frozen=True)
-class Checked:
-    model: Model
-    statements: Statements  # with every name, for outputs and for later expressions
-    warnings: list[str]
+class CheckedModel(Analysis):
+    """An analysis whose model is known to be convex."""
+
+    model: Model  # `written` after the rewrite rules, with the same steps and constraints in the same order
 
 
 class _NotConvex(Exception):
@@ -37,7 +38,7 @@ class _NotConvex(Exception):
         self.error, self.part = error, part
 
 
-def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -> Checked:
+def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -> CheckedModel:
     survey = names.survey(statements, data)
     unrolled: set[Node] = set()
     refusal = None
@@ -91,8 +92,11 @@ def _refuse_unused_definitions(state: Statements, statements: Sequence[Node]) ->
             raise CvxError(f"this defines `{statement.name}`, which nothing uses", statement.span, help=offer)
 
 
-def _judged(state: Statements) -> Checked:
+def _judged(state: Statements) -> CheckedModel:
     written = Model(state.variables, state.objective, state.steps)
+    if state.functions:
+        local = (one for one in variables_in(written.expressions()) if one.is_local)
+        written = replace(written, variables=[*state.variables, *local])
     objective = state.objective
     if objective:
         objective = replace(objective, expression=respelt(objective.expression, objective.needs))
@@ -105,7 +109,23 @@ def _judged(state: Statements) -> Checked:
         )
     outputs = [value for value in state.outputs.values() if isinstance(value, Expr)]
     found: dict[str, Span | None] = {**state.warnings, **dict(advice.warnings(written.expressions(), outputs))}
-    return Checked(model, state, [f"line {span.line}: {text}" if span else text for text, span in found.items()])
+    symbols = symbol_table(state.survey, state.values, state.data)
+    return CheckedModel(
+        written=written,
+        symbols=symbols,
+        variables=tuple(state.variables),
+        inferred=state.inferred,
+        outputs={name: symbols[name] for name in state.outputs},
+        labels=state.labels,
+        diagnostics=tuple(warning(text, span) for text, span in found.items()),
+        names=state.survey,
+        data=state.data,
+        load=state.load,
+        functions=state.functions,
+        postponed=tuple(state.postponed),
+        counters=frozenset(state.counters),
+        model=model,
+    )
 
 
 def _convex(constraint: Constraint) -> Constraint:
