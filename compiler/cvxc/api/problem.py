@@ -11,7 +11,7 @@ from cvxc.api.standard_form import StandardForm, standard_form
 from cvxc.base.diagnostics import counted, diagnostic_of, printable
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import Data, Inputs, SourceLike, read_data, read_source
-from cvxc.pipeline.solve import Options, solved
+from cvxc.pipeline.solve import Options, solve_compiled
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -37,7 +37,7 @@ class Problem:
     ) -> Solution:
         """Find an answer and verify it. `optimize=False` hands the whole cone program to the solver."""
         options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-        solution = solved(self._compiled, options, self._remarks)
+        solution = Solution(self._compiled, *solve_compiled(self._compiled, options), self._remarks)
         _warn(solution.warnings)
         return solution
 
@@ -134,7 +134,7 @@ def solve(
     """`compile`, then `Problem.solve`."""
     options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
     problem = compile(source, data, plain=plain)
-    solution = solved(problem._compiled, options, problem._remarks)
+    solution = Solution(problem._compiled, *solve_compiled(problem._compiled, options), problem._remarks)
     _warn(solution.warnings)
     return solution
 

@@ -26,7 +26,7 @@ from cvxc.cli.flags import (
     takes_solve_options,
     warn,
 )
-from cvxc.pipeline.solve import solved
+from cvxc.pipeline.solve import solve_compiled
 from cvxc.report import functions as reference
 from cvxc.report import progress, records, text
 
@@ -72,7 +72,7 @@ def solve(
         compiled = problem_from(words, source, plain=plain)._compiled
         start, limit = time.monotonic(), options.time_limit
         with progress.of_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
-            solution = solved(compiled, options, listener=listener)
+            solution = Solution(compiled, *solve_compiled(compiled, options, listener), ())
         try:  # a closed pipe must not lose the files, nor a failed write the report
             _save(solution, targets, plot)
         finally:

@@ -24,7 +24,7 @@ _LABELS_FOR_A_NUMBER = 10  # a column with this many distinct labels for each nu
 
 
 class Unreadable(str):
-    """This is stray text in a column of numbers. It is an error to use it, and it never makes the column one of text."""
+    """This is stray text in a column of numbers. Using it is an error, and it never makes the column one of text."""
 
     __slots__ = ()
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic import solve as conic
 from cvxc.conic.backend.clarabel import check_settings
@@ -36,9 +35,14 @@ class Options:
             check_settings(self.settings)
 
 
-def solved(
-    compiled: Compiled, options: Options, remarks: Sequence[str] = (), listener: Callable[[str], None] | None = None
-) -> Solution:
+class RawResult(NamedTuple):
+    """A solve leaves this in the program's own rows and columns; `results/` reads it by the model's names."""
+
+    answer: conic.Answer
+    stats: dict[str, Any]
+
+
+def solve_compiled(compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None) -> RawResult:
     start = time.monotonic()
     run = Run(
         options.tolerance or DEFAULT_TOLERANCE,
@@ -62,7 +66,7 @@ def solved(
     }
     if verdict := answer.verdict:
         stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
-    return Solution(compiled, answer, stats, remarks)
+    return RawResult(answer, stats)
 
 
 def _unless_unattained(compiled: Compiled, answer: conic.Answer, run: Run) -> conic.Answer:

@@ -14,7 +14,7 @@ from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.conic.solve import Answer, Status
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.solve import solved
+from cvxc.pipeline.solve import solve_compiled
 from cvxc.results.values import Result
 from cvxc.sweep.plan import Plan, Task
 
@@ -37,7 +37,8 @@ class Outcome:
 
 def attempt(plan: Plan, task: Task) -> Outcome:
     try:
-        solution = solved(plan.compiled(task), plan.options)
+        compiled = plan.compiled(task)
+        solution = Solution(compiled, *solve_compiled(compiled, plan.options), ())
     except CvxError as error:
         return Outcome(Status.FAILED, diagnostic_of(error).message, error=str(error) if task.fold is None else "")
     return _kept(solution, plan, task)
