@@ -40,7 +40,7 @@ def standard_form(compiled: Compiled) -> StandardForm:
     # Constraints follow the terms in both programs, and keep their rows.
     moved = len(program.b) - compiled.program.rows
     for placed in layout.placed:
-        if label := placed.constraint.origin.label:
+        if label := placed.constraint.statement.label:
             labels.setdefault(label, []).append(placed.rows[placed.rows >= 0] + moved)
     rows = {label: np.concatenate(parts) for label, parts in labels.items()}
     return StandardForm(

@@ -9,7 +9,7 @@ from cvxc.atoms.linear import total
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import TINY, Array
-from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Differentiable, Entrywise, Reduction
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Builder, Differentiable, Entrywise
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
 from cvxc.model.nodes.expression import Constant, Expr, Sum
 
@@ -139,7 +139,7 @@ class Divergence(RelativeEntropy, name="kl_div"):
         return RelativeEntropy(x, y) - x + y
 
 
-class LogSumExp(Reduction, name="log_sum_exp"):
+class LogSumExp(Aggregate, name="log_sum_exp"):
     """log Σ exp(xᵢ)."""
 
     curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True

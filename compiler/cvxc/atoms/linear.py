@@ -12,16 +12,16 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL, Affine
 from cvxc.model import convexity, shapes
-from cvxc.model.atom import Atom, Builder, Reduction, builtin, dim_setting, setting
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, stacked
+from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, stacked
 from cvxc.model.nodes.gather import Rearrangement, as_column, part
-from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import Level, Text
 from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import Axis, Shape
-from cvxc.model.text import Level, Text
 
 
-class Total(Reduction, name="sum"):
+class Total(Aggregate, name="sum"):
     """The sum of the entries."""
 
     is_linear = True
@@ -65,8 +65,8 @@ class AlongAxis(Atom):
 
     def result_shape(self, x: Shape) -> Shape:
         if x.is_row and self.dim == 1 and x.size:
-            offer = f"write `{self.called}(x, dim=2)` to work along the row"
-            raise CvxError(f"`{self.called}` works down columns, but this is {x}", help=offer)
+            hint = f"write `{self.called}(x, dim=2)` to work along the row"
+            raise CvxError(f"`{self.called}` works down columns, but this is {x}", help=hint)
         return x
 
     @property
@@ -77,9 +77,9 @@ class AlongAxis(Atom):
         return part(x, range(start, stop), None) if self.dim == 1 else part(x, None, range(start, stop))
 
     def each_line(self, matrix: Sparse) -> Sparse:
-        """The map that applies a matrix to every column, or every row, at every turn."""
-        turns, rows, cols = self.args[0].dims
-        before, after = (turns, cols) if self.dim == 1 else (turns * rows, 1)
+        """The map that applies a matrix to every column, or every row, at every iteration."""
+        iterations, rows, cols = self.args[0].dims
+        before, after = (iterations, cols) if self.dim == 1 else (iterations * rows, 1)
         return sp.kron(sp.eye_array(before), sp.kron(matrix, sp.eye_array(after), "csr"), "csr")
 
 
@@ -147,7 +147,7 @@ class Dot(Bilinear, Atom, name="dot"):
     def result_shape(self, x: Shape, y: Shape) -> Shape:
         if x.dims != y.dims:
             raise CvxError(f"`dot` needs two values of one shape, not {x} and {y}", help="the matrix product is `A*x`")
-        shapes.spread(x, y)
+        shapes.broadcast(x, y)
         return shapes.SCALAR
 
     def value(self, x: Array, y: Array) -> Array:
@@ -182,9 +182,9 @@ class Trace(Atom, name="trace"):
         return np.asarray(matrix.trace())
 
     def affine(self, matrix: Affine) -> Affine:
-        turns, side, _ = self.args[0].dims
-        picks = np.arange(turns)[:, None] * side**2 + np.arange(side) * (side + 1)
-        return matrix.take(picks.ravel()).summed(np.repeat(np.arange(turns), side), turns)
+        iterations, side, _ = self.args[0].dims
+        picks = np.arange(iterations)[:, None] * side**2 + np.arange(side) * (side + 1)
+        return matrix.take(picks.ravel()).summed(np.repeat(np.arange(iterations), side), iterations)
 
 
 class Diagonal(Atom, Rearrangement, name="diag"):
@@ -325,15 +325,15 @@ class Convolution(Bilinear, Atom, name="conv"):
         return Shape.of(shapes.require_vector(x, "conv").size + shapes.require_vector(y, "conv").size - 1)
 
     def value(self, x: Array, y: Array) -> Array:
-        at_each_turn = np.vectorize(np.convolve, signature="(m),(n)->(k)")
-        return at_each_turn(x.reshape(len(x), -1), y.reshape(len(y), -1))[..., None]
+        at_each_iteration = np.vectorize(np.convolve, signature="(m),(n)->(k)")
+        return at_each_iteration(x.reshape(len(x), -1), y.reshape(len(y), -1))[..., None]
 
     def affine(self, x: Affine) -> Affine:
         operand, taps = self.operands[0], self.factor.data.reshape(-1, 1, self.factor.shape.size)
         limits.ENTRIES.check(self.dims[0] * operand.shape.size * taps.shape[2], self.span)
-        turn, entry, tap = np.indices((self.dims[0], operand.shape.size, taps.shape[2]), sparse=True)
-        stride = operand.shape.size if operand.loop else 0  # outside the loop, all turns share the operand
-        rows, cols = turn * self.shape.size + entry + tap, turn * stride + entry
+        iteration, entry, tap = np.indices((self.dims[0], operand.shape.size, taps.shape[2]), sparse=True)
+        stride = operand.shape.size if operand.loop else 0  # outside the loop, all iterations share the operand
+        rows, cols = iteration * self.shape.size + entry + tap, iteration * stride + entry
         weights, rows, cols = (part.ravel() for part in np.broadcast_arrays(taps, rows, cols))
         return x.premultiplied(sp.csr_array((weights, (rows, cols)), shape=(self.size, operand.size)))
 
@@ -341,17 +341,17 @@ class Convolution(Bilinear, Atom, name="conv"):
 def identity(side: int) -> Constant:
     limits.ENTRIES.check(side)
     data = np.eye(side)[None] if side**2 <= SMALL else sp.eye_array(side, format="csr")
-    matrix = Constant(data, origin=Written(f"eye({side})"))
-    matrix.semidefinite = True
+    matrix = Constant(data, derivation=PrintedOnly(f"eye({side})"))
+    matrix.provenance = Provenance(is_semidefinite=True)
     return matrix
 
 
 def _size(function: str, x: Expr, axis: Axis) -> Expr:
     is_named = x.name and not x.loop and isinstance(x, Constant)
     size = Constant(
-        np.full((1, 1, 1), float(axis.size)), origin=Written(f"{function}({{0}})", [x]) if is_named else None
+        np.full((1, 1, 1), float(axis.size)), derivation=PrintedOnly(f"{function}({{0}})", [x]) if is_named else None
     )
-    size.counts = axis
+    size.provenance = Provenance(counts=axis)
     return size
 
 

@@ -11,7 +11,7 @@ from cvxc.atoms.linear import AlongAxis, Difference, total, vec
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import convexity
-from cvxc.model.atom import Atom, Builder, Entrywise, Kink, Reducible, Reduction, builtin, dim_setting, setting
+from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise, Kink, Reducible, builtin, dim_setting, setting
 from cvxc.model.convexity import (
     CONCAVE,
     CONVEX,
@@ -170,7 +170,7 @@ class Minimum(Maximum, name="min", listed=False):
         return None
 
 
-class OrderStatistic(Reduction):
+class OrderStatistic(Aggregate):
     """Picks or adds some of the entries, so it grows with each and keeps their sign."""
 
     monotonicity, allows_empty, by_rows_or_columns = (INCREASING,), False, True
@@ -275,7 +275,7 @@ class CumulativeMax(AlongAxis, name="cummax"):
         return bound
 
 
-class PeakToPeak(Reduction, name="ptp"):
+class PeakToPeak(Aggregate, name="ptp"):
     """The largest entry less the smallest."""
 
     curvature, sign, allows_empty, by_rows_or_columns = CONVEX, NONNEGATIVE, False, True
@@ -380,7 +380,7 @@ class DotSort(Atom, name="dotsort"):
         return total(by_entry) + constant(counts[None].astype(float)) @ by_level
 
 
-class Norm(Reduction):
+class Norm(Aggregate):
     curvature, sign, monotonicity, by_rows_or_columns = CONVEX, NONNEGATIVE, (WITH_SIGN,), True
 
 

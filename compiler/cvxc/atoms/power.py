@@ -38,10 +38,10 @@ from cvxc.model.convexity import (
     Sign,
 )
 from cvxc.model.nodes.expression import Expr
-from cvxc.model.nodes.gather import blocks, part, rows_at, spread_to
-from cvxc.model.printing.show import describe
+from cvxc.model.nodes.gather import blocks, broadcast_to, part, rows_at
+from cvxc.model.nodes.text import Level, Text, infix, scalar
+from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR, Shape
-from cvxc.model.text import Level, Text, infix, scalar
 
 
 class PowAbs(Differentiable, name="pow_abs", listed=False):
@@ -274,7 +274,9 @@ class GeometricMean(Atom, name="geo_mean"):
         bound, count = build.variable("t"), len(self._shares)
         if count > 1 and not np.ptp(self._shares):  # which Clarabel solves far more reliably than one long power cone
             half = 2 ** (count - 1).bit_length() // 2
-            level = vec(x) if count == 2 * half else blocks([[vec(x)], [spread_to(bound, Shape.of(2 * half - count))]])
+            level = (
+                vec(x) if count == 2 * half else blocks([[vec(x)], [broadcast_to(bound, Shape.of(2 * half - count))]])
+            )
             while half:
                 means = build.variable("means", Shape.of(half)) if half > 1 else bound
                 build.cone("rotated_soc", part(level, range(half)), part(level, range(half, 2 * half)), means)
@@ -301,7 +303,7 @@ class RootOfProduct(Entrywise):
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
         """√(xy) ≥ t when t² ≤ x·y, a rotated second-order cone."""
         bound = build.variable("t", self.shape)
-        build.cone("rotated_soc", vec(spread_to(x, self.shape)), vec(spread_to(y, self.shape)), vec(bound))
+        build.cone("rotated_soc", vec(broadcast_to(x, self.shape)), vec(broadcast_to(y, self.shape)), vec(bound))
         return bound
 
     def show(self, x: Text, y: Text) -> Text:

@@ -13,7 +13,7 @@ from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
-from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Atom, Builder, Differentiable, Entrywise, Reduction, setting
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Differentiable, Entrywise, setting
 from cvxc.model.convexity import (
     CONCAVE,
     CONVEX,
@@ -27,8 +27,8 @@ from cvxc.model.convexity import (
     Sign,
 )
 from cvxc.model.nodes.expression import Constant, Expr
-from cvxc.model.nodes.gather import as_column, blocks, filled, part, spread_to, transpose
-from cvxc.model.printing.show import describe
+from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, filled, part, transpose
+from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR, Shape
 
 
@@ -111,7 +111,7 @@ class QuadForm(Atom, name="quad_form"):
         least, greatest = definite.eigenvalue_range(self.matrix.matrix)
         name = describe(self.args[1])
         note = f"`{name}` has the eigenvalues {least:.3g} and {greatest:.3g}, so this is neither convex nor concave"
-        rounded = self.matrix.declaration and -1e-4 * greatest < least
+        rounded = self.matrix.provenance.declaration and -1e-4 * greatest < least
         return CvxError("", note=note, help=f"if that is rounding, declare `parameter {name} psd`" if rounded else "")
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array:
@@ -293,7 +293,7 @@ class Reciprocal(Differentiable, name="inv_pos"):
         return bound
 
 
-class HarmonicMean(Reduction, name="harmonic_mean"):
+class HarmonicMean(Aggregate, name="harmonic_mean"):
     """n/Σ(1/xᵢ), for x ≥ 0."""
 
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
@@ -306,12 +306,12 @@ class HarmonicMean(Reduction, name="harmonic_mean"):
     def rule(self, build: Builder, x: Expr) -> Expr:
         """The harmonic mean is at least t when t² ≤ uᵢ·xᵢ for some u whose mean is t."""
         bound, shares = build.variable("t", self.shape), build.variable("u", x.shape)
-        build.cone("rotated_soc", vec(shares), vec(x), vec(spread_to(bound, x.shape)))
+        build.cone("rotated_soc", vec(shares), vec(x), vec(broadcast_to(bound, x.shape)))
         build.equal(Mean(shares, dim=self.dim), bound)
         return bound
 
 
-class Variance(Reduction, name="var"):
+class Variance(Aggregate, name="var"):
     """The mean squared distance from the mean; the divisor is the count less ddof."""
 
     ddof: int = setting(default=0, kind="whole", least=0, by_name_only=True)

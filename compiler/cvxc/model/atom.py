@@ -13,12 +13,12 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, listing
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
-from cvxc.model.model import Origin, Step, constraint
+from cvxc.model.model import Statement, Step, constraint
 from cvxc.model.nodes.expression import Expr, Loop, as_expr, folded, stacked
 from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.text import Text, literal, scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import SCALAR, Shape
-from cvxc.model.text import Text, literal, scalar
 
 REQUIRED: Any = inspect.Parameter.empty
 F = TypeVar("F", bound=Callable[..., Any])
@@ -150,7 +150,7 @@ class Builder:
     def cone(self, relation: str, *members: Expr | float, exponents: Sequence[float] = ()) -> None:
         parts = [as_expr(member) for member in members]
         loop = next((part.loop for part in parts if part.loop), None)
-        self.step.constraints.append(constraint(relation, parts, Origin(self.step.span), loop, exponents))
+        self.step.constraints.append(constraint(relation, parts, Statement(self.step.span), loop, exponents))
 
     def equal(self, left: Expr, right: Expr | float) -> None:
         self.cone("==", left, right)
@@ -193,7 +193,7 @@ class Atom(Reducible):
     called: str
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
-    fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all turns of a loop
+    fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all iterations of a loop
     by_rows_or_columns = False  # on a matrix, a forgotten `dim=` would give another answer without complaint
 
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
@@ -257,7 +257,7 @@ class Atom(Reducible):
 
 class Entrywise(Atom):
     def result_shape(self, *args: Shape) -> Shape:
-        return shapes.spread(*args)
+        return shapes.broadcast(*args)
 
 
 class Kink(Entrywise):
@@ -290,7 +290,7 @@ class Differentiable(Entrywise):
         raise NotImplementedError
 
 
-class Reduction(Atom):
+class Aggregate(Atom):
     """One number from all entries, or from each column (dim=1) or each row (dim=2)."""
 
     dim: int | None = dim_setting()
@@ -299,7 +299,7 @@ class Reduction(Atom):
     def result_shape(self, x: Shape) -> Shape:
         if not self.allows_empty and not self.count:
             raise CvxError(f"`{self.called}` needs at least one entry")
-        return x.reduced(self.dim)
+        return x.aggregated(self.dim)
 
     @property
     def count(self) -> int:

@@ -11,7 +11,7 @@ from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant, Expr, folded
 from cvxc.model.nodes.gather import Index, Rearrangement
-from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.shapes import Shape
 
 
@@ -20,14 +20,14 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
     if not isinstance(x, Constant):
         return x
     if x.data.dtype == bool:
-        return Constant(x.data.astype(float), x.shape, x.loop, Written("{0}", [x]))
+        return Constant(x.data.astype(float), x.shape, x.loop, PrintedOnly("{0}", [x]))
     x = as_matrix(x)
     assert isinstance(x, Constant)
     if x.data.dtype == object:
         require_readable(x)
         place, cell = _first(x, _where(x.data, str))
-        offer = "turn a column of text into numbers with `onehot`, or leave it out with `drop`"
-        raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number{place}', help=offer)
+        hint = "turn a column of text into numbers with `onehot`, or leave it out with `drop`"
+        raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number{place}', help=hint)
     if not x.is_finite:
         require_present(x)
         if not infinite:
@@ -55,8 +55,8 @@ def require_present(x: Constant) -> None:
     missing = x.entries != x.entries  # unlike `isnan`, this accepts text
     if missing.any():
         place, _ = _first(x, missing)
-        offer = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"
-        raise CvxError(f"a value is missing{place}", help=offer)
+        hint = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"
+        raise CvxError(f"a value is missing{place}", help=hint)
     require_readable(x)
 
 
@@ -64,10 +64,10 @@ def require_readable(x: Constant) -> None:
     if x.data.dtype == object and (stray := _where(x.data, Unreadable)).any():
         place, cell = _first(x, stray)
         if looks_numeric(cell):
-            offer = "save plain numbers such as 1234.5, with a decimal point and no thousands marks, currency or %"
+            hint = "save plain numbers such as 1234.5, with a decimal point and no thousands marks, currency or %"
         else:
-            offer = "a missing value is a blank cell, or NA"
-        raise CvxError(f'"{shorten(cell)}" is not a number{place}', help=offer)
+            hint = "a missing value is a blank cell, or NA"
+        raise CvxError(f'"{shorten(cell)}" is not a number{place}', help=hint)
 
 
 def _where(cells: Array, kind: type) -> Array:
@@ -86,22 +86,22 @@ def _first(x: Constant, bad: Array) -> tuple[str, str]:
 
 def _traced(x: Constant, at: int) -> tuple[Constant, int]:
     """The constant that an entry was first picked from, and its position there."""
-    while isinstance(x.origin, Rearrangement) and not is_sparse(x.data):
-        number = int(x.origin.picks()[at])  # counted from 1 through all arguments; 0 is a filled-in zero
+    while isinstance(x.derivation, Rearrangement) and not is_sparse(x.data):
+        number = int(x.derivation.picks()[at])  # counted from 1 through all arguments; 0 is a filled-in zero
         if not number:
             break
-        starts = np.cumsum([0, *(arg.size for arg in x.origin.args)])
+        starts = np.cumsum([0, *(arg.size for arg in x.derivation.args)])
         which = int(np.searchsorted(starts, number)) - 1
-        source = x.origin.args[which]
+        source = x.derivation.args[which]
         assert isinstance(source, Constant)
         x, at = source, number - 1 - int(starts[which])
     return x, at
 
 
 def _place(x: Constant, at: int) -> str:
-    if not x.file and not x.name:
+    if not x.provenance.file and not x.name:
         return ""
-    owner = x.file or f"`{x.name}`"
+    owner = x.provenance.file or f"`{x.name}`"
     if x.shape.is_scalar:
         return f": it is the value of {owner}"
     _, row, column = map(int, np.unravel_index(at, x.dims))

@@ -12,9 +12,9 @@ from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
 from cvxc.model.atom import Atom, F, register
 from cvxc.model.nodes.expression import Constant, Expr, constant
-from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Shape
-from cvxc.model.text import Level, Text
 
 
 def on_data(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
@@ -52,11 +52,11 @@ class Pointwise(NotConvex):
         level: Level = Level.ATOMIC,
     ) -> None:
         self.called, self.function = called, function
-        self.written = Written(form or f"{called}({', '.join('{}' for _ in args)})", level=level)
+        self.written = PrintedOnly(form or f"{called}({', '.join('{}' for _ in args)})", level=level)
         super().__init__(*args)
 
     def result_shape(self, *args: Shape) -> Shape:
-        return shapes.spread(*args)
+        return shapes.broadcast(*args)
 
     def value(self, *args: Array) -> Array:
         return self.function(*args)

@@ -74,21 +74,21 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
     """Whether it is by construction: a kernel, A'*A, or a sum of nonnegative multiples of such."""
     if not isinstance(matrix, Constant) or not depth:
         return False
-    origin = matrix.origin
-    if matrix.semidefinite or origin is None:
-        return matrix.semidefinite
-    if isinstance(origin, Product):
+    derivation = matrix.derivation
+    if matrix.provenance.is_semidefinite or derivation is None:
+        return matrix.provenance.is_semidefinite
+    if isinstance(derivation, Product):
         return any(
-            isinstance(a, Constant) and isinstance(a.origin, Transpose) and a.origin.args[0] is b
-            for a, b in (origin.args, origin.args[::-1])
+            isinstance(a, Constant) and isinstance(a.derivation, Transpose) and a.derivation.args[0] is b
+            for a, b in (derivation.args, derivation.args[::-1])
         )
-    if isinstance(origin, Sum) and min(origin.signs) < 0:
+    if isinstance(derivation, Sum) and min(derivation.signs) < 0:
         return False
-    if isinstance(origin, Sum | Times):
-        divides = type(origin) not in (Sum, Times) and not origin.args[1].shape.is_scalar
+    if isinstance(derivation, Sum | Times):
+        divides = type(derivation) not in (Sum, Times) and not derivation.args[1].shape.is_scalar
         return not divides and all(
             bool(arg.facts.sign & NONNEGATIVE) if arg.shape.is_scalar else evidently_semidefinite(arg, depth - 1)
-            for arg in origin.args
+            for arg in derivation.args
         )
     return False
 

@@ -15,16 +15,16 @@ from cvxc.model import shapes
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, Curvature
 from cvxc.model.nodes.expression import Constant, Expr, Loop
 from cvxc.model.nodes.loops import lift
+from cvxc.model.nodes.text import scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
-from cvxc.model.text import scalar
 
 COMPARISONS = {"<=": (CONVEX, CONCAVE), ">=": (CONCAVE, CONVEX), "==": (AFFINE, AFFINE), ">>": (AFFINE, AFFINE)}
 CONES = {"soc": (2,), "rotated_soc": (3,), "exp_cone": (3,), "power_cone": (2, 3)}  # with their numbers of members
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
+class Statement:
     """The statement behind a constraint. The two halves of a two-sided bound share theirs."""
 
     span: Span
@@ -38,7 +38,7 @@ class Constraint:
 
     relation: str
     members: tuple[Expr, ...]
-    origin: Origin
+    statement: Statement
     shape: Shape  # of what is compared, or one row for each cone
     loop: Loop | None
     exponents: tuple[float, ...] = ()
@@ -58,13 +58,13 @@ class Constraint:
 
     def place(self, entry: int) -> str:
         """One entry in words: its loop indices, and its position unless the constraint is a single cone."""
-        turn, row, column = map(int, np.unravel_index(entry, self.dims))
-        words = [f"{name} = {scalar(value)}" for name, value in self.indices_at(turn)]
+        iteration, row, column = map(int, np.unravel_index(entry, self.dims))
+        words = [f"{name} = {scalar(value)}" for name, value in self.indices_at(iteration)]
         position = "" if self.relation == ">>" else self.shape.entry(row, column)
         return ", ".join([*words, f"entry {position}"] if position else words)
 
-    def indices_at(self, turn: int) -> list[tuple[str, float | str]]:
-        return [*self.origin.indices, *((name, values[turn]) for name, values in self.indices)]
+    def indices_at(self, iteration: int) -> list[tuple[str, float | str]]:
+        return [*self.statement.indices, *((name, values[iteration]) for name, values in self.indices)]
 
     @cached_property
     def indices(self) -> list[tuple[str, Array]]:
@@ -76,9 +76,9 @@ class Constraint:
 
 
 def constraint(
-    relation: str, members: Sequence[Expr], origin: Origin, loop: Loop | None, exponents: Sequence[float] = ()
+    relation: str, members: Sequence[Expr], statement: Statement, loop: Loop | None, exponents: Sequence[float] = ()
 ) -> Constraint:
-    """A constraint that holds at each turn of `loop`, after a check of its members' shapes."""
+    """A constraint that holds at each iteration of `loop`, after a check of its members' shapes."""
     if relation == "<<":
         relation, members = ">>", members[::-1]
     loop = loop or next((member.loop for member in members if member.loop), None)
@@ -86,8 +86,8 @@ def constraint(
         members = [lift(members[0], loop), *members[1:]]
     shape = _shape(relation, members, exponents)
     if relation == ">>":
-        limits.SEMIDEFINITE_SIDE.check(shape.rows.size, origin.span)
-    return Constraint(relation, tuple(members), origin, shape, loop, tuple(exponents))
+        limits.SEMIDEFINITE_SIDE.check(shape.rows.size, statement.span)
+    return Constraint(relation, tuple(members), statement, shape, loop, tuple(exponents))
 
 
 def _shape(relation: str, members: Sequence[Expr], exponents: Sequence[float]) -> Shape:
@@ -95,14 +95,14 @@ def _shape(relation: str, members: Sequence[Expr], exponents: Sequence[float]) -
     if relation == ">>":
         matrices = [member.shape for member in members if not (isinstance(member, Constant) and member.equals(0))]
         if len({shape.dims for shape in matrices}) > 1:
-            offer = "write `c*eye(n)` for a multiple of the identity, or `c*ones(n, n)`"
+            hint = "write `c*eye(n)` for a multiple of the identity, or `c*ones(n, n)`"
             scalar = any(shape.is_scalar for shape in matrices)
             raise CvxError(
-                f"a matrix inequality cannot compare {sides[0]} with {sides[1]}", help=offer if scalar else ""
+                f"a matrix inequality cannot compare {sides[0]} with {sides[1]}", help=hint if scalar else ""
             )
-        return shapes.require_square(shapes.spread(*sides), ">>")
+        return shapes.require_square(shapes.broadcast(*sides), ">>")
     if relation in COMPARISONS or relation == "exp_cone" or (relation == "power_cone" and len(members) == 3):
-        return shapes.spread(*sides)
+        return shapes.broadcast(*sides)
     if relation == "power_cone":
         if sides[0].size != len(exponents) or not sides[0].is_vector:
             raise CvxError(f"{len(exponents)} weights need a vector of as many entries, not {sides[0]}")

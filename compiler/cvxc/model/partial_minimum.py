@@ -11,14 +11,14 @@ from cvxc.model.convexity import AFFINE, DECREASING, INCREASING, NEITHER, UNKNOW
 from cvxc.model.model import Constraint, Objective
 from cvxc.model.nodes.expression import Expr, Loop, Sum
 from cvxc.model.nodes.loops import lift
+from cvxc.model.nodes.text import Text
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.printing.show import describe
+from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR
-from cvxc.model.text import Text
 from cvxc.model.walk import post_order
 
 
-class Optimum(Reducible):
+class PartialOptimum(Reducible):
     """Its arguments are the problem's objective and then the members of its constraints."""
 
     restricts = True
@@ -34,7 +34,7 @@ class Optimum(Reducible):
     ) -> None:
         self.called, self.needs, self.constraints, self.passed = called, objective.needs, constraints, passed
         for one in constraints:
-            _refuse_spread_unknown(one, own)
+            _refuse_broadcast_unknown(one, own)
         super().__init__([lift(objective.expression, loop), *(x for one in constraints for x in one.members)], SCALAR)
         self.loop = loop
 
@@ -83,7 +83,7 @@ def never_evaluated(function: str) -> CvxError:
     return CvxError(f"`{function}` is defined by a problem, so it cannot be evaluated in an output")
 
 
-def _refuse_spread_unknown(one: Constraint, own: Sequence[Variable]) -> None:
+def _refuse_broadcast_unknown(one: Constraint, own: Sequence[Variable]) -> None:
     """With `a + b == x` and a vector x, scalar a and b would force all entries of x to be equal."""
     if one.relation != "==" or one.shape.is_scalar:
         return
@@ -93,5 +93,5 @@ def _refuse_spread_unknown(one: Constraint, own: Sequence[Variable]) -> None:
         if isinstance(node, Variable) and node in own and node.shape.is_scalar:
             rows, cols = one.shape.dims
             sized = f"variable {node.name}({rows})" if cols == 1 else f"variable {node.name}({rows}, {cols})"
-            offer = f"give it a size, as in `{sized}`, or call the function for each entry in a loop"
-            raise CvxError(f"the scalar `{node.name}` would be spread over {one.shape}", one.origin.span, help=offer)
+            hint = f"give it a size, as in `{sized}`, or call the function for each entry in a loop"
+            raise CvxError(f"the scalar `{node.name}` would be spread over {one.shape}", one.statement.span, help=hint)

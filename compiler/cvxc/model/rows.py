@@ -13,7 +13,7 @@ from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.linalg.matrix import Affine, Matrix, add
 from cvxc.model.definite import ROUNDING
 from cvxc.model.model import COMPARISONS, Constraint
-from cvxc.model.nodes.expression import spread_map
+from cvxc.model.nodes.expression import broadcast_map
 
 
 class Rows(NamedTuple):
@@ -44,7 +44,7 @@ def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = 
 
 
 def _comparison(constraint: Constraint, parts: Sequence[Affine], checked: bool) -> Rows:
-    left, right = (spread_map(x, part, constraint.dims) for x, part in zip(constraint.members, parts, strict=True))
+    left, right = (broadcast_map(x, part, constraint.dims) for x, part in zip(constraint.members, parts, strict=True))
     high, low = (right, left) if constraint.relation == "<=" else (left, right)
     difference = Affine.add([high, low.scaled(-1.0)])
     if constraint.relation == ">>":
@@ -54,11 +54,11 @@ def _comparison(constraint: Constraint, parts: Sequence[Affine], checked: bool) 
 
 def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
     """Each cone takes one entry of each head, and one row of the last member."""
-    turns, count, _ = constraint.dims
+    iterations, count, _ = constraint.dims
     *heads, tail = numbers
-    columns = [np.broadcast_to(head.reshape(len(head), -1, 1), (turns, count, 1)) for head in heads]
+    columns = [np.broadcast_to(head.reshape(len(head), -1, 1), (iterations, count, 1)) for head in heads]
     length = tail[0].size // max(count, 1)
-    columns.append(np.broadcast_to(tail.reshape(len(tail), count, length), (turns, count, length)))
+    columns.append(np.broadcast_to(tail.reshape(len(tail), count, length), (iterations, count, length)))
     picks = np.concatenate(columns, axis=2)
     if not length:
         return cones.NONNEGATIVE, picks
@@ -67,24 +67,24 @@ def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.C
 
 
 def _weighted(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
-    """A power cone with a vector of weights: one cone for each turn."""
-    turns = constraint.dims[0]
-    picks = np.hstack([np.broadcast_to(one.reshape(len(one), -1), (turns, one[0].size)) for one in numbers])
+    """A power cone with a vector of weights: one cone for each iteration."""
+    iterations = constraint.dims[0]
+    picks = np.hstack([np.broadcast_to(one.reshape(len(one), -1), (iterations, one[0].size)) for one in numbers])
     width = picks.shape[1]
     cone = cones.SecondOrder(width) if len(constraint.exponents) == 1 else cones.Power(width, constraint.exponents)
     return cone, picks
 
 
 def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
-    turns, side, _ = constraint.dims
+    iterations, side, _ = constraint.dims
     if side < 2:
         return Rows(cones.NONNEGATIVE, matrix)
     cone = cones.Semidefinite.of_side(side)
     rows, cols, factors = cone.entries
-    starts = np.arange(turns)[:, None] * side**2
+    starts = np.arange(iterations)[:, None] * side**2
     upper = matrix.take((starts + rows * side + cols).ravel())
     lower = matrix.take((starts + cols * side + rows).ravel())
-    factors = np.tile(factors, turns)
+    factors = np.tile(factors, iterations)
     probe = np.random.RandomState(0).uniform(1, 2, matrix.A.shape[1])
     if not checked or (np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe)):
         return Rows(cone, upper.scaled(factors))
@@ -93,7 +93,7 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
         (np.abs(upper.b - lower.b), np.abs(upper.b)),
         (gap.magnitude(probe), upper.A.magnitude(probe)),
     ):
-        size = size.reshape(turns, -1)
+        size = size.reshape(iterations, -1)
         allowed = ROUNDING * cone.spread(size) + 100 * EPSILON * size.max(axis=1, keepdims=True)
         differ = difference > allowed.ravel()
         if differ.any():
@@ -101,7 +101,7 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
             i, j = rows[at] + 1, cols[at] + 1
             raise CvxError(
                 f"this matrix must be symmetric, but its entries [{i}, {j}] and [{j}, {i}] differ",
-                constraint.origin.span,
+                constraint.statement.span,
                 help="declare the variable `symmetric`, or write `(M + M')/2` for the symmetric part",
             )
     return Rows(cone, Affine.add([upper, lower]).scaled(factors / 2))

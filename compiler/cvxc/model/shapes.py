@@ -73,7 +73,7 @@ class Shape:
     def transposed(self) -> Shape:
         return Shape(self.cols, self.rows)
 
-    def reduced(self, dim: int | None) -> Shape:
+    def aggregated(self, dim: int | None) -> Shape:
         if dim is None:
             return SCALAR
         return Shape(ONE, self.cols) if dim == 1 else Shape(self.rows, ONE)
@@ -111,29 +111,27 @@ def meet(first: Axis, second: Axis) -> Axis:
     return Axis(first.size, np.where(first.names == "", second.names, first.names))
 
 
-def _spread_axis(first: Axis, second: Axis) -> Axis:
+def _broadcast_axis(first: Axis, second: Axis) -> Axis:
     if first.size != second.size:
         return first if second.size == 1 else second
     return meet(first, second)
 
 
-def spread(*shapes: Shape) -> Shape:
-    """The shape of an entrywise operation: a scalar spreads over anything, and a row or column over a matrix."""
+def broadcast(*shapes: Shape) -> Shape:
+    """The shape of an entrywise operation: a scalar is broadcast over anything, and a row or column over a matrix."""
     result = widest = max(shapes, key=lambda shape: (shape.rows.size != 1) + (shape.cols.size != 1))
     for shape in shapes:
         if shape is widest or shape is SCALAR:
             continue
         if shape.rows.size not in (1, result.rows.size) or shape.cols.size not in (1, result.cols.size):
             first, second = sorted((widest, shape), key=shapes.index)
-            offer = ""
+            hint = ""
             if shape.is_vector and result.is_vector and shape.is_row != result.is_row:
-                offer = (
-                    "transpose one with `'`; a matrix of all pairs is written `[a[i] - b[j] for i in 1:m, j in 1:n]`"
-                )
+                hint = "transpose one with `'`; a matrix of all pairs is written `[a[i] - b[j] for i in 1:m, j in 1:n]`"
             elif shape.rows.size == result.cols.size or shape.cols.size == result.rows.size:
-                offer = "a column spreads across a matrix and a row spreads down it; transpose one side with `'`"
-            raise CvxError(f"{first} and {second} do not match entry by entry", help=offer)
-        result = Shape(_spread_axis(result.rows, shape.rows), _spread_axis(result.cols, shape.cols))
+                hint = "a column spreads across a matrix and a row spreads down it; transpose one side with `'`"
+            raise CvxError(f"{first} and {second} do not match entry by entry", help=hint)
+        result = Shape(_broadcast_axis(result.rows, shape.rows), _broadcast_axis(result.cols, shape.cols))
     return result
 
 

@@ -18,9 +18,9 @@ from cvxc.model.atom import Atom
 from cvxc.model.convexity import AFFINE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Curvature
 from cvxc.model.model import Constraint, Objective
 from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Product, Quotient, Sum, Times
-from cvxc.model.printing.show import describe
+from cvxc.model.nodes.text import Level
+from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import Axis
-from cvxc.model.text import Level
 from cvxc.model.walk import post_order
 
 _LONGEST_QUOTE = 200  # characters of the source that a hint repeats
@@ -34,7 +34,7 @@ def _opposite(curvature: Curvature) -> Curvature:
 def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[CvxError, Expr]:
     """The error for an expression that lacks the curvature it needs, and the smallest part at fault."""
     root, wanted = x, needs
-    span = place.span if isinstance(place, Objective) else place.origin.span
+    span = place.span if isinstance(place, Objective) else place.statement.span
     while True:
         span = x.span or span
         inner, needs = _argument_at_fault(x, needs)
@@ -109,16 +109,16 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> Cv
     needed = convexity.carried(x.curvature, way) or AFFINE
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
     note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
-    offer = _offer_to_unwrap(x, arg, place) if x is root and isinstance(place, Objective) else ""
+    hint = _hint_to_unwrap(x, arg, place) if x is root and isinstance(place, Objective) else ""
     name = None
     if x.span and x.span.text.startswith(f"{x.called}("):
         name = x.span._replace(end=x.span.start + len(x.called))
         if arg.span and x.span.holds(arg.span):
-            return CvxError("", name, note=note, others=[(arg.span, arg.facts.curvature.word)], help=offer)
-    return CvxError("", name, note=f"{note}, but `{describe(arg)}` is {arg.facts.curvature.word}", help=offer)
+            return CvxError("", name, note=note, others=[(arg.span, arg.facts.curvature.word)], help=hint)
+    return CvxError("", name, note=f"{note}, but `{describe(arg)}` is {arg.facts.curvature.word}", help=hint)
 
 
-def _offer_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective) -> str:
+def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective) -> str:
     """An increasing function around the whole objective can be left out."""
     keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
     if not keeps_solution or arg.lacks(objective.needs):
@@ -137,8 +137,8 @@ def _quotient_fault(above: Expr, below: Expr) -> CvxError:
     else:
         times = "*" if above.shape.is_scalar else ".*"
         spelling = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
-    offer = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
-    return CvxError("", note=f"the sign of `{divisor}` is not known", help=offer)
+    hint = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
+    return CvxError("", note=f"the sign of `{divisor}` is not known", help=hint)
 
 
 def _text(x: Expr) -> str:
@@ -153,16 +153,16 @@ def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_nega
         word += f", so with its minus sign it is {_opposite(x.facts.curvature).word}"
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        offer = "" if root.lacks(_opposite(place.needs)) else f"did you mean `{other}`?"
-        return CvxError("", note=f"this is {word}, but only what is {place.needs.word} can be {verb}", help=offer)
+        hint = "" if root.lacks(_opposite(place.needs)) else f"did you mean `{other}`?"
+        return CvxError("", note=f"this is {word}, but only what is {place.needs.word} can be {verb}", help=hint)
     if place.relation in ("<=", ">="):
         return CvxError("", note=f"this is {word}, but the smaller side must be convex and the larger side concave")
     kinds = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}
     kind = kinds.get(place.relation, "the members of a cone")
-    return CvxError("", note=f"this is {word}, but {kind} must be affine", help=_offer_to_relax(root, place))
+    return CvxError("", note=f"this is {word}, but {kind} must be affine", help=_hint_to_relax(root, place))
 
 
-def _offer_to_relax(side: Expr, constraint: Constraint) -> str:
+def _hint_to_relax(side: Expr, constraint: Constraint) -> str:
     others_are_affine = all(one is side or one.is_affine for one in constraint.members)
     if constraint.relation != "==" or not side.facts.curvature or not others_are_affine:
         return ""
@@ -219,7 +219,11 @@ def _anywhere(node: Expr) -> Iterator[str]:
         for first, second in combinations(node.args[:_MOST_COMPARED], 2):
             yield from _partly_shared(first.shape.cols, second.shape.cols)
         for arg in node.args:
-            if isinstance(arg, Constant) and arg.may_be_row and node.dims[1] == node.dims[2] == arg.shape.size:
+            if (
+                isinstance(arg, Constant)
+                and arg.provenance.may_be_row
+                and node.dims[1] == node.dims[2] == arg.shape.size
+            ):
                 yield (
                     f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; "
                     f"write `{arg.name}'` for columns, or declare it"

@@ -15,11 +15,11 @@ from cvxc.model.nodes.gather import filled
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 
-_FILL = 2000  # entries that spreading may repeat before a variable is cheaper
-_FEW = 16  # a sum of fewer terms, or with fewer repeats, is always spread
+_FILL = 2000  # entries that broadcasting may repeat before a variable is cheaper
+_FEW = 16  # a sum of fewer terms, or with fewer repeats, is always broadcast
 
 
-class Names:
+class FreshNames:
     """Gives out names that the model does not use."""
 
     def __init__(self, is_taken: Callable[[str], bool]) -> None:
@@ -34,7 +34,7 @@ class Names:
                 return name
 
 
-def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: Names) -> Model:
+def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: FreshNames) -> Model:
     """Atoms of the kinds in `keeps` stay where they sit directly in the objective, with affine arguments."""
     reducer = _Reducer(keeps, fresh)
     objective = model.objective
@@ -47,7 +47,7 @@ def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: Names) -> Model:
 
 
 class _Reducer:
-    def __init__(self, keeps: tuple[type[Expr], ...], fresh: Names) -> None:
+    def __init__(self, keeps: tuple[type[Expr], ...], fresh: FreshNames) -> None:
         self._keeps, self._fresh = keeps, fresh
         self.steps: list[Step] = []
         self.variables: list[Variable] = []
@@ -96,7 +96,7 @@ class _Reducer:
         if isinstance(node, Reducible) and (not node.is_linear or node.fills_in):
             return self.affine(self._expansion(node, args, span), span)
         if isinstance(node, Sum | Times):
-            args = [self._unspread(arg, node.size, span) for arg in args]
+            args = [self._before_broadcast(arg, node.size, span) for arg in args]
         result = node.with_args(args)
         self._breadths[result] = self._breadth(result)
         return result
@@ -121,7 +121,7 @@ class _Reducer:
                 breadths.append(self._breadths.get(arg, 1) * added_up)
         return max(breadths, default=1)
 
-    def _unspread(self, x: Expr, size: int, span: Span) -> Expr:
+    def _before_broadcast(self, x: Expr, size: int, span: Span) -> Expr:
         """A variable for a long sum that is about to be repeated, as in x - mean(x), which would have n² entries."""
         repeats, breadth = size / max(1, x.size), self._breadths.get(x, 1)
         if min(repeats, breadth) < _FEW or repeats * breadth < _FILL:

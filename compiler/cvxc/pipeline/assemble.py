@@ -20,14 +20,14 @@ from cvxc.linalg.matrix import SMALL, Affine, embedded
 from cvxc.model.atom import Atom, Differentiable, Kink
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args
-from cvxc.model.model import Constraint, Model, Objective, Origin, Step, constraint
+from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
 from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import Rows, rows_of
 from cvxc.model.shapes import SCALAR
 from cvxc.model.walk import fold
-from cvxc.passes.reduce import Names, reduce
+from cvxc.passes.reduce import FreshNames, reduce
 
 QUADRATICS = (Square, QuadForm)
 TERMS = (*QUADRATICS, Kink, Differentiable)
@@ -78,7 +78,7 @@ def _template(
     """An atom's rule, run on one entry."""
     entry, nowhere = Variable("r", SCALAR), Span(Source(""), 0, 0)
     model = Model([entry], Objective(kind(entry, **dict(settings)), is_concave, nowhere), [])
-    return assemble(reduce(model, (Square,), Names(lambda name: False)))[0]
+    return assemble(reduce(model, (Square,), FreshNames(lambda name: False)))[0]
 
 
 def assemble(model: Model) -> tuple[Program, Layout]:
@@ -132,7 +132,7 @@ def _attributes(variables: Sequence[Variable]) -> list[Step]:
             if relation := {"nonneg": ">=", "nonpos": "<=", "psd": ">>", "nsd": "<<"}.get(attribute):
                 assert variable.span
                 members = matrices_of(variable) if relation in (">>", "<<") else [variable]
-                made = [constraint(relation, [x, as_expr(0)], Origin(variable.span), x.loop) for x in members]
+                made = [constraint(relation, [x, as_expr(0)], Statement(variable.span), x.loop) for x in members]
                 steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
     return steps
 
@@ -216,4 +216,4 @@ def _are_halves(one: Constraint, other: Constraint) -> bool:
     """Of one two-sided bound between constants."""
     unknown = [x for x in (*one.members, *other.members) if not isinstance(x, Constant)]
     is_bound = one.dual_sign != other.dual_sign and len(unknown) == 2 and unknown[0] is unknown[1]
-    return is_bound and one.origin is other.origin and one.dims == other.dims
+    return is_bound and one.statement is other.statement and one.dims == other.dims

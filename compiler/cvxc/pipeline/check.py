@@ -23,7 +23,7 @@ from cvxc.semantics.values import Unsized
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
-_MOST_TURNS = 10_000  # a loop that is not convex as a whole is tried turn by turn, up to this size
+_MOST_UNROLLED = 10_000  # a loop that is not convex as a whole is tried one iteration at a time, up to this size
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -
         except _NotConvex as fault:
             refusal = refusal or fault.error
             loops = {node.loop for node in post_order([fault.part], lambda node: node.args) if node.loop}
-            more = {state.written_as[loop] for loop in loops if loop.count <= _MOST_TURNS} - unrolled
+            more = {state.written_as[loop] for loop in loops if loop.count <= _MOST_UNROLLED} - unrolled
             if not more:
                 raise refusal from None
             unrolled |= more
@@ -77,10 +77,10 @@ def _run(state: Statements, statements: Sequence[Node]) -> None:
         raise unsized or state.unsized(state.survey.inferred)
     if state.objective and not state.variables:
         supplied = listing(f"`{name}`" for name in state.data if name in state.survey.used)
-        offer = (
+        hint = (
             f"the data supplies {supplied}; leave the unknown out of it" if supplied else "declare one with `variable`"
         )
-        raise CvxError("the model has an objective, but no variable", state.objective.span, help=offer)
+        raise CvxError("the model has an objective, but no variable", state.objective.span, help=hint)
 
 
 def _refuse_unused_definitions(state: Statements, statements: Sequence[Node]) -> None:
@@ -88,8 +88,8 @@ def _refuse_unused_definitions(state: Statements, statements: Sequence[Node]) ->
     for statement in dropwhile(lambda statement: not isinstance(statement, tree.SubjectTo), statements):
         if isinstance(statement, tree.Definition) and statement.name not in state.survey.used:
             equality = f"{statement.name} == {statement.children[0].span.brief}"
-            offer = f"for an equality, write `{equality}`, and declare `{statement.name}` or supply it as data"
-            raise CvxError(f"this defines `{statement.name}`, which nothing uses", statement.span, help=offer)
+            hint = f"for an equality, write `{equality}`, and declare `{statement.name}` or supply it as data"
+            raise CvxError(f"this defines `{statement.name}`, which nothing uses", statement.span, help=hint)
 
 
 def _judged(state: Statements) -> CheckedModel:

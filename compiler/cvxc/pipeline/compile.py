@@ -17,7 +17,7 @@ from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.printing.show import show
 from cvxc.model.rows import constants, rows_of
-from cvxc.passes.reduce import Names, reduce
+from cvxc.passes.reduce import FreshNames, reduce
 from cvxc.pipeline.assemble import QUADRATICS, TERMS, Layout, assemble
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
@@ -60,10 +60,10 @@ class Compiled:
         yield
         self.seconds[name] = time.perf_counter() - start
 
-    def _names(self) -> Names:
-        return Names(self.checked.is_taken)
+    def _names(self) -> FreshNames:
+        return FreshNames(self.checked.is_taken)
 
-    def _reduced(self, keeps: tuple[type[Expr], ...], names: Names) -> Model:
+    def _reduced(self, keeps: tuple[type[Expr], ...], names: FreshNames) -> Model:
         return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
 
     def with_terms(self) -> tuple[Program, Layout]:
@@ -85,8 +85,8 @@ class Compiled:
         ]
 
     def require_used(self, names: Iterable[str]) -> None:
-        for complaint in self.unused(names):
-            raise complaint
+        for error in self.unused(names):
+            raise error
 
     def audit(self, x: Array, residuals: Array) -> tuple[float, Array] | None:
         """The model's own objective and constraints at x, by NumPy, which exposes a wrong reduction."""
@@ -96,8 +96,8 @@ class Compiled:
         except CvxError:
             return None
         objective = self.layout.sign * float(values.pop().item()) if model.objective else 0.0
-        users = {one.origin for one in model.constraints()}
-        places = (placed for placed in self.layout.placed if placed.constraint.origin in users)
+        users = {one.statement for one in model.constraints()}
+        places = (placed for placed in self.layout.placed if placed.constraint.statement in users)
         residuals = residuals.copy() if users else residuals
         for one, placed in zip(model.constraints(), places, strict=True):
             rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b

@@ -13,7 +13,7 @@ from cvxc.linalg.arrays import Array
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.partial_minimum import Optimum, never_evaluated
+from cvxc.model.partial_minimum import PartialOptimum, never_evaluated
 from cvxc.model.walk import post_order
 from cvxc.passes.rewrite.rules import respelt
 from cvxc.pipeline.compile import guarded
@@ -67,7 +67,7 @@ class Context(Statements):
         if isinstance(x, Constant):
             return x
         for node in post_order([x], lambda node: node.args) if self.functions else ():
-            if isinstance(node, Optimum):  # through a definition; its own variables need not be at their best
+            if isinstance(node, PartialOptimum):  # through a definition; its own variables need not be at their best
                 raise locate(never_evaluated(node.called), node.span)
         try:
             (value,) = evaluate([x], self._point, NEAR)

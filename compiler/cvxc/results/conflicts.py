@@ -81,7 +81,7 @@ def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
     for group in found.groups:
         first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]
         statement = listed.setdefault(
-            span, ConflictingConstraint(span.line, one.origin.label if one else None, span.text, [])
+            span, ConflictingConstraint(span.line, one.statement.label if one else None, span.text, [])
         )
         if one and (entry := _entry(one, group - first)) not in statement.entries:
             statement.entries.append(entry)
@@ -112,7 +112,7 @@ def _grouped(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
             groups[members[present]] = domains[id(step)]
         elif step.restricts and len(members):
             entries = one.dims[0] if one.relation == ">>" else one.size
-            owners.append(_Owner(count, one.origin.span, one))
+            owners.append(_Owner(count, one.statement.span, one))
             groups[members[present]] = count + np.flatnonzero(present) * entries // len(members)
             count += entries
     return groups, owners

@@ -7,7 +7,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
-from cvxc.model.model import COMPARISONS, Origin
+from cvxc.model.model import COMPARISONS, Statement
 from cvxc.model.nodes.expression import Constant, constant
 from cvxc.model.shapes import Shape
 from cvxc.pipeline.assemble import Layout, Placed
@@ -19,12 +19,15 @@ class Dual:
     """In the constraint's own shape, with a loop's turns along a first axis."""
 
     def __init__(self, label: str, layout: Layout, y: Array, is_looped: bool) -> None:
-        parts: dict[Origin, Array] = {}
+        parts: dict[Statement, Array] = {}
         self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
         for placed in layout.placed:
-            origin = placed.constraint.origin
-            if origin.label == label:
-                parts[origin], self.shape = parts.get(origin, 0) + _multipliers(placed, y), placed.constraint.shape
+            statement = placed.constraint.statement
+            if statement.label == label:
+                parts[statement], self.shape = (
+                    parts.get(statement, 0) + _multipliers(placed, y),
+                    placed.constraint.shape,
+                )
         if len({part.shape[1:] for part in parts.values()}) > 1:
             raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
         self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
@@ -59,7 +62,7 @@ def dual_of(compiled: Compiled, y: Array, label: str) -> Dual:
 def _multipliers(placed: Placed, y: Array) -> Array:
     one = placed.constraint
     if one.relation not in COMPARISONS:
-        raise CvxError(f"`{one.origin.label}` is membership in a cone; only a comparison has a dual")
+        raise CvxError(f"`{one.statement.label}` is membership in a cone; only a comparison has a dual")
     z = np.zeros(len(placed.rows))
     z[placed.rows >= 0] = -y[placed.rows[placed.rows >= 0]]
     if isinstance(placed.cone, Semidefinite):

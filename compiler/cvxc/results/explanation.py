@@ -73,5 +73,5 @@ def _source_of(layout: Layout, row: int) -> tuple[Span, str]:
         one, found = placed.constraint, np.flatnonzero(placed.rows == row)
         if len(found):
             entry = int(found[0]) * one.size // len(placed.rows)
-            return one.origin.span, "" if placed.step.rule else one.place(entry)
+            return one.statement.span, "" if placed.step.rule else one.place(entry)
     return next(span for span, rows in layout.terms if rows.start <= row < rows.stop), ""

@@ -33,12 +33,12 @@ class Result(NamedTuple):
         shape = value.shape
         axes = (
             (shape.rows, shape.cols)
-            if value.is_table or shape.cols.size != 1
+            if value.provenance.is_table or shape.cols.size != 1
             else ()
             if shape.is_scalar
             else (shape.rows,)
         )
-        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.is_table)
+        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.provenance.is_table)
 
     def for_python(self, name: str) -> Any:
         if self.is_table and self.values.dtype == object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from cvxc.base.diagnostics import CvxError, Span, counted, did_you_mean, locate
 from cvxc.model.atom import REQUIRED, Builtin
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr, constant
-from cvxc.model.nodes.printed_only import Written
-from cvxc.semantics.values import Varies, same_at_each_turn, setting_value
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.semantics.values import Varies, same_at_each_iteration, setting_value
 
 # What other tools call things that this language spells differently.
 _ELSEWHERE = {
@@ -38,8 +39,8 @@ def unknown_function(name: str, users: Sequence[str], is_value: bool) -> CvxErro
         return CvxError(
             f"`{name}` is a value, not a function", help=f"write `{name}[i]` to index it, or `{name}*(...)` to multiply"
         )
-    offer = f"write `{_ELSEWHERE[name]}`" if name in _ELSEWHERE else did_you_mean(name, [*users, *BUILTINS])
-    return CvxError(f"there is no function `{name}`", help=offer or "`cvxc functions` lists the built-in ones")
+    hint = f"write `{_ELSEWHERE[name]}`" if name in _ELSEWHERE else did_you_mean(name, [*users, *BUILTINS])
+    return CvxError(f"there is no function `{name}`", help=hint or "`cvxc functions` lists the built-in ones")
 
 
 def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr, str], Constant]) -> Expr:
@@ -49,7 +50,7 @@ def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr
     values = [_prepared(function, argument) for argument in (*operands, *by_name)]
     if not function.on_data:
         for at in getattr(function.make, "fixed", ()):
-            values[at] = same_at_each_turn(
+            values[at] = same_at_each_iteration(
                 known(values[at], f"argument {at + 1} of `{function.name}` must be a constant")
             )
         result: Expr = function.make(*values, **settings)
@@ -62,13 +63,14 @@ def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr
         value = function.make(*parts[: len(operands)], **named, **settings)
         return value if isinstance(value, Constant) else constant(value)
 
-    result = _at_each_turn(once, constants)
+    result = _at_each_iteration(once, constants)
     words = ", ".join(f"{argument.keyword}={{}}" if argument.keyword else "{}" for argument in arguments)
     parts = [
-        same_at_each_turn(one.value) if one in given.values() and isinstance(one.value, Constant) else one.value
+        same_at_each_iteration(one.value) if one in given.values() and isinstance(one.value, Constant) else one.value
         for one in arguments
     ]
-    result.origin = Written(f"{function.name}({words})", parts)
+    result.derivation = PrintedOnly(f"{function.name}({words})", parts)
+    result.provenance = replace(result.provenance, function=function.name)
     return result
 
 
@@ -99,13 +101,13 @@ def _prepared(function: Builtin, argument: Argument) -> Expr:
         raise locate(error, argument.span) from None
 
 
-def _at_each_turn(once: Callable[[Sequence[Constant]], Constant], args: Sequence[Constant]) -> Constant:
+def _at_each_iteration(once: Callable[[Sequence[Constant]], Constant], args: Sequence[Constant]) -> Constant:
     loop = next((arg.loop for arg in args if arg.loop), None)
     if loop is None:
         return once(args)
     results = [
-        once([Constant(arg.data[turn : turn + 1], arg.shape) if arg.loop else arg for arg in args])
-        for turn in range(loop.count)
+        once([Constant(arg.data[iteration : iteration + 1], arg.shape) if arg.loop else arg for arg in args])
+        for iteration in range(loop.count)
     ]
     if len({result.dims for result in results}) > 1:
         raise Varies(loop)
@@ -141,8 +143,8 @@ def _bind(
             by_name[name] = argument
         else:
             by_axis = name == "axis" and "dim" in function.settings
-            offer = "write `dim=1` to work down each column, or `dim=2` along each row" if by_axis else usage
-            raise CvxError(f"`{function.name}` has no argument `{name}`", help=offer)
+            hint = "write `dim=1` to work down each column, or `dim=2` along each row" if by_axis else usage
+            raise CvxError(f"`{function.name}` has no argument `{name}`", help=hint)
     defaults: dict[str, Any] = {one.name: one.default for one in function.operands if one.name in single}
     defaults |= {name: rule.default for name, rule in function.settings.items()}
     lacking = [name for name, default in defaults.items() if default is REQUIRED and name not in bound]
@@ -157,7 +159,7 @@ def _bind(
 def _one_too_many(function: Builtin, argument: Argument, allowed: int) -> CvxError:
     name, value = function.name, argument.value
     if "dim" in function.settings and isinstance(value, Constant) and value.shape.is_scalar:
-        offer = f"write `{name}(A, dim=1)` for each column, or `{name}(A, dim=2)` for each row"
+        hint = f"write `{name}(A, dim=1)` for each column, or `{name}(A, dim=2)` for each row"
     else:
-        offer = f"write `{function.signature}`"
-    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=offer)
+        hint = f"write `{function.signature}`"
+    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=hint)

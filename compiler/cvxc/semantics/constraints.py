@@ -11,12 +11,12 @@ from cvxc.base.diagnostics import CvxError, did_you_mean, listing, locate
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
-from cvxc.model.model import CONES, Constraint, Origin, constraint
+from cvxc.model.model import CONES, Constraint, Statement, constraint
 from cvxc.model.nodes.expression import Constant, Expr, stacked
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
 from cvxc.semantics.expressions import Scope
-from cvxc.semantics.lints import as_written, refuse_spreading
+from cvxc.semantics.lints import as_written, refuse_broadcast
 from cvxc.semantics.loops import Loops
 from cvxc.semantics.values import Unsized, setting_value
 from cvxc.syntax import tree
@@ -34,22 +34,22 @@ class Constraints(Loops):
         relation = body.children[0] if isinstance(body, tree.Loop) and body.is_bare else body
 
         def once(inner: Scope) -> list[Constraint]:
-            origin = Origin(statement.span, statement.label, inner.indices)
+            source = Statement(statement.span, statement.label, inner.indices)
             try:
                 if isinstance(relation, tree.Membership):
-                    return [self._membership(relation, inner, origin)]
-                return self._comparisons(relation, inner, origin)
+                    return [self._membership(relation, inner, source)]
+                return self._comparisons(relation, inner, source)
             except CvxError as error:
                 raise locate(error, relation.span) from None
 
         if isinstance(body, tree.Loop) and body.is_bare:
-            made = [one for _, each in self.turns(body, scope, once) for one in each]
+            made = [one for _, each in self.iterations(body, scope, once) for one in each]
         else:
             made = once(scope)
         for one in made:
             if _is_on_data(one):
                 _check_data(one)
-            elif one.relation in _ENTRYWISE and not one.origin.indices:
+            elif one.relation in _ENTRYWISE and not one.statement.indices:
                 _note_sign(one, in_function=bool(scope.local))
         return [one for one in made if one.shape.size and not _is_on_data(one)]
 
@@ -68,7 +68,7 @@ class Constraints(Loops):
             raise unsized
         return members
 
-    def _comparisons(self, node: Node, scope: Scope, origin: Origin) -> list[Constraint]:
+    def _comparisons(self, node: Node, scope: Scope, source: Statement) -> list[Constraint]:
         if not isinstance(node, tree.Comparison):
             raise _no_constraint(node)
         symbols = node.operators
@@ -84,20 +84,20 @@ class Constraints(Loops):
         made = []
         for at, symbol in enumerate(symbols):
             pair = sides[at], sides[at + 1]
-            made.append(constraint(symbol, pair, origin, scope.loop))
-            refuse_spreading(pair, self.inferred, is_sum=True)
+            made.append(constraint(symbol, pair, source, scope.loop))
+            refuse_broadcast(pair, self.inferred, is_sum=True)
             _refuse_impossible_bound(symbol, pair)
         if is_two_sided:
             lower = 0 if symbols[0] in ("<=", "<<") else 1
             made[lower] = replace(made[lower], dual_sign=-1)
         return made
 
-    def _membership(self, node: tree.Membership, scope: Scope, origin: Origin) -> Constraint:
+    def _membership(self, node: tree.Membership, scope: Scope, source: Statement) -> Constraint:
         *written, cone = node.children
         assert isinstance(cone, tree.Name | tree.Call)
         if cone.name not in CONES:
-            offer = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
-            raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=offer)
+            hint = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
+            raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=hint)
         if len(written) not in CONES[cone.name]:
             raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
         is_power = cone.name == "power_cone"
@@ -105,7 +105,7 @@ class Constraints(Loops):
             takes = "one argument: an exponent, or a vector of weights" if is_power else "no argument"
             raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
         exponents = self._exponents(cone, len(written), scope) if is_power else ()
-        return constraint(cone.name, self._members(written, scope, infinite=False), origin, scope.loop, exponents)
+        return constraint(cone.name, self._members(written, scope, infinite=False), source, scope.loop, exponents)
 
     def _exponents(self, cone: Node, members: int, scope: Scope) -> Sequence[float]:
         given = self.constant(cone.children[0], scope, "the argument of `power_cone`")
@@ -131,22 +131,22 @@ def _refuse_impossible_bound(symbol: str, sides: tuple[Expr, Expr]) -> None:
 
 def _no_constraint(node: Node) -> CvxError:
     if tree.is_operation(node, "and", "or"):
-        offer = "write each constraint on its own line; a choice between constraints is not convex"
-        return CvxError("constraints cannot be joined by `and` or `or`", help=offer)
-    offer = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
+        hint = "write each constraint on its own line; a choice between constraints is not convex"
+        return CvxError("constraints cannot be joined by `and` or `or`", help=hint)
+    hint = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
     if isinstance(node, tree.Call) and node.name in ("min", "max"):
-        offer = f"for an objective, write `{node.name}imize`"
-    return CvxError("an expression by itself is not a statement", help=offer)
+        hint = f"for an objective, write `{node.name}imize`"
+    return CvxError("an expression by itself is not a statement", help=hint)
 
 
 def _strict(symbol: str, left: Node, right: Node) -> CvxError:
     if symbol == "!=":
         return CvxError("`!=` is not a constraint, because the points that meet it are not a convex set")
-    offer = f"write `{left.span.brief} {symbol}= {right.span.brief}`"
+    hint = f"write `{left.span.brief} {symbol}= {right.span.brief}`"
     if tree.is_zero(right):
         margin = "1" if symbol == ">" else "-1"
-        offer += f"; if zero would satisfy that, ask for a margin, as in `{left.span.brief} {symbol}= {margin}`"
-    return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=offer)
+        hint += f"; if zero would satisfy that, ask for a margin, as in `{left.span.brief} {symbol}= {margin}`"
+    return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=hint)
 
 
 def _note_sign(one: Constraint, in_function: bool) -> None:
@@ -188,4 +188,4 @@ def _check_data(one: Constraint) -> None:
             found = f", where the left side is {left:.10g} and the right side is {right:.10g}"
         place = one.place(at * (one.size // len(broken)))
         where = f" at {place}" if place else ""
-        raise CvxError(f"the data breaks this constraint{where}{found}", one.origin.span)
+        raise CvxError(f"the data breaks this constraint{where}{found}", one.statement.span)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 
 from cvxc.atoms.linear import cols, rows
 from cvxc.base import limits
@@ -11,7 +12,7 @@ from cvxc.base.diagnostics import CvxError, did_you_mean, locate
 from cvxc.data.table import Table
 from cvxc.model import shapes
 from cvxc.model.atom import Setting
-from cvxc.model.nodes.expression import Constant, as_expr
+from cvxc.model.nodes.expression import Constant, Provenance, as_expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis, Shape
 from cvxc.semantics import parameters
@@ -34,7 +35,7 @@ class Declarations(Constraints):
     def _axis(self, node: Node, scope: Scope) -> tuple[Axis, Constant]:
         size = self.constant(node, scope, "a size")
         try:
-            return size.counts or Axis(setting_value(size, _SIZE, "a size")), size
+            return size.provenance.counts or Axis(setting_value(size, _SIZE, "a size")), size
         except CvxError as error:
             raise locate(error, node.span) from None
 
@@ -55,7 +56,7 @@ class Declarations(Constraints):
         if {"psd", "nsd"} & set(attributes):
             limits.SEMIDEFINITE_SIDE.check(shape.rows.size)
         family = (axes[0].size, *shape.dims) if len(axes) == 3 else None
-        if family and scope.loop:  # a family for each turn would have four axes
+        if family and scope.loop:  # a family for each iteration would have four axes
             raise Varies(scope.loop)
         if family:
             count, height, _ = family
@@ -81,22 +82,26 @@ class Declarations(Constraints):
             value, axes = parameters.oriented(value, name, len(statement.sizes))
         for attribute in attributes:
             value = parameters.with_attribute(value, name, attribute)
-            if value.warning:
-                self.warnings.setdefault(value.warning, statement.span)
+            if value.provenance.warning:
+                self.warnings.setdefault(value.provenance.warning, statement.span)
         value = copy.copy(value)
-        value.name, value.span, value.origin, value.may_be_row = name, statement.span, default, False
-        if value.file is None and default is None:
-            value.file = self.data[name].file or ""
+        value.name, value.span, value.derivation = name, statement.span, default
+        file = value.provenance.file
+        if file is None and default is None:
+            file = self.data[name].file or ""
         shape = f"({', '.join(str(axis.size) for axis in axes)})" if axes else ""
-        value.declaration = " ".join([f"parameter {name}{shape}", *attributes])
+        declaration = " ".join([f"parameter {name}{shape}", *attributes])
+        value.provenance = replace(
+            value.provenance, file=file, declaration=declaration, function=None, may_be_row=False
+        )
         self._bind_sizes(statement, value, axes, scope)
         return value
 
     def _absent(self, statement: tree.Declaration) -> Absent:
         """The error for a parameter without data, which also becomes the value of the sizes that it would bring in."""
-        offer = did_you_mean(statement.name, self.data.keys() - self.survey.parameters)
-        offer = offer or "supply it, or give it a default with `=`"
-        absent = Absent(f"the parameter `{statement.name}` has no data", statement.span, help=offer)
+        hint = did_you_mean(statement.name, self.data.keys() - self.survey.parameters)
+        hint = hint or "supply it, or give it a default with `=`"
+        absent = Absent(f"the parameter `{statement.name}` has no data", statement.span, help=hint)
         for size in statement.sizes:
             if isinstance(size, tree.Name) and self._is_new(size.name):
                 self.values[size.name] = absent
@@ -109,7 +114,7 @@ class Declarations(Constraints):
                 measure = rows if at == 0 else cols
                 symbol = as_expr(axis.size) if value.family else measure(value)
                 assert isinstance(symbol, Constant)
-                symbol.name, symbol.counts, symbol.span = size.name, axis, size.span
+                symbol.name, symbol.span, symbol.provenance = size.name, size.span, Provenance(counts=axis)
                 self.values[size.name] = symbol
                 continue
             declared, _ = self._axis(size, scope)

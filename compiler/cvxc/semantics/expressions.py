@@ -119,12 +119,14 @@ class Expressions:
             raise locate(error, node.span) from None
 
     def _inspect(self, result: Constant, node: Node) -> None:
-        origin = result.origin
-        only_moves = origin is None or origin.selects or (isinstance(origin, Sum) and len(origin.args) == 1)
-        if origin and not only_moves and not result.is_finite and all(map(_is_finite, origin.args)):
+        derivation = result.derivation
+        only_moves = (
+            derivation is None or derivation.selects or (isinstance(derivation, Sum) and len(derivation.args) == 1)
+        )
+        if derivation and not only_moves and not result.is_finite and all(map(_is_finite, derivation.args)):
             raise CvxError("the result is too large to store as a number")
-        if result.warning:
-            self.warnings.setdefault(result.warning, node.span)
+        if result.provenance.warning:
+            self.warnings.setdefault(result.provenance.warning, node.span)
 
     def _offer_size(self, node: Node, values: list[Value]) -> None:
         """A constant matrix that multiplies the inferred variable gives it its size."""

@@ -12,17 +12,17 @@ from cvxc.linalg.arrays import Array
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr, Loop
 from cvxc.model.nodes.gather import EVERYTHING, Index, positions_of
-from cvxc.model.nodes.printed_only import Written
-from cvxc.model.printing.show import describe
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import Level
+from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import Axis, Shape
-from cvxc.model.text import Level
 from cvxc.semantics.values import Varies
 
 Key = Constant | None  # None is `:`
 
 
 def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
-    """For each turn: the first value, the step and the number of values. Then the range's text."""
+    """For each iteration: the first value, the step and the number of values. Then the range's text."""
     for end in ends:
         if not end.shape.is_scalar:
             raise CvxError(f"a range is made of scalars, not of {end.shape}")
@@ -36,7 +36,7 @@ def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
 
 
 def _range_text(ends: Sequence[Constant]) -> Expr:
-    return Written(":".join("{}" for _ in ends), ends, Level.RANGE)
+    return PrintedOnly(":".join("{}" for _ in ends), ends, Level.RANGE)
 
 
 def _as_position(end: Constant, along: Axis) -> Constant:
@@ -49,14 +49,16 @@ def range_value(ends: Sequence[Constant], along: Axis | None) -> Constant:
     """A range as a vector. Inside an index, its ends may be names `along` the axis."""
     if along is not None and any(end.data.dtype == object for end in ends):
         result = range_value([_as_position(end, along) for end in ends], None)
-        result.origin = _range_text(ends)
+        result.derivation = _range_text(ends)
         return result
     first, step, counts, text = range_parts(ends)
     loop = _loop_of(ends)
     if loop and (counts != counts[0]).any():
         raise Varies(loop)
     limits.ENTRIES.check(counts.sum())
-    return Constant((first[:, None] + step[:, None] * np.arange(int(counts[0])))[:, :, None], loop=loop, origin=text)
+    return Constant(
+        (first[:, None] + step[:, None] * np.arange(int(counts[0])))[:, :, None], loop=loop, derivation=text
+    )
 
 
 def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
@@ -68,10 +70,10 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         keys_by_axis = [None, keys[0]] if table.shape.is_row else [keys[0], None]
     elif len(keys) == 1:
         key = "i" if keys[0] is None else describe(keys[0])
-        offer = (
+        hint = (
             f"write `{name}[{key}, :]` for a row, `{name}[:, {key}]` for a column, or `vec({name})[{key}]` for an entry"
         )
-        raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=offer)
+        raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=hint)
     else:
         keys_by_axis = list(keys)
     if keys_by_axis[0] is not None and keys_by_axis[0].data.dtype == object:
@@ -85,8 +87,8 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
     if are_lists and _could_be_pairs(rows, cols):
         i, j = (describe(key, Level.ATOMIC) for key in keys if key)
         pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
-        offer = f"write `{pairs}` for the pairs, or `{combinations}` for all"
-        raise CvxError("two vectors of positions could mean their pairs, or all their combinations", help=offer)
+        hint = f"write `{pairs}` for the pairs, or `{combinations}` for all"
+        raise CvxError("two vectors of positions could mean their pairs, or all their combinations", help=hint)
     return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
 
 

@@ -8,31 +8,31 @@ from cvxc.atoms.linear import Mean, Total
 from cvxc.atoms.piecewise import Norm1
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.base.diagnostics import CvxError
-from cvxc.model.atom import Reduction
+from cvxc.model.atom import Aggregate
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Index
+from cvxc.model.nodes.text import Text
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.printing.show import describe
-from cvxc.model.text import Text
+from cvxc.model.printing.describe import describe
 
 _MOST_SEARCHED = 4  # arguments of each node
 
 
 def as_written(x: Expr) -> Expr:
     """The operation behind a constant, or the expression itself."""
-    return x.origin if isinstance(x, Constant) and x.origin is not None else x
+    return x.derivation if isinstance(x, Constant) and x.derivation is not None else x
 
 
 def refuse_slips(node: Expr, inferred: Variable | None) -> None:
     if isinstance(node, Sum | Times) and not node.shape.is_scalar:
-        refuse_spreading(node.args, inferred, is_sum=isinstance(node, Sum))
+        refuse_broadcast(node.args, inferred, is_sum=isinstance(node, Sum))
     elif isinstance(node, Total) and (inner := _over_whole_matrix(node.args[0])):
         same_either_way = type(node) is not Mean and type(inner) in (Total, Norm1, SumSquares)
         if not same_either_way:
             raise _forgotten_dim(inner)
 
 
-def refuse_spreading(sides: tuple[Expr, ...], inferred: Variable | None, is_sum: bool) -> None:
+def refuse_broadcast(sides: tuple[Expr, ...], inferred: Variable | None, is_sum: bool) -> None:
     """For operands that meet entry by entry."""
     matrices = [side for side in sides if not side.shape.is_vector]
     for side in sides:
@@ -52,7 +52,7 @@ def refuse_spreading(sides: tuple[Expr, ...], inferred: Variable | None, is_sum:
 
 
 def _refuse_inferred_vector(inferred: Variable, vector: Expr, matrix: Expr) -> None:
-    """For a vector that is spread over a matrix."""
+    """For a vector that is broadcast over a matrix."""
     if any(isinstance(one, Product) and inferred in one.args for one in (vector, *vector.args)):
         rows, cols = inferred.shape.rows.size, matrix.shape.cols.size
         raise CvxError(
@@ -62,7 +62,7 @@ def _refuse_inferred_vector(inferred: Variable, vector: Expr, matrix: Expr) -> N
 
 
 def _refuse_forgotten_size(product: Expr) -> None:
-    """For a part of a matrix that a column is spread over."""
+    """For a part of a matrix that a column is broadcast over."""
     unknown = product.operands[0] if type(product) is Times and product.is_linear else None
     if isinstance(unknown, Variable) and unknown.shape.is_scalar and not product.shape.is_vector:
         name, shape = unknown.name, product.shape
@@ -72,9 +72,9 @@ def _refuse_forgotten_size(product: Expr) -> None:
         )
 
 
-def _over_whole_matrix(x: Expr) -> Reduction | None:
+def _over_whole_matrix(x: Expr) -> Aggregate | None:
     node = as_written(x)
-    if isinstance(node, Reduction) and node.dim is None and not node.args[0].shape.is_vector:
+    if isinstance(node, Aggregate) and node.dim is None and not node.args[0].shape.is_vector:
         return node if node.by_rows_or_columns or type(node) is Total else None
     return None
 
@@ -86,7 +86,7 @@ def _mentions(x: Expr, matrix: Expr, depth: int = 3) -> bool:
     return depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:_MOST_SEARCHED])
 
 
-def _forgotten_dim(node: Reduction) -> CvxError:
+def _forgotten_dim(node: Aggregate) -> CvxError:
     x = describe(node.args[0])
 
     def call(argument: str, dim: int | None = None) -> Text:

@@ -1,4 +1,4 @@
-"""Loops. A body is compiled once, for all turns together; only one that cannot be is unrolled."""
+"""Loops. A body is compiled once, for all iterations together; only one that cannot be is unrolled."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from cvxc.model.cells import numeric, require_present
 from cvxc.model.nodes.expression import Constant, Expr, Loop, Sum, Times, as_expr, folded
 from cvxc.model.nodes.gather import blocks, filled
 from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
-from cvxc.model.nodes.printed_only import Written
-from cvxc.model.text import Level
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import Level
 from cvxc.semantics.expressions import Expressions, Scope
 from cvxc.semantics.indices import range_parts
 from cvxc.semantics.names import free_names
-from cvxc.semantics.values import Varies, same_at_each_turn
+from cvxc.semantics.values import Varies, same_at_each_iteration
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
@@ -31,15 +31,15 @@ R = TypeVar("R")
 class Loops(Expressions):
     def __init__(self, unrolled: set[Node]) -> None:
         super().__init__()
-        self.unrolled = unrolled  # the loops whose convexity shows only turn by turn
+        self.unrolled = unrolled  # the loops whose convexity shows only one iteration at a time
         self.written_as: dict[Loop, Node] = {}
         self.counters: set[str] = set()  # the indices as they are printed
 
     def is_value(self, name: str) -> bool:
         raise NotImplementedError
 
-    def turns(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
-        """The body's result for all turns at once, or for each turn by itself, or for none if there are none."""
+    def iterations(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
+        """The body's result for all iterations at once, or else for each by itself."""
         own: list[Loop] = []
         if node not in self.unrolled:
             try:
@@ -74,19 +74,22 @@ class Loops(Expressions):
         else:
             vector = self._vector(written, scope)
             first, step, counts = np.ones(1), np.ones(1), np.array([vector.shape.size])
-            counter, header = self._unused(f"{clause.index}_at", scope), Written(f"1:{counts[0]}", level=Level.RANGE)
+            counter, header = (
+                self._unused(f"{clause.index}_at", scope),
+                PrintedOnly(f"1:{counts[0]}", level=Level.RANGE),
+            )
         first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
-        limits.TURNS.check(counts.sum(), clause.span, "this loop")
-        turns = np.repeat(np.arange(parents), counts.astype(np.intp))
-        offsets = np.arange(len(turns)) - (np.cumsum(counts) - counts).astype(np.intp)[turns]
-        values = counted = first[turns] + step[turns] * offsets
-        origin = Written(counter)
+        limits.ITERATIONS.check(counts.sum(), clause.span, "this loop")
+        iterations = np.repeat(np.arange(parents), counts.astype(np.intp))
+        offsets = np.arange(len(iterations)) - (np.cumsum(counts) - counts).astype(np.intp)[iterations]
+        values = counted = first[iterations] + step[iterations] * offsets
+        derivation = PrintedOnly(counter)
         if vector is not None:
-            by_turn = vector.data.reshape(len(vector.data), vector.shape.size)
-            values = by_turn[turns if vector.loop else 0, offsets]
-            origin = Written(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
-        loop = Loop(scope.loop, turns, header, (clause.index, values), (counter, counted))
-        index = Constant(values[:, None, None], loop=loop, origin=origin)
+            by_iteration = vector.data.reshape(len(vector.data), vector.shape.size)
+            values = by_iteration[iterations if vector.loop else 0, offsets]
+            derivation = PrintedOnly(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
+        loop = Loop(scope.loop, iterations, header, (clause.index, values), (counter, counted))
+        index = Constant(values[:, None, None], loop=loop, derivation=derivation)
         return replace(scope.binding(clause.index, index), loop=loop)
 
     def _unused(self, name: str, scope: Scope) -> str:
@@ -113,12 +116,12 @@ class Loops(Expressions):
         total = 0
         for scope in scopes:
             if clause.index is None:
-                if same_at_each_turn(self._condition(clause.children[0], scope)).data.item():
+                if same_at_each_iteration(self._condition(clause.children[0], scope)).data.item():
                     yield scope
                 continue
-            vector = same_at_each_turn(self._vector(clause.children[0], scope))
+            vector = same_at_each_iteration(self._vector(clause.children[0], scope))
             total += vector.size
-            limits.UNROLLED_TURNS.check(total, clause.span, "this loop")
+            limits.UNROLLED_ITERATIONS.check(total, clause.span, "this loop")
             for at, value in enumerate(vector.data.ravel().tolist()):
                 inner = scope.binding(clause.index, Constant(vector.data.reshape(-1, 1, 1)[at : at + 1]))
                 yield replace(inner, indices=(*scope.indices, (clause.index, value)))
@@ -126,8 +129,8 @@ class Loops(Expressions):
     def over_loop(self, node: tree.Loop, scope: Scope) -> Expr:
         function, body = node.function, node.children[0]
         if function not in (None, "sum", "mean", "max", "min") or function in scope.functions:
-            offer = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
-            raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=offer)
+            hint = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
+            raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=hint)
         if function is None:
             _require_list(node)
 
@@ -135,18 +138,18 @@ class Loops(Expressions):
             item = self.expression(body, inner)
             return item if function is None else numeric(item)
 
-        turns = self.turns(node, scope, item_of)
-        items = [item for _, item in turns]
+        iterations = self.iterations(node, scope, item_of)
+        items = [item for _, item in iterations]
         if not items:
             if function is None:
                 return filled(0, 0, 1)
             if function == "sum":
                 return as_expr(0)
             raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
-        inner = turns[0][0].loop
+        inner = iterations[0][0].loop
         if inner is not None and inner is not scope.loop:
             return _combined(node, items[0], inner, scope.loop)
-        return _unrolled_list(node, turns) if function is None else _unrolled_combination(function, items)
+        return _unrolled_list(node, iterations) if function is None else _unrolled_combination(function, items)
 
 
 def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
@@ -189,18 +192,18 @@ def _ambiguous_list() -> CvxError:
     )
 
 
-def _unrolled_list(node: tree.Loop, turns: list[tuple[Scope, Expr]]) -> Expr:
-    items = [item for _, item in turns]
+def _unrolled_list(node: tree.Loop, iterations: list[tuple[Scope, Expr]]) -> Expr:
+    items = [item for _, item in iterations]
     if sum(bool(clause.index) for clause in node.clauses) == 1:
         return blocks([[item] for item in items])
     if not all(item.shape.is_scalar for item in items):
         raise _ambiguous_list()
-    across = sum(inner.indices[-2] is turns[0][0].indices[-2] for inner, _ in turns)
+    across = sum(inner.indices[-2] is iterations[0][0].indices[-2] for inner, _ in iterations)
     return blocks([items[at : at + across] for at in range(0, len(items), across)])
 
 
 def _combined(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
-    counts = np.bincount(inner.turns_of(outer), minlength=outer.count) if outer else np.array([inner.count])
+    counts = np.bincount(inner.iterations_of(outer), minlength=outer.count) if outer else np.array([inner.count])
     if node.function is None:
         return _listed(item, inner, outer, counts)
     if node.function != "sum" and not counts.all():
@@ -217,12 +220,12 @@ def _combined(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> E
 
 
 def _listed(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
-    """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer turn."""
+    """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer iteration."""
     if outer and np.ptp(counts):
         raise Varies(outer)
     if not inner.index or inner.parent is outer:
         return Listing(lift(item, inner), inner, outer, None)
-    row_lengths = np.bincount(inner.parent_turns)
+    row_lengths = np.bincount(inner.parent_iterations)
     if outer and np.ptp(row_lengths):
         raise Varies(outer)
     if not item.shape.is_scalar:

@@ -100,15 +100,15 @@ def _define(
         raise CvxError(f"`{name}` is already defined, on line {defined[name].span.line}", statement.span, help=equality)
     if name in supplied and not tree.declares(statement, "parameter"):
         kind = "a variable" if isinstance(statement, tree.Declaration) else "defined"
-        offer = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
-        raise CvxError(f"`{name}` is {kind} here, but the data supplies it too", statement.span, help=offer)
+        hint = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
+        raise CvxError(f"`{name}` is {kind} here, but the data supplies it too", statement.span, help=hint)
     defined[name] = statement
 
 
 def _unknown(uses: list[tree.Name], known: list[str], spare: set[str], may_infer: bool) -> CvxError:
     suspect = next((use for use in uses if did_you_mean(use.name, spare)), None)
     first = suspect or uses[0]
-    offer = (
+    hint = (
         f"write `{_HABITS[first.name]}`"
         if first.name in _HABITS
         else did_you_mean(first.name, spare if suspect else known)
@@ -117,11 +117,10 @@ def _unknown(uses: list[tree.Name], known: list[str], spare: set[str], may_infer
         return CvxError(
             f"{listing(f'`{use.name}`' for use in uses)} are not defined, and only one of them can be the variable",
             first.span,
-            help=(offer and offer + " Otherwise ")
-            + "supply the others as data, or declare the unknowns with `variable`",
+            help=(hint and hint + " Otherwise ") + "supply the others as data, or declare the unknowns with `variable`",
         )
-    offer = offer or f"supply it as data, or declare it, as in `variable {first.name}` or `parameter {first.name} = 1`"
-    return CvxError(f"`{first.name}` is not defined", first.span, help=offer)
+    hint = hint or f"supply it as data, or declare it, as in `variable {first.name}` or `parameter {first.name} = 1`"
+    return CvxError(f"`{first.name}` is not defined", first.span, help=hint)
 
 
 @dataclass(frozen=True, eq=False)

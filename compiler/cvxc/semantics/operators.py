@@ -17,9 +17,9 @@ from cvxc.model.cells import numeric, require_readable
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
 from cvxc.model.nodes.gather import Join, as_column, filled, transpose
-from cvxc.model.printing.show import describe
-from cvxc.model.text import Level
-from cvxc.semantics.values import same_at_each_turn
+from cvxc.model.nodes.text import Level
+from cvxc.model.printing.describe import describe
+from cvxc.semantics.values import same_at_each_iteration
 
 
 def multiply(left: Expr, right: Expr) -> Expr:
@@ -64,16 +64,16 @@ def _is_diagonal(x: Expr) -> bool:
 def _mismatch(left: Expr, right: Expr) -> CvxError:
     a, b = describe(left, Level.ATOMIC), describe(right, Level.ATOMIC)
     a_flipped, b_flipped = _flipped(a), _flipped(b)
-    offer = ""
+    hint = ""
     if left.shape.dims == right.shape.dims:
         product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
         kind = "inner" if left.shape.is_vector else "matrix"
-        offer = f"write `{product}` for the {kind} product, or `{a}.*{b}` entry by entry"
+        hint = f"write `{product}` for the {kind} product, or `{a}.*{b}` entry by entry"
     elif left.shape.rows.size == right.shape.rows.size:
-        offer = f"did you mean `{a_flipped}*{b}`?"
+        hint = f"did you mean `{a_flipped}*{b}`?"
     elif left.shape.cols.size == right.shape.cols.size:
-        offer = f"did you mean `{a}*{b_flipped}`?"
-    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=offer)
+        hint = f"did you mean `{a}*{b_flipped}`?"
+    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=hint)
 
 
 def _flipped(text: str) -> str:
@@ -90,18 +90,18 @@ def simplified(node: Expr) -> Expr:
 
 def divide(left: Expr, right: Expr) -> Expr:
     if not (left.shape.is_scalar or right.shape.is_scalar):
-        offer = "write `a./b` to divide entry by entry, or `solve(A, b)` for a linear system"
-        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=offer)
+        hint = "write `a./b` to divide entry by entry, or `solve(A, b)` for a linear system"
+        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=hint)
     return Quotient(left, right)
 
 
 def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
     if not entrywise and not base.shape.is_vector:
         inverts = isinstance(exponent, Constant) and exponent.equals(-1)
-        offer = (
+        hint = (
             "write `inv(A)` for the inverse, or `A.^-1`" if inverts else "write `A*A` for the matrix product, or `A.^2`"
         )
-        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{offer} entry by entry")
+        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{hint} entry by entry")
     if not isinstance(exponent, Constant):
         if isinstance(base, Constant) and base.extremes[0] > 0:
             return Exp(Log.of(base) * exponent)
@@ -113,7 +113,7 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
         is_paired = base.shape.dims == exponent.shape.dims == (base.shape.size, 1)
         loop = f"`[{x}[i]^{p}[i] for i in 1:{base.shape.size}]`" if is_paired else "a loop over the entries"
         raise CvxError(f"an expression with variables needs one exponent, not {exponent.shape}", help=f"write {loop}")
-    return power(base, float(same_at_each_turn(exponent).data.item()))
+    return power(base, float(same_at_each_iteration(exponent).data.item()))
 
 
 def _power(base: Array, exponent: Array) -> Array:
@@ -150,8 +150,8 @@ def _absent_word(word: Constant, column: Constant) -> str:
         return ""
     warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"'
     levels = [cell for cell in column.data.flat if isinstance(cell, str)]
-    offer = did_you_mean(word.data.item(), levels).replace("`", '"')
-    return f"{warning}; {offer}" if offer else warning
+    hint = did_you_mean(word.data.item(), levels).replace("`", '"')
+    return f"{warning}; {hint}" if hint else warning
 
 
 def logical(symbol: str, *args: Expr) -> Expr:

@@ -12,7 +12,7 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.nodes.expression import Constant, stacked
+from cvxc.model.nodes.expression import Constant, Provenance, stacked
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.variable import ATTRIBUTES, SYMMETRIC
 from cvxc.model.shapes import Axis, Shape
@@ -34,23 +34,23 @@ def from_table(table: Table) -> Constant:
         Axis(size) if along is None else shapes.named(along) for size, along in zip(values.shape, names, strict=True)
     ]
     result = Constant(values if is_sparse(values) else values[None], Shape(*axes))
-    result.file, result.family, result.may_be_row = table.file or "", family, table.values.ndim == 1
+    result.family, result.provenance = family, Provenance(table.file or "", may_be_row=table.values.ndim == 1)
     return result
 
 
 def attribute_names(written: Sequence[tree.Name]) -> list[str]:
     for one in written:
         if one.name in ("integer", "binary", "boolean"):
-            offer = "relax it to a bound such as `0 <= x <= 1`, and round in an output"
+            hint = "relax it to a bound such as `0 <= x <= 1`, and round in an output"
             raise CvxError(
-                f"`{one.name}` is not an attribute, because whole numbers are not a convex set", one.span, help=offer
+                f"`{one.name}` is not an attribute, because whole numbers are not a convex set", one.span, help=hint
             )
         if one.name not in ATTRIBUTES:
             # With the underscore it is a near miss of the attribute, which is then offered.
             misspelt = f"{_SYNONYMS[one.name]}_" if one.name in _SYNONYMS else one.name
-            offer = did_you_mean(misspelt, ATTRIBUTES)
+            hint = did_you_mean(misspelt, ATTRIBUTES)
             fallback = f"the attributes are {listing(ATTRIBUTES)}; separate several names with commas"
-            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=offer or fallback)
+            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=hint or fallback)
     return list(dict.fromkeys(one.name for one in written))
 
 
@@ -88,8 +88,8 @@ def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
     matrices = [_symmetric_part(matrix, name, attribute) for matrix in matrices]
     warning = "" if attribute == "symmetric" else _clip_rounding(matrices, name, attribute)
     result = Constant(matrices[0] if is_sparse(matrices[0]) else np.concatenate(matrices)[None], number.shape)
-    result.file, result.family, result.warning = value.file, value.family, warning
-    result.semidefinite = attribute == "psd" and not value.family
+    result.family, is_semidefinite = value.family, attribute == "psd" and not value.family
+    result.provenance = Provenance(value.provenance.file, is_semidefinite=is_semidefinite, warning=warning)
     return result
 
 

@@ -15,11 +15,11 @@ from cvxc.data.table import Table
 from cvxc.model.cells import numeric
 from cvxc.model.model import Objective, Step
 from cvxc.model.nodes.expression import Constant, Expr
-from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import scalar
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.partial_minimum import Optimum, never_evaluated
+from cvxc.model.partial_minimum import PartialOptimum, never_evaluated
 from cvxc.model.shapes import Shape
-from cvxc.model.text import scalar
 from cvxc.semantics import calls, names, parameters
 from cvxc.semantics.declarations import Declarations
 from cvxc.semantics.expressions import Scope, Value
@@ -108,8 +108,8 @@ class Statements(Declarations):
         written = statement.children[0]
         x = numeric(self.expression(written, scope))
         if not x.shape.is_scalar:
-            offer = f"add up its entries: `sum({written.span.brief})`"
-            raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=offer)
+            hint = f"add up its entries: `sum({written.span.brief})`"
+            raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=hint)
         return Objective(x, statement.maximize, statement.span)
 
     def _function(self, statement: tree.Function) -> None:
@@ -140,7 +140,7 @@ class Statements(Declarations):
             value.name = name.name
             return value
         if name.name in BUILT_IN_VALUES:
-            return Constant(np.full((1, 1, 1), BUILT_IN_VALUES[name.name]), origin=Written(name.name))
+            return Constant(np.full((1, 1, 1), BUILT_IN_VALUES[name.name]), derivation=PrintedOnly(name.name))
         if self.survey.inferred and name.name == self.survey.inferred.name:
             return self.unsized(name)
         raise CvxError(
@@ -148,8 +148,8 @@ class Statements(Declarations):
         )
 
     def unsized(self, name: tree.Name) -> Unsized:
-        offer = f"declare it: `variable {name.name}` for a scalar, or `variable {name.name}(n)` for a vector"
-        return Unsized(f"`{name.name}` is not defined, and nothing tells its size as a variable", name.span, help=offer)
+        hint = f"declare it: `variable {name.name}` for a scalar, or `variable {name.name}(n)` for a vector"
+        return Unsized(f"`{name.name}` is not defined, and nothing tells its size as a variable", name.span, help=hint)
 
     def is_value(self, name: str) -> bool:
         return name in self.survey.defined or name in self.survey.used or name in self.data
@@ -197,7 +197,7 @@ class Statements(Declarations):
         )
         from_here = node.span.source.folder.resolve() == Path.cwd()
         shown = settings["path"] if from_here else path.resolve().as_posix()
-        table.origin = Written(f"load({scalar(shown)}{options})")
+        table.derivation = PrintedOnly(f"load({scalar(shown)}{options})")
         return table
 
     def inline(self, function: UserFunction, scope: Scope) -> Expr:
@@ -232,7 +232,7 @@ class Statements(Declarations):
                 raise locate(error, statement.span) from None
         if objective is None:
             raise CvxError(f"the function `{definition.name}` needs a `minimize` or a `maximize`", definition.span)
-        return Optimum(definition.name, objective, constraints, passed, own, scope.loop)
+        return PartialOptimum(definition.name, objective, constraints, passed, own, scope.loop)
 
 
 def _named(x: Expr, name: str, is_output: bool) -> Expr:

@@ -10,11 +10,11 @@ from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.nodes.expression import Constant, Loop, stacked
-from cvxc.model.text import scalar
+from cvxc.model.nodes.text import scalar
 
 
 class Varies(Exception):
-    """A shape or a setting changes from turn to turn, so the loop must be unrolled."""
+    """A shape or a setting changes between iterations, so the loop must be unrolled."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
@@ -40,7 +40,7 @@ class Unsized(Unavailable):
     """It needs the inferred variable, whose size is not known yet."""
 
 
-def same_at_each_turn(x: Constant) -> Constant:
+def same_at_each_iteration(x: Constant) -> Constant:
     if x.loop is None:
         return x
     if (x.data != x.data[:1]).any():
@@ -50,7 +50,7 @@ def same_at_each_turn(x: Constant) -> Constant:
 
 def setting_value(x: Constant, rule: Setting, what: str) -> Any:
     """A constant as the number, text or vector that a setting asks for."""
-    fixed = same_at_each_turn(x)
+    fixed = same_at_each_iteration(x)
     value: Any = None
     if fixed.data.dtype != object:
         numeric(fixed, infinite=True)

@@ -76,7 +76,7 @@ def _labelled(compiled: Compiled) -> Array:
     """The rows whose multipliers can be asked for. The rest are as many as the data's rows."""
     kept = np.zeros(compiled.program.rows, bool)
     for placed in compiled.layout.placed:
-        if placed.constraint.origin.label:
+        if placed.constraint.statement.label:
             kept[placed.rows[placed.rows >= 0]] = True
     return kept
 

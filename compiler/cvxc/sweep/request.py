@@ -145,7 +145,9 @@ def _whole(compiled: Compiled, name: str) -> Table:
         return given
     if value.family:
         return Table(value.array.reshape(value.family))
-    file = value.file or (value.origin.file if isinstance(value.origin, Constant) else None)
+    file = value.provenance.file or (
+        value.derivation.provenance.file if isinstance(value.derivation, Constant) else None
+    )
     return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels(), file or None)
 
 

@@ -48,9 +48,9 @@ _HABITS = (
 
 def stray_character(source: Source, position: int) -> CvxError:
     character = source.text[position]
-    offer = next((offer for pattern, offer in _HABITS if re.compile(pattern).match(source.text, position)), "")
+    hint = next((hint for pattern, hint in _HABITS if re.compile(pattern).match(source.text, position)), "")
     shown = f"`{character}`" if character.isprintable() else unicodedata.name(character, f"U+{ord(character):04X}")
-    return CvxError(f"the character {shown} has no meaning here", Span(source, position, position + 1), help=offer)
+    return CvxError(f"the character {shown} has no meaning here", Span(source, position, position + 1), help=hint)
 
 
 def unexpected(statement: list[Word], at: int, accepted: Set[str]) -> CvxError:
@@ -58,7 +58,7 @@ def unexpected(statement: list[Word], at: int, accepted: Set[str]) -> CvxError:
     found = statement[at]
     what = "the end of the statement" if found.type == "_STOP" else f"`{shorten(found)}`"
     message = f"expected {_expectation(accepted)}, but found {what}"
-    return CvxError(message, found.span, help=_offer(statement, at, accepted))
+    return CvxError(message, found.span, help=_hint(statement, at, accepted))
 
 
 def _expectation(accepted: Set[str]) -> str:
@@ -73,7 +73,7 @@ def _expectation(accepted: Set[str]) -> str:
     return listing([text for kind, text in words.items() if kind in accepted], "or") or "`(`"
 
 
-def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
+def _hint(statement: list[Word], at: int, accepted: Set[str]) -> str:
     first, found, before = statement[0], statement[at], statement[at - 1] if at else None
     after = statement[min(at + 1, len(statement) - 1)]
     for name, sign in ((found, after), (before, found)):
@@ -110,8 +110,8 @@ def _offer(statement: list[Word], at: int, accepted: Set[str]) -> str:
         if at == 1 and first.type == "NAME":
             if first.lower() in _ABBREVIATIONS:
                 return f"did you mean `{_ABBREVIATIONS[first.lower()]}`?"
-            if offer := did_you_mean(first, (*_STATEMENT_WORDS, "subject to")):
-                return offer
+            if hint := did_you_mean(first, (*_STATEMENT_WORDS, "subject to")):
+                return hint
         if "TIMES" in accepted:
             return "a product needs its `*`, as in `2*x` and `A*x`"
     return ""

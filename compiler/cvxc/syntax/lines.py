@@ -159,7 +159,7 @@ def _refuse_blank_as_separator(before: Word, current: Word) -> None:
         first, second = str(before), following
     else:
         first, second = "a", "-b"
-    offer = f"write `[{first}, {second}]` for two entries"
+    hint = f"write `[{first}, {second}]` for two entries"
     if signed:
-        offer += f", or `[{first} {second[0]} {second[1:]}]` for one"
-    raise CvxError("entries of a matrix are separated by commas, not blanks", current.span, help=offer)
+        hint += f", or `[{first} {second[0]} {second[1:]}]` for one"
+    raise CvxError("entries of a matrix are separated by commas, not blanks", current.span, help=hint)

@@ -105,12 +105,12 @@ class _Nodes(Transformer[Word, Any]):
             declaration.kind = parts[0].removesuffix("s")
         special = next((one for one in declared if one.attributes or one.default), None)
         if special and len(declared) > 1:
-            offer = "; ".join(f"{one.kind} {one.span.text}" for one in declared)
+            hint = "; ".join(f"{one.kind} {one.span.text}" for one in declared)
             raise CvxError(
                 "a statement with an attribute or a default declares one name",
                 special.span,
                 note="is this meant for the other names too?",
-                help=f"declare each name by itself: `{offer}`",
+                help=f"declare each name by itself: `{hint}`",
             )
         return list(declared)
 
@@ -209,8 +209,8 @@ class _Nodes(Transformer[Word, Any]):
         inner = [entry for entry in entries if isinstance(entry, tree.Matrix) and len(entry.row_lengths) == 1]
         node = _make(tree.Matrix, parts, tuple(map(len, rows)), nests=True, children=entries)
         if len(rows) == 1 and len(inner) == len(entries) > 1:
-            offer = "; ".join(", ".join(entry.span.text for entry in row.children) for row in inner)
-            raise CvxError("`,` joins side by side, so these are not rows", node.span, help=f"write `[{offer}]`")
+            hint = "; ".join(", ".join(entry.span.text for entry in row.children) for row in inner)
+            raise CvxError("`,` joins side by side, so these are not rows", node.span, help=f"write `[{hint}]`")
         return node
 
     def listing(self, parts: Parts) -> Node:

@@ -15,10 +15,10 @@ from cvxc.model import definite, shapes
 from cvxc.model.atom import setting
 from cvxc.model.cells import require_present
 from cvxc.model.data_functions import on_data, shaped
-from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.expression import Constant, Expr, Provenance
 from cvxc.model.nodes.gather import Rearrangement
+from cvxc.model.nodes.text import scalar
 from cvxc.model.shapes import Axis, Shape
-from cvxc.model.text import scalar
 
 NEGLIGIBLE_WEIGHT = 1e-4  # of the largest weight
 
@@ -31,9 +31,9 @@ def _same_columns(new: Constant, train: Constant, function: str) -> Axis:
 
 
 def _comes_from(x: Expr, function: str) -> bool:
-    while isinstance(x, Constant) and isinstance(x.origin, Rearrangement) and len(x.origin.args) == 1:
-        x = x.origin.args[0]
-    return isinstance(x, Constant) and getattr(x.origin, "form", "").startswith(f"{function}(")
+    while isinstance(x, Constant) and isinstance(x.derivation, Rearrangement) and len(x.derivation.args) == 1:
+        x = x.derivation.args[0]
+    return isinstance(x, Constant) and x.provenance.function == function
 
 
 @on_data("standardize", "standardize([1, 10; 2, 30; 6, 20])", "standardize([3; 5], [0; 2])")
@@ -53,9 +53,8 @@ def standardize(
     flat = deviation <= 10 * EPSILON * np.abs(mean)
     result = shaped((X.array - mean) / np.where(flat, np.inf, deviation) + 0.0, Shape(X.shape.rows, columns))
     if flat.any():
-        result.warning = (
-            f"`standardize` made the constant column {listing(map(columns.label, np.flatnonzero(flat).tolist()))} zero"
-        )
+        labels = listing(map(columns.label, np.flatnonzero(flat).tolist()))
+        result.provenance = Provenance(warning=f"`standardize` made the constant column {labels} zero")
     return result
 
 
@@ -123,7 +122,8 @@ def _products(A: Constant, B: Constant, function: str) -> Array:
 
 def _kernel(values: Array, A: Constant, B: Constant, positive: bool = True) -> Constant:
     result = shaped(values, Shape(A.shape.rows, B.shape.rows))
-    result.semidefinite = positive and (A is B or (A.shape.dims == B.shape.dims and np.array_equal(A.array, B.array)))
+    is_gram = positive and (A is B or (A.shape.dims == B.shape.dims and np.array_equal(A.array, B.array)))
+    result.provenance = Provenance(is_semidefinite=is_gram)
     return result
 
 
@@ -171,7 +171,7 @@ def center_kernel(K: Constant, train: Constant | None = None) -> Constant:
     centred -= centred.mean(axis=1, keepdims=True)
     is_semidefinite = train is None and definite.evidently_semidefinite(K)
     result = shaped((centred + centred.T) / 2 if is_semidefinite else centred, K.shape)
-    result.semidefinite = is_semidefinite
+    result.provenance = Provenance(is_semidefinite=is_semidefinite)
     return result
 
 

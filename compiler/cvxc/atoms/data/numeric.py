@@ -15,7 +15,7 @@ from cvxc.linalg.arrays import EPSILON, Array, Sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, shaped, whole_numbers
-from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.expression import Constant, Expr, Provenance
 from cvxc.model.nodes.gather import Index, filled, positions_of
 from cvxc.model.shapes import Axis, Shape
 
@@ -145,11 +145,11 @@ class Determinant(NotConvex, name="det"):
     samples = ("det([2, 1; 1, 3])",)
 
     def result_shape(self, matrix: Shape) -> Shape:
-        return shapes.require_square(matrix, "det").reduced(None)
+        return shapes.require_square(matrix, "det").aggregated(None)
 
     def objection(self) -> CvxError | None:
-        offer = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
-        return CvxError("", note="a determinant is neither convex nor concave", help=offer)
+        hint = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
+        return CvxError("", note="a determinant is neither convex nor concave", help=hint)
 
     def value(self, matrix: Array) -> Array:
         return np.linalg.det(matrix)[:, None, None]
@@ -214,7 +214,7 @@ def cov(X: Constant, ddof: int = setting(default=0, kind="whole", least=0, by_na
         raise CvxError(f"`cov` with ddof={ddof} needs more rows than that")
     centred = X.array - X.array.mean(axis=0)
     result = shaped(centred.T @ centred / (len(centred) - ddof), Shape(X.shape.cols, X.shape.cols))
-    result.semidefinite = True
+    result.provenance = Provenance(is_semidefinite=True)
     return result
 
 
@@ -332,7 +332,7 @@ def _reduce(x: Constant, dim: int | None, function: str, combine: Callable[..., 
     if not x.size:
         raise CvxError(f"`{function}` needs at least one entry")
     groups = x.array.ravel("F") if dim is None else x.array
-    return shaped(np.asarray(combine(groups, axis=dim - 1 if dim else 0), float), x.shape.reduced(dim))
+    return shaped(np.asarray(combine(groups, axis=dim - 1 if dim else 0), float), x.shape.aggregated(dim))
 
 
 @on_data("median", "median([3; 1; 2; 10])")
@@ -362,7 +362,7 @@ def argmin(x: Constant, dim: int | None = dim_setting()) -> Constant:
 @on_data("prod", "prod([3; 7; 2])")
 def prod(x: Constant, dim: int | None = dim_setting()) -> Constant:
     """The product of the entries."""
-    return shaped(np.asarray(x.array.prod(axis=dim and dim - 1)), x.shape.reduced(dim))
+    return shaped(np.asarray(x.array.prod(axis=dim and dim - 1)), x.shape.aggregated(dim))
 
 
 @on_data("table", 'table(x=[1; 2], kind=["a"; "b"])', selects=True)
@@ -373,12 +373,12 @@ def table(**columns: Constant) -> Constant:
         sizes = ", ".join(f"`{name}` has {shape.size}" for name, shape in vectors.items())
         found = f", but {sizes}" if sizes else ""
         raise CvxError(f"`table` needs named columns of one length{found}")
-    rows = shapes.spread(*vectors.values()).rows
+    rows = shapes.broadcast(*vectors.values()).rows
     cells = [
         column.array.ravel() * 1.0 if column.data.dtype == bool else column.array.ravel() for column in columns.values()
     ]
     result = shaped(
         np.column_stack([np.broadcast_to(one, rows.size) for one in cells]), Shape(rows, shapes.named(list(columns)))
     )
-    result.is_table = True
+    result.provenance = Provenance(is_table=True)
     return result

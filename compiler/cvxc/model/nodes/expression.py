@@ -1,7 +1,8 @@
-"""Expressions: the base class, constants, and sums and products.
+"""A model is a graph of expressions; here are their base class, constants, sums and products.
 
-Every value has the axes (turn, row, column), with one turn outside a loop. An affine map has one row for each entry,
-in that order. The arguments of a node are in its loop or in none.
+Every value has the axes (iteration, row, column). The first is a batch axis for the iterations of a loop, and has
+length one outside loops. An affine map has one row for each entry, in that order. The arguments of a node are in its
+loop or in none.
 """
 
 from __future__ import annotations
@@ -23,24 +24,24 @@ from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model import convexity
 from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Facts, Sign
 from cvxc.model.nodes import products
-from cvxc.model.shapes import Axis, Shape, meet, spread
-from cvxc.model.text import Level, Text, infix, literal
+from cvxc.model.nodes.text import Level, Text, infix, literal
+from cvxc.model.shapes import Axis, Shape, broadcast, meet
 from cvxc.model.walk import post_order
 
 
 @dataclass(eq=False)
 class Loop:
-    """The turns that remain after one clause of a `for`, each inside one turn of the enclosing loop."""
+    """The iterations that remain after one clause of a `for`, each inside one iteration of the enclosing loop."""
 
     parent: Loop | None
-    parent_turns: Array
+    parent_iterations: Array
     header: Expr  # what the index runs over, or the condition, for printing
-    index: tuple[str, Array] | None = None  # its name, and its value at each turn
+    index: tuple[str, Array] | None = None  # its name, and its value at each iteration
     counter: tuple[str, Array] | None = None  # the same as printed: a name that hides no other, with no value twice
 
     @property
     def count(self) -> int:
-        return len(self.parent_turns)
+        return len(self.parent_iterations)
 
     def chain(self, outer: Loop | None = None) -> list[Loop]:
         """The clauses inside `outer`, down to this one."""
@@ -49,17 +50,17 @@ class Loop:
             loops.insert(0, parent)
         return loops
 
-    def turns_of(self, outer: Loop | None) -> Array:
-        """For each turn, the turn of an enclosing loop that it lies in."""
-        turns = np.arange(self.count)
+    def iterations_of(self, outer: Loop | None) -> Array:
+        """For each iteration, the iteration of an enclosing loop that it lies in."""
+        iterations = np.arange(self.count)
         for loop in reversed(self.chain(outer)) if outer is not self else ():
-            turns = loop.parent_turns[turns]
-        return turns
+            iterations = loop.parent_iterations[iterations]
+        return iterations
 
     def indices(self, *, printed: bool = False) -> list[tuple[str, Array]]:
-        """The indices of this loop and those around it, each with its value at every turn."""
+        """The indices of this loop and those around it, each with its value at every iteration."""
         pairs = [(loop, loop.counter if printed else loop.index) for loop in self.chain()]
-        return [(pair[0], pair[1][self.turns_of(loop)]) for loop, pair in pairs if pair]
+        return [(pair[0], pair[1][self.iterations_of(loop)]) for loop, pair in pairs if pair]
 
 
 class Expr:
@@ -213,7 +214,7 @@ def stacked(value: Array | Sparse) -> Array:
     return value
 
 
-def spread_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
+def broadcast_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
     """An expression's map, repeated to fill `dims`."""
     if x.dims == dims:
         return part
@@ -223,27 +224,35 @@ def spread_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
     return part.take(np.broadcast_to(np.arange(x.size).reshape(x.dims), dims).ravel())
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """Where a constant came from, and what is known of it on that account."""
+
+    file: str | None = None  # for data: where it was read, or "" if it came from Python
+    declaration: str | None = None  # the statement that brings a parameter into a printed model
+    function: str | None = None  # the data function that made it
+    counts: Axis | None = None  # the axis whose size it is, so that a variable of this size gets its names
+    is_semidefinite: bool = False  # by construction or by declaration, so that no test is needed
+    may_be_row: bool = False  # undeclared data with one axis
+    is_table: bool = False  # made by `table`
+    warning: str = ""  # from the function that made it
+
+
 class Constant(Expr):
-    """Numbers, true and false, or text. It prints as its name, else as its `origin`, else in full."""
+    """Numbers, true and false, or text. It prints as its name, else as its `derivation`, else in full."""
 
     is_linear = True
-    declaration: str | None = None  # the statement that brings a parameter into a printed model
-    file: str | None = None  # for data: where it was read, or "" if it came from Python
-    counts: Axis | None = None  # the axis whose size it is, so that a variable of this size gets its names
-    semidefinite = False  # known to be, without a test
-    may_be_row = False  # undeclared data with one axis
-    is_table = False  # made by `table`
-    warning = ""  # from the function that made it
+    provenance = Provenance()
 
     def __init__(
-        self, data: Array | Sparse, shape: Shape | None = None, loop: Loop | None = None, origin: Expr | None = None
+        self, data: Array | Sparse, shape: Shape | None = None, loop: Loop | None = None, derivation: Expr | None = None
     ) -> None:
-        self.data, self.origin = data, origin
+        self.data, self.derivation = data, derivation
         super().__init__((), shape or Shape.of(*data.shape[-2:]), loop)
 
     @property
     def matrix(self) -> Array | Sparse:
-        """The value outside a loop, or at the first turn, with two axes."""
+        """The value outside a loop, or at the first iteration, with two axes."""
         return self.data if is_sparse(self.data) else self.data[0]
 
     @property
@@ -260,9 +269,13 @@ class Constant(Expr):
     def is_read(self) -> bool:
         """Whether it is data, or a selection from data, and not a literal."""
         source: Expr = self
-        while isinstance(source, Constant) and source.file is None and source.origin and source.origin.args:
-            source = source.origin.args[0]
-        return isinstance(source, Constant) and source.file is not None
+        while isinstance(source, Constant):
+            if source.provenance.file is not None:
+                return True
+            if not (source.derivation and source.derivation.args):
+                break
+            source = source.derivation.args[0]
+        return False
 
     @cached_property
     def is_finite(self) -> bool:
@@ -289,21 +302,21 @@ class Constant(Expr):
 
     @property
     def printed(self) -> Sequence[Expr]:
-        return () if self.origin is None else (self.origin,)
+        return () if self.derivation is None else (self.derivation,)
 
-    def show(self, origin: Text | None = None) -> Text:
-        return origin or literal(self.matrix)
+    def show(self, derivation: Text | None = None) -> Text:
+        return derivation or literal(self.matrix)
 
 
 def as_expr(value: Expr | float) -> Expr:
     return value if isinstance(value, Expr) else Constant(np.full((1, 1, 1), value, float))
 
 
-def constant(matrix: Array | Sparse, origin: Expr | None = None) -> Constant:
+def constant(matrix: Array | Sparse, derivation: Expr | None = None) -> Constant:
     """From a vector or a matrix."""
     if not is_sparse(matrix):
         matrix = matrix[None, :, None] if matrix.ndim == 1 else matrix[None]
-    return Constant(matrix, origin=origin)
+    return Constant(matrix, derivation=derivation)
 
 
 def folded(node: Expr) -> Expr:
@@ -321,7 +334,7 @@ class Sum(Expr):
 
     def __init__(self, args: Sequence[Expr], signs: Sequence[float]) -> None:
         self.signs = tuple(signs)
-        super().__init__(args, spread(*(arg.shape for arg in args)))
+        super().__init__(args, broadcast(*(arg.shape for arg in args)))
 
     @property
     def monotonicity(self) -> Sequence[convexity.Monotonicity]:
@@ -340,7 +353,7 @@ class Sum(Expr):
 
     def affine(self, *parts: Affine) -> Affine:
         terms = zip(self.signs, self.args, parts, strict=True)
-        return Affine.add([spread_map(arg, part.scaled(sign), self.dims) for sign, arg, part in terms])
+        return Affine.add([broadcast_map(arg, part.scaled(sign), self.dims) for sign, arg, part in terms])
 
     def show(self, *parts: Text) -> Text:
         first = parts[0].at(Level.SUM) if self.signs[0] > 0 else "-" + parts[0].at(Level.PRODUCT)
@@ -379,7 +392,7 @@ class Times(Bilinear):
     """Entry by entry."""
 
     def __init__(self, left: Expr, right: Expr) -> None:
-        super().__init__((left, right), spread(left.shape, right.shape))
+        super().__init__((left, right), broadcast(left.shape, right.shape))
 
     def value(self, left: Array, right: Array) -> Array:
         return left * right
@@ -393,8 +406,8 @@ class Times(Bilinear):
     def affine(self, part: Affine) -> Affine:
         factors, operand = self._factors(), self.operands[0]
         if factors.size == 1:
-            return spread_map(operand, part.scaled(float(factors.item())), self.dims)
-        return spread_map(operand, part, self.dims).scaled(np.broadcast_to(factors, self.dims).ravel())
+            return broadcast_map(operand, part.scaled(float(factors.item())), self.dims)
+        return broadcast_map(operand, part, self.dims).scaled(np.broadcast_to(factors, self.dims).ravel())
 
     def show(self, left: Text, right: Text) -> Text:
         return infix(left, "*" if any(arg.shape.is_scalar for arg in self.args) else ".*", right, Level.PRODUCT)
@@ -439,7 +452,7 @@ class Product(Bilinear):
         return super().evaluate(values)
 
     def value(self, left: Array, right: Array) -> Array:
-        if len(right) == 1:  # one large product instead of one for each turn
+        if len(right) == 1:  # one large product instead of one for each iteration
             return (left.reshape(len(left) * left.shape[1], left.shape[2]) @ right[0]).reshape(self.dims)
         return left @ right
 

@@ -15,10 +15,10 @@ from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, folded
-from cvxc.model.nodes.printed_only import Written
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.text import Level, Text, scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis, Shape, meet
-from cvxc.model.text import Level, Text, scalar
 
 
 class Rearrangement(Expr):
@@ -63,14 +63,14 @@ def as_column(vector: Expr) -> Expr:
 
 
 def _picked_axis(axis: shapes.Axis, picked: Array | None) -> shapes.Axis:
-    """Names are kept only if every turn picks the same positions."""
+    """Names are kept only if every iteration picks the same positions."""
     if picked is None:
         return axis
     return axis.take(picked[0]) if len(picked) == 1 else shapes.Axis(picked.shape[1])
 
 
 class Index(Rearrangement):
-    """The entries at `rows` and `cols`, which count from 0 and have the axes (turn, position). `keys` print them."""
+    """The entries at `rows` and `cols`, counted from 0, with the axes (iteration, position). `keys` print them."""
 
     def __init__(
         self, x: Expr, rows: Array, cols: Array, keys: Sequence[Expr], loop: Loop | None = None, form: str = ""
@@ -84,10 +84,10 @@ class Index(Rearrangement):
         return *self.args, *self.keys
 
     def _grid(self) -> tuple[Array, Array, Array]:
-        turns, rows, cols = self.args[0].dims
+        iterations, rows, cols = self.args[0].dims
         down = np.arange(rows)[None] if self.rows is None else self.rows
         across = np.arange(cols)[None] if self.cols is None else self.cols
-        return np.arange(turns)[:, None, None], down[:, :, None], across[:, None, :]
+        return np.arange(iterations)[:, None, None], down[:, :, None], across[:, None, :]
 
     def value(self, x: Array) -> Array:
         if len(x) == 1 and self.cols is None and self.rows is not None:
@@ -108,13 +108,13 @@ class Index(Rearrangement):
         return x if self.cols is None else x[:, self.cols[0]]
 
     def picks(self) -> Array:
-        (turns, rows, cols), (_, height, width) = self._grid(), self.args[0].dims
-        picks = (turns * height + rows) * width + cols + 1
+        (iterations, rows, cols), (_, height, width) = self._grid(), self.args[0].dims
+        picks = (iterations * height + rows) * width + cols + 1
         return (picks if picks.shape == self.dims else np.broadcast_to(picks, self.dims)).ravel()
 
     def show(self, x: Text, *keys: Text) -> Text:
         if self.form:
-            return Written(self.form).show(x, *keys)
+            return PrintedOnly(self.form).show(x, *keys)
         return Text(f"{x.at(Level.ATOMIC)}[{', '.join(map(str, keys))}]")
 
 
@@ -122,7 +122,7 @@ _ONE_KEY = {"row": "[{}, :]", "column": "[:, {}]"}
 
 
 def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
-    """What a key selects, counted from 0, with the axes (turn, position). `word` is "row", "column" or the like."""
+    """What a key selects, counted from 0, with the axes (iteration, position). `word` is "row" or the like."""
     if not key.shape.is_vector:
         raise CvxError(
             f"an index is a vector, not {key.shape}", help="to pick entries by a matrix, write `vec(A)[vec(mask)]`"
@@ -143,11 +143,11 @@ def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
         at = cells[bad][0]
         if at != np.round(at):
             raise CvxError(f"an index is a whole number, not {at:g}")
-        offer = ""
+        hint = ""
         if at < 1:
             first, last = (owner + _ONE_KEY.get(word, "[{}]").format(key) for key in ("1", "end"))
-            offer = f"indices start at 1, so the first is `{first}` and the last `{last}`"
-        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=offer)
+            hint = f"indices start at 1, so the first is `{first}` and the last `{last}`"
+        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=hint)
     return positions - 1
 
 
@@ -160,18 +160,18 @@ def _named_position(name: object, axis: Axis, word: str, owner: str) -> int:
     if not len(found):
         found = np.flatnonzero([known.casefold() == name.casefold() for known in axis.names])
     if len(found) != 1:
-        offer = did_you_mean(name, axis.names).replace("`", '"') or f"its names are {listing(filter(None, axis.names))}"
-        raise CvxError(f'`{owner}` has {"more than one" if len(found) else "no"} {word} "{shorten(name)}"', help=offer)
+        hint = did_you_mean(name, axis.names).replace("`", '"') or f"its names are {listing(filter(None, axis.names))}"
+        raise CvxError(f'`{owner}` has {"more than one" if len(found) else "no"} {word} "{shorten(name)}"', help=hint)
     return int(found[0])
 
 
-EVERYTHING = Written(":")
+EVERYTHING = PrintedOnly(":")
 
 
 def part(x: Expr, rows: range | None = None, cols: range | None = None) -> Expr:
     """A block of x, by ranges that count from 0."""
     keys = [
-        EVERYTHING if at is None else Written(f"{at.start + 1}:{at.stop}", level=Level.RANGE) for at in (rows, cols)
+        EVERYTHING if at is None else PrintedOnly(f"{at.start + 1}:{at.stop}", level=Level.RANGE) for at in (rows, cols)
     ]
     down, across = (None if at is None else np.arange(at.start, at.stop)[None] for at in (rows, cols))
     return folded(Index(x, down, across, keys[:1] if cols is None and x.shape.cols.size == 1 else keys))
@@ -190,8 +190,11 @@ class Join(Rearrangement):
         return [[next(remaining) for _ in range(length)] for length in self.row_lengths]
 
     def value(self, *blocks: Array) -> Array:
-        turns = self.dims[0]
-        full = [block if len(block) == turns else np.broadcast_to(block, (turns, *block.shape[1:])) for block in blocks]
+        iterations = self.dims[0]
+        full = [
+            block if len(block) == iterations else np.broadcast_to(block, (iterations, *block.shape[1:]))
+            for block in blocks
+        ]
         strips = [row[0] if len(row) == 1 else np.concatenate(row, axis=2) for row in self._rows(full)]
         return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=1)
 
@@ -221,11 +224,11 @@ def blocks(rows: Sequence[Sequence[Expr | float]]) -> Expr:
 
 def filled(number: Literal[0, 1], rows: int, cols: int) -> Constant:
     limits.ENTRIES.check(max(rows * cols, rows, cols))
-    written = Written(f"{'ones' if number else 'zeros'}({rows}, {cols})")
-    return Constant(np.broadcast_to(float(number), (1, rows, cols)), origin=None if rows * cols == 1 else written)
+    written = PrintedOnly(f"{'ones' if number else 'zeros'}({rows}, {cols})")
+    return Constant(np.broadcast_to(float(number), (1, rows, cols)), derivation=None if rows * cols == 1 else written)
 
 
-def spread_to(x: Expr, shape: Shape) -> Expr:
+def broadcast_to(x: Expr, shape: Shape) -> Expr:
     return x if x.shape.dims == shape.dims else x * filled(1, *shape.dims)
 
 

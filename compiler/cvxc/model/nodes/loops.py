@@ -12,19 +12,19 @@ from cvxc.linalg.arrays import Array
 from cvxc.linalg.matrix import Affine
 from cvxc.model.nodes.expression import Bilinear, Expr, Loop, folded, stacked
 from cvxc.model.nodes.gather import Rearrangement
+from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Axis, Shape
-from cvxc.model.text import Level, Text
 
 
 class Lift(Rearrangement):
-    """A value from outside a loop, at each of its turns."""
+    """A value from outside a loop, at each of its iterations."""
 
     def __init__(self, x: Expr, loop: Loop) -> None:
-        self.turns = loop.turns_of(x.loop)
+        self.iterations = loop.iterations_of(x.loop)
         super().__init__([x], x.shape, loop)
 
     def value(self, x: Array) -> Array:
-        return x if len(x) == 1 else x[self.turns]
+        return x if len(x) == 1 else x[self.iterations]
 
     def show(self, x: Text) -> Text:
         return x
@@ -46,13 +46,13 @@ def clauses(loops: Sequence[Loop], headers: Sequence[Text]) -> str:
 
 
 class OverLoop(Expr):
-    """Combines the turns of `inner` that lie in one turn of the enclosing loop."""
+    """Combines the iterations of `inner` that lie in one iteration of the enclosing loop."""
 
     called: str
 
     def __init__(self, args: Sequence[Expr], shape: Shape, inner: Loop, outer: Loop | None) -> None:
         super().__init__(args, shape)
-        self.inner, self.loop, self.groups = inner, outer, inner.turns_of(outer)
+        self.inner, self.loop, self.groups = inner, outer, inner.iterations_of(outer)
 
     @property
     def printed(self) -> Sequence[Expr]:
@@ -69,8 +69,8 @@ class LoopSum(OverLoop):
     def value(self, body: Array) -> Array:
         if self.loop is None:
             return body.sum(axis=0, keepdims=True)
-        turns = np.arange(self.inner.count + 1)
-        adder = sp.csc_array((np.ones(len(body)), self.groups, turns), shape=(self.loop.count, len(body)))
+        iterations = np.arange(self.inner.count + 1)
+        adder = sp.csc_array((np.ones(len(body)), self.groups, iterations), shape=(self.loop.count, len(body)))
         return (adder @ body.reshape(len(body), self.shape.size)).reshape(self.dims)
 
     def affine(self, body: Affine) -> Affine:

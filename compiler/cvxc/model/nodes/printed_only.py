@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Shape
-from cvxc.model.text import Level, Text
 
 
-class Written(Expr):
+class PrintedOnly(Expr):
     """Only text: how a constant was written, where no other node says it."""
 
     def __init__(

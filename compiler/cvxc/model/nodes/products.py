@@ -16,7 +16,7 @@ Dims = tuple[int, int, int]
 
 
 def map_of_vector(factor: Array | Sparse, result: Dims, on_left: bool) -> Array | Sparse:
-    """For one vector at all turns. The constant is the map, so dense data stays dense."""
+    """For one vector at all iterations. The constant is the map, so dense data stays dense."""
     data = _inner_axis_last(factor, on_left)
     return data if is_sparse(data) else data.reshape(math.prod(result), data.shape[-1])
 
@@ -38,13 +38,13 @@ def _inner_axis_last(factor: Array | Sparse, on_left: bool) -> Array | Sparse:
 
 
 def _repeated(data: Array | Sparse, result: Dims, on_left: bool, span: Span | None) -> Sparse:
-    """One matrix for all turns, as a Kronecker product that leaves out its zeros."""
-    turns, rows, cols = result
+    """One matrix for all iterations, as a Kronecker product that leaves out its zeros."""
+    iterations, rows, cols = result
     copies = cols if on_left else rows
     matrix, identity = sp.csr_array(data), sp.eye_array(copies)
-    limits.ENTRIES.check(turns * copies * matrix.nnz, span)
+    limits.ENTRIES.check(iterations * copies * matrix.nnz, span)
     each = sp.kron(matrix, identity, "csr") if on_left else sp.kron(identity, matrix, "csr")
-    return sp.kron(sp.eye_array(turns), each, "csr")
+    return sp.kron(sp.eye_array(iterations), each, "csr")
 
 
 def _row_by_row(data: Array, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:

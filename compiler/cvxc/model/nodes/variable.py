@@ -17,7 +17,7 @@ ATTRIBUTES = ("nonneg", "nonpos", "symmetric", "psd", "nsd", "diagonal", "lower_
 
 
 class Variable(Expr):
-    """Unknowns. In a loop each turn has its own. A family is in no loop, and its matrices stand one above the other."""
+    """In a loop, each iteration has its own unknowns. A batch of matrices is in no loop, and is stacked vertically."""
 
     is_linear = True
     name: str
@@ -46,8 +46,8 @@ class Variable(Expr):
     @property
     def matrices(self) -> tuple[int, int, int]:
         """The number and shape of the matrices that each have the attributes."""
-        turns, rows, cols = self.dims
-        return self.family or (turns, rows, cols)
+        iterations, rows, cols = self.dims
+        return self.family or (iterations, rows, cols)
 
     @cached_property
     def unknowns(self) -> tuple[int, Array]:

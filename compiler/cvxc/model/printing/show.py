@@ -12,29 +12,12 @@ from cvxc.base.diagnostics import printable, shorten
 from cvxc.model.model import COMPARISONS, Constraint, Model
 from cvxc.model.nodes.expression import Constant, Expr, Loop
 from cvxc.model.nodes.loops import clauses
+from cvxc.model.nodes.text import Level, Text, literal, scalar
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.text import Level, Text, literal, scalar
-from cvxc.model.walk import fold, post_order
+from cvxc.model.walk import post_order
 
 _WIDTH = 116
 _LONG = 200  # a shared part with a longer text gets a name
-_MOST_QUOTED = 16  # entries of a literal in a message
-_LONGEST_QUOTE = 100  # characters of an expression in a message
-
-
-def describe(expression: Expr, level: Level = Level.LOGIC) -> str:
-    """A short text for messages, in the user's own names, that binds at least as tightly as `level`."""
-
-    def visit(node: Expr, parts: list[Text]) -> Text:
-        if node.name:
-            return Text(node.name)
-        if isinstance(node, Constant) and not parts and node.size > _MOST_QUOTED:
-            return Text("[...]")
-        text = node.show(*parts)
-        return text if len(text.text) < _LONGEST_QUOTE else Text("(...)")
-
-    (whole,) = fold([expression], lambda node: () if node.name else node.printed, visit)
-    return shorten(whole.at(level), _LONGEST_QUOTE)
 
 
 def show(model: Model, fresh: Callable[[str], str]) -> str:
@@ -49,7 +32,7 @@ class _Printer:
         self._lines: list[str] = []
         self._texts: dict[Expr, Text] = {}
         self._defined: set[str] = set()
-        self._turns: dict[Loop, str] = {}
+        self._iterations: dict[Loop, str] = {}
         self._labels: set[str] = set()
         roots = [*model.variables, *model.expressions()]
         self._nodes = list(post_order(roots, self._parts))
@@ -87,10 +70,12 @@ class _Printer:
 
     def _define(self, node: Expr, parts: list[Text]) -> Text:
         if isinstance(node, Constant) and node.name:
-            if node.declaration:
-                self._lines.append(f"{node.declaration} = {parts[0]}" if parts else node.declaration)
+            if node.provenance.declaration:
+                self._lines.append(
+                    f"{node.provenance.declaration} = {parts[0]}" if parts else node.provenance.declaration
+                )
                 return Text(node.name)
-            if not parts and node.file is not None:  # data that needs no declaration
+            if not parts and node.provenance.file is not None:  # data that needs no declaration
                 return Text(node.name)
         text = node.show(*parts)
         deserves_name = node.name or (self._uses[node] > 1 and len(text.text) > _LONG)
@@ -107,15 +92,15 @@ class _Printer:
         name = self._fresh(variable.name) if variable.is_local else variable.name  # each call has its own
         shape = f"({', '.join(map(str, dims))})" if dims else ""
         self._lines.append(" ".join([f"variable {name}{shape}", *variable.attributes]))
-        return Text(f"{name}[{self._turn(variable.loop)}]" if variable.loop else name)
+        return Text(f"{name}[{self._iteration(variable.loop)}]" if variable.loop else name)
 
-    def _turn(self, loop: Loop) -> str:
-        """A key that picks the current turn: a formula in the indices if there is one, else a search for them."""
-        if loop not in self._turns:
-            self._turns[loop] = _turn_formula(loop) or self._turn_search(loop)
-        return self._turns[loop]
+    def _iteration(self, loop: Loop) -> str:
+        """A key that picks the current iteration: a formula in the indices if there is one, else a search for them."""
+        if loop not in self._iterations:
+            self._iterations[loop] = _iteration_formula(loop) or self._iteration_search(loop)
+        return self._iterations[loop]
 
-    def _turn_search(self, loop: Loop) -> str:
+    def _iteration_search(self, loop: Loop) -> str:
         tests = []
         for index, values in loop.indices(printed=True):
             table = self._fresh(f"{index}_at_turn")
@@ -134,16 +119,16 @@ class _Printer:
         if constraint.loop:
             loops = constraint.loop.chain()
             text += clauses(loops, self._write([loop.header for loop in loops]))
-        if label := constraint.origin.label:  # the halves of a bound, and unrolled turns, each need their own
+        if label := constraint.statement.label:  # the halves of a bound, and unrolled iterations, each need their own
             text = f"{self._fresh(label) if label in self._labels else label}: {text}"
             self._labels.add(label)
         self._lines.append(text)
 
 
 def _declared_sizes(variable: Variable, written: list[Text]) -> Sequence[Text | int]:
-    turns, rows, cols = variable.dims
-    if variable.loop:  # one for each turn: a vector of scalars, or a family
-        return (turns,) if variable.shape.is_scalar and not variable.structure else (turns, rows, cols)
+    iterations, rows, cols = variable.dims
+    if variable.loop:  # one for each iteration: a vector of scalars, or a family
+        return (iterations,) if variable.shape.is_scalar and not variable.structure else (iterations, rows, cols)
     if written:
         return written
     if variable.family:
@@ -158,11 +143,11 @@ def _arithmetic(member: Text) -> Text:
     return member if member.level > Level.COMPARISON else Text(f"1*({member})", Level.PRODUCT)
 
 
-def _turn_formula(loop: Loop) -> str:
+def _iteration_formula(loop: Loop) -> str:
     names, columns = zip(*loop.indices(printed=True), strict=True)
-    table, turns = np.column_stack([*columns, np.ones(loop.count)]), np.arange(1, loop.count + 1)
-    weights = np.round(np.linalg.lstsq(table, turns)[0])
-    if not np.array_equal(table @ weights, turns):
+    table, iterations = np.column_stack([*columns, np.ones(loop.count)]), np.arange(1, loop.count + 1)
+    weights = np.round(np.linalg.lstsq(table, iterations)[0])
+    if not np.array_equal(table @ weights, iterations):
         return ""
     text = ""
     for weight, name in zip(weights, (*names, ""), strict=True):

@@ -1,1 +1,1 @@
-"""Rewrite rules, which turn formulas as textbooks print them into atoms."""
+"""Rewrite rules, which iteration formulas as textbooks print them into atoms."""

@@ -12,7 +12,7 @@ from cvxc.atoms.linear import Dot, Mean, Total, total, vec
 from cvxc.model.convexity import NONNEGATIVE
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, as_expr
-from cvxc.model.nodes.gather import blocks, spread_to, transpose
+from cvxc.model.nodes.gather import blocks, broadcast_to, transpose
 from cvxc.model.nodes.loops import Listing, LoopSum
 from cvxc.model.shapes import Shape
 from cvxc.passes.rewrite.patterns import (
@@ -64,7 +64,7 @@ def entropy(node: Expr) -> Expr | None:
 
 
 def _relation_as_written(x: Expr, scaled: Factors) -> tuple[Expr, Expr | None] | None:
-    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the turn, and is spelt only as it was written."""
+    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the iteration, and is spelt only as it was written."""
     if scaled.factor is None or not is_positive(scaled.factor) or len(scaled.above) != 1:
         return None
     found = relation(x, scaled.above[0])
@@ -159,7 +159,7 @@ def _exponent(x: Expr) -> Expr | None:
 
 def _side_by_side(parts: Sequence[Expr], shape: Shape) -> Expr:
     """One row for each entry of `shape`, and one column for each part."""
-    return blocks([[vec(spread_to(one, shape)) for one in parts]])
+    return blocks([[vec(broadcast_to(one, shape)) for one in parts]])
 
 
 def log_of_probability(node: Log) -> Expr | None:

@@ -161,7 +161,7 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
 
 
 def _tidy(values: Array, like: Expr) -> Expr | None:
-    """A scalar if one will do. Values that change with the turn would have no spelling, so they give None."""
+    """A scalar if one will do. Values that change with the iteration would have no spelling, so they give None."""
     if not len(values):
         return as_expr(0)
     if np.ptp(values) <= _ROUNDING * np.abs(values).max():

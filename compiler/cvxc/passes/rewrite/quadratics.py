@@ -15,7 +15,7 @@ from cvxc.model import definite
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args, variables_in
 from cvxc.model.nodes.expression import Constant, Expr, Product, Times, constant, folded
-from cvxc.model.nodes.gather import as_column, blocks, filled, matrices_of, part, rows_at, spread_to
+from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, filled, matrices_of, part, rows_at
 from cvxc.model.nodes.loops import lift
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import fold, post_order
@@ -83,7 +83,7 @@ def _by_factors(x: Expr) -> Expr | None:
     if not curvature:
         return None
     rest += _completed_squares(gram, distinct, sign=1.0 if curvature & CONVEX else -1.0)
-    result = spread_to(reduce(Expr.__add__, rest or [0 * distinct[0]]), x.shape)
+    result = broadcast_to(reduce(Expr.__add__, rest or [0 * distinct[0]]), x.shape)
     result.span = x.span
     return result
 
@@ -217,10 +217,10 @@ def _pairs(node: Expr, weights: Array, columns: Columns) -> tuple[Sparse, Sparse
     across: Array = np.arange(right.size).reshape(right.dims)
     if isinstance(node, Product):
         used = np.flatnonzero(weights)
-        turn, row, column = np.unravel_index(used, node.dims)
-        first_turn = np.zeros_like(turn)
-        down = down[turn if left.loop else first_turn, row]
-        across = across[turn if right.loop else first_turn, :, column]
+        iteration, row, column = np.unravel_index(used, node.dims)
+        first_iteration = np.zeros_like(iteration)
+        down = down[iteration if left.loop else first_iteration, row]
+        across = across[iteration if right.loop else first_iteration, :, column]
         shares = weights[used, None]
     else:
         shares = weights.reshape(node.dims)

@@ -17,8 +17,8 @@ from cvxc.atoms.quadratic import Norm2, QuadOverLin, Reciprocal, Sqrt, Square, S
 from cvxc.base.diagnostics import CvxError, locate
 from cvxc.model.convexity import NONNEGATIVE, Curvature
 from cvxc.model.nodes.expression import Expr, Product, Quotient, Times
-from cvxc.model.nodes.gather import blocks, spread_to
-from cvxc.model.shapes import spread
+from cvxc.model.nodes.gather import blocks, broadcast_to
+from cvxc.model.shapes import broadcast
 from cvxc.model.walk import post_order
 from cvxc.passes.rewrite import logs, matrices, quadratics, squares
 from cvxc.passes.rewrite.patterns import factors, or_one, times
@@ -53,7 +53,7 @@ def _gathered(x: Expr) -> Expr:
 def _respell(node: Expr) -> Expr:
     for rewrite in REWRITES.get(type(node), ()):
         if (rewritten := rewrite(node)) is not None:
-            rewritten = spread_to(rewritten, node.shape)
+            rewritten = broadcast_to(rewritten, node.shape)
             for new in post_order([rewritten], lambda one: () if one.span else one.args):
                 new.span = new.span or node.span
             return respelt(rewritten)
@@ -93,9 +93,9 @@ def quotient(node: Times) -> Expr | None:
     top = respelt(reduce(Expr.__mul__, above))
     if not (parts := as_squares(top)):
         return None
-    shape = spread(top.shape, y.shape)
+    shape = broadcast(top.shape, y.shape)
     rows = one_block([repeated(one, top.shape, shape) for one in parts], shape)
-    return times(factor, shaped_like(QuadOverLin(rows, vec(spread_to(y, shape))), shape))
+    return times(factor, shaped_like(QuadOverLin(rows, vec(broadcast_to(y, shape))), shape))
 
 
 def _reciprocal(y: Expr) -> Expr:

@@ -12,7 +12,7 @@ from cvxc.atoms.quadratic import Euclidean, QuadForm, Sqrt, Square, SumSquares
 from cvxc.atoms.spectral import MatrixFraction
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
 from cvxc.model.nodes.expression import Constant, Expr, Times
-from cvxc.model.nodes.gather import spread_to, transpose
+from cvxc.model.nodes.gather import broadcast_to, transpose
 from cvxc.passes.rewrite.patterns import chain, factors, is_number, is_positive, relation, same, summands, times
 
 
@@ -47,7 +47,7 @@ def _inside_pos(x: Expr) -> Expr | None:
     if type(x) is Maximum and len(x.args) == 2:
         for zero, other in (x.args, x.args[::-1]):
             if is_number(zero, 0):
-                return spread_to(other, x.shape)
+                return broadcast_to(other, x.shape)
     if isinstance(x, Neg):
         return -x.args[0]
     if isinstance(x, Hinge):

@@ -8,7 +8,7 @@ from cvxc.atoms.linear import Dot, Mean, Reshape, Total, vec
 from cvxc.atoms.quadratic import QuadForm, Sqrt, Square, SumSquares
 from cvxc.model.convexity import CONVEX
 from cvxc.model.nodes.expression import Expr, Product, Times, folded
-from cvxc.model.nodes.gather import as_column, blocks, part, rows_at, spread_to, transpose
+from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, part, rows_at, transpose
 from cvxc.model.nodes.loops import Listing, LoopSum, lift
 from cvxc.model.shapes import SCALAR, Shape
 from cvxc.passes.rewrite import quadratics
@@ -36,7 +36,7 @@ def _roots(x: Expr) -> list[Expr] | None:
             return None
         root = None if factor is None else Sqrt.of(factor)
         if root and not root.shape.is_scalar:
-            root = vec(spread_to(root, x.shape))
+            root = vec(broadcast_to(root, x.shape))
         if not above:
             root = or_one(root)
             parts.append(repeated(root, x.shape if root.shape.size > 1 else SCALAR, x.shape))
@@ -90,11 +90,11 @@ def as_total(product: Expr) -> Total:
 
 
 def repeated(block: Expr, own: Shape, shape: Shape) -> Expr:
-    """A block of roots for a value of shape `own`, once that value is spread to `shape`."""
+    """A block of roots for a value of shape `own`, once that value is broadcast to `shape`."""
     if own.dims == shape.dims:
         return block
     if own.is_scalar:
-        return spread_to(transpose(vec(block)), Shape.of(shape.size, block.shape.size))
+        return broadcast_to(transpose(vec(block)), Shape.of(shape.size, block.shape.size))
     return rows_at(block, np.broadcast_to(np.arange(own.size).reshape(own.dims), shape.dims).ravel("F"))
 
 
