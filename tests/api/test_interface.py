@@ -156,7 +156,7 @@ def test_a_solution_is_freed_without_the_cycle_collector():
     gc.disable()
     try:
         solution = cvxc.solve(source, {"X": np.random.default_rng(0).normal(size=(9, 2))})
-        derived = weakref.ref(solution._compiled.checked.symbols["Z"].value)
+        derived = weakref.ref(solution._result.compiled.checked.symbols["Z"].value)
         del solution
         assert derived() is None
     finally:

@@ -14,6 +14,8 @@ from commands import COMMAND, on_terminal, record, run, strict_json
 from pytest import approx
 from shipped import PROBLEMS
 
+import cvxc
+
 FIT = "minimize sum_squares(X*theta - y)"
 NEAREST = "parameter a nonneg; variable x; minimize (x - a)^2; cap: x <= 2; output twice = 2*x"
 X, y = np.array([[1.0, 0], [1, 1], [1, 2], [1, 4]]), np.array([1.0, 2, 2, 6])
@@ -112,6 +114,7 @@ def test_an_error_in_the_data_is_status_1(words, complaint):
         "sweep fit.cvx --over a=1 --over a=2",
         "sweep fit.cvx --over a=1 a=2",
         "sweep fit.cvx --over a=1 --folds 3",
+        "sweep fit.cvx --over a=1 --seed 0",
         "sweep fit.cvx --over a=1 --split X",
         "sweep fit.cvx --over a=1 --lowest s --highest s",
         "sweep fit.cvx --over a=1 --jobs 0",
@@ -220,3 +223,13 @@ def test_solve_starts_without_what_only_other_commands_need():
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "cvxc.cli" in imported
     assert not imported & {"cvxc.sweep", "cvxc.report.files", "distributed", "matplotlib", "pandas", "rich"}
+
+
+def test_a_dual_that_cannot_be_stacked_is_not_dropped_in_silence():
+    model = "variable x(3); minimize sum(x); low: x[1:k] >= k for k in 1:2; cap: x[3] >= 0"
+    note = "dual(low) is skipped: the turns of `low` differ in shape, so their duals cannot be stacked"
+    found = record("solve", "-e", model)
+    assert (list(found["duals"]), found["warnings"]) == (["cap"], [note])
+    assert note in run("solve", "-e", model).stdout
+    assert "cannot be stacked" in run("solve", "-e", model, "--out", "dual(low)=low.csv", status=1).stderr
+    assert note in cvxc.solve(model)._repr_html_()

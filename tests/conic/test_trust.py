@@ -89,7 +89,7 @@ def test_rescaled_and_permuted_problem_has_the_same_point_and_duals(seed):
 def test_verify_rejects_a_slightly_perturbed_answer(kind):
     for seed in SEEDS:
         solution = cvxc.solve(*planted(kind, seed, 3)[:2])
-        program, verdict = solution._compiled.program, solution._answer.verdict
+        program, verdict = solution._result.compiled.program, solution._result.answer.verdict
         assert verify(program, Candidate(verdict.x, verdict.y), 1e-6).is_optimal
         noise = 1 + 1e-3 * np.random.default_rng(seed).normal(size=max(program.rows, program.columns))
         assert not verify(program, Candidate(verdict.x * noise[: program.columns], verdict.y), 1e-6).is_optimal

@@ -33,7 +33,7 @@ def save(solution, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def save(text, solution=solution):
-        write_results(solution, target := parse_target(text))
+        write_results(solution._result, target := parse_target(text))
         return target.path
 
     return save

@@ -38,7 +38,7 @@ def test_without_a_point():
 
 
 def test_terminal(problem, capsys):
-    print_solution(problem.solve())
+    print_solution(problem.solve()._result)
     out = capsys.readouterr().out
     assert "\x1b" not in out
     assert out.index("theta (2)") < out.index("b = 3") < out.index("T (2×2)")

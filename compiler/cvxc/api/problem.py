@@ -12,19 +12,20 @@ from cvxc.base.diagnostics import counted, diagnostic_of, printable
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import Data, Inputs, SourceLike, read_data, read_source
 from cvxc.pipeline.solve import Options, solve_compiled
+from cvxc.results.solve_result import SolveResult
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from cvxc.api.sweep import Sweep
     from cvxc.sweep.folds import Folds
-    from cvxc.sweep.result import Sweep
 
 
 class Problem:
     """A model bound to its data. It never changes. `cvxc.compile` makes one."""
 
-    def __init__(self, compiled: Compiled, remarks: Sequence[str] = ()) -> None:
-        self._compiled, self._remarks = compiled, remarks
+    def __init__(self, compiled: Compiled, data_warnings: Sequence[str] = ()) -> None:
+        self._compiled, self._data_warnings = compiled, data_warnings
 
     def solve(
         self,
@@ -37,9 +38,9 @@ class Problem:
     ) -> Solution:
         """Find an answer and verify it. `optimize=False` hands the whole cone program to the solver."""
         options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-        solution = Solution(self._compiled, *solve_compiled(self._compiled, options), self._remarks)
-        _warn(solution.warnings)
-        return solution
+        result = SolveResult(self._compiled, *solve_compiled(self._compiled, options), self._data_warnings)
+        _warn(result.warnings)
+        return Solution(result)
 
     def sweep(
         self,
@@ -63,16 +64,16 @@ class Problem:
         (5 unless given; `seed` shuffles the rows) or pairs of (train, test) positions. `lowest` or `highest` names the
         output that scores a fold. The options of `solve` apply to each solve.
         """
+        from cvxc.api.sweep import Sweep
         from cvxc.sweep import request, result, workers
 
         options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings and dict(clarabel_settings))
         grid = request.read_grid(over)
-        plan = request.make_plan(
-            self._compiled, grid, options, split=split, folds=folds, seed=seed, lowest=lowest, highest=highest
-        )
-        sweep = result.gathered(plan, self._compiled, workers.on_executor(plan, executor), highest=highest is not None)
-        _warn([*self._remarks, *sweep._warnings()])
-        return sweep
+        scoring = request.read_scoring(split, folds, seed, lowest, highest)
+        plan = request.make_plan(self._compiled, grid, options, scoring)
+        found = result.gather(plan, self._compiled, workers.run_on_executor(plan, executor))
+        _warn([*self._data_warnings, *found.warnings])
+        return Sweep(found)
 
     def with_data(self, data: Data) -> Problem:
         """The same model with some data replaced, sizes included."""
@@ -109,15 +110,7 @@ def compile(source: SourceLike, data: Data | None = None, *, plain: bool = False
     `source` is the text, or a file: a `Path`, or a string without line breaks that ends in `.cvx`. With `plain`, only
     the textbook rules are used: a linear objective, every function in its cone, and no optimiser.
     """
-    compiled = Compiled(Inputs(read_source(source), read_data(data), plain))
-    unused = compiled.unused(compiled.inputs.data)
-    return Problem(
-        compiled,
-        [
-            diagnostic_of(error).message + (diagnostic_of(error).help and f"; {diagnostic_of(error).help}")
-            for error in unused
-        ],
-    )
+    return Problem(*_compile(source, data, plain))
 
 
 def solve(
@@ -133,10 +126,16 @@ def solve(
 ) -> Solution:
     """`compile`, then `Problem.solve`."""
     options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-    problem = compile(source, data, plain=plain)
-    solution = Solution(problem._compiled, *solve_compiled(problem._compiled, options), problem._remarks)
-    _warn(solution.warnings)
-    return solution
+    compiled, data_warnings = _compile(source, data, plain)
+    result = SolveResult(compiled, *solve_compiled(compiled, options), data_warnings)
+    _warn(result.warnings)
+    return Solution(result)
+
+
+def _compile(source: SourceLike, data: Data | None, plain: bool) -> tuple[Compiled, list[str]]:
+    """Compile a model, with a warning for each name in the data that it never uses."""
+    compiled = Compiled(Inputs(read_source(source), read_data(data), plain))
+    return compiled, [diagnostic_of(error).summary for error in compiled.unused(compiled.inputs.data)]
 
 
 def _warn(texts: Iterable[str]) -> None:

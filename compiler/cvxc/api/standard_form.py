@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.cones import ConeRecord
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.pipeline.compile import Compiled
-from cvxc.results.values import Result
+from cvxc.results.cone_form import lower
+from cvxc.results.values import NamedArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +29,14 @@ class StandardForm:
 
 
 def standard_form(compiled: Compiled) -> StandardForm:
-    lowering, layout = Lowering(compiled.program), compiled.layout
-    program = lowering.cone_program.mapped(lowering.cone_program.packing())
+    unpacked, layout = lower(compiled), compiled.layout
+    program = unpacked.mapped(unpacked.packing())
     np.negative(program.A.data, out=program.A.data)
     variables, labels = {}, dict[str, list[Array]]()
     for variable in compiled.checked.variables:
         (count, picks), start = variable.unknowns, layout.columns.starts[variable]
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
-        variables[variable.name] = Result.of_variable(variable, numbers).values
+        variables[variable.name] = NamedArray.of_variable(variable, numbers).values
     # Constraints follow the terms in both programs, and keep their rows.
     moved = len(program.b) - compiled.program.rows
     for placed in layout.placed:

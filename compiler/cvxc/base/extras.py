@@ -15,5 +15,5 @@ def needing_extra(extra: str, feature: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         library = (error.name or extra).partition(".")[0]
-        offer = f'install it with: pip install "cvxc[{extra}]"'
-        raise CvxError(f"{feature} needs {library}, which is not installed", help=offer) from None
+        hint = f'install it with: pip install "cvxc[{extra}]"'
+        raise CvxError(f"{feature} needs {library}, which is not installed", help=hint) from None

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from cvxc.api.problem import Problem
 from cvxc.base.diagnostics import CvxError, Source
 from cvxc.data import files
 from cvxc.data.table import Table
@@ -27,7 +26,7 @@ def assignment(word: str) -> tuple[str, str] | None:
     return (unicodedata.normalize("NFC", match[1]), match[2].strip()) if match else None
 
 
-def value_of(name: str, text: str) -> Table:
+def read_value(name: str, text: str) -> Table:
     """A data file, or a constant expression."""
     if Path(text).suffix.lower() in files.SUFFIXES or _FILE_NAME.fullmatch(text):
         return files.read_one(Path(text).expanduser(), name)
@@ -37,7 +36,7 @@ def value_of(name: str, text: str) -> Table:
     return Table(value.matrix, value.shape.rows.labels(), value.shape.cols.labels())
 
 
-def swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
+def read_swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
     """From each NAME=VALUES, the entries of a vector."""
     values: dict[str, list[Table]] = {}
     for word in words:
@@ -45,7 +44,7 @@ def swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
             raise click.UsageError(f'--over takes NAME=VALUES, such as "lambda=logspace(-2, 2, 20)", not {word!r}')
         if pair[0] in values:
             raise click.UsageError(f"{pair[0]} is swept twice")
-        entries = as_dense(value_of(*pair).values)
+        entries = as_dense(read_value(*pair).values)
         if sum(size > 1 for size in entries.shape) > 1:
             shape = "×".join(map(str, entries.shape))
             raise CvxError(f"the values to sweep `{pair[0]}` over must be a vector, but they are {shape}")
@@ -61,7 +60,7 @@ def _take_model(words: list[str]) -> Source:
     raise click.UsageError("give a .cvx file, or the model's text after -e")
 
 
-def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
+def read_inputs(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
     """The model and its data, and the names that were given one by one."""
     words, named, bulk = list(words), dict[str, Table](), dict[str, Table]()
     source = _take_model(words) if text is None else text_source(text)
@@ -69,7 +68,7 @@ def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) 
         if pair := assignment(word):
             if pair[0] in named:
                 raise click.UsageError(f"{pair[0]} is given twice")
-            named[pair[0]] = value_of(*pair)
+            named[pair[0]] = read_value(*pair)
         elif Path(word).suffix.lower() in files.MANY_NAMES:
             tables = files.read_many(Path(word))
             if twice := sorted(tables.keys() & bulk.keys()):
@@ -84,8 +83,8 @@ def inputs_from(words: Sequence[str], text: str | None, *, plain: bool = False) 
     return Inputs(source, bulk | named, plain), list(named)
 
 
-def problem_from(words: Sequence[str], text: str | None, *, plain: bool = False) -> Problem:
-    inputs, named = inputs_from(words, text, plain=plain)
+def compile_words(words: Sequence[str], text: str | None, *, plain: bool = False) -> Compiled:
+    inputs, named = read_inputs(words, text, plain=plain)
     compiled = Compiled(inputs)
     compiled.require_used(named)
-    return Problem(compiled)
+    return compiled

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cvxc.api.solution import Solution
-from cvxc.base.diagnostics import CvxError, printable
-from cvxc.cli import examples as shipped
-from cvxc.cli.arguments import inputs_from, problem_from, swept_values
+from cvxc.base.diagnostics import CvxError, diagnostic_of, printable
+from cvxc.cli.arguments import compile_words, read_inputs, read_swept_values
+from cvxc.cli.examples import copy_example, read_titles
 from cvxc.cli.flags import (
     NOT_OPTIMAL,
     json_option,
@@ -27,12 +26,14 @@ from cvxc.cli.flags import (
     warn,
 )
 from cvxc.pipeline.solve import solve_compiled
-from cvxc.report import functions as reference
 from cvxc.report import progress, records, text
+from cvxc.report.functions import describe_function, list_functions
+from cvxc.results.cone_form import describe
+from cvxc.results.solve_result import SolveResult
 
 if TYPE_CHECKING:
     from cvxc.report.files import Target
-    from cvxc.sweep.result import Sweep
+    from cvxc.sweep.result import SweepResult
 
 
 class _Commands(click.Group):
@@ -69,10 +70,10 @@ def solve(
     """Solve a model."""
     with reporting(as_json):
         options = solve_options(**flags)
-        compiled = problem_from(words, source, plain=plain)._compiled
+        compiled = compile_words(words, source, plain=plain)
         start, limit = time.monotonic(), options.time_limit
         with progress.of_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
-            solution = Solution(compiled, *solve_compiled(compiled, options, listener), ())
+            solution = SolveResult(compiled, *solve_compiled(compiled, options, listener))
         try:  # a closed pipe must not lose the files, nor a failed write the report
             _save(solution, targets, plot)
         finally:
@@ -84,26 +85,26 @@ def solve(
     sys.exit(0 if solution.status == "optimal" else NOT_OPTIMAL)
 
 
-def _save(solution: Solution, targets: Sequence[Target], plot: Path | None) -> None:
+def _save(solution: SolveResult, targets: Sequence[Target], plot: Path | None) -> None:
     for target in targets:
         from cvxc.report.files import write_results
 
-        with _excused_without_a_point(solution, target.path):
+        with _excuse_missing_point(solution, target.path):
             write_results(solution, target)
     if plot:
         from cvxc.report import figures, plots
 
-        with _excused_without_a_point(solution, plot):
+        with _excuse_missing_point(solution, plot):
             figures.save(plots.of_solution(solution), plot)
 
 
 @contextmanager
-def _excused_without_a_point(solution: Solution, path: Path) -> Iterator[None]:
+def _excuse_missing_point(solution: SolveResult, path: Path) -> Iterator[None]:
     """So that the exit status stays that of the solve."""
     try:
         yield
     except CvxError:
-        if solution._has_point:
+        if solution.has_point:
             raise
         warn([f"{path} was not written: the status is {solution.status}"])
 
@@ -142,45 +143,48 @@ def sweep(
     from cvxc.sweep import request, result, workers
 
     names = [name.strip() for word in split for name in word.split(",")]
-    for is_wrong, complaint in (
+    for is_wrong, message in (
         (not over and not split, "give --over NAME=VALUES, or --split NAME, or both"),
-        (lowest is not None and highest is not None, "give --lowest or --highest, not both"),
         (jobs and scheduler is not None, "give --jobs or --scheduler, not both"),
-        (not split and (folds or seed is not None), "--folds and --seed need --split"),
-        (split and lowest is None and highest is None, "--split needs --lowest or --highest, to name the score"),
         (plot and not over, "--plot needs --over"),
     ):
         if is_wrong:
-            raise click.UsageError(complaint)
+            raise click.UsageError(message)
+    if seed is not None:  # a seed asks for folds, as a count of them does
+        folds = folds or request.DEFAULT_FOLDS
+    try:
+        scoring = request.read_scoring(names, folds, seed or 0, lowest, highest, as_flags=True)
+    except CvxError as error:
+        raise click.UsageError(diagnostic_of(error).message) from None
     with reporting(as_json):
-        options, grid = solve_options(**flags), request.read_grid(swept_values(over))
-        inputs, named = inputs_from(words, source, plain=plain)
+        options, grid = solve_options(**flags), request.read_grid(read_swept_values(over))
+        inputs, named = read_inputs(words, source, plain=plain)
         if twice := [name for name in named if name in grid.values]:
             raise click.UsageError(f"{twice[0]} is both given and swept")
-        compiled = request.first_that_compiles(inputs, grid)
+        compiled = request.compile_any_point(inputs, grid)
         compiled.require_used(named)
-        plan = request.make_plan(
-            compiled, grid, options, split=names, folds=folds, seed=seed or 0, lowest=lowest, highest=highest
-        )
+        plan = request.make_plan(compiled, grid, options, scoring)
         if scheduler is not None:
-            finished = workers.on_cluster(plan, scheduler, lambda note: warn([note]))
+            stream = workers.run_on_cluster(plan, scheduler, lambda note: warn([note]))
+        elif jobs and jobs > 1:
+            stream = workers.run_in_processes(plan, jobs)
         else:
-            finished = workers.in_processes(plan, jobs) if jobs and jobs > 1 else workers.on_executor(plan, None)
+            stream = workers.run_on_executor(plan, None)
         with progress.of_sweep(len(plan.tasks()), enabled=not options.verbose) as advance, redirect_stdout(sys.stderr):
-            found = result.gathered(plan, compiled, finished, highest=highest is not None, advance=advance)
+            found = result.gather(plan, compiled, stream, advance)
         try:
             if plot:
                 _draw(found, plot)
         finally:
             if not as_json:
-                warn(found._warnings())
+                warn(found.warnings)
                 sweeps.print_sweep(found)
         if as_json:
             click.echo(records.dumps(sweeps.sweep_record(found)))
-    sys.exit(0 if found._is_complete else NOT_OPTIMAL)
+    sys.exit(0 if found.is_complete else NOT_OPTIMAL)
 
 
-def _draw(found: Sweep, plot: Path) -> None:
+def _draw(found: SweepResult, plot: Path) -> None:
     from cvxc.report import figures, sweep_plots
 
     if figure := sweep_plots.of_sweep(found):
@@ -195,9 +199,9 @@ def _draw(found: Sweep, plot: Path) -> None:
 def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool) -> None:
     """Check a model's names, shapes and convexity."""
     with reporting(as_json):
-        compiled = problem_from(words, source, plain=plain)._compiled
+        compiled = compile_words(words, source, plain=plain)
         if as_json:
-            click.echo(records.dumps({**text.description(compiled), "warnings": compiled.checked.warnings}))
+            click.echo(records.dumps({**describe(compiled), "warnings": compiled.checked.warnings}))
         else:
             warn(compiled.checked.warnings)
             click.echo(text.check_report(compiled))
@@ -209,8 +213,8 @@ def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool) 
 def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool) -> None:
     """Print a model's cone program, as .cvx text."""
     with reporting(as_json):
-        problem = problem_from(words, source, plain=plain)
-        warnings, reduction = problem._compiled.checked.warnings, problem.reduction()
+        compiled = compile_words(words, source, plain=plain)
+        warnings, reduction = compiled.checked.warnings, compiled.reduction()
         if as_json:
             click.echo(records.dumps({"reduction": reduction, "warnings": warnings}))
         else:
@@ -223,7 +227,7 @@ def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool)
 def functions(name: str | None) -> None:
     """List the built-in functions, or show one with its rule."""
     with reporting():
-        click.echo(reference.overview() if name is None else reference.details(name))
+        click.echo(list_functions() if name is None else describe_function(name))
 
 
 @cli.command()
@@ -232,10 +236,10 @@ def examples(name: str | None) -> None:
     """List the shipped problems, or copy one here with its data."""
     with reporting():
         if name is None:
-            titles = shipped.titles()
+            titles = read_titles()
             click.echo("\n".join(f"{name:{max(map(len, titles))}}  {title}" for name, title in titles.items()))
             return
-        for path in shipped.copy(name, Path()):
+        for path in copy_example(name, Path()):
             click.echo(f"wrote {path}")
         click.echo(f"now run: cvxc solve {name.removesuffix('.cvx')}.cvx")
 

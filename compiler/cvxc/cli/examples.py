@@ -9,7 +9,7 @@ from pathlib import Path
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing
 
 
-def titles() -> dict[str, str]:
+def read_titles() -> dict[str, str]:
     """Each problem's name, and the comment on its first line."""
     problems = sorted(
         (file for file in files("cvxc.problems").iterdir() if file.name.endswith(".cvx")), key=lambda file: file.name
@@ -19,12 +19,12 @@ def titles() -> dict[str, str]:
     }
 
 
-def copy(name: str, folder: Path) -> list[Path]:
+def copy_example(name: str, folder: Path) -> list[Path]:
     """Copies a problem with its data and their credits. If any file is there and differs, nothing is written."""
     name, root = name.removesuffix(".cvx"), files("cvxc.problems")
-    if name not in titles():
+    if name not in read_titles():
         raise CvxError(
-            f"there is no example `{name}`", help=did_you_mean(name, titles()) or "`cvxc examples` lists them"
+            f"there is no example `{name}`", help=did_you_mean(name, read_titles()) or "`cvxc examples` lists them"
         )
     data = re.findall(r'load\("([^"]+)"', root.joinpath(f"{name}.cvx").read_text("utf-8"))
     contents = {

@@ -41,8 +41,8 @@ def read_one(
         return replace(table, notes=[*table.notes, f"its only array, `{shorten(only)}`"])
     known = listing(f"`{one}`" for one in content)
     if name is None:
-        offer = "give the file as data instead: on the command line, a bare file supplies every name in it"
-        raise CvxError(f"{path} holds several values, {known}", help=offer)
+        hint = "give the file as data instead: on the command line, a bare file supplies every name in it"
+        raise CvxError(f"{path} holds several values, {known}", help=hint)
     raise CvxError(f"{path} holds no `{name}`", help=did_you_mean(name, content) or f"it holds {known}")
 
 
@@ -58,8 +58,8 @@ def _read(path: Path, header: bool | None, sheet: str | int | None) -> Table | d
     suffix, file = path.suffix.lower(), str(path)
     with _open(path) as stream:
         if suffix not in SUFFIXES:
-            offer = f"save it as {listing(SUFFIXES, 'or', most=len(SUFFIXES))}"
-            raise CvxError(f"cannot read {file}: its suffix is not that of a known kind of data file", help=offer)
+            hint = f"save it as {listing(SUFFIXES, 'or', most=len(SUFFIXES))}"
+            raise CvxError(f"cannot read {file}: its suffix is not that of a known kind of data file", help=hint)
         if sheet is not None and suffix != ".xlsx":
             raise CvxError(f"{file} is not a workbook, so `sheet=` does not apply")
         if suffix == ".xlsx":

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import counted, printable
+from cvxc.base.diagnostics import Diagnostic, counted, printable
 from cvxc.model.shapes import Axis
 from cvxc.pipeline.compile import Compiled
-from cvxc.results.values import Result
+from cvxc.results.values import NamedArray
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 10
 
@@ -34,17 +35,21 @@ def readings(compiled: Compiled) -> list[str]:
     return [number(line) for line in lines]
 
 
+def skip_notes(skipped: Mapping[str, Diagnostic]) -> list[str]:
+    return [f"{name} is skipped: {why.message}" for name, why in skipped.items()]
+
+
 def _extent(dims: tuple[int, ...]) -> str:
     if len(dims) == 2:
         return f"{counted(dims[0], 'row')}, {counted(dims[1], 'column')}"
     return f"{'×'.join(map(str, dims))} values" if len(dims) == 3 else counted(dims[0] if dims else 1, "value")
 
 
-def title(name: str, result: Result) -> str:
+def title(name: str, result: NamedArray) -> str:
     return f"{name} ({'×'.join(str(axis.size) for axis in result.axes)})"
 
 
-def excerpt(result: Result) -> tuple[list[str] | None, list[list[str]]]:
+def excerpt(result: NamedArray) -> tuple[list[str] | None, list[list[str]]]:
     """The column names, unless it is a vector, and as many rows as are worth showing, each led by its name."""
     values, rows = result.values, result.axes[0]
     if values.ndim == 3:

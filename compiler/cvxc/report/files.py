@@ -14,13 +14,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from cvxc.api.solution import Solution
-from cvxc.base.diagnostics import CvxError, listing, printable
+from cvxc.base.diagnostics import CvxError, error_from, listing, printable
 from cvxc.data.formats import saved
 from cvxc.data.writing import replace_atomically
 from cvxc.model.shapes import Axis
 from cvxc.report import records
-from cvxc.results.values import Result
+from cvxc.results.solve_result import SolveResult
+from cvxc.results.values import NamedArray
 
 _SUFFIXES = (".json", ".npz", ".csv")
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
@@ -53,14 +53,15 @@ def parse_target(text: str) -> Target:
     return Target(path, name if is_named else None)
 
 
-def write_results(solution: Solution, target: Target) -> None:
+def write_results(solution: SolveResult, target: Target) -> None:
     suffix = target.path.suffix.lower()
-    if suffix != ".json" and not solution._has_point:
+    if suffix != ".json" and not solution.has_point:
         raise CvxError(f"{target.path} is not written: the status is {solution.status}, so there are no values")
     with replace_atomically(target.path) as file:
         if target.name is not None:
-            is_dual = target.name.startswith("dual(") and target.name in solution._reported
-            result = solution._reported[target.name] if is_dual else solution._result(target.name)
+            if target.name in solution.skipped_duals:
+                raise error_from(solution.skipped_duals[target.name])
+            result = solution.reported.get(target.name) or solution.look_up(target.name)
             write_csv(file, _table(target.name, result))
         elif suffix == ".csv":
             write_csv(file, _entries(solution))
@@ -70,21 +71,21 @@ def write_results(solution: Solution, target: Target) -> None:
             file.write(records.dumps(_record(solution)).encode() + b"\n")
 
 
-def _record(solution: Solution) -> dict[str, Any]:
+def _record(solution: SolveResult) -> dict[str, Any]:
     """Labels number the positions that have no name; read back as names, those would hide a swap of columns."""
     partial = {
         name: [None if axis.names is None else list(axis.names) for axis in result.axes]
-        for name, result in solution._reported.items()
+        for name, result in solution.reported.items()
         if any(axis.names is not None and not all(axis.names) for axis in result.axes)
     }
     return records.solution_record(solution) | ({"partial_labels": partial} if partial else {})
 
 
-def _write_npz(file: BinaryIO, solution: Solution) -> None:
+def _write_npz(file: BinaryIO, solution: SolveResult) -> None:
     record = _record(solution)
     about = record | {kind: list(record[kind]) for kind in ("variables", "outputs", "duals")}
     arrays = {saved.ABOUT: np.array(records.dumps(about))}
-    for name, result in solution._reported.items():
+    for name, result in solution.reported.items():
         arrays |= saved.to_arrays(name, result.values)
     with zipfile.ZipFile(file, "w") as archive:  # np.savez would take a variable called `file` for its own argument
         for name, array in arrays.items():
@@ -96,9 +97,9 @@ def _labels(axis: Axis) -> list[str]:
     return list(map(axis.name_at, range(axis.size)))
 
 
-def _entries(solution: Solution) -> Iterator[Sequence[Any]]:
+def _entries(solution: SolveResult) -> Iterator[Sequence[Any]]:
     yield "name", "row", "column", "value"
-    for name, result in solution._reported.items():
+    for name, result in solution.reported.items():
         axes = [_labels(axis) for axis in result.axes]
         names = [f"{name}[{member}]" for member in axes.pop(0)] if len(axes) == 3 else [name]
         places = itertools.product(names, *axes, *[[""]] * (2 - len(axes)))
@@ -106,7 +107,7 @@ def _entries(solution: Solution) -> Iterator[Sequence[Any]]:
             yield *place, value
 
 
-def _table(name: str, result: Result) -> Iterator[Sequence[Any]]:
+def _table(name: str, result: NamedArray) -> Iterator[Sequence[Any]]:
     """In the form that is read back as data: row names stand under a blank."""
     if len(result.axes) == 3:
         raise CvxError(

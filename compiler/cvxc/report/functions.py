@@ -62,7 +62,7 @@ def _facts(function: Builtin) -> tuple[str, str]:
     return " or ".join(curvatures), " ".join(rules)
 
 
-def overview() -> str:
+def list_functions() -> str:
     lines = []
     for title, functions in _sections():
         lines += ["", title]
@@ -72,7 +72,7 @@ def overview() -> str:
     return "\n".join([*lines[1:], "", "`cvxc functions NAME` shows a function's rule and its reduction."])
 
 
-def details(name: str) -> str:
+def describe_function(name: str) -> str:
     if name not in BUILTINS:
         raise unknown_function(name, [], is_value=False)
     function = BUILTINS[name]

@@ -1,52 +1,38 @@
-"""Problems and solutions as a notebook shows them. `Solution` calls this module, so it is not imported here."""
+"""Problems and solutions as a notebook shows them. `SolveResult` calls this module, so it is not imported here."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Protocol
 
 import numpy as np
 
 from cvxc.base.diagnostics import printable
 from cvxc.pipeline.compile import Compiled
-from cvxc.report.display import excerpt, number, readings, title
-from cvxc.results.values import Result
+from cvxc.report.display import excerpt, number, readings, skip_notes, title
+from cvxc.results.solve_result import SolveResult
 
 _MOST_LINES, _MOST_CHARACTERS = 60, 6000
 # Notebooks typeset whatever lies between two dollar signs, unless it is in one of these classes.
 _BOX = '<div class="cvxc tex2jax_ignore mathjax_ignore">{}</div>'
 
 
-class Reported(Protocol):
-    _compiled: Compiled
-
-    @property
-    def status(self) -> str: ...
-    @property
-    def objective(self) -> float: ...
-    @property
-    def explanation(self) -> str: ...
-    @property
-    def warnings(self) -> list[str]: ...
-    @property
-    def _reported(self) -> dict[str, Result]: ...
-
-
-def solution_html(solution: Reported) -> str:
+def solution_html(solution: SolveResult) -> str:
     summary = f"<b>{_text(str(solution.status))}</b>"
-    if solution._compiled.checked.model.objective and not np.isnan(solution.objective):
+    if solution.compiled.checked.model.objective and not np.isnan(solution.objective):
         summary += f", objective {solution.objective:.8g}"
     parts = [f"<p>{summary}</p>"]
     if solution.explanation:
         parts.append(f"<pre>{_text(solution.explanation)}</pre>")
-    results = solution._reported
+    results = solution.reported
     scalars = [[name, number(result.values.item())] for name, result in results.items() if not result.axes]
     tables = [_table(title(name, result), *excerpt(result)) for name, result in results.items() if result.axes]
     if scalars:
         tables.append(_table("", None, scalars))
     parts.append(f'<div style="display:flex;flex-wrap:wrap;gap:0 2em;align-items:flex-start">{"".join(tables)}</div>')
-    return _BOX.format("".join(parts) + _remarks(solution._compiled, solution.warnings))
+    return _BOX.format(
+        "".join(parts) + _remarks(solution.compiled, [*solution.warnings, *skip_notes(solution.skipped_duals)])
+    )
 
 
 def problem_html(compiled: Compiled) -> str:

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
 from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, panels
-from cvxc.results.values import Result
+from cvxc.results.solve_result import SolveResult
+from cvxc.results.values import NamedArray
 
 _MOST_NAMES = 60  # along an axis
 _MOST_BARS = 300  # beyond this they are thinner than a pixel, and slow
@@ -35,7 +35,7 @@ class _Table(NamedTuple):
     columns: dict[str, Array]  # of floats, or of text
 
     @staticmethod
-    def of(name: str, result: Result) -> _Table:
+    def of(name: str, result: NamedArray) -> _Table:
         columns = {
             heading: column.astype(str if any(isinstance(cell, str) for cell in column) else float)
             for heading, column in zip(result.axes[1].labels() or (), result.values.T, strict=True)
@@ -71,8 +71,9 @@ def _is_even(x: Array) -> bool:
     return len(x) > 2 and bool(steps[0] != 0) and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
 
 
-def of_solution(solution: Solution) -> Figure:
-    variables, outputs = solution._variables, solution._outputs[0]
+def of_solution(solution: SolveResult) -> Figure:
+    solution.require_point()
+    variables, outputs = solution.variables, solution.outputs
     tables = [_Table.of(name, result) for name, result in outputs.items() if result.is_table]
     shared: dict[tuple[str, str], list[_Table]] = {}
     for table in (one for one in tables if one.numbers):
@@ -114,7 +115,7 @@ def _curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) -> No
         legend(axes, entries)
 
 
-def _of_variables(variables: Mapping[str, Result]) -> Figure:
+def _of_variables(variables: Mapping[str, NamedArray]) -> Figure:
     groups = {name: (_entry_names(one), one.values.ravel()) for name, one in variables.items() if one.axes}
     if scalars := {name: float(one.values) for name, one in variables.items() if not one.axes}:
         groups[""] = list(scalars), np.array(list(scalars.values()))
@@ -127,7 +128,7 @@ def _of_variables(variables: Mapping[str, Result]) -> Figure:
     return figure
 
 
-def _entry_names(result: Result) -> list[str] | None:
+def _entry_names(result: NamedArray) -> list[str] | None:
     if result.values.size > _MOST_NAMES:
         return None
     return [", ".join(map(Axis.name_at, result.axes, entry)) for entry in np.ndindex(result.values.shape)]

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError
 from cvxc.data.formats.saved import VERSION
+from cvxc.report.display import skip_notes
+from cvxc.results.solve_result import SolveResult
 
 
-def solution_record(solution: Solution) -> dict[str, Any]:
-    variables, outputs, duals = (
-        (solution._variables, solution._outputs[0], solution._duals) if solution._has_point else ({}, {}, {})
-    )
+def solution_record(solution: SolveResult) -> dict[str, Any]:
+    variables, outputs, duals = solution.variables, solution.outputs, solution.duals
     labels = {name: [axis.labels() for axis in result.axes] for name, result in {**variables, **outputs}.items()}
     return {
         "status": str(solution.status),
@@ -25,7 +24,7 @@ def solution_record(solution: Solution) -> dict[str, Any]:
         "outputs": {name: result.values for name, result in outputs.items()},
         "duals": {name: result.values for name, result in duals.items()},
         "labels": {name: axes for name, axes in labels.items() if any(axes)},
-        "warnings": solution.warnings,
+        "warnings": [*solution.warnings, *skip_notes(solution.skipped_duals)],
         "explanation": solution.explanation,
         "stats": solution.stats,
     }

@@ -14,9 +14,9 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from cvxc.base.diagnostics import counted
 from cvxc.linalg.arrays import Array
 from cvxc.report.figures import legend, literal, panels
-from cvxc.results.values import Result
-from cvxc.sweep.plan import Grid
-from cvxc.sweep.result import Sweep
+from cvxc.results.values import NamedArray
+from cvxc.sweep.plan import ParameterGrid
+from cvxc.sweep.result import SweepResult
 
 _MOST_NAMED, _MOST_CURVES = 15, 500
 _NAME_HEIGHT = 0.048  # as a share of the panel
@@ -31,7 +31,7 @@ class _Along(NamedTuple):
     lines: Array  # the points at `x`, with a row for each combination of the other names
 
     @staticmethod
-    def of(grid: Grid) -> _Along:
+    def of(grid: ParameterGrid) -> _Along:
         name = max(grid.values, key=lambda name: len(grid.values[name]))
         labels = [grid.label(name, at) for at in range(len(grid.values[name]))]
         points = np.arange(len(grid)).reshape([len(values) for values in grid.values.values()])
@@ -52,12 +52,12 @@ class _Along(NamedTuple):
         axes.set_xlabel(literal(self.name))
 
 
-def of_sweep(sweep: Sweep) -> Figure | None:
+def of_sweep(sweep: SweepResult) -> Figure | None:
     """None if no point has anything to draw."""
-    along, best = _Along.of(sweep._plan.grid), sweep._best_point
-    drawable = [line for line in along.lines if any(sweep._points[point].variables for point in line)]
+    along, best = _Along.of(sweep.plan.grid), sweep.best_point
+    drawable = [line for line in along.lines if any(sweep.points[point].variables for point in line)]
     line = next((one for one in drawable if best in one), drawable[0] if drawable else None)
-    has_scores = bool(sweep._plan.score) and not np.isnan(sweep.scores.mean(axis=1)).all()
+    has_scores = bool(sweep.plan.score) and not np.isnan(sweep.scores.mean(axis=1)).all()
     if line is None and not has_scores:
         return None
     figure, made = panels([1] * ((line is not None) + has_scores))
@@ -66,14 +66,14 @@ def of_sweep(sweep: Sweep) -> Figure | None:
         if best is not None:
             axes.axvline(along.x[np.nonzero(along.lines == best)[1][0]], color="0.4", linestyle=":", linewidth=1.2)
     if line is not None:
-        _path(made[0], along.x, [sweep._points[point].variables for point in line])
-        made[0].set_title(literal(sweep._plan.grid.describe(line[0], without=along.name), 60), fontsize=10)
+        _path(made[0], along.x, [sweep.points[point].variables for point in line])
+        made[0].set_title(literal(sweep.plan.grid.describe(line[0], without=along.name), 60), fontsize=10)
     if has_scores:
         _scores(made[-1], sweep, along)
     return figure
 
 
-def _path(axes: Axes, x: Array, points: Sequence[dict[str, Result]]) -> None:
+def _path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) -> None:
     """The scalars are left out beside vectors: an intercept would dwarf the coefficients."""
     largest = max(points, key=lambda variables: sum(one.values.size for one in variables.values()))
     shown = {name: one for name, one in largest.items() if one.axes and one.values.size} or largest
@@ -90,7 +90,7 @@ def _path(axes: Axes, x: Array, points: Sequence[dict[str, Result]]) -> None:
     axes.set_ylabel(literal(", ".join(shown)))
 
 
-def _entries(name: str, like: Result, points: Sequence[dict[str, Result]]) -> Array:
+def _entries(name: str, like: NamedArray, points: Sequence[dict[str, NamedArray]]) -> Array:
     """Points × entries, with NaN where a point has no such variable, or one of another shape."""
     found = np.full((len(points), like.values.size), np.nan)
     for row, variables in zip(found, points, strict=True):
@@ -99,7 +99,7 @@ def _entries(name: str, like: Result, points: Sequence[dict[str, Result]]) -> Ar
     return found
 
 
-def _entry_name(name: str, result: Result, entry: int, *, alone: bool) -> str:
+def _entry_name(name: str, result: NamedArray, entry: int, *, alone: bool) -> str:
     places = zip(result.axes, np.unravel_index(entry, result.values.shape), strict=True)
     inner = ", ".join(axis.name_at(int(at)) for axis, at in places)
     if alone and any(axis.names is not None for axis in result.axes):
@@ -145,8 +145,8 @@ def _spaced(heights: Array) -> Array:
     return (lowest + steps)[np.argsort(order)]
 
 
-def _scores(axes: Axes, sweep: Sweep, along: _Along) -> None:
-    plan, scores, best = sweep._plan, sweep.scores, sweep._best_point
+def _scores(axes: Axes, sweep: SweepResult, along: _Along) -> None:
+    plan, scores, best = sweep.plan, sweep.scores, sweep.best_point
     means, spreads, entries = scores.mean(axis=1), scores.std(axis=1), list[tuple[Artist, str]]()
     for at, line in enumerate(along.lines):
         colour = f"C{at % 10}"

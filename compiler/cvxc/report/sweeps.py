@@ -7,34 +7,34 @@ from typing import Any
 from cvxc.base.diagnostics import counted, printable
 from cvxc.report import records, text
 from cvxc.report.display import number, readings
-from cvxc.sweep.result import Sweep
+from cvxc.sweep.result import SweepResult
 
 
-def print_sweep(sweep: Sweep) -> None:
+def print_sweep(sweep: SweepResult) -> None:
     from rich.table import Table
 
-    out, columns, best = text.console(), sweep._columns(), sweep._best_point
+    out, columns, best = text.console(), sweep.tabulate(), sweep.best_point
     table = Table(box=None, padding=(0, 1), header_style="bold")
     for name in columns:
         table.add_column(name, justify="right", overflow="fold")
     table.add_column(no_wrap=True)
     for point, row in enumerate(zip(*columns.values(), strict=True)):
         table.add_row(*map(number, row), "best" if point == best else "", style="bold" if point == best else None)
-    if best is None and (read := readings(sweep._compiled)):  # otherwise the best solution states them
+    if best is None and (read := readings(sweep.compiled)):  # otherwise the best solution states them
         out.print("\n".join(read) + "\n", soft_wrap=True)
     out.print(table)
     if best is not None:
-        plan, scores = sweep._plan, sweep.scores[best]
+        plan, scores = sweep.plan, sweep.scores[best]
         score = f"{plan.score} = {number(scores.mean())}"
         if plan.folds:
             score = f"mean {score} over {counted(len(scores), 'fold')}"
         values = plan.grid.describe(best)
         out.print(printable(f"\n{values and f'best: {values}, with '}{score}\n\nOn all the data:"), soft_wrap=True)
-        text.print_solution(sweep.best)
+        text.print_solution(sweep.restore(best))
 
 
-def sweep_record(sweep: Sweep) -> dict[str, Any]:
-    plan, best, scores = sweep._plan, sweep._best_point, sweep.scores
+def sweep_record(sweep: SweepResult) -> dict[str, Any]:
+    plan, best, scores = sweep.plan, sweep.best_point, sweep.scores
     points = [
         {
             "parameters": plan.grid.labels(at),
@@ -44,7 +44,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
             "outputs": outcome.outputs,
             "explanation": outcome.error or outcome.trouble,
         }
-        for at, outcome in enumerate(sweep._points)
+        for at, outcome in enumerate(sweep.points)
     ]
     return {
         "points": points,
@@ -56,7 +56,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
             "point": best,
             "parameters": points[best]["parameters"],
             "score": scores[best].mean(),
-            **records.solution_record(sweep.best),
+            **records.solution_record(sweep.restore(best)),
         },
-        "warnings": sweep._warnings(),
+        "warnings": sweep.warnings,
     }

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxc.api.solution import Solution
-from cvxc.base.diagnostics import counted, diagnostic_of, listing, printable
-from cvxc.conic.backend.standard_form import Lowering
-from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
-from cvxc.model.nodes.expression import Expr
+from cvxc.base.diagnostics import counted, listing, printable
 from cvxc.pipeline.compile import Compiled
-from cvxc.report.display import excerpt, title
-from cvxc.report.display import number as number
-from cvxc.report.display import readings as readings
-from cvxc.results.values import Result
+from cvxc.report.display import excerpt, number, readings, skip_notes, title
+from cvxc.results.cone_form import describe
+from cvxc.results.solve_result import SolveResult
+from cvxc.results.values import NamedArray
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -34,25 +30,21 @@ def console(*, stderr: bool = False) -> Console:
     return result
 
 
-def print_solution(solution: Solution, time_left: float | None = None) -> None:
-    out, compiled, stats = console(), solution._compiled, solution.stats
+def print_solution(solution: SolveResult, time_left: float | None = None) -> None:
+    out, compiled, stats = console(), solution.compiled, solution.stats
     lines = [*readings(compiled), f"status: {solution.status}"]
     if compiled.checked.model.objective and not np.isnan(solution.objective):
         lines.append(f"objective: {solution.objective:.8g}")
     if solution.explanation:
         lines += ["", printable(solution.explanation)]
     if solution.status == "infeasible":
-        conflict = solution.conflict(_CONFLICT_SECONDS if time_left is None else max(0.0, time_left))
+        conflict = solution.find_conflict(_CONFLICT_SECONDS if time_left is None else max(0.0, time_left))
         lines.append(printable(str(conflict)))
     out.print("\n".join(lines), soft_wrap=True)
-    if solution._has_point:
-        results = solution._reported
-        _print_results(out, solution._variables)
-        _print_results(out, {name: result for name, result in results.items() if name not in solution._variables})
-        if skipped := [
-            f"{name} is skipped: {diagnostic_of(error).message}" for name, error in solution._outputs[1].items()
-        ]:
-            out.print("\n" + printable("\n".join(skipped)), soft_wrap=True)
+    _print_results(out, solution.variables)
+    _print_results(out, {name: one for name, one in solution.reported.items() if name not in solution.variables})
+    if skipped := skip_notes({**solution.skipped_outputs, **solution.skipped_duals}):
+        out.print("\n" + printable("\n".join(skipped)), soft_wrap=True)
     if compiled.program.columns:
         work = [
             counted(stats[key], noun)
@@ -64,7 +56,7 @@ def print_solution(solution: Solution, time_left: float | None = None) -> None:
         out.print("\n" + "\n".join([*(f"optimiser: {line}" for line in stats["optimiser"]), summary]), soft_wrap=True)
 
 
-def _print_results(out: Console, results: Mapping[str, Result]) -> None:
+def _print_results(out: Console, results: Mapping[str, NamedArray]) -> None:
     for name, result in results.items():
         if result.axes:
             out.print("\n" + printable(title(name, result)), soft_wrap=True)
@@ -83,7 +75,7 @@ def print_table(out: Console, table: Table) -> None:
         out.print(line, soft_wrap=True)
 
 
-def _table(result: Result) -> Table:
+def _table(result: NamedArray) -> Table:
     from rich.table import Table
 
     header, rows = excerpt(result)
@@ -96,33 +88,8 @@ def _table(result: Result) -> Table:
     return table
 
 
-def description(compiled: Compiled) -> dict[str, Any]:
-    """The problem's class and size, and its names and shapes."""
-    program, checked = Lowering(compiled.program).cone_program, compiled.checked
-    cones = [cone for cone, _ in program.cones if not isinstance(cone, Polyhedral)]
-    kinds = {
-        "semidefinite" if isinstance(cone, Semidefinite) else "exponential cone" if isinstance(cone, Exponential)
-        else "power cone" if isinstance(cone, Power) and not isinstance(cone, Rotated) else "second-order cone"
-        for cone in cones
-    }  # fmt: skip
-    kind = listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear")
-    parameters = {
-        name: one.value
-        for name, one in checked.symbols.items()
-        if one.kind == "parameter" and isinstance(one.value, Expr)
-    }
-    return {
-        "class": f"{kind} program",
-        "variables": {variable.name: list(variable.family or variable.shape.dims) for variable in checked.variables},
-        "parameters": {name: list(value.family or value.shape.dims) for name, value in parameters.items()},
-        "columns": len(program.q),
-        "rows": len(program.b),
-        "nonzeros": int(program.A.nnz + program.P.nnz),
-    }
-
-
 def check_report(compiled: Compiled) -> str:
-    facts = description(compiled)
+    facts = describe(compiled)
     lines = [*readings(compiled), f"convex: {'an' if facts['class'][0] == 'e' else 'a'} {facts['class']}"]
     for kind in ("variables", "parameters"):
         shapes = [

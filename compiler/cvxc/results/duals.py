@@ -9,9 +9,10 @@ from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
 from cvxc.model.model import COMPARISONS, Statement
 from cvxc.model.nodes.expression import Constant, constant
-from cvxc.model.shapes import Shape
+from cvxc.model.shapes import Axis, Shape
 from cvxc.pipeline.assemble import Layout, Placed
 from cvxc.pipeline.compile import Compiled
+from cvxc.results.values import NamedArray
 from cvxc.syntax import tree
 
 
@@ -36,13 +37,14 @@ class Dual:
     def for_python(self) -> float | Array:
         rows, cols = self.values.shape[1:]
         dims = () if rows == 1 == cols else (rows,) if cols == 1 else (rows, cols)
-        return (
-            self.values.reshape(-1, *dims)
-            if self.is_looped
-            else self.values.reshape(dims)
-            if dims
-            else float(self.values.item())
-        )
+        if self.is_looped:
+            return self.values.reshape(-1, *dims)
+        return self.values.reshape(dims) if dims else float(self.values.item())
+
+    def as_named_array(self) -> NamedArray:
+        values = np.asarray(self.for_python())
+        own = (self.shape.rows, self.shape.cols)[: values.ndim - self.is_looped]
+        return NamedArray(values, (Axis(len(values)), *own) if self.is_looped else own)
 
     def as_constant(self) -> Constant:
         if not self.is_looped:
@@ -50,6 +52,13 @@ class Dual:
         if 1 not in self.values.shape[1:]:
             raise CvxError(f"the duals of `{self.label}` are a stack of matrices, which an output cannot hold")
         return constant(self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2]))
+
+
+def labels_with_duals(compiled: Compiled) -> list[str]:
+    """Only a comparison has a dual; membership in a cone has none."""
+    constraints = (placed.constraint for placed in compiled.layout.placed)
+    memberships = {one.statement.label for one in constraints if one.relation not in COMPARISONS}
+    return [label for label in compiled.checked.labels if label not in memberships]
 
 
 def dual_of(compiled: Compiled, y: Array, label: str) -> Dual:

@@ -14,7 +14,7 @@ from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis
 
 
-class Result(NamedTuple):
+class NamedArray(NamedTuple):
     """A variable or an output, with one `Axis` for each axis of its values."""
 
     values: Array
@@ -22,14 +22,14 @@ class Result(NamedTuple):
     is_table: bool = False
 
     @staticmethod
-    def of_variable(variable: Variable, entries: Array) -> Result:
+    def of_variable(variable: Variable, entries: Array) -> NamedArray:
         axes = (variable.shape.rows, variable.shape.cols)[: len(variable.sizes or ())]
         if variable.family:
             axes = tuple(map(Axis, variable.family))
-        return Result(entries.reshape([axis.size for axis in axes]), axes)
+        return NamedArray(entries.reshape([axis.size for axis in axes]), axes)
 
     @staticmethod
-    def of_output(value: Constant) -> Result:
+    def of_output(value: Constant) -> NamedArray:
         shape = value.shape
         axes = (
             (shape.rows, shape.cols)
@@ -38,7 +38,7 @@ class Result(NamedTuple):
             if shape.is_scalar
             else (shape.rows,)
         )
-        return Result(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.provenance.is_table)
+        return NamedArray(as_dense(value.matrix).reshape([axis.size for axis in axes]), axes, value.provenance.is_table)
 
     def for_python(self, name: str) -> Any:
         if self.is_table and self.values.dtype == object:

@@ -28,8 +28,8 @@ def make_folds(folds: Folds, rows: int, seed: int) -> list[Fold]:
     if isinstance(folds, Integral):
         return _shuffled(int(folds), rows, seed)
     if not isinstance(folds, Iterable) or isinstance(folds, str):
-        offer = "pass `splitter.split(X)`, not the splitter" if hasattr(folds, "get_n_splits") else ""
-        raise CvxError(f"`folds` is a count, or pairs of (train, test) positions, not {folds!r}", help=offer)
+        hint = "pass `splitter.split(X)`, not the splitter" if hasattr(folds, "get_n_splits") else ""
+        raise CvxError(f"`folds` is a count, or pairs of (train, test) positions, not {folds!r}", help=hint)
     if not (given := [_given(pair, number, rows) for number, pair in enumerate(folds, 1)]):
         raise CvxError("`folds` holds no pair of (train, test) positions", help="a generator can be used only once")
     return given

@@ -25,7 +25,7 @@ class Task(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class ParameterGrid:
     """All combinations of the swept values, the last name running fastest."""
 
     values: Mapping[str, Sequence[Table]]
@@ -64,9 +64,10 @@ class Grid:
 @dataclass(frozen=True)
 class Plan:
     inputs: Inputs
-    grid: Grid
+    grid: ParameterGrid
     options: Options
     score: str | None = None
+    highest: bool = False  # whether a higher score is better
     split: Mapping[str, Table] = field(default_factory=dict)
     held_out: Sequence[str] = ()  # the split names for which the model has NAME_test
     folds: Sequence[Fold] = ()
@@ -78,7 +79,7 @@ class Plan:
         """Fold by fold, so that a worker cuts each fold's rows once."""
         return [Task(point, fold) for fold in (None, *range(len(self.folds))) for point in range(len(self.grid))]
 
-    def compiled(self, task: Task) -> Compiled:
+    def compile(self, task: Task) -> Compiled:
         cut = {} if task.fold is None else self.fold_data(task.fold)
         return Compiled(self.inputs.with_data(self.grid.data(task.point) | cut), self._statements)
 

@@ -4,93 +4,79 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, overload
-from weakref import WeakValueDictionary
+from typing import Any
 
 import numpy as np
 
-from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError, counted
-from cvxc.base.extras import needing_extra
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.compile import Compiled
-from cvxc.sweep.outcome import Outcome, Unsolved, restored
+from cvxc.results.compact import restore
+from cvxc.results.solve_result import SolveResult
+from cvxc.sweep.outcome import TaskOutcome
 from cvxc.sweep.plan import Plan, Task
-from cvxc.sweep.request import doubts
-from cvxc.sweep.workers import Finished
+from cvxc.sweep.request import lint_plan
+from cvxc.sweep.workers import OutcomeStream
 
 
-def gathered(
-    plan: Plan, compiled: Compiled, finished: Finished, *, highest: bool, advance: Callable[[], None] | None = None
-) -> Sweep:
+def gather(
+    plan: Plan, compiled: Compiled, stream: OutcomeStream, advance: Callable[[], None] | None = None
+) -> SweepResult:
     outcomes = {}
-    with closing(finished):  # on Ctrl-C this cancels what is left
-        for task, outcome in finished:
+    with closing(stream):  # on Ctrl-C this cancels what is left
+        for task, outcome in stream:
             outcomes[task] = outcome
             if advance:
                 advance()
     plan.release()
-    return Sweep(plan, compiled, {task: outcomes[task] for task in plan.tasks()}, highest)
+    return SweepResult(plan, compiled, {task: outcomes[task] for task in plan.tasks()})
 
 
-class Sweep:
-    """What `Problem.sweep` found."""
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepResult:
+    plan: Plan
+    compiled: Compiled  # the model at any one point
+    outcomes: Mapping[Task, TaskOutcome]
 
-    def __init__(self, plan: Plan, compiled: Compiled, outcomes: Mapping[Task, Outcome], highest: bool) -> None:
-        self._plan, self._compiled, self._outcomes, self._highest = plan, compiled, outcomes, highest
-        self._points = [outcomes[Task(point)] for point in range(len(plan.grid))]
-        self._solutions = _Solutions(plan, compiled, self._points)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Sweep, (self._plan, self._compiled, self._outcomes, self._highest)
-
-    @property
-    def solutions(self) -> Sequence[Solution]:
-        """One for each point, on all the data. The last swept name runs fastest."""
-        return self._solutions
+    @cached_property
+    def points(self) -> list[TaskOutcome]:
+        """These are the outcomes on all the data, in the grid's order."""
+        return [self.outcomes[Task(point)] for point in range(len(self.plan.grid))]
 
     @property
     def scores(self) -> Array:
-        """Points × folds, with NaN where a solve was not optimal. Without `split`, one column: all the data."""
-        folds: Sequence[int | None] = (range(len(self._plan.folds)) or [None]) if self._plan.score else []
-        return np.array([[self._outcomes[Task(at, fold)].score for fold in folds] for at in range(len(self._points))])
-
-    @property
-    def best(self) -> Solution:
-        """The solution with the best mean score, among the points whose folds all have one."""
-        if not self._plan.score:
-            raise CvxError("the sweep has no score, so no point is best", help="name one with `lowest` or `highest`")
-        if self._best_point is None:
-            raise CvxError(f"no point has a score on every fold; {self._troubles()[0]}")
-        return self._solutions[self._best_point]
-
-    def table(self) -> Any:
-        """A pandas frame with a row for each point: its values, status and objective, and each scalar result."""
-        with needing_extra("frames", "`table`"):
-            import pandas
-        return pandas.DataFrame(self._columns())
-
-    def __repr__(self) -> str:
-        plan = self._plan
-        folds = f", {counted(len(plan.folds), 'fold')}" if plan.folds else ""
-        best = (
-            "" if self._best_point is None else f"; best at {plan.grid.describe(self._best_point) or 'its only point'}"
-        )
-        return f"<cvxc.Sweep: {counted(len(self._points), 'point')}{folds}{best}>"
+        folds: Sequence[int | None] = (range(len(self.plan.folds)) or [None]) if self.plan.score else []
+        return np.array([[self.outcomes[Task(at, fold)].score for fold in folds] for at in range(len(self.points))])
 
     @cached_property
-    def _best_point(self) -> int | None:
-        if not self._plan.score or np.isnan(means := self.scores.mean(axis=1)).all():
+    def best_point(self) -> int | None:
+        if not self.plan.score or np.isnan(means := self.scores.mean(axis=1)).all():
             return None
-        return int(np.nanargmax(means) if self._highest else np.nanargmin(means))
+        return int(np.nanargmax(means) if self.plan.highest else np.nanargmin(means))
+
+    def require_best_point(self) -> int:
+        if not self.plan.score:
+            raise CvxError("the sweep has no score, so no point is best", help="name one with `lowest` or `highest`")
+        if self.best_point is None:
+            raise CvxError(f"no point has a score on every fold; {self._troubles()[0]}")
+        return self.best_point
 
     @property
-    def _is_complete(self) -> bool:
-        return not any(outcome.trouble for outcome in self._outcomes.values())
+    def is_complete(self) -> bool:
+        return not any(outcome.trouble for outcome in self.outcomes.values())
 
-    def _columns(self) -> dict[str, list[Any]]:
-        plan, points = self._plan, self._points
+    def restore(self, point: int) -> SolveResult:
+        """Compile the model at a point again, to read the answer that was kept for it."""
+        outcome = self.points[point]
+        if outcome.raw is None:
+            return SolveResult.of_error(self.compiled, outcome.error)
+        return restore(self.plan.compile(Task(point)), outcome.raw)
+
+    def tabulate(self) -> dict[str, list[Any]]:
+        """Make the columns of a table that has a row for each point."""
+        plan, points = self.plan, self.points
         labels = [plan.grid.labels(at) for at in range(len(points))]
         columns: list[tuple[str, list[Any]]] = [(name, [one[name] for one in labels]) for name in plan.grid.values]
         columns += [("status", [str(one.status) for one in points]), ("objective", [one.objective for one in points])]
@@ -110,55 +96,21 @@ class Sweep:
             distinct[name] = column
         return distinct
 
-    def _warnings(self) -> list[str]:
-        of_models = [text for outcome in self._outcomes.values() for text in outcome.warnings]
-        return [*doubts(self._plan, self._compiled), *dict.fromkeys(of_models), *self._troubles()]
+    @property
+    def warnings(self) -> list[str]:
+        of_models = [text for outcome in self.outcomes.values() for text in outcome.warnings]
+        return [*lint_plan(self.plan, self.compiled), *dict.fromkeys(of_models), *self._troubles()]
 
     def _troubles(self) -> list[str]:
         """Each reason once, with the first solve that it stopped."""
         stopped: dict[str, list[Task]] = {}
-        for task, outcome in self._outcomes.items():
+        for task, outcome in self.outcomes.items():
             if outcome.trouble:
                 stopped.setdefault(outcome.trouble, []).append(task)
         lines = []
         for trouble, (first, *others) in stopped.items():
             rows = "all the data" if first.fold is None else f"fold {first.fold + 1}"
-            values = self._plan.grid.describe(first.point)
+            values = self.plan.grid.describe(first.point)
             more = f", and in {counted(len(others), 'more solve')}" if others else ""
             lines.append(f"{values and f'at {values} '}on {rows}{more}: {trouble}")
         return lines
-
-
-class _Solutions(Sequence[Solution]):
-    """A `Solution` holds all that its model derives from the data, so each is made when asked for, and not kept."""
-
-    def __init__(self, plan: Plan, compiled: Compiled, points: Sequence[Outcome]) -> None:
-        self._plan, self._compiled, self._points = plan, compiled, points
-        self._in_use: WeakValueDictionary[int, Solution] = WeakValueDictionary()
-        self._latest: Solution | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Solutions, (self._plan, self._compiled, self._points)
-
-    def __len__(self) -> int:
-        return len(self._points)
-
-    @overload
-    def __getitem__(self, index: int) -> Solution: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Solution]: ...
-    def __getitem__(self, index: int | slice) -> Solution | list[Solution]:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
-        point = range(len(self))[index]
-        self._latest = self._in_use[point] = self._in_use.get(point) or self._made(point)
-        return self._latest
-
-    def _made(self, point: int) -> Solution:
-        outcome = self._points[point]
-        if outcome.answer is None:
-            return Unsolved(self._compiled, outcome.error)
-        return restored(self._plan.compiled(Task(point)), outcome.answer, outcome.stats)
-
-    def __repr__(self) -> str:
-        return f"<{counted(len(self), 'solution')}>"

@@ -21,48 +21,56 @@ from typing import Any, TypeAlias
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import needing_extra
 from cvxc.conic.solve import Status
-from cvxc.sweep.outcome import Outcome, attempt, attempts
+from cvxc.sweep.executors import count_workers, find_dask_client
+from cvxc.sweep.outcome import TaskOutcome, run_task, run_tasks
 from cvxc.sweep.plan import Plan, Task
 
-Finished: TypeAlias = Generator[tuple[Task, Outcome], None, None]
+OutcomeStream: TypeAlias = Generator[tuple[Task, TaskOutcome], None, None]
 
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # Dask's own 30 is long to wait after a mistyped address
 
 
-def on_executor(plan: Plan, executor: Executor | None) -> Finished:
+def run_on_executor(plan: Plan, executor: Executor | None) -> OutcomeStream:
     tasks = plan.tasks()
     if executor is None:
-        return ((task, attempt(plan, task)) for task in tasks)
+        return ((task, run_task(plan, task)) for task in tasks)
     if not isinstance(executor, Executor):
-        offer = "; pass `client.get_executor()`" if hasattr(executor, "get_executor") else ""
-        raise TypeError(f"`executor` is a concurrent.futures.Executor, not {type(executor).__name__}{offer}")
-    if type(executor).__module__.startswith("distributed."):
-        return _on_dask(plan, executor)
+        hint = "; pass `client.get_executor()`" if hasattr(executor, "get_executor") else ""
+        raise TypeError(f"`executor` is a concurrent.futures.Executor, not {type(executor).__name__}{hint}")
+    if (client := find_dask_client(executor)) is not None:
+        return _run_on_dask(plan, client, executor)
     if isinstance(executor, futures.ThreadPoolExecutor):
-        return _finished(lambda batch: executor.submit(attempts, plan, batch), [[task] for task in tasks])
+        return _collect(lambda batch: executor.submit(run_tasks, plan, batch), [[task] for task in tasks])
     # An executor cannot be asked to keep anything, so each worker gets the data with its whole share of the solves.
-    count = min(len(tasks), getattr(executor, "_max_workers", None) or os.cpu_count() or 1)
-    return _finished(
-        lambda batch: executor.submit(attempts, plan, batch), [tasks[start::count] for start in range(count)]
+    count = min(len(tasks), count_workers(executor))
+    return _collect(
+        lambda batch: executor.submit(run_tasks, plan, batch), [tasks[start::count] for start in range(count)]
     )
 
 
-def _finished(
-    submit: Callable[[list[Task]], Future[list[Outcome]]], batches: Sequence[list[Task]], *, cancel: bool = True
-) -> Finished:
-    pending: dict[Future[list[Outcome]], list[Task]] = {}
-    done: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()  # `as_completed` takes locks that Ctrl-C can leave held
+def _collect(
+    submit: Callable[[list[Task]], Future[list[TaskOutcome]]],
+    batches: Sequence[list[Task]],
+    *,
+    cancel: bool = True,
+    fatal: tuple[type[Exception], ...] = (),
+) -> OutcomeStream:
+    """Submit the batches, and yield their outcomes. An error among `fatal` says that a batch kills its workers."""
+    pending: dict[Future[list[TaskOutcome]], list[Task]] = {}
+    done: SimpleQueue[Future[list[TaskOutcome]]] = (
+        SimpleQueue()
+    )  # `as_completed` takes locks that Ctrl-C can leave held
     try:
         for batch in batches:
-            with _interrupt_deferred():
+            with _defer_interrupt():
                 pending[future := submit(batch)] = batch
                 future.add_done_callback(done.put)
         while pending:
             batch = pending.pop(future := done.get())
-            if type(future.exception()).__name__ == "KilledWorker":  # Dask has tried it on several workers
+            if isinstance(future.exception(), fatal):
                 trouble = "each worker that tried it died"
-                yield from ((task, Outcome(Status.FAILED, trouble, error=trouble)) for task in batch)
+                yield from ((task, TaskOutcome(Status.FAILED, trouble, error=trouble)) for task in batch)
             else:
                 yield from zip(batch, future.result(), strict=True)
     except futures.BrokenExecutor:
@@ -74,18 +82,21 @@ def _finished(
             future.cancel()
 
 
-def _on_dask(plan: Plan, executor: Any) -> Finished:
+def _run_on_dask(plan: Plan, client: Any, executor: Executor) -> OutcomeStream:
+    from distributed import KilledWorker
+
     # As a task's result the data can be made again when a worker dies; scattered data would be lost with it.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = executor._client.submit(pickle.loads, pickle.dumps(plan), key=f"cvxc-data-{uuid.uuid4().hex}")
+        shared = client.submit(pickle.loads, pickle.dumps(plan), key=f"cvxc-data-{uuid.uuid4().hex}")
+    batches = [[task] for task in plan.tasks()]
     try:
-        yield from _finished(lambda batch: executor.submit(attempts, shared, batch), [[task] for task in plan.tasks()])
+        yield from _collect(lambda batch: executor.submit(run_tasks, shared, batch), batches, fatal=(KilledWorker,))
     finally:
         shared.release()
 
 
-def on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> Finished:
+def run_on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> OutcomeStream:
     with needing_extra("cluster", "--scheduler"):
         from distributed import Client
     try:
@@ -96,29 +107,29 @@ def on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> Finis
         if not client.nthreads():
             notify("the cluster has no workers yet, so the sweep waits for one")
         try:
-            yield from _on_dask(plan, client.get_executor(pure=False))
+            yield from _run_on_dask(plan, client, client.get_executor(pure=False))
         except (ImportError, AttributeError, RuntimeError, pickle.UnpicklingError) as error:
-            offer = "the scheduler and every worker need the same version of cvxc as this machine"
-            raise CvxError(f"the cluster could not run the sweep: {error}", help=offer) from None
+            hint = "the scheduler and every worker need the same version of cvxc as this machine"
+            raise CvxError(f"the cluster could not run the sweep: {error}", help=hint) from None
 
 
-def in_processes(plan: Plan, count: int) -> Finished:
+def run_in_processes(plan: Plan, count: int) -> OutcomeStream:
     tasks, context = plan.tasks(), multiprocessing.get_context("spawn")
     count, others = min(count, len(tasks)), set(multiprocessing.active_children())
     plans: Queue[Plan] = context.Queue()  # as an argument, the data would make each start wait for the one before
     plans.cancel_join_thread()
     pool = futures.ProcessPoolExecutor(count, context, _start_worker, (plans,))
 
-    def submit(batch: list[Task]) -> Future[list[Outcome]]:
+    def submit(batch: list[Task]) -> Future[list[TaskOutcome]]:
         with _for_children():  # the pool starts its processes as work arrives
-            return pool.submit(_attempts_in_worker, batch)
+            return pool.submit(_run_in_worker, batch)
 
     try:
-        with _interrupt_deferred():
+        with _defer_interrupt():
             for _ in range(count):
                 plans.put(plan)
         # The pool cancels its own futures: doing it here too would race with it when a worker dies.
-        yield from _finished(submit, [[task] for task in tasks], cancel=False)
+        yield from _collect(submit, [[task] for task in tasks], cancel=False)
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.terminate()  # after Ctrl-C, `shutdown` alone would wait for the solves under way
@@ -143,7 +154,7 @@ def _for_children() -> Iterator[None]:
 
 
 @contextmanager
-def _interrupt_deferred() -> Iterator[None]:
+def _defer_interrupt() -> Iterator[None]:
     """Ctrl-C inside an executor can leave a lock held or a process half started, so it waits for the block's end."""
     if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
         yield
@@ -158,7 +169,7 @@ def _interrupt_deferred() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-_worker_plan: Plan  # set only in the processes that `in_processes` starts
+_worker_plan: Plan  # set only in the processes that `run_in_processes` starts
 
 
 def _start_worker(plans: Queue[Plan]) -> None:
@@ -175,5 +186,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _attempts_in_worker(tasks: list[Task]) -> list[Outcome]:
-    return attempts(_worker_plan, tasks)
+def _run_in_worker(tasks: list[Task]) -> list[TaskOutcome]:
+    return run_tasks(_worker_plan, tasks)

@@ -1,0 +1,40 @@
+"""This module lowers a whole problem to its cone program, and describes that for `cvxc check`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cvxc.base.diagnostics import listing
+from cvxc.conic.backend.standard_form import ConeProgram, Lowering
+from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
+from cvxc.model.nodes.expression import Expr
+from cvxc.pipeline.compile import Compiled
+
+
+def lower(compiled: Compiled) -> ConeProgram:
+    return Lowering(compiled.program).cone_program
+
+
+def describe(compiled: Compiled) -> dict[str, Any]:
+    """Give the problem's class and size, and its names and shapes."""
+    program, checked = lower(compiled), compiled.checked
+    cones = [cone for cone, _ in program.cones if not isinstance(cone, Polyhedral)]
+    kinds = {
+        "semidefinite" if isinstance(cone, Semidefinite) else "exponential cone" if isinstance(cone, Exponential)
+        else "power cone" if isinstance(cone, Power) and not isinstance(cone, Rotated) else "second-order cone"
+        for cone in cones
+    }  # fmt: skip
+    kind = listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear")
+    parameters = {
+        name: one.value
+        for name, one in checked.symbols.items()
+        if one.kind == "parameter" and isinstance(one.value, Expr)
+    }
+    return {
+        "class": f"{kind} program",
+        "variables": {variable.name: list(variable.family or variable.shape.dims) for variable in checked.variables},
+        "parameters": {name: list(value.family or value.shape.dims) for name, value in parameters.items()},
+        "columns": len(program.q),
+        "rows": len(program.b),
+        "nonzeros": int(program.A.nnz + program.P.nnz),
+    }

@@ -1,0 +1,157 @@
+"""`SolveResult` is the record of one solve. Reports, sweeps and the public `Solution` all read it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, Diagnostic, diagnostic_of, did_you_mean, error_from, listing
+from cvxc.conic.run import Run
+from cvxc.conic.solve import Answer, Status
+from cvxc.data.table import Table
+from cvxc.linalg.arrays import Array
+from cvxc.model.nodes.expression import Constant
+from cvxc.pipeline.compile import Compiled, guarded
+from cvxc.pipeline.evaluate import Context, Outputs, at_solution, evaluate_expression, evaluate_outputs
+from cvxc.results.conflicts import Conflict, find_conflict
+from cvxc.results.duals import Dual, dual_of, labels_with_duals
+from cvxc.results.explanation import explanation
+from cvxc.results.values import NamedArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SolveResult:
+    """Values are worked out when they are first read. Without a point, the mappings of them are empty."""
+
+    compiled: Compiled
+    answer: Answer
+    stats: Mapping[str, Any]
+    data_warnings: Sequence[str] = ()
+    error: str = ""  # the diagnostic, if a sweep's point ended in one; `compiled` is then the model at another point
+
+    @staticmethod
+    def of_error(compiled: Compiled, error: str) -> SolveResult:
+        return SolveResult(compiled, Answer(Status.FAILED), {}, error=error)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The cached values hold trees, which are too deep to pickle."""
+        return SolveResult, (self.compiled, self.answer, self.stats, self.data_warnings, self.error)
+
+    @property
+    def status(self) -> Status:
+        return self.answer.status
+
+    @property
+    def has_point(self) -> bool:
+        return self.answer.verdict is not None and self.status is not Status.FAILED
+
+    def require_point(self) -> tuple[Array, Array]:
+        """Return the program's point and its multipliers."""
+        if not self.has_point or self.answer.verdict is None:
+            raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
+        return self.answer.verdict.x, self.answer.verdict.y
+
+    @property
+    def objective(self) -> float:
+        beyond = {Status.INFEASIBLE: np.inf, Status.UNBOUNDED: -np.inf}.get(self.status, np.nan)
+        value = self.answer.verdict.objective if self.has_point and self.answer.verdict else beyond
+        return float(self.compiled.layout.sign * value + 0.0)
+
+    @property
+    def explanation(self) -> str:
+        return self.error or explanation(self.compiled, self.answer)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.error:
+            return []
+        later = [*self._context.diagnostics, *self._evaluation.diagnostics] if self.has_point else []
+        return [*self.data_warnings, *self.compiled.checked.warnings, *(one.summary for one in later)]
+
+    @cached_property
+    def variables(self) -> dict[str, NamedArray]:
+        if not self.has_point:
+            return {}
+        x, columns = self.require_point()[0], self.compiled.layout.columns
+        variables = self.compiled.checked.variables
+        return {one.name: NamedArray.of_variable(one, columns.entries(one, x)) for one in variables}
+
+    @cached_property
+    def outputs(self) -> dict[str, NamedArray]:
+        return {name: NamedArray.of_output(value) for name, value in self._evaluation.values.items()}
+
+    @property
+    def skipped_outputs(self) -> Mapping[str, Diagnostic]:
+        return self._evaluation.failures
+
+    @property
+    def duals(self) -> dict[str, NamedArray]:
+        return {label: one for label, one in self._duals.items() if isinstance(one, NamedArray)}
+
+    @property
+    def skipped_duals(self) -> dict[str, Diagnostic]:
+        """These are the duals that do not form one array, under the names that reports would give them."""
+        return {f"dual({label})": one for label, one in self._duals.items() if isinstance(one, Diagnostic)}
+
+    @property
+    def reported(self) -> dict[str, NamedArray]:
+        """Reports show the variables, the outputs, and then the duals."""
+        return self.variables | self.outputs | {f"dual({label})": one for label, one in self.duals.items()}
+
+    def look_up(self, name: str) -> NamedArray:
+        """Return a variable or an output, or say why there is none."""
+        self.require_point()
+        if name in (known := self.variables | self.outputs):
+            return known[name]
+        if name in self.skipped_outputs:
+            raise error_from(self.skipped_outputs[name])
+        if (symbol := self.compiled.checked.symbols.get(name)) and symbol.value is not None:
+            hint = f'use `evaluate("{name}")`'
+        else:
+            hint = did_you_mean(str(name), known) or f"there are {listing(known)}"
+        raise CvxError(f"there is no variable or output `{name}`", help=hint)
+
+    def dual(self, label: str) -> Dual:
+        return dual_of(self.compiled, self.require_point()[1], label)
+
+    def evaluate(self, expression: str, data: Mapping[str, Table]) -> NamedArray:
+        context = self._make_context(data) if data else self._context
+        return NamedArray.of_output(evaluate_expression(context, expression))
+
+    def find_conflict(self, time_limit: float | None) -> Conflict:
+        if self.status is not Status.INFEASIBLE:
+            raise CvxError(f"the status is {self.status}, so there is no conflict")
+        run = Run(deadline=time.monotonic() + (np.inf if time_limit is None else time_limit))
+        with guarded():
+            return find_conflict(self.compiled, self.answer.certificate, run)
+
+    def _make_context(self, data: Mapping[str, Table]) -> Context:
+        compiled, (x, y) = self.compiled, self.require_point()
+
+        def dual(label: str) -> Constant:  # it must not hold `self`, or only a full collection would free the data
+            return dual_of(compiled, y, label).as_constant()
+
+        return at_solution(compiled.checked, compiled.layout.columns.point(x), dual, data)
+
+    @cached_property
+    def _context(self) -> Context:
+        return self._make_context({})
+
+    @cached_property
+    def _evaluation(self) -> Outputs:
+        return evaluate_outputs(self._context) if self.has_point else Outputs({}, {}, [])
+
+    @cached_property
+    def _duals(self) -> dict[str, NamedArray | Diagnostic]:
+        found: dict[str, NamedArray | Diagnostic] = {}
+        for label in labels_with_duals(self.compiled) if self.has_point else ():
+            try:
+                found[label] = self.dual(label).as_named_array()
+            except CvxError as error:
+                found[label] = diagnostic_of(error)
+        return found
