@@ -1,3 +1,5 @@
+"""`python -m cvxc` runs the command line."""
+
 from cvxc.cli.commands import main
 
 if __name__ == "__main__":

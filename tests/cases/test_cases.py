@@ -22,7 +22,7 @@ import cvxc
 
 PLACE = re.compile(r"^ *(--> .*|\d+ \|.*)$", re.M)  # a diagnostic's location, and the source lines that it quotes
 UNREDUCED = re.compile(r"\b(abs|huber|hinge|pinball|norm\w*|sum_squares|log\w*|geo_mean|tr_inv|det|lambda_min)\(")
-SUITES = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).parent.glob("*.toml"))}
+SUITES = {path.stem: tomllib.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).parent.rglob("*.toml"))}
 
 
 def cases(wanted):

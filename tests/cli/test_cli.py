@@ -166,7 +166,7 @@ def test_functions():
 
 def test_examples_are_listed_and_copied_with_their_data():
     listed = [line.split()[0] for line in run("examples").stdout.splitlines()]
-    assert sorted(listed) == sorted(path.stem for path in PROBLEMS.glob("*.cvx"))
+    assert sorted(listed) == sorted(path.stem for path in PROBLEMS.rglob("*.cvx"))
     run("examples", "lasso")
     assert Path("data/CREDITS.md").exists()
     run("solve", "lasso.cvx")

@@ -133,7 +133,7 @@ def from_wild_expressions(rng):
 
 @cache
 def corpus():
-    paths = sorted(Path(__file__).parents[1].glob("cases/*.toml"))
+    paths = sorted(Path(__file__).parents[1].glob("cases/**/*.toml"))
     cases = [case for path in paths for case in tomllib.loads(path.read_text("utf-8"))["case"]]
     return [
         (case["source"], case.get("data", {})) for case in cases if "files" not in case and len(case["source"]) < 400

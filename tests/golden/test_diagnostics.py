@@ -16,7 +16,7 @@ import cvxc
 from cvxc.base.diagnostics import diagnostic_of
 from cvxc.data.table import Table, Unreadable
 
-FILES = sorted(Path(__file__).parent.glob("diagnostics/*.txt"))
+FILES = sorted(Path(__file__).parent.glob("diagnostics/**/*.txt"))
 DATA = {
     "X": [[1, 0], [1, 1], [1, 2]],
     "Y": [[1, 0], [2, 1], [4, 1]],

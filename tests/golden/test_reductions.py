@@ -33,7 +33,7 @@ def test_atoms(section, golden):
     golden(f"atoms/{section.__name__.rpartition('.')[2]}.txt", "\n\n".join(map(reduction_of, samples)))
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in PROBLEMS.glob("*.cvx")))
+@pytest.mark.parametrize("name", sorted(path.name for path in PROBLEMS.rglob("*.cvx")))
 def test_problem(name, golden, monkeypatch):
     monkeypatch.chdir(PROBLEMS)  # so that data files are printed by their relative paths
     text = cvxc.compile(name, plain=True).reduction()

@@ -18,7 +18,7 @@ LASSO = PROBLEMS / "lasso_cv.cvx"
 
 
 def drawn(source, data=None):
-    return plots.of_solution(cvxc.solve(source, data)._result).axes
+    return plots.draw_solution(cvxc.solve(source, data)._result).axes
 
 
 def legend(axes):
@@ -58,7 +58,7 @@ def test_with_no_table_the_variables_are_bars_by_name():
 def test_the_path_is_named_and_the_scores_show_their_spread_and_best():
     lambdas = np.logspace(1.5, -1, 5)
     sweep = cvxc.compile(LASSO).sweep({"lambda": lambdas}, split="D", folds=3, lowest="test_rmse")
-    path, errors = sweep_plots.of_sweep(sweep._result).axes
+    path, errors = sweep_plots.draw_sweep(sweep._result).axes
     X, y = dataset("diabetes")
     expected = lasso_path(standardize(X), y - y.mean(), alphas=lambdas, tol=1e-12, max_iter=10**6)[1][:, ::-1]
     names = pd.read_csv(PROBLEMS / "data/diabetes.csv").columns[:-1]
@@ -73,7 +73,7 @@ def test_the_path_is_named_and_the_scores_show_their_spread_and_best():
 
 def test_a_second_swept_name_gives_a_curve_for_each_value():
     problem = cvxc.compile("variable x\nminimize (x - a)^2\noutput s = x + c", {"a": 0, "c": 0})
-    _, scores = sweep_plots.of_sweep(problem.sweep({"a": [1, 2, 3], "c": [0, 10]}, highest="s")._result).axes
+    _, scores = sweep_plots.draw_sweep(problem.sweep({"a": [1, 2, 3], "c": [0, 10]}, highest="s")._result).axes
     assert np.array([line.get_ydata() for line in scores.lines[1:3]]) == approx(np.array([[1, 2, 3], [11, 12, 13]]))
     assert legend(scores) == ["c = 0", "c = 10", "best: a = 3, c = 10"]
 
@@ -83,9 +83,9 @@ def test_text_is_never_read_as_mathematics(tmp_path):
     frame, source = pd.DataFrame(np.eye(2), columns=names), "minimize sum_squares(X*x - a*[1; 2])"
     problem = cvxc.compile(source, {"X": frame, "a": 1})
     for figure in (
-        plots.of_solution(problem.solve()._result),
-        plots.of_solution(cvxc.solve("output t = table(x=[1; 2], y=[3; 4], kind=k)", {"k": names})._result),
-        sweep_plots.of_sweep(problem.sweep({"a": [1, 2]})._result),
+        plots.draw_solution(problem.solve()._result),
+        plots.draw_solution(cvxc.solve("output t = table(x=[1; 2], y=[3; 4], kind=k)", {"k": names})._result),
+        sweep_plots.draw_sweep(problem.sweep({"a": [1, 2]})._result),
     ):
         figures.save(figure, tmp_path / "picture.svg")
         assert all(name in (tmp_path / "picture.svg").read_text().replace(r"\$", "$") for name in names)

@@ -1,1 +1,1 @@
-"""The public classes, which are thin wrappers over internal records."""
+"""This package holds the public classes, which are thin wrappers over internal records."""

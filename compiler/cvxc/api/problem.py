@@ -1,4 +1,4 @@
-"""`Problem`, `compile` and `solve`."""
+"""`compile` and `solve` are the entries from Python, and `Problem` is the public face of a compiled model."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Problem:
-    """A model bound to its data. It never changes. `cvxc.compile` makes one."""
+    """A problem is a model bound to its data. It never changes. `cvxc.compile` makes one."""
 
     def __init__(self, compiled: Compiled, data_warnings: Sequence[str] = ()) -> None:
         self._compiled, self._data_warnings = compiled, data_warnings
@@ -76,17 +76,17 @@ class Problem:
         return Sweep(found)
 
     def with_data(self, data: Data) -> Problem:
-        """The same model with some data replaced, sizes included."""
+        """Return the same model with some data replaced, sizes included."""
         changes = read_data(data)
         self._compiled.require_used(changes)
         return Problem(Compiled(self._compiled.inputs.with_data(changes), self._compiled.statements))
 
     def reduction(self) -> str:
-        """The cone program, as .cvx text that gives the same optimum with the same data."""
+        """Return the cone program, as .cvx text that gives the same optimum with the same data."""
         return self._compiled.reduction()
 
     def standard_form(self) -> StandardForm:
-        """The whole cone program, as matrices."""
+        """Return the whole cone program, as matrices."""
         with guarded():
             return standard_form(self._compiled)
 
@@ -124,7 +124,7 @@ def solve(
     verbose: bool = False,
     clarabel_settings: Mapping[str, Any] | None = None,
 ) -> Solution:
-    """`compile`, then `Problem.solve`."""
+    """Call `compile`, and then `Problem.solve`."""
     options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
     compiled, data_warnings = _compile(source, data, plain)
     result = SolveResult(compiled, *solve_compiled(compiled, options), data_warnings)

@@ -1,4 +1,4 @@
-"""A problem as matrices, for other tools."""
+"""`StandardForm` gives a problem to other tools, as the matrices of its cone program."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import counted
-from cvxc.base.extras import needing_extra
+from cvxc.base.extras import require_extra
 from cvxc.linalg.arrays import Array
 from cvxc.sweep.result import SweepResult
 
@@ -36,7 +36,7 @@ class Sweep:
 
     def table(self) -> Any:
         """Return a pandas frame with a row for each point: its values, status and objective, and each scalar result."""
-        with needing_extra("frames", "`table`"):
+        with require_extra("frames", "`table`"):
             import pandas
         return pandas.DataFrame(self._result.tabulate())
 

@@ -9,7 +9,7 @@ from cvxc.base.diagnostics import CvxError
 
 
 @contextmanager
-def needing_extra(extra: str, feature: str) -> Iterator[None]:
+def require_extra(extra: str, feature: str) -> Iterator[None]:
     """Wrap an import, so that its failure says how to install the extra."""
     try:
         yield

@@ -1,1 +1,1 @@
-"""The `cvxc` command."""
+"""This package is the `cvxc` command."""

@@ -1,4 +1,4 @@
-"""From the words of a command line to a problem."""
+"""This module reads the words of a command line as a model and its data."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def assignment(word: str) -> tuple[str, str] | None:
 
 
 def read_value(name: str, text: str) -> Table:
-    """A data file, or a constant expression."""
+    """Read a data file, or a constant expression."""
     if Path(text).suffix.lower() in files.SUFFIXES or _FILE_NAME.fullmatch(text):
         return files.read_one(Path(text).expanduser(), name)
     if not text:
@@ -37,7 +37,7 @@ def read_value(name: str, text: str) -> Table:
 
 
 def read_swept_values(words: Sequence[str]) -> dict[str, list[Table]]:
-    """From each NAME=VALUES, the entries of a vector."""
+    """Read each NAME=VALUES as the entries of a vector."""
     values: dict[str, list[Table]] = {}
     for word in words:
         if not (pair := assignment(word)):
@@ -61,7 +61,7 @@ def _take_model(words: list[str]) -> Source:
 
 
 def read_inputs(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
-    """The model and its data, and the names that were given one by one."""
+    """Read the model and its data, and list the names that were given one by one."""
     words, named, bulk = list(words), dict[str, Table](), dict[str, Table]()
     source = _take_model(words) if text is None else text_source(text)
     for word in words:

@@ -1,4 +1,4 @@
-"""The command line."""
+"""This module defines the commands, one function for each."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from cvxc.cli.flags import (
     json_option,
     out_option,
     plot_option,
-    reporting,
+    report_errors,
     solve_options,
     takes_model,
     takes_solve_options,
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        with reporting():  # for Ctrl-C while flags are read, which click would end with status 1
+        with report_errors():  # for Ctrl-C while flags are read, which click would end with status 1
             return super().invoke(context)
 
 
@@ -68,11 +68,11 @@ def solve(
     **flags: Any,
 ) -> None:
     """Solve a model."""
-    with reporting(as_json):
+    with report_errors(as_json):
         options = solve_options(**flags)
         compiled = compile_words(words, source, plain=plain)
         start, limit = time.monotonic(), options.time_limit
-        with progress.of_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
+        with progress.track_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
             solution = SolveResult(compiled, *solve_compiled(compiled, options, listener))
         try:  # a closed pipe must not lose the files, nor a failed write the report
             _save(solution, targets, plot)
@@ -95,12 +95,12 @@ def _save(solution: SolveResult, targets: Sequence[Target], plot: Path | None) -
         from cvxc.report import figures, plots
 
         with _excuse_missing_point(solution, plot):
-            figures.save(plots.of_solution(solution), plot)
+            figures.save(plots.draw_solution(solution), plot)
 
 
 @contextmanager
 def _excuse_missing_point(solution: SolveResult, path: Path) -> Iterator[None]:
-    """So that the exit status stays that of the solve."""
+    """Only warn of a file that had no values to hold, so that the exit status stays that of the solve."""
     try:
         yield
     except CvxError:
@@ -156,7 +156,7 @@ def sweep(
         scoring = request.read_scoring(names, folds, seed or 0, lowest, highest, as_flags=True)
     except CvxError as error:
         raise click.UsageError(diagnostic_of(error).message) from None
-    with reporting(as_json):
+    with report_errors(as_json):
         options, grid = solve_options(**flags), request.read_grid(read_swept_values(over))
         inputs, named = read_inputs(words, source, plain=plain)
         if twice := [name for name in named if name in grid.values]:
@@ -170,7 +170,10 @@ def sweep(
             stream = workers.run_in_processes(plan, jobs)
         else:
             stream = workers.run_on_executor(plan, None)
-        with progress.of_sweep(len(plan.tasks()), enabled=not options.verbose) as advance, redirect_stdout(sys.stderr):
+        with (
+            progress.track_sweep(len(plan.tasks()), enabled=not options.verbose) as advance,
+            redirect_stdout(sys.stderr),
+        ):
             found = result.gather(plan, compiled, stream, advance)
         try:
             if plot:
@@ -187,7 +190,7 @@ def sweep(
 def _draw(found: SweepResult, plot: Path) -> None:
     from cvxc.report import figures, sweep_plots
 
-    if figure := sweep_plots.of_sweep(found):
+    if figure := sweep_plots.draw_sweep(found):
         figures.save(figure, plot)
     else:
         warn([f"{plot} was not written: no point has values to draw"])
@@ -198,7 +201,7 @@ def _draw(found: SweepResult, plot: Path) -> None:
 @json_option
 def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool) -> None:
     """Check a model's names, shapes and convexity."""
-    with reporting(as_json):
+    with report_errors(as_json):
         compiled = compile_words(words, source, plain=plain)
         if as_json:
             click.echo(records.dumps({**describe(compiled), "warnings": compiled.checked.warnings}))
@@ -212,7 +215,7 @@ def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool) 
 @json_option
 def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool) -> None:
     """Print a model's cone program, as .cvx text."""
-    with reporting(as_json):
+    with report_errors(as_json):
         compiled = compile_words(words, source, plain=plain)
         warnings, reduction = compiled.checked.warnings, compiled.reduction()
         if as_json:
@@ -226,7 +229,7 @@ def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool)
 @click.argument("name", required=False)
 def functions(name: str | None) -> None:
     """List the built-in functions, or show one with its rule."""
-    with reporting():
+    with report_errors():
         click.echo(list_functions() if name is None else describe_function(name))
 
 
@@ -234,7 +237,7 @@ def functions(name: str | None) -> None:
 @click.argument("name", required=False)
 def examples(name: str | None) -> None:
     """List the shipped problems, or copy one here with its data."""
-    with reporting():
+    with report_errors():
         if name is None:
             titles = read_titles()
             click.echo("\n".join(f"{name:{max(map(len, titles))}}  {title}" for name, title in titles.items()))

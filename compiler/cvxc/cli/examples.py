@@ -1,4 +1,4 @@
-"""The shipped problems."""
+"""This module lists the shipped problems, and copies one out with its data."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from cvxc.base.diagnostics import CvxError, did_you_mean, listing
 
 
 def read_titles() -> dict[str, str]:
-    """Each problem's name, and the comment on its first line."""
+    """Map each problem's name to the comment on its first line."""
     problems = sorted(
         (file for file in files("cvxc.problems").iterdir() if file.name.endswith(".cvx")), key=lambda file: file.name
     )
@@ -20,7 +20,7 @@ def read_titles() -> dict[str, str]:
 
 
 def copy_example(name: str, folder: Path) -> list[Path]:
-    """Copies a problem with its data and their credits. If any file is there and differs, nothing is written."""
+    """Copy a problem with its data and their credits. If any file is there and differs, nothing is written."""
     name, root = name.removesuffix(".cvx"), files("cvxc.problems")
     if name not in read_titles():
         raise CvxError(

@@ -1,4 +1,4 @@
-"""What the commands share: their flags, and their exit statuses."""
+"""This module defines what the commands share: their flags, and their exit statuses."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING
 import click
 
 from cvxc.base.diagnostics import CvxError, printable
-from cvxc.base.extras import needing_extra
+from cvxc.base.extras import require_extra
 from cvxc.pipeline.solve import Options
 from cvxc.report import records
 
 if TYPE_CHECKING:
     from cvxc.report.files import Target
 
-ERROR, NOT_OPTIMAL, INTERRUPTED = 1, 3, 130
+ERROR, NOT_OPTIMAL, INTERRUPTED = 1, 3, 130  # click takes 2 for a wrong call, and shells give Ctrl-C 128 + SIGINT
 Command = Callable[..., None]
 
 
 @contextmanager
-def reporting(as_json: bool = False) -> Iterator[None]:
-    """Turns an error in the model or its data, and Ctrl-C, into their exit statuses."""
+def report_errors(as_json: bool = False) -> Iterator[None]:
+    """Turn an error in the model or its data, and Ctrl-C, into their exit statuses."""
     try:
         yield
     except CvxError as error:
@@ -84,11 +84,11 @@ def _picture(context: click.Context, option: click.Parameter, word: str | None) 
     if word is None:
         return None
     try:
-        with needing_extra("plots", "--plot"):
+        with require_extra("plots", "--plot"):
             from cvxc.report.figures import picture_path
         return picture_path(word)
     except CvxError as error:
-        with reporting(context.params.get("as_json", False)):
+        with report_errors(context.params.get("as_json", False)):
             raise error from None
     except ValueError as error:
         raise click.BadParameter(printable(str(error))) from None

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data import frames
-from cvxc.data.cells import Unreadable as Unreadable
+from cvxc.data.cells import Unreadable
 from cvxc.linalg.arrays import Array, Sparse
 
 
@@ -49,7 +49,7 @@ def from_python(value: Any, what: str) -> Table:
     if array.ndim > 3:
         raise CvxError(f"{what} has {array.ndim} axes; data has at most three")
     if array.dtype.kind in "UO":
-        array = narrowed(np.vectorize(lambda cell: _cell(cell, what), otypes=[object])(np.array(value, object)))
+        array = narrow_to_floats(np.vectorize(lambda cell: _cell(cell, what), otypes=[object])(np.array(value, object)))
     elif array.dtype.kind not in "biuf":
         raise CvxError(f"{what} holds {array.dtype} values; data is real numbers, true and false, or text")
     elif array.dtype.kind != "b":
@@ -84,7 +84,7 @@ def _cell(cell: Any, what: str) -> str | float:
         raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text") from None
 
 
-def narrowed(array: Array) -> Array:
+def narrow_to_floats(array: Array) -> Array:
     """Convert an array of objects to floats, if no text is left in it."""
     if array.dtype == object and not any(isinstance(cell, str) for cell in array.flat):
         return array.astype(float)

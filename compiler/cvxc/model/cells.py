@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.cells import looks_numeric
-from cvxc.data.table import Unreadable
+from cvxc.data.cells import Unreadable, looks_numeric
 from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant, Expr, folded

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, diagnostic_of, locate, warning
-from cvxc.data.table import Table, narrowed
+from cvxc.data.table import Table, narrow_to_floats
 from cvxc.linalg.arrays import Array
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.nodes.expression import Constant, Expr
@@ -78,7 +78,7 @@ class Context(Statements):
                 raise error from None
         if value.dtype == float and not x.selects and not np.isfinite(value).all():
             raise CvxError("the result is too large to store as a number", x.span)
-        return Constant(narrowed(value), x.shape, x.loop)
+        return Constant(narrow_to_floats(value), x.shape, x.loop)
 
     def dual(self, label: tree.Name) -> Expr:
         if label.name not in self.survey.labels:

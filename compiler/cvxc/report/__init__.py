@@ -1,1 +1,1 @@
-"""Results as text, JSON, files and pictures."""
+"""This package shows the records of solves and sweeps as text, HTML, JSON, files and pictures."""

@@ -1,4 +1,4 @@
-"""What a terminal and a notebook both show: numbers, the cells of a result, and what was read."""
+"""This module words what a terminal and a notebook both show: numbers, the cells of a result, and what was read."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from cvxc.model.shapes import Axis
 from cvxc.pipeline.compile import Compiled
 from cvxc.results.values import NamedArray
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 10
+_MOST_ROWS, _MOST_COLUMNS = 40, 10  # about a screen; `--out` and `--json` give every entry
 
 
 def number(cell: Any, digits: int = 6) -> str:
@@ -24,7 +24,7 @@ def number(cell: Any, digits: int = 6) -> str:
 
 
 def readings(compiled: Compiled) -> list[str]:
-    """What was read, and what was inferred: the two things that the file itself does not show."""
+    """Say what was read and what was inferred, the two things that the file itself does not show."""
     checked, lines = compiled.checked, []
     tables = [(f" as {name}", table) for name, table in checked.data.items() if name in checked.names.parameters]
     for role, table in [*tables, *(("", table) for table in compiled.inputs.loaded.values())]:
@@ -50,17 +50,17 @@ def title(name: str, result: NamedArray) -> str:
 
 
 def excerpt(result: NamedArray) -> tuple[list[str] | None, list[list[str]]]:
-    """The column names, unless it is a vector, and as many rows as are worth showing, each led by its name."""
+    """Give the column names, unless it is a vector, and as many rows as are worth showing, each led by its name."""
     values, rows = result.values, result.axes[0]
     if values.ndim == 3:
         values = values.reshape(values.shape[0] * values.shape[1], values.shape[2])
-    down = _shown(len(values), _MOST_ROWS)
+    down = _choose_positions(len(values), _MOST_ROWS)
     if values.ndim == 1:
         if None in down and values.dtype == float and 0 < np.count_nonzero(values) <= _MOST_ROWS:
             nonzeros = [[_label(rows, i), number(values[i])] for i in np.flatnonzero(values).tolist()]
             return None, [*nonzeros, ["others", "0"]]
         return None, [["...", ""] if i is None else [_label(rows, i), number(values[i])] for i in down]
-    across, body = _shown(values.shape[1], _MOST_COLUMNS), []
+    across, body = _choose_positions(values.shape[1], _MOST_COLUMNS), []
     for i in down:
         if i is None:
             body.append(["...", *[""] * len(across)])
@@ -71,8 +71,8 @@ def excerpt(result: NamedArray) -> tuple[list[str] | None, list[list[str]]]:
     return ["..." if j is None else _label(result.axes[-1], j) for j in across], body
 
 
-def _shown(size: int, most: int) -> list[int | None]:
-    """The positions to show, with None for those left out."""
+def _choose_positions(size: int, most: int) -> list[int | None]:
+    """Choose the positions to show, with None for those left out."""
     return list(range(size)) if size <= most else [*range(most // 2), None, *range(size - most // 4, size)]
 
 

@@ -1,4 +1,4 @@
-"""What all pictures share: their panels, their text and their files. Importing this needs matplotlib."""
+"""This module gives every picture its panels, its text and its file. Importing it needs matplotlib."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from cvxc.base.diagnostics import CvxError, listing, printable, shorten
 from cvxc.data.writing import replace_atomically
 
-_PANEL_INCHES = 5.4, 4.4
+_PANEL_INCHES = 5.4, 4.4  # at the next line's resolution, two panels side by side fill a laptop's screen
 _DOTS_PER_INCH = 130
-_MOST_IN_LEGEND = 16
+_MOST_IN_LEGEND = 16  # a longer legend would crowd out its panel
 
 
 def picture_path(word: str) -> Path:
@@ -46,12 +46,12 @@ def panels(widths: Sequence[float]) -> tuple[Figure, list[Axes]]:
 
 
 def literal(text: object, width: int = 40) -> str:
-    """The user's text, such that matplotlib does not read it as mathematics."""
+    """Escape the user's text, so that matplotlib does not read it as mathematics."""
     return shorten(printable(str(text)).replace("\n", " "), width).replace("$", r"\$")
 
 
 def legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Above the panel, where it hides no data."""
+    """Put the legend above the panel, where it hides no data."""
     if 0 < len(entries) <= _MOST_IN_LEGEND:
         handles, labels = [handle for handle, _ in entries], [literal(label, 50) for _, label in entries]
         across = max(1, min(5, 60 // (max(map(len, labels)) + 5)))

@@ -1,4 +1,4 @@
-"""Results as files, for `--out`."""
+"""This module writes a solve's results to the files that `--out` names."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
 
 def parse_target(text: str) -> Target:
-    """`FILE` or `NAME=FILE.csv`. What would make the write fail is a ValueError now, and not after a long solve."""
+    """Read `FILE` or `NAME=FILE.csv`. What would fail the write is a ValueError now, and not after a long solve."""
     name, equals, file = text.partition("=")
     name = unicodedata.normalize("NFC", name.strip())
     is_named = bool(equals) and bool(re.fullmatch(r"[^\W\d]\w*|dual\(\w+\)", name))
@@ -108,7 +108,7 @@ def _entries(solution: SolveResult) -> Iterator[Sequence[Any]]:
 
 
 def _table(name: str, result: NamedArray) -> Iterator[Sequence[Any]]:
-    """In the form that is read back as data: row names stand under a blank."""
+    """Lay it out in the form that is read back as data, in which row names stand under a blank."""
     if len(result.axes) == 3:
         raise CvxError(
             f"`{name}` is a family of matrices, so it is not one table",

@@ -1,4 +1,4 @@
-"""The reference of built-in functions, made from the registry."""
+"""This module makes the reference of built-in functions from their registry."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _meaning(function: Builtin) -> str:
 
 
 def _example(function: Builtin, sample: str) -> Compiled | None:
-    """The sample with a variable for its first argument, in a model that bounds it from the side that is convex."""
+    """Compile the sample with a variable for its first argument, bounded from the side that is convex."""
     if function.source.__module__ in (module.__name__ for module in SECTIONS[-2:]) or function.selects:
         return None
     call = parse_expression(Source(sample))
@@ -50,7 +50,7 @@ def _example(function: Builtin, sample: str) -> Compiled | None:
 
 
 def _facts(function: Builtin) -> tuple[str, str]:
-    """Its curvature and its own rule, over all its samples."""
+    """Find its curvature and its own rule, over all its samples."""
     examples = [example for sample in function.samples if (example := _example(function, sample))]
     members = [next(example.checked.model.constraints()).members[0] for example in examples]
     curvatures = dict.fromkeys(member.facts.curvature.word for member in members)
@@ -92,7 +92,7 @@ def describe_function(name: str) -> str:
 
 
 def markdown_tables() -> str:
-    """The body of docs/functions.md."""
+    """Write the body of docs/functions.md."""
     lines = []
     for title, functions in _sections():
         rows = [(f"`{one.signature}`", _meaning(one), *_facts(one)) for one in functions]

@@ -1,4 +1,4 @@
-"""Problems and solutions as a notebook shows them. `SolveResult` calls this module, so it is not imported here."""
+"""This module shows a problem or a solution as HTML, for notebooks."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.report.display import excerpt, number, readings, skip_notes, title
 from cvxc.results.solve_result import SolveResult
 
-_MOST_LINES, _MOST_CHARACTERS = 60, 6000
+_MOST_LINES, _MOST_CHARACTERS = 60, 6000  # a generated model may be megabytes long, and a notebook stores it all
 # Notebooks typeset whatever lies between two dollar signs, unless it is in one of these classes.
 _BOX = '<div class="cvxc tex2jax_ignore mathjax_ignore">{}</div>'
 

@@ -1,4 +1,4 @@
-"""A solution as a picture: its tables, or else its variables."""
+"""This module draws a solution: its tables, or else its variables."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from cvxc.report.figures import legend, literal, panels
 from cvxc.results.solve_result import SolveResult
 from cvxc.results.values import NamedArray
 
-_MOST_NAMES = 60  # along an axis
+_MOST_NAMES = 60  # more names than this along an axis cannot be read
 _MOST_BARS = 300  # beyond this they are thinner than a pixel, and slow
-_MOST_PANELS = 16
+_MOST_PANELS = 16  # a grid of four by four is the most that one screen shows
 
 
 class _Series(NamedTuple):
@@ -71,7 +71,7 @@ def _is_even(x: Array) -> bool:
     return len(x) > 2 and bool(steps[0] != 0) and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
 
 
-def of_solution(solution: SolveResult) -> Figure:
+def draw_solution(solution: SolveResult) -> Figure:
     solution.require_point()
     variables, outputs = solution.variables, solution.outputs
     tables = [_Table.of(name, result) for name, result in outputs.items() if result.is_table]
@@ -80,19 +80,19 @@ def of_solution(solution: SolveResult) -> Figure:
         heading, first = table.first
         shared.setdefault((heading, "" if first.dtype == float else table.name), []).append(table)
     if not shared:
-        return _of_variables(variables)
+        return _draw_variables(variables)
     figure, made = panels([1] * len(shared))
     colours: dict[str, str] = {}  # a name keeps its colour from panel to panel
     for axes, group in zip(made, shared.values(), strict=True):
         if group[0].first[1].dtype == float:
-            _curves(axes, group, colours)
+            _draw_curves(axes, group, colours)
         else:
-            _bars(axes, group[0].first[1].tolist(), group[0].numbers)
+            _draw_bars(axes, group[0].first[1].tolist(), group[0].numbers)
         axes.set_xlabel(literal(group[0].first[0]))
     return figure
 
 
-def _curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) -> None:
+def _draw_curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) -> None:
     axis_name = next((next(iter(table.numbers)) for table in tables if len(table.numbers) == 1), "")
     entries, has_lines = list[tuple[Artist, str]](), False
     for table in tables:
@@ -115,7 +115,7 @@ def _curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) -> No
         legend(axes, entries)
 
 
-def _of_variables(variables: Mapping[str, NamedArray]) -> Figure:
+def _draw_variables(variables: Mapping[str, NamedArray]) -> Figure:
     groups = {name: (_entry_names(one), one.values.ravel()) for name, one in variables.items() if one.axes}
     if scalars := {name: float(one.values) for name, one in variables.items() if not one.axes}:
         groups[""] = list(scalars), np.array(list(scalars.values()))
@@ -124,7 +124,7 @@ def _of_variables(variables: Mapping[str, NamedArray]) -> Figure:
     shown = list(groups.items())[:_MOST_PANELS]
     figure, made = panels([min(1, (len(values) + 1) / 10) for _, (_, values) in shown])
     for axes, (name, (names, values)) in zip(made, shown, strict=True):
-        _bars(axes, names, {name: values})
+        _draw_bars(axes, names, {name: values})
     return figure
 
 
@@ -134,7 +134,7 @@ def _entry_names(result: NamedArray) -> list[str] | None:
     return [", ".join(map(Axis.name_at, result.axes, entry)) for entry in np.ndindex(result.values.shape)]
 
 
-def _bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Array]) -> None:
+def _draw_bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Array]) -> None:
     width, entries = 0.8 / len(columns), list[tuple[Artist, str]]()
     for at, (name, values) in enumerate(columns.items()):
         places = np.arange(1, len(values) + 1) + (at - (len(columns) - 1) / 2) * width

@@ -1,4 +1,4 @@
-"""What a long solve or a sweep is doing, on a terminal."""
+"""This module shows on a terminal how far a long solve or a sweep has come."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 from cvxc.report.text import console
 
-_PATIENCE = 1.0  # seconds before anything is shown
+_PATIENCE = 1.0  # seconds; a quicker solve shows nothing, so it neither flickers nor imports rich for this
 
 
 @contextmanager
-def of_solve(*, enabled: bool) -> Iterator[Callable[[str], None] | None]:
-    """Gives the listener that the solve tells its steps to."""
+def track_solve(*, enabled: bool) -> Iterator[Callable[[str], None] | None]:
+    """Yield the listener that the solve tells its steps to."""
     if not (enabled and sys.stderr.isatty()):
         yield None
         return
@@ -38,8 +38,8 @@ def of_solve(*, enabled: bool) -> Iterator[Callable[[str], None] | None]:
 
 
 @contextmanager
-def of_sweep(solves: int, *, enabled: bool) -> Iterator[Callable[[], None] | None]:
-    """Gives the function to call after each solve."""
+def track_sweep(solves: int, *, enabled: bool) -> Iterator[Callable[[], None] | None]:
+    """Yield the function to call after each solve."""
     if not (enabled and sys.stderr.isatty()):
         yield None
         return

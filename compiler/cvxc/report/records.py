@@ -1,4 +1,4 @@
-"""Results as strict JSON."""
+"""This module writes a solve's results, or an error, as strict JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A sweep as a picture: the path of its variables, and the curve of its scores."""
+"""This module draws a sweep: the path of its variables, and the curve of its scores."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from cvxc.results.values import NamedArray
 from cvxc.sweep.plan import ParameterGrid
 from cvxc.sweep.result import SweepResult
 
-_MOST_NAMED, _MOST_CURVES = 15, 500
-_NAME_HEIGHT = 0.048  # as a share of the panel
+_MOST_NAMED, _MOST_CURVES = 15, 500  # so many names fit beside a panel, and more curves only fill it with grey
+_NAME_HEIGHT = 0.048  # a line of 9-point text and its gap take this share of the panel
 
 
 class _Along(NamedTuple):
-    """The swept name with the most values, which runs along the horizontal axis."""
+    """The swept name with the most values runs along the horizontal axis."""
 
     name: str
     x: Array  # rising
@@ -52,8 +52,8 @@ class _Along(NamedTuple):
         axes.set_xlabel(literal(self.name))
 
 
-def of_sweep(sweep: SweepResult) -> Figure | None:
-    """None if no point has anything to draw."""
+def draw_sweep(sweep: SweepResult) -> Figure | None:
+    """Return None if no point has anything to draw."""
     along, best = _Along.of(sweep.plan.grid), sweep.best_point
     drawable = [line for line in along.lines if any(sweep.points[point].variables for point in line)]
     line = next((one for one in drawable if best in one), drawable[0] if drawable else None)
@@ -66,14 +66,14 @@ def of_sweep(sweep: SweepResult) -> Figure | None:
         if best is not None:
             axes.axvline(along.x[np.nonzero(along.lines == best)[1][0]], color="0.4", linestyle=":", linewidth=1.2)
     if line is not None:
-        _path(made[0], along.x, [sweep.points[point].variables for point in line])
+        _draw_path(made[0], along.x, [sweep.points[point].variables for point in line])
         made[0].set_title(literal(sweep.plan.grid.describe(line[0], without=along.name), 60), fontsize=10)
     if has_scores:
-        _scores(made[-1], sweep, along)
+        _draw_scores(made[-1], sweep, along)
     return figure
 
 
-def _path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) -> None:
+def _draw_path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) -> None:
     """The scalars are left out beside vectors: an intercept would dwarf the coefficients."""
     largest = max(points, key=lambda variables: sum(one.values.size for one in variables.values()))
     shown = {name: one for name, one in largest.items() if one.axes and one.values.size} or largest
@@ -91,7 +91,7 @@ def _path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) -> None
 
 
 def _entries(name: str, like: NamedArray, points: Sequence[dict[str, NamedArray]]) -> Array:
-    """Points × entries, with NaN where a point has no such variable, or one of another shape."""
+    """Gather points × entries, with NaN where a point has no such variable, or one of another shape."""
     found = np.full((len(points), like.values.size), np.nan)
     for row, variables in zip(found, points, strict=True):
         if name in variables and variables[name].values.shape == like.values.shape:
@@ -108,7 +108,7 @@ def _entry_name(name: str, result: NamedArray, entry: int, *, alone: bool) -> st
 
 
 def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> None:
-    """Beside the end at which the curves are furthest apart, moved just enough not to overlap."""
+    """Put the names beside the end at which the curves are furthest apart, moved just enough not to overlap."""
     if not len(complete := np.flatnonzero(np.isfinite(paths).all(axis=1))) or not names:
         return
     on_left = np.ptp(paths[complete[0]]) > np.ptp(paths[complete[-1]])
@@ -121,7 +121,7 @@ def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> No
     extra = (right - left) * room / (1 - room)
     limits = (left - extra, right) if on_left else (left, right + extra)
     axes.set_xlim(*scale.inverted().transform(np.array(limits)))
-    for rank, height in enumerate(_spaced((paths[end] - low) / (high - low))):
+    for rank, height in enumerate(_space_out((paths[end] - low) / (high - low))):
         colour = f"C{rank % 10}"
         axes.annotate(
             labels[rank],
@@ -136,8 +136,8 @@ def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> No
         )
 
 
-def _spaced(heights: Array) -> Array:
-    """The nearest heights that keep their order, a line of text apart."""
+def _space_out(heights: Array) -> Array:
+    """Find the nearest heights that keep their order, a line of text apart."""
     from scipy.optimize import isotonic_regression
 
     order, steps = np.argsort(heights), _NAME_HEIGHT * np.arange(len(heights))
@@ -145,7 +145,7 @@ def _spaced(heights: Array) -> Array:
     return (lowest + steps)[np.argsort(order)]
 
 
-def _scores(axes: Axes, sweep: SweepResult, along: _Along) -> None:
+def _draw_scores(axes: Axes, sweep: SweepResult, along: _Along) -> None:
     plan, scores, best = sweep.plan, sweep.scores, sweep.best_point
     means, spreads, entries = scores.mean(axis=1), scores.std(axis=1), list[tuple[Artist, str]]()
     for at, line in enumerate(along.lines):

@@ -1,4 +1,4 @@
-"""A sweep as text, and as JSON."""
+"""This module reports a sweep, as text and as JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reports for a terminal."""
+"""This module reports a solve or a check on a terminal."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-_CONFLICT_SECONDS = 10.0
+_CONFLICT_SECONDS = 10.0  # the user did not ask for the search, so it ends early with a conflict that is not minimal
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -66,7 +66,7 @@ def _print_results(out: Console, results: Mapping[str, NamedArray]) -> None:
 
 
 def print_table(out: Console, table: Table) -> None:
-    """Without the blanks that pad each line to the table's width."""
+    """Print it without the blanks that pad each line to the table's width."""
     from rich.text import Text
 
     for segments in out.render_lines(table, pad=False):

@@ -1,1 +1,1 @@
-"""The record of a solve, by name: values, duals, the explanation and conflicts."""
+"""This package reads a solve by the model's own names: values, duals, the explanation and conflicts."""

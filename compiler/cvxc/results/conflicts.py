@@ -1,4 +1,4 @@
-"""The constraints that make a problem infeasible, by line and by entry."""
+"""This module names the lines and entries of an irreducible infeasible subsystem, which users see as a conflict."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from cvxc.model.model import Constraint
 from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
 
-_MOST_SHOWN = 30
+_MOST_SHOWN = 30  # about a screen; `constraints` has them all
 
 
 @dataclass(frozen=True)
 class ConflictingEntry:
-    """A part of a constraint: the indices of its loops, and its position from 1 unless it is a scalar."""
+    """An entry has the indices of its constraint's loops, and its position from 1 unless it is a scalar."""
 
     indices: dict[str, float | str]
     position: tuple[int, ...]
@@ -33,7 +33,7 @@ class ConflictingEntry:
 
 @dataclass(frozen=True)
 class ConflictingConstraint:
-    """A statement with the entries at fault; or a function whose domain is at fault, with none."""
+    """This is a statement with the entries at fault, or a function whose domain is at fault, with none."""
 
     line: int
     label: str | None
@@ -53,21 +53,21 @@ class ConflictingConstraint:
 
 @dataclass(frozen=True)
 class Conflict:
-    """Constraints that cannot hold together. If `minimal`, they can once any one entry is left out."""
+    """These constraints cannot hold together. If `minimal`, they can once any one entry is left out."""
 
     constraints: list[ConflictingConstraint]
     minimal: bool
 
     def __str__(self) -> str:
-        doubt = "" if self.minimal else " (some may not be needed for that)"
-        lines = [f"These cannot hold together{doubt}:", *(f"  {one}" for one in self.constraints[:_MOST_SHOWN])]
+        caveat = "" if self.minimal else " (some may not be needed for that)"
+        lines = [f"These cannot hold together{caveat}:", *(f"  {one}" for one in self.constraints[:_MOST_SHOWN])]
         if len(self.constraints) > _MOST_SHOWN:
             lines.append(f"  and {len(self.constraints) - _MOST_SHOWN} more")
         return "\n".join(lines)
 
 
 class _Owner(NamedTuple):
-    """Of a run of groups of rows: a user's constraint, with one group for each entry, or a function's domain."""
+    """Consecutive groups of rows belong to a constraint, which has one for each entry, or to a function's domain."""
 
     first_group: int
     span: Span
@@ -75,7 +75,7 @@ class _Owner(NamedTuple):
 
 
 def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
-    groups, owners = _grouped(compiled.layout, compiled.program.rows)
+    groups, owners = _group_rows(compiled.layout, compiled.program.rows)
     found = conflict(compiled.program, certificate, groups, run)
     listed: dict[Span, ConflictingConstraint] = {}
     for group in found.groups:
@@ -93,8 +93,8 @@ def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
     return Conflict([listed[span] for span in spans], found.minimal)
 
 
-def _grouped(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
-    """Each row's group. A rule's rows are never left out, unless they confine its arguments to a domain."""
+def _group_rows(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
+    """Give each row a group. A rule's rows are never left out, unless they confine its arguments to a domain."""
     groups, count = np.full(rows, ALWAYS), 0
     owners: list[_Owner] = []
     for span, members in layout.terms:
@@ -119,10 +119,10 @@ def _grouped(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
 
 
 def _entry(one: Constraint, number: int) -> ConflictingEntry:
-    """A matrix inequality has one entry for each turn."""
+    """A matrix inequality has one entry for each iteration."""
     entry = number * one.shape.size if one.relation == ">>" else number
-    turn, row, column = map(int, np.unravel_index(entry, one.dims))
-    indices = one.indices_at(turn)
+    iteration, row, column = map(int, np.unravel_index(entry, one.dims))
+    indices = one.indices_at(iteration)
     position: tuple[int, ...] = (row + column + 1,) if one.shape.is_vector else (row + 1, column + 1)
     if one.relation == ">>" or one.shape.is_scalar:
         position = ()

@@ -1,4 +1,4 @@
-"""From the program's multipliers to the duals of labelled constraints."""
+"""This module maps the program's multipliers to the duals of labelled constraints."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from cvxc.syntax import tree
 
 
 class Dual:
-    """In the constraint's own shape, with a loop's turns along a first axis."""
+    """A dual has its constraint's own shape, with a loop's iterations along a first axis."""
 
     def __init__(self, label: str, layout: Layout, y: Array, is_looped: bool) -> None:
         parts: dict[Statement, Array] = {}
@@ -25,10 +25,8 @@ class Dual:
         for placed in layout.placed:
             statement = placed.constraint.statement
             if statement.label == label:
-                parts[statement], self.shape = (
-                    parts.get(statement, 0) + _multipliers(placed, y),
-                    placed.constraint.shape,
-                )
+                parts[statement] = parts.get(statement, 0) + _multipliers(placed, y)
+                self.shape = placed.constraint.shape
         if len({part.shape[1:] for part in parts.values()}) > 1:
             raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
         self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))

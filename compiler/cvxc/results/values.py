@@ -1,4 +1,4 @@
-"""One result of a solve, with the names along its axes."""
+"""A `NamedArray` is the value of a variable, an output or a dual, with the names along its axes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.base.extras import needing_extra
+from cvxc.base.extras import require_extra
 from cvxc.linalg.arrays import Array, as_dense
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.variable import Variable
@@ -15,7 +15,7 @@ from cvxc.model.shapes import Axis
 
 
 class NamedArray(NamedTuple):
-    """A variable or an output, with one `Axis` for each axis of its values."""
+    """There is one `Axis` for each axis of its values."""
 
     values: Array
     axes: tuple[Axis, ...]
@@ -50,7 +50,7 @@ class NamedArray(NamedTuple):
         return self.values.item() if self.values.dtype == object else float(self.values)
 
     def to_pandas(self, name: str) -> Any:
-        with needing_extra("frames", "`to_pandas`"):
+        with require_extra("frames", "`to_pandas`"):
             import pandas as pd
         values, labels = np.array(self.values), [axis.labels() for axis in self.axes]
         if values.ndim < 2:

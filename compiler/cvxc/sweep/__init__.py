@@ -1,1 +1,1 @@
-"""Many solves of one model: over values of its parameters, and over folds of its rows."""
+"""This package solves one model many times: over values of its parameters, and over folds of its rows."""

@@ -1,4 +1,4 @@
-"""Which rows each fold trains on and holds out, and the data cut to those rows."""
+"""This module divides rows into the folds of a cross-validation, and cuts the data to them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Folds: TypeAlias = int | Iterable[tuple[Any, Any]]
 
 
 class Fold(NamedTuple):
-    train: Array | None  # None for all other rows, which keeps leave-one-out small
+    train: Array | None  # None stands for all other rows, which keeps leave-one-out small
     test: Array
 
     def training_rows(self, rows: int) -> Array:
@@ -26,17 +26,17 @@ class Fold(NamedTuple):
 
 def make_folds(folds: Folds, rows: int, seed: int) -> list[Fold]:
     if isinstance(folds, Integral):
-        return _shuffled(int(folds), rows, seed)
+        return _shuffle(int(folds), rows, seed)
     if not isinstance(folds, Iterable) or isinstance(folds, str):
         hint = "pass `splitter.split(X)`, not the splitter" if hasattr(folds, "get_n_splits") else ""
         raise CvxError(f"`folds` is a count, or pairs of (train, test) positions, not {folds!r}", help=hint)
-    if not (given := [_given(pair, number, rows) for number, pair in enumerate(folds, 1)]):
+    if not (given := [_read_fold(pair, number, rows) for number, pair in enumerate(folds, 1)]):
         raise CvxError("`folds` holds no pair of (train, test) positions", help="a generator can be used only once")
     return given
 
 
-def _shuffled(count: int, rows: int, seed: int) -> list[Fold]:
-    """The folds of scikit-learn's `KFold(count, shuffle=True, random_state=seed)`."""
+def _shuffle(count: int, rows: int, seed: int) -> list[Fold]:
+    """Make the folds of scikit-learn's `KFold(count, shuffle=True, random_state=seed)`."""
     if not 2 <= count <= rows:
         raise CvxError(f"there must be at least 2 folds and at most one a row, not {count} for {counted(rows, 'row')}")
     if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
@@ -45,7 +45,7 @@ def _shuffled(count: int, rows: int, seed: int) -> list[Fold]:
     return [Fold(None, np.sort(test)) for test in np.array_split(order, count)]
 
 
-def _given(pair: Any, number: int, rows: int) -> Fold:
+def _read_fold(pair: Any, number: int, rows: int) -> Fold:
     try:
         train, test = (np.array(part) for part in pair)
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""All that a worker needs to do any solve of a sweep. It is sent once."""
+"""A `Plan` holds all that a worker needs for any solve of a sweep, so that it is sent only once."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ TEST_SUFFIX = "_test"
 
 class Task(NamedTuple):
     point: int
-    fold: int | None = None  # None for all the data
+    fold: int | None = None  # None stands for all the data
 
 
 @dataclass(frozen=True)
 class ParameterGrid:
-    """All combinations of the swept values, the last name running fastest."""
+    """Its points are all combinations of the swept values, with the last name running fastest."""
 
     values: Mapping[str, Sequence[Table]]
 
@@ -43,7 +43,7 @@ class ParameterGrid:
         return {name: self.values[name][at] for name, at in self.positions(point).items()}
 
     def label(self, name: str, position: int) -> float | str:
-        """The value itself if it is one number or text; else its file, or its place in the list."""
+        """Return the value itself if it is one number or text; else its file, or its place in the list."""
         table = self.values[name][position]
         if math.prod(table.values.shape) != 1:
             return table.file or f"value {position + 1}"
@@ -73,10 +73,10 @@ class Plan:
     folds: Sequence[Fold] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, tuple(getattr(self, one.name) for one in fields(self))  # without the caches
+        return Plan, tuple(getattr(self, one.name) for one in fields(self))  # the caches stay behind
 
     def tasks(self) -> list[Task]:
-        """Fold by fold, so that a worker cuts each fold's rows once."""
+        """List them fold by fold, so that a worker cuts each fold's rows once."""
         return [Task(point, fold) for fold in (None, *range(len(self.folds))) for point in range(len(self.grid))]
 
     def compile(self, task: Task) -> Compiled:

@@ -1,4 +1,4 @@
-"""From a caller's arguments to a plan, refusing a wrong call before anything is solved."""
+"""This module turns a caller's arguments into a plan, and refuses a wrong call before anything is solved."""
 
 from __future__ import annotations
 
@@ -87,10 +87,10 @@ def _check_size(solves: int) -> None:
 
 
 def compile_any_point(inputs: Inputs, grid: ParameterGrid) -> Compiled:
-    """For a model that has no value of a swept name but those of the sweep."""
+    """Compile the first point that can be, since a swept name may have no value but those of the sweep."""
     errors: list[CvxError] = []
     for point in range(len(grid)):
-        inputs = inputs.with_data(grid.data(point))  # keeps the files that an earlier try loaded
+        inputs = inputs.with_data(grid.data(point))  # this keeps the files that an earlier try loaded
         try:
             return Compiled(inputs)
         except CvxError as error:
@@ -165,7 +165,7 @@ def _add_folds(plan: Plan, compiled: Compiled, names: list[str], folds: Folds, s
 
 
 def _table_to_split(compiled: Compiled, name: str) -> Table:
-    """A parameter's value, from the data or from its default, with its rows along the first axis."""
+    """Take a parameter's value, from the data or from its default, with its rows along the first axis."""
     value, given = compiled.checked.symbols[name].value, compiled.inputs.data.get(name)
     if not isinstance(value, Constant):
         raise CvxError(f"the parameter `{name}` has no data to split")

@@ -1,4 +1,4 @@
-"""A sweep's result."""
+"""`SweepResult` is the record of a sweep. Reports and the public `Sweep` read it."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ class SweepResult:
         return [*lint_plan(self.plan, self.compiled), *dict.fromkeys(of_models), *self._troubles()]
 
     def _troubles(self) -> list[str]:
-        """Each reason once, with the first solve that it stopped."""
+        """Give each reason once, with the first solve that it stopped."""
         stopped: dict[str, list[Task]] = {}
         for task, outcome in self.outcomes.items():
             if outcome.trouble:

@@ -1,4 +1,4 @@
-"""Ways to run a plan's solves. Each sends the data to a worker once, and yields outcomes as they finish."""
+"""This module runs a plan's tasks here, on an executor, in new processes or on Dask, and yields their outcomes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import Any, TypeAlias
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.base.extras import needing_extra
+from cvxc.base.extras import require_extra
 from cvxc.conic.solve import Status
 from cvxc.sweep.executors import count_workers, find_dask_client
 from cvxc.sweep.outcome import TaskOutcome, run_task, run_tasks
@@ -97,7 +97,7 @@ def _run_on_dask(plan: Plan, client: Any, executor: Executor) -> OutcomeStream:
 
 
 def run_on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> OutcomeStream:
-    with needing_extra("cluster", "--scheduler"):
+    with require_extra("cluster", "--scheduler"):
         from distributed import Client
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -18,7 +18,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Span
-from cvxc.data.table import narrowed
+from cvxc.data.table import narrow_to_floats
 from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
 from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model import convexity
@@ -324,7 +324,7 @@ def folded(node: Expr) -> Expr:
     values = [arg.data for arg in node.args if isinstance(arg, Constant)]
     if len(values) < len(node.args) or not values:
         return node
-    return Constant(narrowed(node.evaluate(values)), node.shape, node.loop, node)
+    return Constant(narrow_to_floats(node.evaluate(values)), node.shape, node.loop, node)
 
 
 class Sum(Expr):
