@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -130,6 +130,15 @@ def test_on_a_dask_cluster_that_loses_a_worker(tmp_path):
                 (first if name == "first" else second).kill()
                 done_before = len(finished)
                 sweep = running.result(60)
+
+            def fatal(*_):
+                future = Future()
+                future.set_exception(distributed.KilledWorker("a task", None, 3))
+                return future
+
+            executor.submit = fatal
+            (lost,) = problem.sweep({"lambda": [1]}, executor=executor).solutions
+    assert (lost.status, lost.explanation) == ("failed", "each worker that tried it died")
     serial = problem.sweep(over, split="D", lowest="test_rmse")
     assert done_before < len(finished) == 72
     assert sweep.scores == approx(serial.scores, rel=1e-12)
