@@ -7,6 +7,7 @@ import pytest
 
 import cvxc
 from cvxc.model.evaluate import evaluate
+from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs, read_data, text_source
 from cvxc.syntax.parse import parse
@@ -18,6 +19,10 @@ def checked(source, data=None):
     inputs = Inputs(text_source(source), read_data(data))
     with np.errstate(all="ignore"):
         return check(parse(inputs.source), inputs.data, inputs.load)
+
+
+def rewriter_of(analysis):
+    return make_rewriter(analysis.bounded_signs)
 
 
 def value(expression, data=None):

@@ -8,12 +8,14 @@ import pytest
 import scipy.linalg
 import scipy.signal
 from samples import ATOMS, Sample
-from support import assert_optimum, checked, value, value_at
+from support import assert_optimum, checked, rewriter_of, value, value_at
 
 import cvxc
 from cvxc.atoms import BUILTINS
+from cvxc.atoms.power import Power
 from cvxc.model.atom import Differentiable, Kink
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, INCREASING, NONNEGATIVE, NONPOSITIVE
+from cvxc.passes.attributes import DcpTable
 
 
 def along(function):
@@ -156,6 +158,8 @@ def reference(sample):
 def node_of(sample, attribute=""):
     analysis = checked(f"{sample.declarations(attribute)}e = {sample.call('x{}')}", sample.data)
     node = analysis.symbols["e"].value
+    if isinstance(node, Power):  # It learns the sign of its argument from a rewrite rule.
+        node = rewriter_of(analysis).rewrite(node)
     variables = analysis.variables
     return node, lambda one: value_at(node, variables, {f"x{at}": one.operands[at] for at in one.free})[0]
 
@@ -169,7 +173,7 @@ def in_domain(sample):
 
 
 def aim(sample):
-    return "minimize" if node_of(sample)[0].facts.curvature & CONVEX else "maximize"
+    return "minimize" if DcpTable({}).curvature(node_of(sample)[0]) & CONVEX else "maximize"
 
 
 def weights_for(result):
@@ -237,9 +241,9 @@ def test_rule_in_a_loop(text):
 
 @pytest.mark.parametrize(("attribute", "sign"), [("", 0), ("nonneg", 1), ("nonpos", -1)])
 @listed
-def test_claims_at_random_points(text, attribute, sign):
+def test_dcp_attributes_at_random_points(text, attribute, sign):
     sample, rng, slack = sample_of(text), np.random.RandomState(2), 1e-9
-    node, function = node_of(sample, attribute)
+    (node, function), dcp = node_of(sample, attribute), DcpTable({})
     for turn in range(8):
         a, b = (sample.random(rng, sign or turn % 2) for _ in range(2))
         try:
@@ -247,12 +251,12 @@ def test_claims_at_random_points(text, attribute, sign):
         except cvxc.CvxError:
             continue
         middle = function(sample.at((x + y) / 2 for x, y in zip(a.operands, b.operands, strict=True)))
-        assert not node.facts.curvature & CONVEX or (middle <= (at_a + at_b) / 2 + slack).all()
-        assert not node.facts.curvature & CONCAVE or (middle >= (at_a + at_b) / 2 - slack).all()
-        assert not node.facts.sign & NONNEGATIVE or (at_a >= -slack).all()
-        assert not node.facts.sign & NONPOSITIVE or (at_a <= slack).all()
+        assert not dcp.curvature(node) & CONVEX or (middle <= (at_a + at_b) / 2 + slack).all()
+        assert not dcp.curvature(node) & CONCAVE or (middle >= (at_a + at_b) / 2 - slack).all()
+        assert not dcp.sign(node) & NONNEGATIVE or (at_a >= -slack).all()
+        assert not dcp.sign(node) & NONPOSITIVE or (at_a <= slack).all()
         for at in sample.free if not sample.is_symmetric(0) else ():
-            way = node.monotonicity[at].at(node.args[at].facts.sign)
+            way = dcp.monotonicity(node)[at].at(dcp.sign(node.args[at]))
             if way and not sample.is_symmetric(at):
                 moved = (x + 0.2 * rng.rand(*x.shape) * (k == at) for k, x in enumerate(a.operands))
                 change = function(a.at(moved)) - at_a

@@ -1,6 +1,6 @@
 """Random expressions of the right shapes, each with a NumPy function that owes nothing to the compiler.
 
-Whatever the checker accepts must keep its value: as written, once respelt, and as the optimum of its reduction.
+Whatever the checker accepts must keep its value: as written, once rewritten, and as the optimum of its reduction.
 `--fuzz N` runs N times as many.
 """
 
@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from support import assert_same_program, checked, value_at
+from support import assert_same_program, checked, rewriter_of, value_at
 
 import cvxc
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, NONPOSITIVE
-from cvxc.passes.rewrite.rules import respelt
 
 SHAPES = [(1, 1), (3, 1), (1, 3), (2, 1), (3, 2), (2, 3), (3, 3), (2, 2), (1, 2)]
 _rng = np.random.RandomState(0)
@@ -242,16 +241,16 @@ def check_one(seed):
     except cvxc.CvxError as error:
         assert any(word in str(error) for word in ("probably not meant", "column is spread")), str(error)
         return False
-    written = analysis.symbols["e"].value
+    written, rewriter = analysis.symbols["e"].value, rewriter_of(analysis)
     for needs, verb in ((CONVEX, "minimize"), (CONCAVE, "maximize")):
         with np.errstate(all="ignore"):
-            spelt = respelt(written, needs)
-        for form in (written, spelt) if "function" not in body else ():
+            rewritten = rewriter.rewrite(written, needs)
+        for form in (written, rewritten) if "function" not in body else ():
             found = value_at(form, analysis.variables, POINT)[0]
             np.testing.assert_allclose(found, expected, 1e-8, 1e-9, strict=True)
-        assert not spelt.facts.sign & NONNEGATIVE or expected.min() > -1e-9
-        assert not spelt.facts.sign & NONPOSITIVE or expected.max() < 1e-9
-        if spelt.facts.curvature & needs:
+        assert not rewriter.dcp.sign(rewritten) & NONNEGATIVE or expected.min() > -1e-9
+        assert not rewriter.dcp.sign(rewritten) & NONPOSITIVE or expected.max() < 1e-9
+        if rewriter.dcp.curvature(rewritten) & needs:
             weights, pins = f"W{shape[0]}{shape[1]}", "".join(f"\n{name} == at_{name}" for name in used)
             source = f"{head}\n{verb} sum(vec({weights}).*vec(e)){pins}"
             problem = cvxc.compile(source, data, plain=seed % 2 == 0)

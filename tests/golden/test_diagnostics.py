@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import cvxc
-from cvxc.base.diagnostics import diagnostic_of
+from cvxc.base.diagnostics import Diagnostic, diagnostic_of
 from cvxc.data.table import Table, Unreadable
 
 FILES = sorted(Path(__file__).parent.glob("diagnostics/**/*.txt"))
@@ -41,6 +41,7 @@ MATRICES = dict.fromkeys("ABCM", DATA["S"]) | dict.fromkeys("abxy", (1, 2)) | {"
 MATRICES |= dict.fromkeys("ijke", 1) | dict.fromkeys("mncp", 2) | {"t": 5, "z": (1, 2, 3), "tau": 0.5}
 MATRICES |= {"v": Table(np.array([1.0, 2.0]), ["a", "b"])}
 LETTERS = [MATRICES, MATRICES | {"a": 1, "b": 2, "A": DATA["F"]}]
+NOT_FOR_MODELS = ("parse_expression", "at_solution")  # These refuse the arguments of `Solution.evaluate`.
 
 
 def models(path):
@@ -110,28 +111,30 @@ def test_offered_spellings_compile(path):
     assert not broken
 
 
-def test_every_refusal_has_a_model(monkeypatch):
-    reached, make = set(), cvxc.CvxError.__init__
+def test_every_diagnostic_has_a_model(monkeypatch):
+    reached, make = set(), Diagnostic.__init__
 
     def spy(*arguments, **options):
-        caller = sys._getframe(1)
-        reached.add((Path(caller.f_code.co_filename), caller.f_lineno))
+        for caller in (sys._getframe(1), sys._getframe(2)):  # The second is for the functions that wrap the record.
+            reached.add((Path(caller.f_code.co_filename), caller.f_lineno))
         make(*arguments, **options)
 
-    monkeypatch.setattr(cvxc.CvxError, "__init__", spy)
+    monkeypatch.setattr(Diagnostic, "__init__", spy)
     for path in FILES:
         for source in models(path):
             outcome(source)
     package = Path(cvxc.__file__).parent
+    paths = [
+        path for name in ("syntax", "model", "atoms", "semantics", "passes") for path in (package / name).rglob("*.py")
+    ]
     lacking = [
         f"{path.name}:{node.lineno}"
-        for folder in ("syntax", "model", "atoms", "semantics", "passes")
-        for path in sorted((package / folder).rglob("*.py"))
+        for path in [*sorted(paths), package / "pipeline" / "check.py", package / "pipeline" / "evaluate.py"]
         for function in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(function, ast.FunctionDef) and function.name != "parse_expression"  # no model reaches that one
+        if isinstance(function, ast.FunctionDef) and function.name not in NOT_FOR_MODELS
         for node in ast.walk(function)
         if isinstance(node, ast.Call)
-        and getattr(node.func, "id", "") == "CvxError"
+        and getattr(node.func, "id", "") in ("CvxError", "Diagnostic", "not_convex", "warning")
         and (path, node.lineno) not in reached
     ]
     assert not lacking

@@ -7,6 +7,7 @@ from support import PROBLEMS, checked, optimum
 import cvxc
 from cvxc.atoms import BUILTINS, SECTIONS
 from cvxc.model.convexity import CONVEX
+from cvxc.pipeline.check import dcp_attributes
 
 
 def reduction_of(text):
@@ -15,10 +16,10 @@ def reduction_of(text):
         head = sample.declarations(attribute).replace("x0", "x").replace("x1", "y").replace("x2", "z")
         call = sample.call("x{}").replace("x0", "x").replace("x1", "y").replace("x2", "z").replace("a1", "C")
         data = {"C": sample.operands[1]} if sample.constant else {}
-        node = checked(f"{head}e = {call}", data).symbols["e"].value
-        if node.facts.curvature:
+        analysis = checked(f"{head}e = {call}", data)
+        if curvature := dcp_attributes(analysis, analysis.symbols["e"].value).curvature:
             break
-    relation = f"{call} {'<=' if node.facts.curvature & CONVEX else '>='} 1"
+    relation = f"{call} {'<=' if curvature & CONVEX else '>='} 1"
     return f"#### {relation}\n{cvxc.compile(head + relation, data, plain=True).reduction()}"
 
 

@@ -7,7 +7,9 @@ import pytest
 from support import assert_same_program, checked, optimum, refusal, value_at
 
 from cvxc.model.convexity import CONCAVE, CONVEX
-from cvxc.passes.rewrite import rules as spellings
+from cvxc.passes.attributes import DcpTable
+from cvxc.passes.rewrite.rewriter import Rewriter
+from cvxc.passes.rewrite.rules import RULES
 
 rng = np.random.RandomState(0)
 A = rng.randn(4, 3)
@@ -275,7 +277,7 @@ def random_point(seed):
 
 
 def as_written(line, point):
-    """With numbers for the variables nothing is respelt, and each operation is NumPy's."""
+    """With numbers for the variables nothing is rewritten, and each operation is NumPy's."""
     if line.startswith("prob"):  # 0·log(0) has no value as it is written
         return np.array([[k * np.log(k / q) if k else 0] for k, q in zip(DATA["prob"], point["q"].flat, strict=True)])
     return checked(model(line, point=point)[0], DATA | point).symbols["result"].value.array
@@ -290,8 +292,8 @@ def test_spelling_keeps_its_value(line, curvature):
     found = checked(model(line, "result <= 0" if curvature is CONVEX else "result >= 0")[0], DATA)
     (constraint,) = found.model.constraints()
     for point in map(random_point, range(3)):
-        respelt = value_at(constraint.members[0], found.model.variables, point)[0]
-        np.testing.assert_allclose(respelt, as_written(line, point), 1e-9, 1e-11, strict=True)
+        rewritten = value_at(constraint.members[0], found.model.variables, point)[0]
+        np.testing.assert_allclose(rewritten, as_written(line, point), 1e-9, 1e-11, strict=True)
     source, used = model(line, f"{'minimize' if curvature is CONVEX else 'maximize'} sum(vec(result))")
     source += "".join(f"\n{name} == at_{name}" for name in used)
     data = DATA | {f"at_{name}": point[name] for name in used}
@@ -305,18 +307,17 @@ def test_near_miss_is_refused(line):
         assert "not convex" in str(refusal(model(line, f"result {relation} 1")[0], DATA))
 
 
-def test_every_rewrite_is_tried_above(monkeypatch):
+def test_every_rewrite_is_tried_above():
     fired = set()
 
-    def watched(rewrite):
-        return lambda node: (result := rewrite(node)) and (fired.add(rewrite) or result)
+    def watched(rule):
+        return lambda node, rewriter: (result := rule(node, rewriter)) and (fired.add(rule) or result)
 
-    every = {rewrite for rewrites in spellings.REWRITES.values() for rewrite in rewrites}
-    monkeypatch.setattr(
-        spellings, "REWRITES", {kind: list(map(watched, one)) for kind, one in spellings.REWRITES.items()}
-    )
+    every = {rule for listed in RULES.values() for rule in listed}
+    table = {kind: list(map(watched, listed)) for kind, listed in RULES.items()}
     for line, curvature in ACCEPTED:
-        spellings.respelt(checked(model(line)[0], DATA).symbols["result"].value, curvature)
+        analysis = checked(model(line)[0], DATA)
+        Rewriter(table, DcpTable(analysis.bounded_signs)).rewrite(analysis.symbols["result"].value, curvature)
     assert fired == every
 
 

@@ -1,8 +1,18 @@
-"""The built-in functions. Importing this package fills the registry; each module is one section of the manual."""
+"""The built-in functions live here, and importing this package fills their registry."""
 
 from cvxc.atoms import exponential, linear, piecewise, power, quadratic, spectral
 from cvxc.atoms.data import features, numeric
 from cvxc.model.atom import BUILTINS
 
-SECTIONS = (linear, piecewise, quadratic, power, exponential, spectral, numeric, features)
+# Each module is one section of the manual, under this title.
+SECTIONS = {
+    linear: "Affine",
+    piecewise: "Piecewise linear",
+    quadratic: "Second order",
+    power: "Power",
+    exponential: "Exponential",
+    spectral: "Semidefinite",
+    numeric: "Data and outputs only",
+    features: "Features, kernels and designs",
+}
 __all__ = ["BUILTINS", "SECTIONS"]

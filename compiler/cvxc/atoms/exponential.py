@@ -1,4 +1,4 @@
-"""Exponential"""
+"""Exponentials, logarithms and entropies have epigraphs that reduce to exponential cones."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import TINY, Array
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Builder, Differentiable, Entrywise
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
-from cvxc.model.nodes.expression import Constant, Expr, Sum
+from cvxc.model.nodes.expression import Constant, Expr, SignOf, Sum
 
 
 class Exp(Differentiable, name="exp"):
@@ -42,10 +42,9 @@ class Log(Differentiable, name="log"):
     slopes, strictly_monotone = (np.inf, 0.0), True
     samples = ("log([3, 0.5; 1, 2])",)
 
-    @property
-    def sign(self) -> Sign:
+    def sign_given(self, sign_of: SignOf) -> Sign:
         x = self.args[0]
-        adds = isinstance(x, Sum) and min(x.signs) > 0 and all(term.facts.sign & NONNEGATIVE for term in x.args)
+        adds = isinstance(x, Sum) and min(x.signs) > 0 and all(sign_of(term) & NONNEGATIVE for term in x.args)
         if adds and any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args):
             return NONNEGATIVE  # as in log(1 + |x|)
         return ANY
@@ -69,9 +68,8 @@ class Log1p(Entrywise, name="log1p"):
     curvature, monotonicity = CONCAVE, (INCREASING,)
     samples = ("log1p([3, -0.5; 0, 2])",)
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0])
 
     def value(self, x: Array) -> Array:
         if (x <= -1).any():
@@ -145,9 +143,8 @@ class LogSumExp(Aggregate, name="log_sum_exp"):
     curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True
     samples = ("log_sum_exp([1; -2; 3])", "log_sum_exp([1, -2, 3; 0, 1, -1], dim=2)")
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign & NONNEGATIVE
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0]) & NONNEGATIVE
 
     def combine(self, groups: Array) -> Array:
         return np.logaddexp.reduce(groups, axis=-1)
@@ -188,9 +185,8 @@ class XExp(Entrywise, name="xexp"):
     curvature, sign, domain = CONVEX, NONNEGATIVE, (NOT_NEGATIVE,)
     samples = ("xexp([1.5, 0.5; 1, 2])",)
 
-    @property
-    def monotonicity(self) -> tuple[Monotonicity]:
-        return (INCREASING if self.args[0].facts.sign & NONNEGATIVE else NEITHER,)
+    def monotonicity_given(self, sign_of: SignOf) -> tuple[Monotonicity]:
+        return (INCREASING if sign_of(self.args[0]) & NONNEGATIVE else NEITHER,)
 
     def value(self, x: Array) -> Array:
         return x * np.exp(x)

@@ -1,4 +1,4 @@
-"""Affine"""
+"""The affine atoms are sums, products with a constant and rearrangements, each with its linear map."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL, Affine
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, stacked
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, SignOf, stacked
 from cvxc.model.nodes.gather import Rearrangement, as_column, part
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text
@@ -171,9 +171,8 @@ class Trace(Atom, name="trace"):
         shapes.require_square(matrix, "trace")
         return shapes.SCALAR
 
-    @property
-    def sign(self) -> convexity.Sign:
-        return super().sign | eigenvalue_sign(self.args[0])
+    def sign_given(self, sign_of: SignOf) -> convexity.Sign:
+        return super().sign_given(sign_of) | eigenvalue_sign(self.args[0])
 
     def value(self, matrix: Array) -> Array:
         return np.einsum("kii->k", matrix)[:, None, None]
@@ -219,13 +218,11 @@ class Sandwich(Bilinear):
         self.left, self.right = left, right
         super().__init__([left, weights, right], Shape(left.shape.rows, right.shape.cols))
 
-    @property
-    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
+    def monotonicity_given(self, sign_of: SignOf) -> Sequence[convexity.Monotonicity]:
         return (convexity.along(convexity.product_sign(self.left.sign, self.right.sign)),) * 3
 
-    @property
-    def sign(self) -> convexity.Sign:
-        return convexity.carried(self.args[1].facts.sign, self.monotonicity[1])
+    def sign_given(self, sign_of: SignOf) -> convexity.Sign:
+        return convexity.carried(sign_of(self.args[1]), self.monotonicity_given(sign_of)[1])
 
     def value(self, left: Array, weights: Array, right: Array) -> Array:
         return (left * weights.swapaxes(1, 2)) @ right

@@ -1,4 +1,4 @@
-"""Piecewise linear"""
+"""The piecewise-linear atoms have epigraphs that reduce to linear inequalities."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.nodes.expression import Constant, Expr, constant, folded
+from cvxc.model.nodes.expression import Constant, Expr, SignOf, constant, folded
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import OverLoop, lift
 from cvxc.model.shapes import SCALAR, Shape
@@ -129,9 +129,8 @@ class Maximum(Entrywise, name="max", listed=False):
     def monotonicity(self) -> Sequence[Monotonicity]:
         return (INCREASING,) * len(self.args)
 
-    @property
-    def sign(self) -> Sign:
-        return _sign_of_greatest([arg.facts.sign for arg in self.args])
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return _sign_of_greatest([sign_of(arg) for arg in self.args])
 
     def value(self, *args: Array) -> Array:
         return reduce(np.maximum, args)
@@ -154,9 +153,8 @@ class Maximum(Entrywise, name="max", listed=False):
 class Minimum(Maximum, name="min", listed=False):
     curvature = CONCAVE
 
-    @property
-    def sign(self) -> Sign:
-        negated = [convexity.carried(arg.facts.sign, DECREASING) for arg in self.args]
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        negated = [convexity.carried(sign_of(arg), DECREASING) for arg in self.args]
         return convexity.carried(_sign_of_greatest(negated), DECREASING)
 
     def value(self, *args: Array) -> Array:
@@ -175,9 +173,8 @@ class OrderStatistic(Aggregate):
 
     monotonicity, allows_empty, by_rows_or_columns = (INCREASING,), False, True
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0])
 
 
 class Largest(OrderStatistic, name="max", listed=False):
@@ -239,9 +236,8 @@ class LoopExtreme(OverLoop, Reducible):
     def curvature(self) -> Curvature:
         return CONVEX if self.called == "max" else CONCAVE
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0])
 
     def value(self, body: Array) -> Array:
         starts = np.searchsorted(self.groups, np.arange(self.dims[0]))
@@ -260,9 +256,8 @@ class CumulativeMax(AlongAxis, name="cummax"):
     curvature, monotonicity = CONVEX, (INCREASING,)
     samples = ("cummax([1; -2; 4; 3])", "cummax([1, -2, 3; 4, 5, -7], dim=2)")
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0])
 
     def value(self, x: Array) -> Array:
         return np.maximum.accumulate(x, axis=self.dim)
@@ -364,9 +359,8 @@ class DotSort(Atom, name="dotsort"):
     def monotonicity(self) -> Sequence[Monotonicity]:
         return (convexity.along(constant(self.weights).sign),)
 
-    @property
-    def sign(self) -> Sign:
-        return convexity.carried(self.args[0].facts.sign, self.monotonicity[0])
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return convexity.carried(sign_of(self.args[0]), self.monotonicity[0])
 
     def value(self, x: Array) -> Array:
         entries = np.sort(x.reshape(len(x), -1))

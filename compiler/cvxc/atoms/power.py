@@ -1,7 +1,8 @@
-"""Power"""
+"""Powers, p-norms and geometric means have epigraphs that reduce to power cones."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from cvxc.atoms.linear import total, vec
 from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Sqrt, Square
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array
 from cvxc.model import shapes
 from cvxc.model.atom import (
@@ -36,8 +37,9 @@ from cvxc.model.convexity import (
     Curvature,
     Monotonicity,
     Sign,
+    not_convex,
 )
-from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.expression import Expr, SignOf
 from cvxc.model.nodes.gather import blocks, broadcast_to, part, rows_at
 from cvxc.model.nodes.text import Level, Text, infix, scalar
 from cvxc.model.printing.describe import describe
@@ -97,17 +99,16 @@ class Power(Entrywise, name="power", listed=False):
     """xᵖ for p > 1. No power hides a domain: an odd one needs an argument that is known to be nonnegative."""
 
     p: float = setting()
-    _was_nonnegative = False
+    on_nonnegative = False
 
-    def with_args(self, args: Sequence[Expr]) -> Self:
-        """A variable that stands in for the argument has no sign of its own, and must not change the curvature."""
-        twin = super().with_args(args)
-        twin._was_nonnegative = self._is_nonnegative
+    def assume_nonnegative(self, x: Expr) -> Self:
+        """The same power of an x that is known to be nonnegative.
+
+        The node remembers that, because the variable that stands in for x after reduction has no sign of its own.
+        """
+        twin = copy.copy(self.with_args([x]))
+        twin.on_nonnegative = True
         return twin
-
-    @property
-    def _is_nonnegative(self) -> bool:
-        return self._was_nonnegative or bool(self.args[0].facts.sign & NONNEGATIVE)
 
     @property
     def _is_even(self) -> bool:
@@ -124,19 +125,18 @@ class Power(Entrywise, name="power", listed=False):
         if 0 < self.p < 1:
             return CONCAVE
         is_fractional = self.p % 1 != 0
-        return CONVEX if is_fractional or self._is_even or self._is_nonnegative else UNKNOWN
+        return CONVEX if is_fractional or self._is_even or self.on_nonnegative else UNKNOWN
 
     @property
     def monotonicity(self) -> Sequence[Monotonicity]:
         if self._is_even:
             return (WITH_SIGN,)
-        return (INCREASING if self._is_nonnegative else NEITHER,)
+        return (INCREASING if self.on_nonnegative else NEITHER,)
 
-    @property
-    def sign(self) -> Sign:
-        return NONNEGATIVE if self.p % 2 != 1 else self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return NONNEGATIVE if self.p % 2 != 1 else sign_of(self.args[0])
 
-    def objection(self) -> CvxError | None:
+    def dcp_error(self) -> Diagnostic | None:
         if self.curvature:
             return None
         x, p = describe(self.args[0]), scalar(self.p)
@@ -148,7 +148,7 @@ class Power(Entrywise, name="power", listed=False):
             positive = f"inv_pos({x}).^{scalar(-self.p)}"
         note = f"this power is convex only where `{x}` is nonnegative, and that is not known"
         other = f" or `pow_abs({x}, {p})`" if self.p > 0 else ""
-        return CvxError("", note=note, help=f"write `{positive}`{other}; or declare the variable `nonneg`")
+        return not_convex(note, help=f"write `{positive}`{other}; or declare the variable `nonneg`")
 
     def value(self, x: Array) -> Array:
         if self.p < 0 and not x.all():
@@ -157,7 +157,7 @@ class Power(Entrywise, name="power", listed=False):
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """An even power is |x|ᵖ. Any other is pos(x)ᵖ, on x ≥ 0."""
-        if not (self._is_even or self._is_nonnegative):
+        if not (self._is_even or self.on_nonnegative):
             build.at_most(0, x)
         return PowAbs(x, p=self.p) if self._is_even else PowPos(x, p=self.p)
 
@@ -248,7 +248,7 @@ class MixedNorm(Atom, name="mixed_norm"):
 class GeometricMean(Atom, name="geo_mean"):
     """∏ xᵢ^wᵢ of a vector x ≥ 0. The weights are scaled to sum to one, and are equal unless given."""
 
-    weights: Array = setting(default=None, kind="vector", least=0, by_name_only=True)
+    weights: Array | None = setting(default=None, kind="vector", least=0, by_name_only=True)
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
     samples = ("geo_mean([3; 0.5; 2])", "geo_mean([3, 0.5, 2], weights=[1; 0; 3])", "geo_mean(4)")
 
@@ -321,4 +321,5 @@ class InverseProduct(Atom, name="inv_prod"):
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """1/∏ xᵢ = geo_mean(x)⁻ⁿ."""
-        return LowPower(GeometricMean(vec(x)), p=-float(x.shape.size))
+        mean = GeometricMean(vec(x))
+        return LowPower(mean, p=-float(x.shape.size)).assume_nonnegative(mean)

@@ -1,4 +1,4 @@
-"""Second order"""
+"""The quadratic atoms and their relations have epigraphs that reduce to second-order cones."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.atoms.data.numeric import MatrixRoot
 from cvxc.atoms.linear import Diagonal, Difference, Mean, total, vec
 from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Differentiable, Entrywise, setting
@@ -25,6 +25,7 @@ from cvxc.model.convexity import (
     Curvature,
     Monotonicity,
     Sign,
+    not_convex,
 )
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, filled, part, transpose
@@ -105,14 +106,14 @@ class QuadForm(Atom, name="quad_form"):
     def monotonicity(self) -> Sequence[Monotonicity]:
         return WITH_SIGN if self.matrix.sign & NONNEGATIVE else NEITHER, NEITHER
 
-    def objection(self) -> CvxError | None:
+    def dcp_error(self) -> Diagnostic | None:
         if self.curvature:
             return None
         least, greatest = definite.eigenvalue_range(self.matrix.matrix)
         name = describe(self.args[1])
         note = f"`{name}` has the eigenvalues {least:.3g} and {greatest:.3g}, so this is neither convex nor concave"
         rounded = self.matrix.provenance.declaration and -1e-4 * greatest < least
-        return CvxError("", note=note, help=f"if that is rounding, declare `parameter {name} psd`" if rounded else "")
+        return not_convex(note, help=f"if that is rounding, declare `parameter {name} psd`" if rounded else "")
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array:
         x, P = values[0].reshape(len(values[0]), self.args[0].shape.size), values[1]

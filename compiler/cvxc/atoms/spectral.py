@@ -1,4 +1,4 @@
-"""Semidefinite"""
+"""Functions of eigenvalues and singular values have epigraphs that reduce to semidefinite cones."""
 
 from __future__ import annotations
 

@@ -6,11 +6,11 @@ import bisect
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED_WIDTH = 120
@@ -131,6 +131,13 @@ def error_from(diagnostic: Diagnostic) -> CvxError:
     return CvxError(
         diagnostic.message, diagnostic.span, note=diagnostic.note, others=diagnostic.others, help=diagnostic.help
     )
+
+
+Report = Callable[[Diagnostic], None]  # Where a stage sends its errors. If it returns, the stage goes on.
+
+
+def raise_error(diagnostic: Diagnostic) -> NoReturn:
+    raise error_from(diagnostic) from None
 
 
 def locate(error: E, span: Span | None) -> E:

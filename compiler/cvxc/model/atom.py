@@ -191,6 +191,7 @@ class Atom(Reducible):
     """A built-in function. Its class attributes made by `setting` are its settings."""
 
     called: str
+    typed_as = ""  # which of its names the user wrote, if it comes from a call
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
     fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all iterations of a loop
@@ -218,6 +219,9 @@ class Atom(Reducible):
     @classmethod
     def of(cls, *args: Expr | float, **settings: Any) -> Expr:
         return folded(cls(*map(as_expr, args), **settings))
+
+    def key(self) -> tuple[object, ...]:
+        return self.called, *(getattr(self, name) for name in self.settings)
 
     def result_shape(self, *args: Any, **unused: Any) -> Shape:
         return SCALAR

@@ -1,14 +1,16 @@
 """Sign, curvature and monotonicity, and the composition rule of disciplined convex programming.
 
-Each is a set of claims that hold at once, so zero is both nonnegative and nonpositive, an affine function is both
+Each is a set of flags that hold at once, so zero is both nonnegative and nonpositive, an affine function is both
 convex and concave, and `&` keeps what two things have in common.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntFlag
 from typing import NamedTuple, TypeVar
+
+from cvxc.base.diagnostics import Diagnostic, Span
 
 
 class Sign(IntFlag):
@@ -43,13 +45,15 @@ class Monotonicity(IntFlag):
 ANY, NONNEGATIVE, NONPOSITIVE, ZERO = map(Sign, range(4))
 UNKNOWN, CONVEX, CONCAVE, AFFINE = map(Curvature, range(4))
 NEITHER, INCREASING, DECREASING, FLAT, WITH_SIGN = map(Monotonicity, range(5))
-Claims = TypeVar("Claims", Sign, Curvature)
-# A sign and a curvature are each two opposite claims, in the same two bits.
+Flags = TypeVar("Flags", Sign, Curvature)
+# A sign and a curvature are each two opposite flags, in the same two bits.
 _NONE, _FIRST, _SECOND, _BOTH = range(4)
 _OPPOSITE = {_NONE: _NONE, _FIRST: _SECOND, _SECOND: _FIRST}
 
 
-class Facts(NamedTuple):
+class Attributes(NamedTuple):
+    """The DCP attributes of a whole expression."""
+
     curvature: Curvature
     sign: Sign
 
@@ -59,22 +63,22 @@ def along(sign: Sign) -> Monotonicity:
     return (NEITHER, INCREASING, DECREASING, FLAT)[sign]
 
 
-def carried(claims: Claims, monotonicity: Monotonicity) -> Claims:
+def carried(flags: Flags, monotonicity: Monotonicity) -> Flags:
     """What becomes of an argument's curvature, or of its sign, inside a linear function that moves this way."""
-    kind = type(claims)
-    if claims == _BOTH:
-        return claims
+    kind = type(flags)
+    if flags == _BOTH:
+        return flags
     if monotonicity == FLAT:  # zero times anything is zero, but it does not mend what breaks the rules
-        return kind(_BOTH if claims or kind is Sign else _NONE)
+        return kind(_BOTH if flags or kind is Sign else _NONE)
     if monotonicity == INCREASING:
-        return claims
-    return kind(_OPPOSITE[claims] if monotonicity == DECREASING else _NONE)
+        return flags
+    return kind(_OPPOSITE[flags] if monotonicity == DECREASING else _NONE)
 
 
-def compose(own: Curvature, arguments: Iterable[tuple[Facts, Monotonicity]]) -> Curvature:
-    for facts, monotonicity in arguments:
-        if facts.curvature is not AFFINE:
-            own &= carried(facts.curvature, monotonicity.at(facts.sign))
+def compose(own: Curvature, arguments: Iterable[tuple[Attributes, Monotonicity]]) -> Curvature:
+    for argument, monotonicity in arguments:
+        if argument.curvature is not AFFINE:
+            own &= carried(argument.curvature, monotonicity.at(argument.sign))
     return own
 
 
@@ -93,3 +97,10 @@ def sign_of(least: float, greatest: float) -> Sign:
     if least >= 0:
         return ZERO if greatest <= 0 else NONNEGATIVE
     return NONPOSITIVE if greatest <= 0 else ANY
+
+
+def not_convex(
+    note: str, help: str = "", span: Span | None = None, others: Sequence[tuple[Span, str]] = ()
+) -> Diagnostic:
+    """A DCP error. The DCP pass rewords its message for the objective or constraint in which it finds it."""
+    return Diagnostic("the expression is not convex", span, note, others, help)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
 from cvxc.model.atom import Atom, F, register
+from cvxc.model.convexity import not_convex
 from cvxc.model.nodes.expression import Constant, Expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text
@@ -36,8 +37,8 @@ def shaped(matrix: Array | Sparse, shape: Shape) -> Constant:
 class NotConvex(Atom):
     """It may hold variables, for the sake of outputs and of the spellings that contain it."""
 
-    def objection(self) -> CvxError | None:
-        return CvxError("", note=f"`{self.called}` is neither convex nor concave; it is for data and outputs only")
+    def dcp_error(self) -> Diagnostic | None:
+        return not_convex(f"`{self.called}` is neither convex nor concave; it is for data and outputs only")
 
 
 class Pointwise(NotConvex):

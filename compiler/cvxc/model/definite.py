@@ -87,7 +87,7 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
     if isinstance(derivation, Sum | Times):
         divides = type(derivation) not in (Sum, Times) and not derivation.args[1].shape.is_scalar
         return not divides and all(
-            bool(arg.facts.sign & NONNEGATIVE) if arg.shape.is_scalar else evidently_semidefinite(arg, depth - 1)
+            bool(arg.sign & NONNEGATIVE) if arg.shape.is_scalar else evidently_semidefinite(arg, depth - 1)
             for arg in derivation.args
         )
     return False

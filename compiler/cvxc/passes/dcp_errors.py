@@ -1,78 +1,66 @@
-"""Blame, hints and warnings. Nothing here changes the model."""
+"""A DCP error blames the smallest part of an expression that breaks the rules, and gives a hint where one helps."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from dataclasses import replace
 
-from cvxc.atoms.data.numeric import Determinant, Inverse
-from cvxc.atoms.exponential import Exp, Log, Logistic
-from cvxc.atoms.linear import Total
-from cvxc.atoms.piecewise import Hinge, LoopExtreme, Maximum, Pos
+from cvxc.atoms.exponential import Exp, Log
+from cvxc.atoms.piecewise import LoopExtreme
 from cvxc.atoms.quadratic import Sqrt, Square, SumSquares
-from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
-from cvxc.base.diagnostics import CvxError, Span, diagnostic_of, listing
-from cvxc.linalg.arrays import is_sparse
+from cvxc.base.diagnostics import Diagnostic, Span
 from cvxc.model import convexity
 from cvxc.model.atom import Atom
-from cvxc.model.convexity import AFFINE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Curvature
+from cvxc.model.convexity import AFFINE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Curvature, not_convex
 from cvxc.model.model import Constraint, Objective
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Product, Quotient, Sum, Times
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
-from cvxc.model.shapes import Axis
 from cvxc.model.walk import post_order
+from cvxc.passes.attributes import DcpTable
 
-_LONGEST_QUOTE = 200  # characters of the source that a hint repeats
-_MOST_COMPARED = 4  # terms of a sum whose column names are compared in pairs
+_LONGEST_QUOTE = 200  # A hint that repeats more characters of the source than this is no longer read.
 
 
 def _opposite(curvature: Curvature) -> Curvature:
     return convexity.carried(curvature, DECREASING)
 
 
-def blame(x: Expr, needs: Curvature, place: Objective | Constraint) -> tuple[CvxError, Expr]:
+def blame(x: Expr, needs: Curvature, place: Objective | Constraint, dcp: DcpTable) -> tuple[Diagnostic, Expr]:
     """The error for an expression that lacks the curvature it needs, and the smallest part at fault."""
     root, wanted = x, needs
     span = place.span if isinstance(place, Objective) else place.statement.span
     while True:
         span = x.span or span
-        inner, needs = _argument_at_fault(x, needs)
+        inner, needs = _argument_at_fault(x, needs, dcp)
         if inner is None:
             break
         x = inner
     if x.is_linear:
-        error = _weight_fault(x)
-    elif x.facts.curvature:
-        error = _direction_fault(x, root, place, is_negated=needs != wanted)
+        error = _weight_fault(x, dcp)
+    elif dcp.curvature(x):
+        error = _direction_fault(x, root, place, needs != wanted, dcp)
     else:
-        error = x.objection() or _composition_fault(x, root, place)
+        error = x.dcp_error() or _composition_fault(x, root, place, dcp)
     subject = f"the objective is not {wanted.word}" if isinstance(place, Objective) else "the constraint is not convex"
-    return CvxError(
-        subject,
-        diagnostic_of(error).span or span,
-        note=diagnostic_of(error).note,
-        others=diagnostic_of(error).others,
-        help=diagnostic_of(error).help,
-    ), x
+    return replace(error, message=subject, span=error.span or span), x
 
 
-def _argument_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
+def _argument_at_fault(x: Expr, needs: Curvature, dcp: DcpTable) -> tuple[Expr | None, Curvature]:
     """The argument to look into next, and the curvature that it needs; None where x itself is at fault."""
     if isinstance(x, Bilinear) and not x.is_linear:  # at fault whatever its factors are
         return None, needs
-    inner = next((arg for arg in x.args if not arg.facts.curvature), None)
+    inner = next((arg for arg in x.args if not dcp.curvature(arg)), None)
     if not x.is_linear:
         return inner, needs
     if inner is None:
-        return _summand_at_fault(x, needs)
-    return inner, convexity.carried(needs, x.monotonicity[x.args.index(inner)]) or needs
+        return _summand_at_fault(x, needs, dcp)
+    return inner, convexity.carried(needs, dcp.monotonicity(x)[x.args.index(inner)]) or needs
 
 
-def _summand_at_fault(x: Expr, needs: Curvature) -> tuple[Expr | None, Curvature]:
+def _summand_at_fault(x: Expr, needs: Curvature, dcp: DcpTable) -> tuple[Expr | None, Curvature]:
     """The argument of a linear node that spoils it; None where a constant's sign does."""
-    for arg, way in zip(x.args, x.monotonicity, strict=True):
-        if convexity.carried(arg.facts.curvature, way) & needs != needs:
+    for arg, way in zip(x.args, dcp.monotonicity(x), strict=True):
+        if convexity.carried(dcp.curvature(arg), way) & needs != needs:
             has_negative_data = isinstance(x, Bilinear) and way is DECREASING and not _is_literal(x.factor)
             culprit = None if way is NEITHER or has_negative_data else arg
             return culprit, convexity.carried(needs, way) or needs
@@ -83,54 +71,52 @@ def _is_literal(x: Expr) -> bool:
     return not any(node.name for node in post_order([x], lambda node: node.printed))
 
 
-def _weight_fault(x: Expr) -> CvxError:
-    arg = next(arg for arg in x.args if arg.facts.curvature is not AFFINE)
-    word = arg.facts.curvature.word
+def _weight_fault(x: Expr, dcp: DcpTable) -> Diagnostic:
+    arg = next(arg for arg in x.args if dcp.curvature(arg) is not AFFINE)
+    word = dcp.curvature(arg).word
     if not isinstance(x, Bilinear):
-        return CvxError("", note=f"this subtracts entries of the {word} `{describe(arg)}` from each other")
+        return not_convex(f"this subtracts entries of the {word} `{describe(arg)}` from each other")
     weight = describe(x.factor)
-    if x.facts.curvature:
-        return CvxError("", note=f"`{weight}` is negative, so this {word} term becomes {x.facts.curvature.word}")
-    return CvxError(
-        "", note=f"`{weight}` has both positive and negative entries, and it multiplies a {word} expression"
-    )
+    if dcp.curvature(x):
+        return not_convex(f"`{weight}` is negative, so this {word} term becomes {dcp.curvature(x).word}")
+    return not_convex(f"`{weight}` has both positive and negative entries, and it multiplies a {word} expression")
 
 
-def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint) -> CvxError:
+def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint, dcp: DcpTable) -> Diagnostic:
     if isinstance(x, Quotient):
-        return _quotient_fault(*x.args)
+        return _quotient_fault(x.args[0], x.args[1], dcp)
     if isinstance(x, Bilinear):
         if all(arg.is_affine for arg in x.args):
-            return CvxError("", note="the products of variables here do not add up to a convex or concave quadratic")
-        return CvxError("", note="a product of two expressions with variables is not convex by any rule")
+            return not_convex("the products of variables here do not add up to a convex or concave quadratic")
+        return not_convex("a product of two expressions with variables is not convex by any rule")
     assert isinstance(x, Atom | LoopExtreme)
-    moves = [(arg, way.at(arg.facts.sign)) for arg, way in zip(x.args, x.monotonicity, strict=True)]
-    arg, way = next((arg, way) for arg, way in moves if not convexity.compose(x.curvature, [(arg.facts, way)]))
+    moves = [(arg, way.at(dcp.sign(arg))) for arg, way in zip(x.args, dcp.monotonicity(x), strict=True)]
+    arg, way = next((arg, way) for arg, way in moves if not convexity.compose(x.curvature, [(dcp[arg], way)]))
     needed = convexity.carried(x.curvature, way) or AFFINE
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
     note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
-    hint = _hint_to_unwrap(x, arg, place) if x is root and isinstance(place, Objective) else ""
+    hint = _hint_to_unwrap(x, arg, place, dcp) if x is root and isinstance(place, Objective) else ""
     name = None
-    if x.span and x.span.text.startswith(f"{x.called}("):
-        name = x.span._replace(end=x.span.start + len(x.called))
+    if x.span and x.span.text.partition("(")[0] == x.called:  # The name is there in the source, to be underlined.
+        name = Span(x.span.source, x.span.start, x.span.start + len(x.called))
         if arg.span and x.span.holds(arg.span):
-            return CvxError("", name, note=note, others=[(arg.span, arg.facts.curvature.word)], help=hint)
-    return CvxError("", name, note=f"{note}, but `{describe(arg)}` is {arg.facts.curvature.word}", help=hint)
+            return not_convex(note, span=name, others=[(arg.span, dcp.curvature(arg).word)], help=hint)
+    return not_convex(f"{note}, but `{describe(arg)}` is {dcp.curvature(arg).word}", span=name, help=hint)
 
 
-def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective) -> str:
+def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective, dcp: DcpTable) -> str:
     """An increasing function around the whole objective can be left out."""
-    keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and arg.facts.sign & NONNEGATIVE)
-    if not keeps_solution or arg.lacks(objective.needs):
+    keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and dcp.sign(arg) & NONNEGATIVE)
+    if not keeps_solution or dcp.lacks(arg, objective.needs):
         return ""
     verb = "maximize" if objective.maximize else "minimize"
     return f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
 
 
-def _quotient_fault(above: Expr, below: Expr) -> CvxError:
+def _quotient_fault(above: Expr, below: Expr, dcp: DcpTable) -> Diagnostic:
     is_square = isinstance(above, Square | SumSquares) and above.shape.is_scalar and below.shape.is_scalar
-    if below.facts.sign or not (is_square or isinstance(above, Constant)):
-        return CvxError("", note="a quotient of two expressions with variables is not convex by any rule")
+    if dcp.sign(below) or not (is_square or isinstance(above, Constant)):
+        return not_convex("a quotient of two expressions with variables is not convex by any rule")
     divisor = describe(below)
     if is_square:
         spelling = f"quad_over_lin({describe(above.args[0])}, {divisor})"
@@ -138,7 +124,7 @@ def _quotient_fault(above: Expr, below: Expr) -> CvxError:
         times = "*" if above.shape.is_scalar else ".*"
         spelling = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
     hint = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
-    return CvxError("", note=f"the sign of `{divisor}` is not known", help=hint)
+    return not_convex(f"the sign of `{divisor}` is not known", help=hint)
 
 
 def _text(x: Expr) -> str:
@@ -147,93 +133,25 @@ def _text(x: Expr) -> str:
     return x.span.text if x.span and len(x.span.text) < _LONGEST_QUOTE else describe(x)
 
 
-def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_negated: bool) -> CvxError:
-    word = x.facts.curvature.word
+def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_negated: bool, dcp: DcpTable) -> Diagnostic:
+    word = dcp.curvature(x).word
     if is_negated:
-        word += f", so with its minus sign it is {_opposite(x.facts.curvature).word}"
+        word += f", so with its minus sign it is {_opposite(dcp.curvature(x)).word}"
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        hint = "" if root.lacks(_opposite(place.needs)) else f"did you mean `{other}`?"
-        return CvxError("", note=f"this is {word}, but only what is {place.needs.word} can be {verb}", help=hint)
+        hint = "" if dcp.lacks(root, _opposite(place.needs)) else f"did you mean `{other}`?"
+        return not_convex(f"this is {word}, but only what is {place.needs.word} can be {verb}", help=hint)
     if place.relation in ("<=", ">="):
-        return CvxError("", note=f"this is {word}, but the smaller side must be convex and the larger side concave")
+        return not_convex(f"this is {word}, but the smaller side must be convex and the larger side concave")
     kinds = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}
     kind = kinds.get(place.relation, "the members of a cone")
-    return CvxError("", note=f"this is {word}, but {kind} must be affine", help=_hint_to_relax(root, place))
+    return not_convex(f"this is {word}, but {kind} must be affine", help=_hint_to_relax(root, place, dcp))
 
 
-def _hint_to_relax(side: Expr, constraint: Constraint) -> str:
+def _hint_to_relax(side: Expr, constraint: Constraint, dcp: DcpTable) -> str:
     others_are_affine = all(one is side or one.is_affine for one in constraint.members)
-    if constraint.relation != "==" or not side.facts.curvature or not others_are_affine:
+    if constraint.relation != "==" or not dcp.curvature(side) or not others_are_affine:
         return ""
-    is_left, is_convex = side is constraint.members[0], side.facts.curvature is CONVEX
+    is_left, is_convex = side is constraint.members[0], dcp.curvature(side) is CONVEX
     relaxed = "<=" if is_left == is_convex else ">="
     return f"with `{relaxed}` it is convex, and has the same solution if the objective presses against the bound"
-
-
-def warnings(model: Sequence[Expr], outputs: Sequence[Expr]) -> Iterator[tuple[str, Span | None]]:
-    """For the expressions as they were written."""
-    in_model = set()
-    for node in post_order(model, _parts):
-        in_model.add(node)
-        yield from ((text, node.span) for text in (*_in_model(node), *_anywhere(node)))
-    for node in post_order(outputs, _parts, in_model):
-        yield from ((text, node.span) for text in _anywhere(node))
-        if isinstance(node, Logistic) and node.span and node.span.text.lstrip("(").startswith("logistic"):
-            yield (
-                "`logistic` is log(1 + exp(x)); for a probability write `sigmoid`, or `softplus` to keep this",
-                node.span,
-            )
-
-
-def _parts(node: Expr) -> Sequence[Expr]:
-    return node.printed if isinstance(node, Constant) else node.args
-
-
-def _in_model(node: Expr) -> Iterator[str]:
-    if isinstance(node, Total) and isinstance(inner := node.args[0], Sum) and inner.shape.size > 1:
-        for term in inner.args:
-            if term.shape.is_scalar and not term.is_affine:
-                count = inner.shape.size
-                yield f"`{describe(term)}` is inside the `{node.called}`, so it is added to each of {count} entries"
-    if isinstance(node, LogDeterminant | TraceOfInverse | Determinant | Inverse):
-        matrix = node.args[0]
-        if matrix.shape.is_scalar and not isinstance(matrix, Constant):
-            yield f"the argument of `{node.called}` is 1×1; was an outer product such as `x*x'` meant?"
-    if isinstance(node, Hinge | Logistic | Pos | Maximum | Exp):
-        for part in post_order(node.args, lambda part: part.args if isinstance(part, Sum) else ()):
-            if type(part) is Times and part.is_affine and _is_zero_or_one(part.factor):
-                name = describe(part.factor, Level.PRODUCT).removeprefix("-")
-                yield f"the labels `{name}` are only 0 and 1, but a margin needs -1 and 1; write `2*{name} - 1`"
-
-
-def _is_zero_or_one(labels: Constant) -> bool:
-    """Or the negative of that."""
-    return not is_sparse(labels.data) and labels.extremes in ((0, 1), (-1, 0)) and not (labels.data % 1).any()
-
-
-def _anywhere(node: Expr) -> Iterator[str]:
-    if isinstance(node, Product):
-        yield from _partly_shared(node.args[0].shape.cols, node.args[1].shape.rows)
-    if isinstance(node, Sum | Times) and not node.shape.is_vector:
-        for first, second in combinations(node.args[:_MOST_COMPARED], 2):
-            yield from _partly_shared(first.shape.cols, second.shape.cols)
-        for arg in node.args:
-            if (
-                isinstance(arg, Constant)
-                and arg.provenance.may_be_row
-                and node.dims[1] == node.dims[2] == arg.shape.size
-            ):
-                yield (
-                    f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; "
-                    f"write `{arg.name}'` for columns, or declare it"
-                )
-
-
-def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:
-    if first.names is None or second.names is None or first.size != second.size:
-        return
-    ours, theirs = set(first.names) - {""}, set(second.names) - {""}
-    both_named = (first.names != "") & (second.names != "")
-    if ours & theirs and (both_named & (first.names != second.names)).any():
-        yield f"columns are matched by position, but their names differ in part: {listing(sorted(ours ^ theirs))}"

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from cvxc.atoms import BUILTINS, SECTIONS
 from cvxc.base.diagnostics import Source
 from cvxc.model.atom import Builtin
+from cvxc.model.nodes.expression import Expr
+from cvxc.pipeline.check import dcp_attributes
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.evaluate import evaluate_constant
 from cvxc.pipeline.inputs import Inputs
@@ -18,8 +20,8 @@ from cvxc.syntax.parse import parse_expression
 
 
 def _sections() -> Iterator[tuple[str, list[Builtin]]]:
-    for module in SECTIONS:
-        yield module.__doc__ or "", [one for one in BUILTINS.values() if one.source.__module__ == module.__name__]
+    for module, title in SECTIONS.items():
+        yield title, [one for one in BUILTINS.values() if one.source.__module__ == module.__name__]
 
 
 def _meaning(function: Builtin) -> str:
@@ -28,7 +30,7 @@ def _meaning(function: Builtin) -> str:
 
 def _example(function: Builtin, sample: str) -> Compiled | None:
     """Compile the sample with a variable for its first argument, bounded from the side that is convex."""
-    if function.source.__module__ in (module.__name__ for module in SECTIONS[-2:]) or function.selects:
+    if function.source.__module__ in (module.__name__ for module in list(SECTIONS)[-2:]) or function.selects:
         return None
     call = parse_expression(Source(sample))
     assert isinstance(call, tree.Call)
@@ -43,8 +45,10 @@ def _example(function: Builtin, sample: str) -> Compiled | None:
     )
     attribute = " symmetric" if function.operands[0].name == "matrix" and shape.rows.size == shape.cols.size > 1 else ""
     use = f"variable x{sizes}{attribute}\nf = {sample[: first.start]}x{sample[first.end :]}"
-    value = Compiled(Inputs(Source(use), {})).checked.symbols["f"].value
-    curvature = value.facts.curvature  # type: ignore[union-attr]
+    checked = Compiled(Inputs(Source(use), {})).checked
+    value = checked.symbols["f"].value
+    assert isinstance(value, Expr)
+    curvature = dcp_attributes(checked, value).curvature
     written = use.replace("f = ", "") + (" == 1", " <= 1", " >= 1")[curvature % 3]
     return Compiled(Inputs(Source(written), {}, plain=True))
 
@@ -53,7 +57,9 @@ def _facts(function: Builtin) -> tuple[str, str]:
     """Find its curvature and its own rule, over all its samples."""
     examples = [example for sample in function.samples if (example := _example(function, sample))]
     members = [next(example.checked.model.constraints()).members[0] for example in examples]
-    curvatures = dict.fromkeys(member.facts.curvature.word for member in members)
+    curvatures = dict.fromkeys(
+        dcp_attributes(one.checked, x).curvature.word for one, x in zip(examples, members, strict=True)
+    )
     rules = dict.fromkeys(
         " ".join((rule.__doc__ or "").split())
         for member in members

@@ -10,11 +10,11 @@ import numpy as np
 
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, Span, counted, did_you_mean, locate
-from cvxc.model.atom import REQUIRED, Builtin
+from cvxc.model.atom import REQUIRED, Atom, Builtin
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
-from cvxc.semantics.values import Varies, same_at_each_iteration, setting_value
+from cvxc.semantics.settings import Varies, same_at_each_iteration, setting_value
 
 # What other tools call things that this language spells differently.
 _ELSEWHERE = {
@@ -26,6 +26,9 @@ _ELSEWHERE = {
     "norms": "norm2(A, dim=1)", "pnorm": "norm(x, p)", "normNuc": "norm_nuc(A)", "trace_inv": "tr_inv(M)",
     "ln": "log(x)", "log2": "log(x)/log(2)", "log10": "log(x)/log(10)",
 }  # fmt: skip
+
+
+ValueOf = Callable[[Expr, str], Constant]  # See `Context.value_of`.
 
 
 class Argument(NamedTuple):
@@ -43,20 +46,21 @@ def unknown_function(name: str, users: Sequence[str], is_value: bool) -> CvxErro
     return CvxError(f"there is no function `{name}`", help=hint or "`cvxc functions` lists the built-in ones")
 
 
-def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr, str], Constant]) -> Expr:
-    """`known` gives an expression's value, or raises NeedsPoint with the reason that it is handed."""
+def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) -> Expr:
     operands, by_name, given = _bind(function, arguments)
-    settings = _settings(function, given, known)
-    values = [_prepared(function, argument) for argument in (*operands, *by_name)]
+    settings = _settings(function, given, value_of)
+    values = [_prepare(function, argument) for argument in (*operands, *by_name)]
     if not function.on_data:
         for at in getattr(function.make, "fixed", ()):
             values[at] = same_at_each_iteration(
-                known(values[at], f"argument {at + 1} of `{function.name}` must be a constant")
+                value_of(values[at], f"argument {at + 1} of `{function.name}` must be a constant")
             )
         result: Expr = function.make(*values, **settings)
+        if isinstance(result, Atom) and not result.span:
+            result.typed_as = function.name
         return result
     reason = f"`{function.name}` is neither convex nor concave; it is for data and outputs only"
-    constants = [known(value, reason) for value in values]
+    constants = [value_of(value, reason) for value in values]
 
     def once(parts: Sequence[Constant]) -> Constant:
         named = {argument.keyword or "": part for argument, part in zip(by_name, parts[len(operands) :], strict=True)}
@@ -74,25 +78,23 @@ def call(function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr
     return result
 
 
-def settings_of(
-    function: Builtin, arguments: Sequence[Argument], known: Callable[[Expr, str], Constant]
-) -> dict[str, Any]:
-    return _settings(function, _bind(function, arguments)[2], known)
+def settings_of(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) -> dict[str, Any]:
+    return _settings(function, _bind(function, arguments)[2], value_of)
 
 
-def _settings(function: Builtin, given: dict[str, Argument], known: Callable[[Expr, str], Constant]) -> dict[str, Any]:
+def _settings(function: Builtin, given: dict[str, Argument], value_of: ValueOf) -> dict[str, Any]:
     settings = {name: rule.default for name, rule in function.settings.items()}
     for name, argument in given.items():
         what = f"`{name}` of `{function.name}`"
         try:
-            value = known(argument.value, f"{what} must be a constant")
+            value = value_of(argument.value, f"{what} must be a constant")
             settings[name] = setting_value(value, function.settings[name], what)
         except CvxError as error:
             raise locate(error, argument.span) from None
     return settings
 
 
-def _prepared(function: Builtin, argument: Argument) -> Expr:
+def _prepare(function: Builtin, argument: Argument) -> Expr:
     try:
         if function.selects:
             return as_matrix(argument.value) if function.name in ("rows", "cols", "length") else argument.value

@@ -1,4 +1,4 @@
-"""Constraints: comparisons, two-sided bounds and cones. One without variables checks the data."""
+"""Objectives and constraints are lowered here. A constraint without variables is an assertion about the data."""
 
 from __future__ import annotations
 
@@ -10,112 +10,123 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, locate
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
-from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
-from cvxc.model.model import CONES, Constraint, Statement, constraint
+from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
+from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
 from cvxc.model.nodes.expression import Constant, Expr, stacked
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
-from cvxc.semantics.expressions import Scope
+from cvxc.semantics.context import Context, Scope
 from cvxc.semantics.lints import as_written, refuse_broadcast
-from cvxc.semantics.loops import Loops
-from cvxc.semantics.values import Unsized, setting_value
+from cvxc.semantics.loops import run_loop
+from cvxc.semantics.settings import setting_value
+from cvxc.semantics.unavailable import Blocked, Reason, failure
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
-_ROUNDING = 1e-9
-_INPUT_SHARE = 1e-4  # of the size of its inputs, that counts towards the size of a side
-_WEIGHTS_OFF = 1e-5  # how far the weights of a power cone may sum from 1
+_ROUNDING = 1e-9  # Data may break a constraint by this share of its size, which covers the rounding of long sums.
+_INPUT_SHARE = 1e-4  # A side such as mean(x) is near zero but rounds like x, so 1e-13 of its inputs is forgiven too.
+_WEIGHTS_OFF = 1e-5  # The weights of a power cone may be typed to six digits, as in 0.333333.
 _ENTRYWISE = ("<=", ">=", "==")
 
 
-class Constraints(Loops):
-    def constraints(self, statement: tree.Constraint, scope: Scope) -> list[Constraint]:
-        body = statement.children[0]
-        relation = body.children[0] if isinstance(body, tree.Loop) and body.is_bare else body
+def lower_objective(context: Context, statement: tree.Objective, scope: Scope) -> Objective:
+    written = statement.children[0]
+    x = numeric(context.expression(written, scope))
+    if not x.shape.is_scalar:
+        hint = f"add up its entries: `sum({written.span.brief})`"
+        raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=hint)
+    return Objective(x, statement.maximize, statement.span)
 
-        def once(inner: Scope) -> list[Constraint]:
-            source = Statement(statement.span, statement.label, inner.indices)
-            try:
-                if isinstance(relation, tree.Membership):
-                    return [self._membership(relation, inner, source)]
-                return self._comparisons(relation, inner, source)
-            except CvxError as error:
-                raise locate(error, relation.span) from None
 
-        if isinstance(body, tree.Loop) and body.is_bare:
-            made = [one for _, each in self.iterations(body, scope, once) for one in each]
-        else:
-            made = once(scope)
-        for one in made:
-            if _is_on_data(one):
-                _check_data(one)
-            elif one.relation in _ENTRYWISE and not one.statement.indices:
-                _note_sign(one, in_function=bool(scope.local))
-        return [one for one in made if one.shape.size and not _is_on_data(one)]
+def lower_constraint(context: Context, statement: tree.Constraint, scope: Scope) -> list[Constraint]:
+    body = statement.children[0]
+    relation = body.children[0] if isinstance(body, tree.Loop) and body.is_bare else body
 
-    def _members(self, nodes: Sequence[Node], scope: Scope, infinite: bool) -> list[Expr]:
-        members, unsized = [], None
-        for node in nodes:
-            if isinstance(node, tree.Comparison) or tree.is_operation(node, "and", "or", "not"):
-                raise CvxError("the sides of a constraint are arithmetic, not comparisons", node.span)
-            try:
-                members.append(numeric(self.expression(node, scope), infinite=infinite))
-            except Unsized as error:  # a later side may still size it
-                unsized = error
-            except CvxError as error:
+    def once(inner: Scope) -> list[Constraint]:
+        source = Statement(statement.span, statement.label, inner.indices)
+        try:
+            if isinstance(relation, tree.Membership):
+                return [_membership(context, relation, inner, source)]
+            return _comparisons(context, relation, inner, source)
+        except CvxError as error:
+            raise locate(error, relation.span) from None
+
+    if isinstance(body, tree.Loop) and body.is_bare:
+        made = [one for _, each in run_loop(context, body, scope, once) for one in each]
+    else:
+        made = once(scope)
+    for one in made:
+        if _is_on_data(one):
+            _check_data(one)
+        elif one.relation in _ENTRYWISE and not one.statement.indices:
+            _note_sign(context.bounded_signs, one, in_function=bool(scope.local))
+    return [one for one in made if one.shape.size and not _is_on_data(one)]
+
+
+def _members(context: Context, nodes: Sequence[Node], scope: Scope, infinite: bool) -> list[Expr]:
+    members, unsized = [], None
+    for node in nodes:
+        if isinstance(node, tree.Comparison) or tree.is_operation(node, "and", "or", "not"):
+            raise CvxError("the sides of a constraint are arithmetic, not comparisons", node.span)
+        try:
+            members.append(numeric(context.expression(node, scope), infinite=infinite))
+        except CvxError as error:
+            if (cause := failure(error)).reason is not Reason.UNSIZED:
                 raise locate(error, node.span) from None
-        if unsized:
-            raise unsized
-        return members
+            unsized = cause  # A later side may still give the inferred variable its size.
+    if unsized:
+        raise Blocked(unsized.reason, unsized.diagnostic)
+    return members
 
-    def _comparisons(self, node: Node, scope: Scope, source: Statement) -> list[Constraint]:
-        if not isinstance(node, tree.Comparison):
-            raise _no_constraint(node)
-        symbols = node.operators
-        for symbol, left, right in zip(symbols, node.children, node.children[1:], strict=False):
-            if symbol in ("<", ">", "!="):
-                raise _strict(symbol, left, right)
-        is_two_sided = len(symbols) == 2 and symbols[0] == symbols[1] and "==" not in symbols
-        if len(symbols) > 1 and not is_two_sided:
-            raise CvxError(
-                "a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one"
-            )
-        sides = self._members(node.children, scope, infinite=symbols[0] in ("<=", ">="))
-        made = []
-        for at, symbol in enumerate(symbols):
-            pair = sides[at], sides[at + 1]
-            made.append(constraint(symbol, pair, source, scope.loop))
-            refuse_broadcast(pair, self.inferred, is_sum=True)
-            _refuse_impossible_bound(symbol, pair)
-        if is_two_sided:
-            lower = 0 if symbols[0] in ("<=", "<<") else 1
-            made[lower] = replace(made[lower], dual_sign=-1)
-        return made
 
-    def _membership(self, node: tree.Membership, scope: Scope, source: Statement) -> Constraint:
-        *written, cone = node.children
-        assert isinstance(cone, tree.Name | tree.Call)
-        if cone.name not in CONES:
-            hint = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
-            raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=hint)
-        if len(written) not in CONES[cone.name]:
-            raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
-        is_power = cone.name == "power_cone"
-        if len(cone.children) != (1 if is_power else 0):
-            takes = "one argument: an exponent, or a vector of weights" if is_power else "no argument"
-            raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
-        exponents = self._exponents(cone, len(written), scope) if is_power else ()
-        return constraint(cone.name, self._members(written, scope, infinite=False), source, scope.loop, exponents)
+def _comparisons(context: Context, node: Node, scope: Scope, source: Statement) -> list[Constraint]:
+    if not isinstance(node, tree.Comparison):
+        raise _no_constraint(node)
+    symbols = node.operators
+    for symbol, left, right in zip(symbols, node.children, node.children[1:], strict=False):
+        if symbol in ("<", ">", "!="):
+            raise _strict(symbol, left, right)
+    is_two_sided = len(symbols) == 2 and symbols[0] == symbols[1] and "==" not in symbols
+    if len(symbols) > 1 and not is_two_sided:
+        raise CvxError("a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one")
+    sides = _members(context, node.children, scope, infinite=symbols[0] in ("<=", ">="))
+    made = []
+    for at, symbol in enumerate(symbols):
+        pair = sides[at], sides[at + 1]
+        made.append(constraint(symbol, pair, source, scope.loop))
+        refuse_broadcast(pair, context.inferred, is_sum=True)
+        _refuse_impossible_bound(symbol, pair)
+    if is_two_sided:
+        lower = 0 if symbols[0] in ("<=", "<<") else 1
+        made[lower] = replace(made[lower], dual_sign=-1)
+    return made
 
-    def _exponents(self, cone: Node, members: int, scope: Scope) -> Sequence[float]:
-        given = self.constant(cone.children[0], scope, "the argument of `power_cone`")
-        if members == 3:
-            share = setting_value(given, Setting(above=0, below=1), "the exponent of `power_cone`")
-            return share, 1 - share
-        weights = setting_value(given, Setting(kind="vector", above=0), "the weights of `power_cone`")
-        if abs(weights.sum() - 1) > _WEIGHTS_OFF:
-            raise CvxError(f"the weights of `power_cone` sum to {weights.sum():g}, not to 1", cone.span)
-        return [float(weight) for weight in weights / weights.sum()]
+
+def _membership(context: Context, node: tree.Membership, scope: Scope, source: Statement) -> Constraint:
+    *written, cone = node.children
+    assert isinstance(cone, tree.Name | tree.Call)
+    if cone.name not in CONES:
+        hint = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
+        raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=hint)
+    if len(written) not in CONES[cone.name]:
+        raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
+    is_power = cone.name == "power_cone"
+    if len(cone.children) != (1 if is_power else 0):
+        takes = "one argument: an exponent, or a vector of weights" if is_power else "no argument"
+        raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
+    exponents = _exponents(context, cone, len(written), scope) if is_power else ()
+    return constraint(cone.name, _members(context, written, scope, infinite=False), source, scope.loop, exponents)
+
+
+def _exponents(context: Context, cone: Node, members: int, scope: Scope) -> Sequence[float]:
+    given = context.constant(cone.children[0], scope, "the argument of `power_cone`")
+    if members == 3:
+        share = setting_value(given, Setting(above=0, below=1), "the exponent of `power_cone`")
+        return share, 1 - share
+    weights = setting_value(given, Setting(kind="vector", above=0), "the weights of `power_cone`")
+    if abs(weights.sum() - 1) > _WEIGHTS_OFF:
+        raise CvxError(f"the weights of `power_cone` sum to {weights.sum():g}, not to 1", cone.span)
+    return [float(weight) for weight in weights / weights.sum()]
 
 
 def _is_on_data(one: Constraint) -> bool:
@@ -149,7 +160,7 @@ def _strict(symbol: str, left: Node, right: Node) -> CvxError:
     return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=hint)
 
 
-def _note_sign(one: Constraint, in_function: bool) -> None:
+def _note_sign(signs: dict[Variable, Sign], one: Constraint, in_function: bool) -> None:
     """A constant bound on a whole variable tells its sign. A function speaks only for its own: it may go unused."""
     for at, member in enumerate(one.members):
         bound = one.members[1 - at]
@@ -157,18 +168,17 @@ def _note_sign(one: Constraint, in_function: bool) -> None:
             continue
         if member.is_local != in_function or one.loop is not member.loop:
             continue
-        if one.relation == "==":
-            member.bounded |= bound.sign
-        else:
+        sign = bound.sign
+        if one.relation != "==":
             is_floor = one.relation == (">=" if at == 0 else "<=")
-            member.bounded |= bound.sign & (NONNEGATIVE if is_floor else NONPOSITIVE)
+            sign &= NONNEGATIVE if is_floor else NONPOSITIVE
+        signs[member] = signs.get(member, ANY) | sign
 
 
 def _check_data(one: Constraint) -> None:
     members = [member for member in one.members if isinstance(member, Constant)]
     values = [stacked(member.data) for member in members]
     cone, (_, rows) = rows_of(one, constants(values))
-    # A side such as mean(x) rounds in the size of x.
     inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
     noise = _INPUT_SHARE * max(
         (max(map(abs, arg.extremes)) for arg in inputs if arg.data.dtype == float and arg.is_finite), default=0

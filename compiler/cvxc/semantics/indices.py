@@ -16,7 +16,7 @@ from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import Axis, Shape
-from cvxc.semantics.values import Varies
+from cvxc.semantics.settings import Varies
 
 Key = Constant | None  # None is `:`
 

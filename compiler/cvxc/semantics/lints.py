@@ -1,21 +1,33 @@
-"""Legal arithmetic that is almost surely a slip, and would give a wrong answer without complaint."""
+"""Lints find legal arithmetic that is probably a mistake, and would give a wrong answer without an error.
+
+Where the mistake is almost sure, a lint refuses the expression as it is built. The others are warnings.
+"""
 
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
+from cvxc.atoms.data.numeric import Determinant, Inverse
+from cvxc.atoms.exponential import Exp, Logistic
 from cvxc.atoms.linear import Mean, Total
-from cvxc.atoms.piecewise import Norm1
+from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
-from cvxc.base.diagnostics import CvxError
+from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
+from cvxc.base.diagnostics import CvxError, Diagnostic, listing, warning
+from cvxc.linalg.arrays import is_sparse
 from cvxc.model.atom import Aggregate
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Index
-from cvxc.model.nodes.text import Text
+from cvxc.model.nodes.text import Level, Text
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.describe import describe
+from cvxc.model.shapes import Axis
+from cvxc.model.walk import post_order
 
-_MOST_SEARCHED = 4  # arguments of each node
+# Lints run for every sum and product, and a sum may have thousands of terms, so only its first few are looked at.
+_MOST_TERMS = 4
 
 
 def as_written(x: Expr) -> Expr:
@@ -23,7 +35,7 @@ def as_written(x: Expr) -> Expr:
     return x.derivation if isinstance(x, Constant) and x.derivation is not None else x
 
 
-def refuse_slips(node: Expr, inferred: Variable | None) -> None:
+def refuse_mistakes(node: Expr, inferred: Variable | None) -> None:
     if isinstance(node, Sum | Times) and not node.shape.is_scalar:
         refuse_broadcast(node.args, inferred, is_sum=isinstance(node, Sum))
     elif isinstance(node, Total) and (inner := _over_whole_matrix(node.args[0])):
@@ -44,7 +56,7 @@ def refuse_broadcast(sides: tuple[Expr, ...], inferred: Variable | None, is_sum:
             continue
         if inferred:
             _refuse_inferred_vector(inferred, side, matrices[0])
-        # A variable by itself is no sign of a slip: it bounds each row, as in the reduction of max(t*A, dim=2).
+        # A variable by itself is no sign of a mistake: it bounds each row, as in the reduction of max(t*A, dim=2).
         is_bound = isinstance(side.args[0] if isinstance(side, Index) else side, Variable)
         if is_sum and not side.shape.is_row and not is_bound:
             for product in (one for matrix in matrices for one in (matrix, *matrix.args)):
@@ -83,7 +95,7 @@ def _mentions(x: Expr, matrix: Expr, depth: int = 3) -> bool:
     """A short search, since it runs for every sum and product."""
     if x is matrix:
         return True
-    return depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:_MOST_SEARCHED])
+    return depth > 0 and any(_mentions(arg, matrix, depth - 1) for arg in as_written(x).args[:_MOST_TERMS])
 
 
 def _forgotten_dim(node: Aggregate) -> CvxError:
@@ -99,3 +111,68 @@ def _forgotten_dim(node: Aggregate) -> CvxError:
         help=f"write `{call(x, 1)}` for each column, `{call(x, 2)}` for each row, "
         f"or `{call(f'vec({x})')}` for all entries",
     )
+
+
+def warnings(model: Sequence[Expr], outputs: Sequence[Expr]) -> Iterator[Diagnostic]:
+    in_model = set()
+    for node in post_order(model, _parts):
+        in_model.add(node)
+        yield from (warning(text, node.span) for text in (*_in_model(node), *_anywhere(node)))
+    for node in post_order(outputs, _parts, in_model):
+        yield from (warning(text, node.span) for text in _anywhere(node))
+        if isinstance(node, Logistic) and node.typed_as == "logistic":
+            text = "`logistic` is log(1 + exp(x)); for a probability write `sigmoid`, or `softplus` to keep this"
+            yield warning(text, node.span)
+
+
+def _parts(node: Expr) -> Sequence[Expr]:
+    return node.printed if isinstance(node, Constant) else node.args
+
+
+def _in_model(node: Expr) -> Iterator[str]:
+    if isinstance(node, Total) and isinstance(inner := node.args[0], Sum) and inner.shape.size > 1:
+        for term in inner.args:
+            if term.shape.is_scalar and not term.is_affine:
+                count = inner.shape.size
+                yield f"`{describe(term)}` is inside the `{node.called}`, so it is added to each of {count} entries"
+    if isinstance(node, LogDeterminant | TraceOfInverse | Determinant | Inverse):
+        matrix = node.args[0]
+        if matrix.shape.is_scalar and not isinstance(matrix, Constant):
+            yield f"the argument of `{node.called}` is 1×1; was an outer product such as `x*x'` meant?"
+    if isinstance(node, Hinge | Logistic | Pos | Maximum | Exp):
+        for part in post_order(node.args, lambda part: part.args if isinstance(part, Sum) else ()):
+            if type(part) is Times and part.is_affine and _is_zero_or_one(part.factor):
+                name = describe(part.factor, Level.PRODUCT).removeprefix("-")
+                yield f"the labels `{name}` are only 0 and 1, but a margin needs -1 and 1; write `2*{name} - 1`"
+
+
+def _is_zero_or_one(labels: Constant) -> bool:
+    """Or the negative of that."""
+    return not is_sparse(labels.data) and labels.extremes in ((0, 1), (-1, 0)) and not (labels.data % 1).any()
+
+
+def _anywhere(node: Expr) -> Iterator[str]:
+    if isinstance(node, Product):
+        yield from _partly_shared(node.args[0].shape.cols, node.args[1].shape.rows)
+    if isinstance(node, Sum | Times) and not node.shape.is_vector:
+        for first, second in combinations(node.args[:_MOST_TERMS], 2):
+            yield from _partly_shared(first.shape.cols, second.shape.cols)
+        for arg in node.args:
+            if (
+                isinstance(arg, Constant)
+                and arg.provenance.may_be_row
+                and node.dims[1] == node.dims[2] == arg.shape.size
+            ):
+                yield (
+                    f"`{arg.name}` is a column here, so its entry i meets row i of a square matrix; "
+                    f"write `{arg.name}'` for columns, or declare it"
+                )
+
+
+def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:
+    if first.names is None or second.names is None or first.size != second.size:
+        return
+    ours, theirs = set(first.names) - {""}, set(second.names) - {""}
+    both_named = (first.names != "") & (second.names != "")
+    if ours & theirs and (both_named & (first.names != second.names)).any():
+        yield f"columns are matched by position, but their names differ in part: {listing(sorted(ours ^ theirs))}"

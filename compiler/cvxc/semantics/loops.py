@@ -1,4 +1,4 @@
-"""Loops. A body is compiled once, for all iterations together; only one that cannot be is unrolled."""
+"""A loop is vectorised: its body is lowered once, along a batch axis, and unrolled only where that cannot be done."""
 
 from __future__ import annotations
 
@@ -18,138 +18,132 @@ from cvxc.model.nodes.gather import blocks, filled
 from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
-from cvxc.semantics.expressions import Expressions, Scope
+from cvxc.semantics.context import Context, Scope
 from cvxc.semantics.indices import range_parts
 from cvxc.semantics.names import free_names
-from cvxc.semantics.values import Varies, same_at_each_iteration
+from cvxc.semantics.settings import Varies, same_at_each_iteration
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 R = TypeVar("R")
 
 
-class Loops(Expressions):
-    def __init__(self, unrolled: set[Node]) -> None:
-        super().__init__()
-        self.unrolled = unrolled  # the loops whose convexity shows only one iteration at a time
-        self.written_as: dict[Loop, Node] = {}
-        self.counters: set[str] = set()  # the indices as they are printed
+def run_loop(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
+    """The body's result for all iterations at once, or else for each by itcontext."""
+    own: list[Loop] = []
+    if node not in context.unrolled:
+        try:
+            inner = scope
+            for clause in _steps(node):
+                inner = _enter(context, clause, inner)
+                assert inner.loop
+                own.append(inner.loop)
+                context.loops[inner.loop] = node
+                if not inner.loop.count:
+                    return []
+            return [(inner, body(inner))]
+        except Varies as varies:
+            if varies.loop not in own:
+                raise
+    scopes = [scope]
+    for clause in _steps(node):
+        scopes = list(_unroll(context, clause, scopes))
+    return [(inner, body(inner)) for inner in scopes]
 
-    def is_value(self, name: str) -> bool:
-        raise NotImplementedError
 
-    def iterations(self, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
-        """The body's result for all iterations at once, or else for each by itself."""
-        own: list[Loop] = []
-        if node not in self.unrolled:
-            try:
-                inner = scope
-                for clause in _steps(node):
-                    inner = self._enter(clause, inner)
-                    assert inner.loop
-                    own.append(inner.loop)
-                    self.written_as[inner.loop] = node
-                    if not inner.loop.count:
-                        return []
-                return [(inner, body(inner))]
-            except Varies as varies:
-                if varies.loop not in own:
-                    raise
-        scopes = [scope]
-        for clause in _steps(node):
-            scopes = list(self._unroll(clause, scopes))
-        return [(inner, body(inner)) for inner in scopes]
+def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
+    parents, written = scope.loop.count if scope.loop else 1, clause.children[0]
+    if clause.index is None:
+        condition = _condition(context, written, scope)
+        kept = np.flatnonzero(np.broadcast_to(condition.data.ravel(), parents))
+        return replace(scope, loop=Loop(scope.loop, kept, condition))
+    counter, vector = _unused(context, clause.index, scope), None
+    if isinstance(written, tree.Range):
+        first, step, counts, header = range_parts([context.constant(end, scope, "a range") for end in written.children])
+    else:
+        vector = _vector(context, written, scope)
+        first, step, counts = np.ones(1), np.ones(1), np.array([vector.shape.size])
+        counter, header = (
+            _unused(context, f"{clause.index}_at", scope),
+            PrintedOnly(f"1:{counts[0]}", level=Level.RANGE),
+        )
+    first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
+    limits.ITERATIONS.check(counts.sum(), clause.span, "this loop")
+    iterations = np.repeat(np.arange(parents), counts.astype(np.intp))
+    offsets = np.arange(len(iterations)) - (np.cumsum(counts) - counts).astype(np.intp)[iterations]
+    values = counted = first[iterations] + step[iterations] * offsets
+    derivation = PrintedOnly(counter)
+    if vector is not None:
+        by_iteration = vector.data.reshape(len(vector.data), vector.shape.size)
+        values = by_iteration[iterations if vector.loop else 0, offsets]
+        derivation = PrintedOnly(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
+    loop = Loop(scope.loop, iterations, header, (clause.index, values), (counter, counted))
+    index = Constant(values[:, None, None], loop=loop, derivation=derivation)
+    return replace(scope.bind(clause.index, index), loop=loop)
 
-    def _enter(self, clause: tree.Clause, scope: Scope) -> Scope:
-        parents, written = scope.loop.count if scope.loop else 1, clause.children[0]
+
+def _unused(context: Context, name: str, scope: Scope) -> str:
+    around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
+    while name in around or context.is_value(name):
+        name += "_"
+    context.counters.add(name)
+    return name
+
+
+def _condition(context: Context, node: Node, scope: Scope) -> Constant:
+    condition = context.constant(node, scope, "the condition of a loop")
+    if condition.data.dtype != bool or not condition.shape.is_scalar:
+        raise CvxError("`if` needs one true or false, as a comparison of scalars gives", node.span)
+    return condition
+
+
+def _vector(context: Context, node: Node, scope: Scope) -> Constant:
+    vector = context.constant(node, scope, "what an index runs over")
+    if not vector.shape.is_vector:
+        raise CvxError(f"an index runs over a range or a vector, not over {vector.shape}", node.span)
+    require_present(vector)
+    return vector
+
+
+def _unroll(context: Context, clause: tree.Clause, scopes: Sequence[Scope]) -> Iterator[Scope]:
+    total = 0
+    for scope in scopes:
         if clause.index is None:
-            condition = self._condition(written, scope)
-            kept = np.flatnonzero(np.broadcast_to(condition.data.ravel(), parents))
-            return replace(scope, loop=Loop(scope.loop, kept, condition))
-        counter, vector = self._unused(clause.index, scope), None
-        if isinstance(written, tree.Range):
-            first, step, counts, header = range_parts(
-                [self.constant(end, scope, "a range") for end in written.children]
-            )
-        else:
-            vector = self._vector(written, scope)
-            first, step, counts = np.ones(1), np.ones(1), np.array([vector.shape.size])
-            counter, header = (
-                self._unused(f"{clause.index}_at", scope),
-                PrintedOnly(f"1:{counts[0]}", level=Level.RANGE),
-            )
-        first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
-        limits.ITERATIONS.check(counts.sum(), clause.span, "this loop")
-        iterations = np.repeat(np.arange(parents), counts.astype(np.intp))
-        offsets = np.arange(len(iterations)) - (np.cumsum(counts) - counts).astype(np.intp)[iterations]
-        values = counted = first[iterations] + step[iterations] * offsets
-        derivation = PrintedOnly(counter)
-        if vector is not None:
-            by_iteration = vector.data.reshape(len(vector.data), vector.shape.size)
-            values = by_iteration[iterations if vector.loop else 0, offsets]
-            derivation = PrintedOnly(f"{{0}}[{counter}]", [vector], inner=Level.ATOMIC)
-        loop = Loop(scope.loop, iterations, header, (clause.index, values), (counter, counted))
-        index = Constant(values[:, None, None], loop=loop, derivation=derivation)
-        return replace(scope.binding(clause.index, index), loop=loop)
+            if same_at_each_iteration(_condition(context, clause.children[0], scope)).data.item():
+                yield scope
+            continue
+        vector = same_at_each_iteration(_vector(context, clause.children[0], scope))
+        total += vector.size
+        limits.UNROLLED_ITERATIONS.check(total, clause.span, "this loop")
+        for at, value in enumerate(vector.data.ravel().tolist()):
+            inner = scope.bind(clause.index, Constant(vector.data.reshape(-1, 1, 1)[at : at + 1]))
+            yield replace(inner, indices=(*scope.indices, (clause.index, value)))
 
-    def _unused(self, name: str, scope: Scope) -> str:
-        around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
-        while name in around or self.is_value(name):
-            name += "_"
-        self.counters.add(name)
-        return name
 
-    def _condition(self, node: Node, scope: Scope) -> Constant:
-        condition = self.constant(node, scope, "the condition of a loop")
-        if condition.data.dtype != bool or not condition.shape.is_scalar:
-            raise CvxError("`if` needs one true or false, as a comparison of scalars gives", node.span)
-        return condition
+def lower_loop(context: Context, node: tree.Loop, scope: Scope) -> Expr:
+    function, body = node.function, node.children[0]
+    if function not in (None, "sum", "mean", "max", "min") or function in scope.functions:
+        hint = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
+        raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=hint)
+    if function is None:
+        _require_list(node)
 
-    def _vector(self, node: Node, scope: Scope) -> Constant:
-        vector = self.constant(node, scope, "what an index runs over")
-        if not vector.shape.is_vector:
-            raise CvxError(f"an index runs over a range or a vector, not over {vector.shape}", node.span)
-        require_present(vector)
-        return vector
+    def item_of(inner: Scope) -> Expr:
+        item = context.expression(body, inner)
+        return item if function is None else numeric(item)
 
-    def _unroll(self, clause: tree.Clause, scopes: Sequence[Scope]) -> Iterator[Scope]:
-        total = 0
-        for scope in scopes:
-            if clause.index is None:
-                if same_at_each_iteration(self._condition(clause.children[0], scope)).data.item():
-                    yield scope
-                continue
-            vector = same_at_each_iteration(self._vector(clause.children[0], scope))
-            total += vector.size
-            limits.UNROLLED_ITERATIONS.check(total, clause.span, "this loop")
-            for at, value in enumerate(vector.data.ravel().tolist()):
-                inner = scope.binding(clause.index, Constant(vector.data.reshape(-1, 1, 1)[at : at + 1]))
-                yield replace(inner, indices=(*scope.indices, (clause.index, value)))
-
-    def over_loop(self, node: tree.Loop, scope: Scope) -> Expr:
-        function, body = node.function, node.children[0]
-        if function not in (None, "sum", "mean", "max", "min") or function in scope.functions:
-            hint = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
-            raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=hint)
+    iterations = run_loop(context, node, scope, item_of)
+    items = [item for _, item in iterations]
+    if not items:
         if function is None:
-            _require_list(node)
-
-        def item_of(inner: Scope) -> Expr:
-            item = self.expression(body, inner)
-            return item if function is None else numeric(item)
-
-        iterations = self.iterations(node, scope, item_of)
-        items = [item for _, item in iterations]
-        if not items:
-            if function is None:
-                return filled(0, 0, 1)
-            if function == "sum":
-                return as_expr(0)
-            raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
-        inner = iterations[0][0].loop
-        if inner is not None and inner is not scope.loop:
-            return _combined(node, items[0], inner, scope.loop)
-        return _unrolled_list(node, iterations) if function is None else _unrolled_combination(function, items)
+            return filled(0, 0, 1)
+        if function == "sum":
+            return as_expr(0)
+        raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
+    inner = iterations[0][0].loop
+    if inner is not None and inner is not scope.loop:
+        return _combined(node, items[0], inner, scope.loop)
+    return _unrolled_list(node, iterations) if function is None else _unrolled_combination(function, items)
 
 
 def _unrolled_combination(function: str, items: list[Expr]) -> Expr:

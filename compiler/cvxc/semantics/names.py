@@ -1,4 +1,4 @@
-"""Which names a file defines, uses, and leaves open."""
+"""Name resolution finds which names a file defines, uses and leaves open, from the syntax tree alone."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, did_you_mean, listing
+from cvxc.base.diagnostics import Diagnostic, Report, did_you_mean, listing
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
@@ -46,15 +46,18 @@ def free_names(root: Node) -> Iterator[tree.Name]:
 class Names:
     defined: dict[str, Node]
     used: dict[str, tree.Name]  # with its first use
+    depends_on: dict[str, set[str]]  # for each defined name, those that its statement uses
     parameters: set[str]  # the names that data may supply
     labels: set[str]
-    inferred: tree.Name | None
-    depends_on: dict[str, set[str]]  # for each defined name, those that its statement uses
+    inferred: tree.Name | None  # the one name that is left open, in a file that declares no variable
+    unknown: dict[str, Diagnostic]  # This and the next are empty, unless errors were reported.
+    duplicates: set[Node]
 
 
-def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
-    """Refuses a name that is defined twice, defined and also given as data, or neither."""
-    supplied, defined, used, sizes = set(data), dict[str, Node](), dict[str, tree.Name](), set[str]()
+def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Report) -> Names:
+    """Reports a name that is defined twice, defined and also given as data, or neither."""
+    supplied, sizes, duplicates = set(data), set[str](), set[Node]()
+    defined, used = dict[str, Node](), dict[str, tree.Name]()
     depends_on, functions = dict[str, set[str]](), dict[str, set[str]]()
     for statement in statements:
         uses = set()
@@ -68,59 +71,77 @@ def survey(statements: Sequence[Node], data: Iterable[str]) -> Names:
             functions[statement.name] = uses
         if isinstance(statement, tree.Declaration) and statement.kind == "parameter":
             sizes |= {size.name for size in statement.sizes if isinstance(size, tree.Name)} - defined.keys()
-        if isinstance(statement, tree.Declaration | tree.Definition | tree.Output) and not reports_itself(statement):
-            _define(statement, defined, supplied)
-            depends_on[statement.name] = uses
-    open_names = [
-        use
-        for name, use in used.items()
-        if not any(name in known for known in (defined, supplied, sizes, BUILT_IN_VALUES))
-    ]
+        if isinstance(statement, tree.Declaration | tree.Definition | tree.Output) and not _reports_itself(statement):
+            if clash := _clash(statement, defined, supplied):
+                report(clash)
+            if defined.setdefault(statement.name, statement) is statement:
+                depends_on[statement.name] = uses
+            else:
+                duplicates.add(statement)
+    known = [*defined, *sizes, *supplied]
+    closed = {*known, *BUILT_IN_VALUES}
+    open_names = [use for name, use in used.items() if name not in closed]
     has_objective = any(isinstance(statement, tree.Objective) for statement in statements)
     may_infer = has_objective and not any(tree.declares(statement, "variable") for statement in statements)
-    if open_names and not (may_infer and len(open_names) == 1):
-        raise _unknown(open_names, [*defined, *sizes, *supplied], supplied - used.keys() - defined.keys(), may_infer)
+    inferred = open_names.pop() if may_infer and len(open_names) == 1 else None
+    unknown = {}
+    for name, error in _unknown(open_names, known, supplied - used.keys() - defined.keys(), may_infer):
+        report(error)
+        unknown[name] = error
     declared = {name for name, statement in defined.items() if tree.declares(statement, "parameter")}
     parameters = declared | (used.keys() - defined.keys())
     labels = {statement.label for statement in statements if isinstance(statement, tree.Constraint) and statement.label}
-    return Names(defined, used, parameters, labels, open_names[0] if open_names else None, depends_on)
+    return Names(defined, used, depends_on, parameters, labels, inferred, unknown, duplicates)
 
 
-def reports_itself(statement: Node) -> bool:
+def _reports_itself(statement: Node) -> bool:
     """`output r = r`, which reports a definition under its own name."""
     return isinstance(statement, tree.Output) and tree.restates(statement)
 
 
-def _define(
+def _clash(
     statement: tree.Declaration | tree.Definition | tree.Output, defined: dict[str, Node], supplied: set[str]
-) -> None:
-    name, is_definition = statement.name, isinstance(statement, tree.Definition)
+) -> Diagnostic | None:
+    name, span = statement.name, statement.span
+    if name not in defined and (name not in supplied or tree.declares(statement, "parameter")):
+        return None
+    is_definition = isinstance(statement, tree.Definition)
     equality = f"for an equality, write `{name} == {statement.children[0].span.brief}`" if is_definition else ""
     if name in defined:
-        raise CvxError(f"`{name}` is already defined, on line {defined[name].span.line}", statement.span, help=equality)
-    if name in supplied and not tree.declares(statement, "parameter"):
-        kind = "a variable" if isinstance(statement, tree.Declaration) else "defined"
-        hint = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
-        raise CvxError(f"`{name}` is {kind} here, but the data supplies it too", statement.span, help=hint)
-    defined[name] = statement
+        return Diagnostic(f"`{name}` is already defined, on line {defined[name].span.line}", span, help=equality)
+    kind = "a variable" if isinstance(statement, tree.Declaration) else "defined"
+    hint = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
+    return Diagnostic(f"`{name}` is {kind} here, but the data supplies it too", span, help=hint)
 
 
-def _unknown(uses: list[tree.Name], known: list[str], spare: set[str], may_infer: bool) -> CvxError:
-    suspect = next((use for use in uses if did_you_mean(use.name, spare)), None)
-    first = suspect or uses[0]
-    hint = (
-        f"write `{_HABITS[first.name]}`"
-        if first.name in _HABITS
-        else did_you_mean(first.name, spare if suspect else known)
-    )
-    if may_infer and not suspect:
-        return CvxError(
-            f"{listing(f'`{use.name}`' for use in uses)} are not defined, and only one of them can be the variable",
-            first.span,
+def _unknown(
+    uses: list[tree.Name], known: list[str], spare: set[str], may_infer: bool
+) -> Iterator[tuple[str, Diagnostic]]:
+    """An error for each name, starting with those that look like a misspelling of `spare` data that nothing uses."""
+    others = []
+    for use in uses:
+        if did_you_mean(use.name, spare):
+            yield use.name, (error := _not_defined(use, spare))
+        else:
+            others.append(use)
+    if may_infer and len(others) > 1:
+        hint = _hint(others[0].name, known)
+        error = Diagnostic(
+            f"{listing(f'`{use.name}`' for use in others)} are not defined, and only one of them can be the variable",
+            others[0].span,
             help=(hint and hint + " Otherwise ") + "supply the others as data, or declare the unknowns with `variable`",
         )
-    hint = hint or f"supply it as data, or declare it, as in `variable {first.name}` or `parameter {first.name} = 1`"
-    return CvxError(f"`{first.name}` is not defined", first.span, help=hint)
+    # Where one of them may be the variable, they share one error.
+    yield from ((use.name, error if may_infer else _not_defined(use, known)) for use in others)
+
+
+def _not_defined(use: tree.Name, known: Iterable[str]) -> Diagnostic:
+    fallback = f"supply it as data, or declare it, as in `variable {use.name}` or `parameter {use.name} = 1`"
+    return Diagnostic(f"`{use.name}` is not defined", use.span, help=_hint(use.name, known) or fallback)
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    return f"write `{_HABITS[name]}`" if name in _HABITS else did_you_mean(name, known)
 
 
 @dataclass(frozen=True, eq=False)

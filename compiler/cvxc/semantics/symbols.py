@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cvxc.base.diagnostics import Diagnostic, Span, diagnostic_of
+from cvxc.base.diagnostics import Diagnostic, Span
 from cvxc.data.table import Table
+from cvxc.model.convexity import Sign
 from cvxc.model.model import Model
-from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.expression import Expr, Loop
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
 from cvxc.model.walk import post_order
 from cvxc.semantics.names import Names, UserFunction
-from cvxc.semantics.values import Absent, Unavailable
+from cvxc.semantics.unavailable import Reason, Unavailable, Value
 from cvxc.syntax import tree
 
 Kind = Literal["variable", "parameter", "definition", "output"]
@@ -29,7 +30,7 @@ class Symbol:
     name: str
     kind: Kind
     span: Span  # of the statement that defines it, or else of its first use
-    value: Expr | Unavailable | None  # None for `pi` and its like, and for data that nothing had to read
+    value: Value | None  # None for `pi` and its like, and for data that nothing had to read
     depends_on: frozenset[str]  # the names that its statement uses, itself or through the user's functions
 
     @property
@@ -39,7 +40,8 @@ class Symbol:
     @property
     def missing_data(self) -> Diagnostic | None:
         """Which parameter has no data, if that is why the symbol has no value."""
-        return diagnostic_of(self.value) if isinstance(self.value, Absent) else None
+        value = self.value
+        return value.diagnostic if isinstance(value, Unavailable) and value.reason is Reason.NO_DATA else None
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,11 @@ class Analysis:
     symbols: Mapping[str, Symbol]
     variables: Sequence[Variable]  # the user's, without those that are local to a function
     inferred: Variable | None  # the variable, if the file declares none
+    bounded_signs: Mapping[Variable, Sign]  # the signs that constant bounds give to variables
     outputs: Mapping[str, Symbol]
     labels: Mapping[str, tree.Constraint]
+    loops: Mapping[Loop, tree.Node]  # where each loop that is not unrolled was written
+    counters: frozenset[str]  # the loop indices as they are printed
     diagnostics: Sequence[Diagnostic]
 
     # Evaluation at a solution starts again from the rest.
@@ -60,7 +65,6 @@ class Analysis:
     load: Loader
     functions: Mapping[str, UserFunction]
     postponed: Sequence[tree.Node]  # the statements that wait for the solution or for more data
-    counters: frozenset[str]  # the loop indices as they are printed
 
     @property
     def warnings(self) -> list[str]:
@@ -75,9 +79,7 @@ class Analysis:
         return name in self.symbols or name in self.data or name in self.labels or name in self.counters
 
 
-def symbol_table(
-    names: Names, values: Mapping[str, Expr | Unavailable], data: Mapping[str, Table]
-) -> dict[str, Symbol]:
+def symbol_table(names: Names, values: Mapping[str, Value], data: Mapping[str, Table]) -> dict[str, Symbol]:
     """Every name, in the order in which it got its value."""
     table = {}
     for name in dict.fromkeys([*values, *names.defined, *names.used]):

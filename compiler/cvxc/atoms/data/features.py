@@ -1,4 +1,4 @@
-"""Features, kernels and designs"""
+"""These functions of data build features, kernels and experimental designs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Data and outputs only"""
+"""These general numerical functions are neither convex nor concave, and serve data and outputs."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ import scipy.sparse as sp
 
 from cvxc.atoms.linear import identity
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, listing
+from cvxc.base.diagnostics import CvxError, Diagnostic, listing
 from cvxc.linalg.arrays import EPSILON, Array, Sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
+from cvxc.model.convexity import not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, shaped, whole_numbers
 from cvxc.model.nodes.expression import Constant, Expr, Provenance
 from cvxc.model.nodes.gather import Index, filled, positions_of
@@ -147,9 +148,9 @@ class Determinant(NotConvex, name="det"):
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "det").aggregated(None)
 
-    def objection(self) -> CvxError | None:
+    def dcp_error(self) -> Diagnostic | None:
         hint = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
-        return CvxError("", note="a determinant is neither convex nor concave", help=hint)
+        return not_convex("a determinant is neither convex nor concave", help=hint)
 
     def value(self, matrix: Array) -> Array:
         return np.linalg.det(matrix)[:, None, None]

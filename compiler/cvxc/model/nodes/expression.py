@@ -9,24 +9,25 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, Span
+from cvxc.base.diagnostics import CvxError, Diagnostic, Span
 from cvxc.data.table import narrow_to_floats
 from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
 from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model import convexity
-from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Facts, Sign
+from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Sign
 from cvxc.model.nodes import products
 from cvxc.model.nodes.text import Level, Text, infix, literal
 from cvxc.model.shapes import Axis, Shape, broadcast, meet
-from cvxc.model.walk import post_order
+
+SignOf = Callable[["Expr"], Sign]
 
 
 @dataclass(eq=False)
@@ -70,11 +71,8 @@ class Expr:
 
     span: Span | None = None
     name: str | None = None  # the user's name for it
-    spelt: Expr | None = None  # the same in atoms, if the checker has had to respell it
-    is_in_atoms = False  # it needs no respelling
     selects = False  # it only moves entries about, so it accepts text and missing numbers
     family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
-    _facts: Facts | None = None
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
         self.args, self.shape = tuple(args), shape
@@ -94,7 +92,7 @@ class Expr:
         if all(new is old for new, old in zip(args, self.args, strict=True)):
             return self
         twin = copy.copy(self)
-        twin.args, twin.spelt, twin.is_in_atoms, twin._facts = tuple(args), None, False, None
+        twin.args = tuple(args)
         twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
         return twin
 
@@ -117,7 +115,7 @@ class Expr:
 
     @property
     def curvature(self) -> Curvature:
-        """Of the operation itself; `facts` has that of the whole expression."""
+        """Like the next two, this is of the operation itself. `DcpTable` composes them for a whole expression."""
         return AFFINE if self.is_linear else UNKNOWN
 
     @property
@@ -126,43 +124,46 @@ class Expr:
 
     @property
     def sign(self) -> Sign:
-        if not self.is_linear:
-            return ANY
-        moves = zip(self.args, self.monotonicity, strict=True)
-        return convexity.common(convexity.carried(arg.facts.sign, way) for arg, way in moves)
+        return ANY
 
-    def objection(self) -> CvxError | None:
+    # A node whose monotonicity or sign depends on the signs of its arguments overrides these two instead.
+
+    def monotonicity_given(self, sign_of: SignOf) -> Sequence[convexity.Monotonicity]:
+        return self.monotonicity
+
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        if not (self.is_linear and self.args):
+            return self.sign
+        moves = zip(self.args, self.monotonicity_given(sign_of), strict=True)
+        return convexity.common(convexity.carried(sign_of(arg), way) for arg, way in moves)
+
+    def dcp_error(self) -> Diagnostic | None:
         """Why the operation is neither convex nor concave, where it can say more than the general rule does."""
         return None
 
-    # Subclasses name their arguments, so these take any.
+    def key(self) -> tuple[object, ...]:
+        """What tells two nodes of one class and shape apart, besides their arguments.
 
-    def value(self, *args: Array, **unused: Array) -> Array:
+        By default no two are alike, so a new class that does not define this can never set off a wrong rewrite.
+        """
+        return (id(self),)
+
+    # Subclasses name and type their own arguments, so these take any: arrays, then `Affine` maps, then `Text`.
+
+    def value(self, *args: Any, **unused: Any) -> Array:
         raise NotImplementedError
 
-    def sparse_value(self, *args: Array, **unused: Array) -> Array | Sparse:
+    def sparse_value(self, *args: Any, **unused: Any) -> Array | Sparse | None:
         """The value outside a loop from two-dimensional arguments, some sparse; None if it needs them dense."""
         return None
 
-    def affine(self, *operands: Array, **unused: Array) -> Affine:
+    def affine(self, *operands: Any, **unused: Any) -> Affine:
         raise NotImplementedError
 
-    def show(self, *parts: Array, **unused: Array) -> Text:
+    def show(self, *parts: Any, **unused: Any) -> Text:
         raise NotImplementedError
 
     # What follows from that
-
-    @property
-    def facts(self) -> Facts:
-        if self._facts is None:
-            for node in post_order([self], lambda node: [arg for arg in node.args if arg._facts is None]):
-                moves = zip([arg.facts for arg in node.args], node.monotonicity, strict=True)
-                node._facts = Facts(AFFINE if node.is_affine else convexity.compose(node.curvature, moves), node.sign)
-        assert self._facts is not None
-        return self._facts
-
-    def lacks(self, needs: Curvature) -> bool:
-        return self.facts.curvature & needs != needs
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
         """`value`, on arguments that may be sparse, and in the node's full shape."""
@@ -297,6 +298,9 @@ class Constant(Expr):
     def sign(self) -> Sign:
         return convexity.sign_of(*self.extremes) if self.data.dtype != object else ANY
 
+    def key(self) -> tuple[object, ...]:
+        return (self.data,)
+
     def equals(self, number: float) -> bool:
         return self.data.dtype != object and self.extremes == (number, number) and not is_sparse(self.data)
 
@@ -340,13 +344,16 @@ class Sum(Expr):
     def monotonicity(self) -> Sequence[convexity.Monotonicity]:
         return [INCREASING if sign > 0 else DECREASING for sign in self.signs]
 
+    def key(self) -> tuple[object, ...]:
+        return (self.signs,)
+
     def value(self, *terms: Array) -> Array:
         total = terms[0] if self.signs[0] > 0 else 0 - terms[0]
         for sign, term in zip(self.signs[1:], terms[1:], strict=True):
             total = total + term if sign > 0 else total - term
         return total
 
-    def sparse_value(self, *terms: Array | Sparse) -> Sparse:
+    def sparse_value(self, *terms: Array | Sparse) -> Sparse | None:
         if not all(map(is_sparse, terms)):
             return None
         return sum(sign * term for sign, term in zip(self.signs, terms, strict=True))
@@ -375,13 +382,14 @@ class Bilinear(Expr):
     def operands(self) -> Sequence[Expr]:
         return [arg for arg in self.args if not isinstance(arg, Constant)]
 
-    @property
-    def monotonicity(self) -> Sequence[convexity.Monotonicity]:
-        return [convexity.along(other.facts.sign) for other in reversed(self.args)]
+    def monotonicity_given(self, sign_of: SignOf) -> Sequence[convexity.Monotonicity]:
+        return [convexity.along(sign_of(other)) for other in reversed(self.args)]
 
-    @property
-    def sign(self) -> Sign:
-        return convexity.product_sign(self.args[0].facts.sign, self.args[1].facts.sign)
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return convexity.product_sign(sign_of(self.args[0]), sign_of(self.args[1]))
+
+    def key(self) -> tuple[object, ...]:
+        return ()
 
     @property
     def factor(self) -> Constant:
@@ -428,7 +436,7 @@ class Quotient(Times):
             raise CvxError("this divides by zero")
         return left / right
 
-    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
+    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse | None:
         return None if is_sparse(right) else left.multiply(self.value(1.0, right))
 
     def _factors(self) -> Array:

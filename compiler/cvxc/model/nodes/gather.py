@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,8 @@ from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text, scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis, Shape, meet
+
+Block = TypeVar("Block")
 
 
 class Rearrangement(Expr):
@@ -41,6 +43,9 @@ class Rearrangement(Expr):
 class Transpose(Rearrangement):
     def __init__(self, x: Expr) -> None:
         super().__init__([x], x.shape.transposed)
+
+    def key(self) -> tuple[object, ...]:
+        return ()
 
     def value(self, x: Array) -> Array:
         return x.swapaxes(1, 2)
@@ -73,7 +78,13 @@ class Index(Rearrangement):
     """The entries at `rows` and `cols`, counted from 0, with the axes (iteration, position). `keys` print them."""
 
     def __init__(
-        self, x: Expr, rows: Array, cols: Array, keys: Sequence[Expr], loop: Loop | None = None, form: str = ""
+        self,
+        x: Expr,
+        rows: Array | None,
+        cols: Array | None,
+        keys: Sequence[Expr],
+        loop: Loop | None = None,
+        form: str = "",
     ) -> None:
         self.rows, self.cols, self.keys, self.form = rows, cols, keys, form
         axes = [_picked_axis(x.shape.rows, rows), _picked_axis(x.shape.cols, cols)]
@@ -82,6 +93,9 @@ class Index(Rearrangement):
     @property
     def printed(self) -> Sequence[Expr]:
         return *self.args, *self.keys
+
+    def key(self) -> tuple[object, ...]:
+        return self.rows, self.cols
 
     def _grid(self) -> tuple[Array, Array, Array]:
         iterations, rows, cols = self.args[0].dims
@@ -185,7 +199,10 @@ class Join(Rearrangement):
         strips = [_joined([block.shape.transposed for block in row], "side by side", "rows").transposed for row in rows]
         super().__init__([block for row in rows for block in row], _joined(strips, "one above the other", "columns"))
 
-    def _rows(self, blocks: Sequence[Array]) -> list[list[Array]]:
+    def key(self) -> tuple[object, ...]:
+        return (self.row_lengths,)
+
+    def _rows(self, blocks: Sequence[Block]) -> list[list[Block]]:
         remaining = iter(blocks)
         return [[next(remaining) for _ in range(length)] for length in self.row_lengths]
 
@@ -198,7 +215,7 @@ class Join(Rearrangement):
         strips = [row[0] if len(row) == 1 else np.concatenate(row, axis=2) for row in self._rows(full)]
         return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=1)
 
-    def sparse_value(self, *blocks: Array | Sparse) -> Sparse:
+    def sparse_value(self, *blocks: Array | Sparse) -> Sparse | None:
         if any(block.dtype == object for block in blocks):
             return None
         return sp.vstack([sp.hstack([sp.csr_array(block) for block in row]) for row in self._rows(blocks)])

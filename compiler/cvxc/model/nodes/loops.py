@@ -23,6 +23,9 @@ class Lift(Rearrangement):
         self.iterations = loop.iterations_of(x.loop)
         super().__init__([x], x.shape, loop)
 
+    def key(self) -> tuple[object, ...]:
+        return (self.iterations,)
+
     def value(self, x: Array) -> Array:
         return x if len(x) == 1 else x[self.iterations]
 
@@ -54,6 +57,9 @@ class OverLoop(Expr):
         super().__init__(args, shape)
         self.inner, self.loop, self.groups = inner, outer, inner.iterations_of(outer)
 
+    def key(self) -> tuple[object, ...]:
+        return self.called, self.groups
+
     @property
     def printed(self) -> Sequence[Expr]:
         return *self.args, *(loop.header for loop in self.inner.chain(self.loop))
@@ -82,6 +88,9 @@ class Combination(Bilinear, OverLoop):
     """sum(w*C for …) with scalar w and constant C, whose map is the constants side by side."""
 
     called = "sum"
+
+    def key(self) -> tuple[object, ...]:
+        return (self.groups,)
 
     def value(self, weights: Array, matrices: Array) -> Array:
         return np.tensordot(weights.ravel(), matrices, 1)[None]

@@ -23,7 +23,6 @@ class Variable(Expr):
     name: str
     sizes: Sequence[Expr] | None = None  # as the user declared them
     is_local = False  # to one call of a function
-    bounded = ANY  # the sign that a constraint gives it
 
     def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
         self.name, self.attributes = name, tuple(attributes)
@@ -31,7 +30,7 @@ class Variable(Expr):
 
     @property
     def sign(self) -> Sign:
-        sign = self.bounded
+        sign = ANY
         if "nonneg" in self.attributes:
             sign |= NONNEGATIVE
         if "nonpos" in self.attributes:

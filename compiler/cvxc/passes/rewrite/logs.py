@@ -9,7 +9,6 @@ import numpy as np
 
 from cvxc.atoms.exponential import Entropy, Exp, Log, Log1p, Logistic, LogSumExp, RelativeEntropy, XExp
 from cvxc.atoms.linear import Dot, Mean, Total, total, vec
-from cvxc.model.convexity import NONNEGATIVE
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, as_expr
 from cvxc.model.nodes.gather import blocks, broadcast_to, transpose
@@ -26,14 +25,15 @@ from cvxc.passes.rewrite.patterns import (
     summands,
     times,
 )
+from cvxc.passes.rewrite.rewriter import Rewriter
 from cvxc.passes.rewrite.sum_of_squares import as_total, is_weighted_sum, shaped_like
 
 
-def entropy_as_inner_product(node: Product | Dot) -> Expr | None:
+def entropy_as_inner_product(node: Product | Dot, rewriter: Rewriter) -> Expr | None:
     """x'*log(x), and the like"""
     if not node.shape.is_scalar or not any(map(_is_log_or_its_row, node.args)):
         return None
-    inner = entropy(as_total(node).args[0])
+    inner = entropy(as_total(node).args[0], rewriter)
     return None if inner is None else total(inner)
 
 
@@ -41,7 +41,7 @@ def _is_log_or_its_row(x: Expr) -> bool:
     return isinstance(x.args[0] if x.shape.is_row and x.args else x, Log)
 
 
-def entropy(node: Expr) -> Expr | None:
+def entropy(node: Expr, rewriter: Rewriter) -> Expr | None:
     """x.*log(x), x.*log(x./y), x.*log(y./x) and x.*exp(x)"""
     factor, above, below = factors(node)
     functions = [one for one in above if isinstance(one, Log | Exp)]
@@ -52,11 +52,11 @@ def entropy(node: Expr) -> Expr | None:
     inside = function.args[0]
     parts = factors(inside)
     if isinstance(function, Log) and len(parts.below) == 1 and len(parts.above) < 2:
-        return _relative_entropy(factor, other, parts)
+        return _relative_entropy(factor, other, parts, rewriter)
     if other is None or not inside.is_affine:
         return None
     found = relation(other, inside) or _relation_as_written(other, parts)
-    if found is None or (isinstance(function, Exp) and not inside.facts.sign & NONNEGATIVE):
+    if found is None or (isinstance(function, Exp) and not rewriter.is_nonnegative(inside)):
         return None
     slope, offset = found
     result = times(slope, XExp(inside) if isinstance(function, Exp) else -Entropy(inside))
@@ -74,11 +74,11 @@ def _relation_as_written(x: Expr, scaled: Factors) -> tuple[Expr, Expr | None] |
     return or_one(slope) / scaled.factor, offset
 
 
-def _relative_entropy(factor: Expr | None, other: Expr | None, ratio: Factors) -> Expr | None:
+def _relative_entropy(factor: Expr | None, other: Expr | None, ratio: Factors, rewriter: Rewriter) -> Expr | None:
     """factor .* other .* log(ratio)"""
     x = times(ratio.factor, ratio.above[0]) if ratio.above else or_one(ratio.factor)
     y = ratio.below[0]
-    if not (x.facts.sign | y.facts.sign) & NONNEGATIVE:
+    if not (rewriter.is_nonnegative(x) or rewriter.is_nonnegative(y)):
         return None
     if other is None:
         weight = _ratio(factor, x)
@@ -100,16 +100,20 @@ def _ratio(factor: Expr | None, x: Expr) -> Expr | None:
     return as_expr(k) if np.allclose(factor.data, k * x.data, rtol=1e-13, atol=0) else None
 
 
-def log1p_of_exp(node: Log1p) -> Expr | None:
-    return None if node.args[0].is_affine else log_of_exponentials(Log(1 + node.args[0]))
+def log1p_of_exp(node: Log1p, rewriter: Rewriter) -> Expr | None:
+    return None if node.args[0].is_affine else _log_of_sum(1 + node.args[0])
 
 
-def log_of_exponentials(node: Log) -> Expr | None:
+def log_of_exponentials(node: Log, rewriter: Rewriter) -> Expr | None:
     """log(1 + exp(x)), log(exp(x) + exp(y)) and log(sum(exp(x)))"""
-    if node.args[0].is_affine:
+    return _log_of_sum(node.args[0])
+
+
+def _log_of_sum(x: Expr) -> Expr | None:
+    if x.is_affine:
         return None
     exponents = []
-    for term in summands(node.args[0]):
+    for term in summands(x):
         exponent = _log_of_summand(term)
         if exponent is None:
             return None
@@ -119,7 +123,7 @@ def log_of_exponentials(node: Log) -> Expr | None:
     if len(exponents) == 2 and any(isinstance(exponent, Constant) for exponent in exponents):
         base, other = sorted(exponents, key=lambda exponent: not isinstance(exponent, Constant))
         return Logistic(other) if is_number(base, 0) else base + Logistic(other - base)
-    return shaped_like(LogSumExp(_side_by_side(exponents, node.shape), dim=2), node.shape)
+    return shaped_like(LogSumExp(_side_by_side(exponents, x.shape), dim=2), x.shape)
 
 
 def _log_of_summand(term: Factors) -> Expr | None:
@@ -141,11 +145,11 @@ def _exponent(x: Expr) -> Expr | None:
     if is_weighted_sum(x):
         x = as_total(x)
     if isinstance(x, Product) and x.shape.cols.size == 1 and isinstance(x.args[0], Constant) and is_positive(x.args[0]):
-        inner = log_of_exponentials(Log(x.args[1]))  # one posynomial for each row
+        inner = _log_of_sum(x.args[1])  # one posynomial for each row
         return None if inner is None else LogSumExp(Log.of(x.args[0]) + transpose(inner), dim=2)
     if not isinstance(x, Total | LoopSum):
         return None
-    inner = log_of_exponentials(Log(x.args[0]))
+    inner = _log_of_sum(x.args[0])
     if inner is None:
         return None
     if isinstance(x, Total):
@@ -162,7 +166,7 @@ def _side_by_side(parts: Sequence[Expr], shape: Shape) -> Expr:
     return blocks([[vec(broadcast_to(one, shape)) for one in parts]])
 
 
-def log_of_probability(node: Log) -> Expr | None:
+def log_of_probability(node: Log, rewriter: Rewriter) -> Expr | None:
     """log(p) and log(1 - p), where p is sigmoid(z) or 1/(1 + exp(-z))"""
     if node.args[0].is_affine:
         return None
@@ -187,7 +191,7 @@ def _logit(term: Factors) -> Expr | None:
         return term.single.args[0]
     if len(term.below) != 1:
         return None
-    softplus = log_of_exponentials(Log(term.below[0]))
+    softplus = _log_of_sum(term.below[0])
     if not isinstance(softplus, Logistic):
         return None
     z = softplus.args[0]
@@ -199,12 +203,12 @@ def _logit(term: Factors) -> Expr | None:
     return None
 
 
-def log_of_quotient(node: Log) -> Expr | None:
+def log_of_quotient(node: Log, rewriter: Rewriter) -> Expr | None:
     """log(c/y) and log(x*y), where the signs are known"""
     factor, above, below = factors(node.args[0])
     if not (below or len(above) > 1) or not is_positive(factor):
         return None
-    if sum(not x.facts.sign & NONNEGATIVE for x in (*above, *below)) > 1:
+    if sum(not rewriter.is_nonnegative(x) for x in (*above, *below)) > 1:
         return None
     terms = [] if factor is None else [Log.of(factor)]
     terms += [Log(x) for x in above]

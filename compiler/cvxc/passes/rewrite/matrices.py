@@ -12,9 +12,10 @@ from cvxc.atoms.spectral import DeterminantRoot, LogDeterminant, MatrixFraction,
 from cvxc.model import definite
 from cvxc.model.nodes.expression import Constant, Expr, folded
 from cvxc.passes.rewrite.patterns import factors, is_positive, times
+from cvxc.passes.rewrite.rewriter import Rewriter
 
 
-def trace_of_matrix_function(node: Trace | Dot) -> Expr | None:
+def trace_of_matrix_function(node: Trace | Dot, rewriter: Rewriter) -> Expr | None:
     """trace(inv(M)), trace(C*inv(M)) and trace(sqrtm(M))"""
     parts = factors(node.operands[0])
     factor, function = parts.factor, parts.single
@@ -36,7 +37,7 @@ def _has_root(weights: Constant) -> bool:
     return definite.is_semidefinite(weights.matrix)
 
 
-def function_of_determinant(node: Expr) -> Expr | None:
+def function_of_determinant(node: Expr, rewriter: Rewriter) -> Expr | None:
     """log(det(M)), and det(M)^(1/n) with n at least the side of M"""
     factor, above, below = factors(node.args[0])
     if below or len(above) != 1 or not isinstance(above[0], Determinant) or not is_positive(factor):

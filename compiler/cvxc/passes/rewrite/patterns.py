@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxc.atoms.linear import Dot
 from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.linalg.matrix import add
-from cvxc.model.atom import Atom
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
 from cvxc.model.nodes.gather import Transpose, transpose
-from cvxc.model.nodes.variable import Variable
 
 _MOST = 1000  # parts to look at; shared parts could otherwise multiply without end
 _ROUNDING = 1e-13
-# The attributes that tell two nodes of one kind apart.
-_DETAILS = ("signs", "rows", "cols", "row_lengths", "turns", "groups", "called")
 
 
 def times(factor: Expr | None, x: Expr) -> Expr:
@@ -129,14 +125,15 @@ def same(first: Expr, second: Expr) -> bool:
 
 def _same_operation(a: Expr, b: Expr) -> bool:
     """For two distinct nodes, whatever their arguments are."""
-    if type(a) is not type(b) or isinstance(a, Variable):
+    if type(a) is not type(b) or a.dims != b.dims or len(a.args) != len(b.args):
         return False
-    if a.dims != b.dims or len(a.args) != len(b.args):
-        return False
-    if isinstance(a, Constant) and isinstance(b, Constant):
-        return is_sparse(a.data) == is_sparse(b.data) and not (a.data != b.data).sum()
-    settings = a.settings if isinstance(a, Atom) else {}
-    return all(np.array_equal(getattr(a, key, 0), getattr(b, key, 0)) for key in (*_DETAILS, *settings))
+    return all(_equal(*pair) for pair in zip(a.key(), b.key(), strict=True))
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if is_sparse(a) or is_sparse(b):
+        return is_sparse(a) and is_sparse(b) and not (a != b).nnz
+    return np.array_equal(a, b)
 
 
 def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | None:

@@ -27,7 +27,7 @@ _MOST_ENTRIES = 1000  # that are taken one by one
 _MOST_FACTORS = 12  # that are compared with each other
 
 
-def gathered(x: Expr, *, with_constant: bool = False) -> Expr | None:
+def collect_products(x: Expr, *, with_constant: bool = False) -> Expr | None:
     """x with its products as one quadratic form, or None if it has none or that is indefinite.
 
     `with_constant` asks for a single form in (variables, 1), so that x is seen to be a sum of squares.

@@ -5,18 +5,20 @@ from __future__ import annotations
 from functools import reduce
 
 from cvxc.atoms.data.numeric import Inverse
-from cvxc.atoms.linear import Trace, total
+from cvxc.atoms.linear import Trace, total, vec
 from cvxc.atoms.piecewise import Abs, Hinge, Maximum, Neg, Pos
 from cvxc.atoms.power import Power, PowPos, RootOfProduct, pow_abs
-from cvxc.atoms.quadratic import Euclidean, QuadForm, Sqrt, Square, SumSquares
+from cvxc.atoms.quadratic import Euclidean, Norm2, QuadForm, Sqrt, Square, SumSquares
 from cvxc.atoms.spectral import MatrixFraction
-from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
+from cvxc.model.convexity import NONPOSITIVE
 from cvxc.model.nodes.expression import Constant, Expr, Times
 from cvxc.model.nodes.gather import broadcast_to, transpose
 from cvxc.passes.rewrite.patterns import chain, factors, is_number, is_positive, relation, same, summands, times
+from cvxc.passes.rewrite.rewriter import Rewriter
+from cvxc.passes.rewrite.sum_of_squares import as_squares, one_block, shaped_like
 
 
-def square_of_norm(node: Square) -> Expr | None:
+def square_of_norm(node: Square, rewriter: Rewriter) -> Expr | None:
     """norm2(x)^2"""
     parts = factors(node.args[0])
     norm = parts.single
@@ -30,7 +32,7 @@ def exponent_of(node: Square | Power) -> float:
     return node.p if isinstance(node, Power) else 2.0
 
 
-def power_of_kink(node: Square | Power) -> Expr | None:
+def power_of_kink(node: Square | Power, rewriter: Rewriter) -> Expr | None:
     """abs(x).^p and pos(x).^p are smooth, which their parts are not."""
     x, p = node.args[0], exponent_of(node)
     if isinstance(x, Abs):
@@ -39,7 +41,7 @@ def power_of_kink(node: Square | Power) -> Expr | None:
     return None if inside is None else PowPos(inside, p=p)
 
 
-def squares_of_kinks(node: SumSquares) -> Expr | None:
+def squares_of_kinks(node: SumSquares, rewriter: Rewriter) -> Expr | None:
     return None if _inside_pos(node.args[0]) is None else total(Square(node.args[0]), node.dim)
 
 
@@ -55,7 +57,7 @@ def _inside_pos(x: Expr) -> Expr | None:
     return x.args[0] if isinstance(x, Pos) else None
 
 
-def dead_zone(node: Expr) -> Expr | None:
+def dead_zone(node: Expr, rewriter: Rewriter) -> Expr | None:
     """pos(abs(x) - e) is two kinks, with no variable between them."""
     inside = _inside_pos(node)
     if inside is None or inside.is_affine:
@@ -73,7 +75,7 @@ def dead_zone(node: Expr) -> Expr | None:
     return Pos(x + margin) + Pos(margin - x) if x.is_affine else None
 
 
-def entrywise_square(node: Times) -> Expr | None:
+def entrywise_square(node: Times, rewriter: Rewriter) -> Expr | None:
     """x.*x and x.*(1 - x)"""
     factor, above, below = factors(node)
     if len(above) != 2 or below or (found := relation(above[1], above[0])) is None:
@@ -83,7 +85,7 @@ def entrywise_square(node: Times) -> Expr | None:
     return times(factor, square if offset is None else square + offset * x)
 
 
-def quadratic_form(node: Expr) -> Expr | None:
+def quadratic_form(node: Expr, rewriter: Rewriter) -> Expr | None:
     """x'*x, (x - a)'*P*(x - a) and x'*inv(M)*x"""
     factor, (first, *middle) = chain(node)
     has_inverse = any(isinstance(link, Inverse) for link in middle)
@@ -109,7 +111,7 @@ def quadratic_form(node: Expr) -> Expr | None:
     return times(factor, QuadForm(x, reduce(Expr.__matmul__, middle)) if middle else SumSquares(x))
 
 
-def trace_of_gram(node: Trace) -> Expr | None:
+def trace_of_gram(node: Trace, rewriter: Rewriter) -> Expr | None:
     """trace(L*L') and trace(X'*inv(M)*X)"""
     factor, links = chain(node.args[0])
     if len(links) < 2 or not same(links[0], transpose(links[-1])):
@@ -119,12 +121,29 @@ def trace_of_gram(node: Trace) -> Expr | None:
     return times(factor, SumSquares(links[1])) if len(links) == 2 else None
 
 
-def root_of_product(node: Sqrt) -> Expr | None:
+def root_of_product(node: Sqrt, rewriter: Rewriter) -> Expr | None:
     """sqrt(x*y), for nonnegative x and y"""
     factor, above, below = factors(node.args[0])
     if len(above) != 2 or below or not is_positive(factor):
         return None
-    if not all(x.facts.sign & NONNEGATIVE for x in above) or relation(*above) is not None:
+    if not all(rewriter.is_nonnegative(x) for x in above) or relation(*above) is not None:
         return None
     root = RootOfProduct(*above)
     return root if factor is None else Sqrt.of(factor) * root
+
+
+def root_of_squares(node: Sqrt, rewriter: Rewriter) -> Expr | None:
+    """sqrt(sum_squares(x)), sqrt(x'*P*x) and sqrt(x^2 + 1)"""
+    parts = None if node.args[0].is_affine else as_squares(rewriter.rewrite(node.args[0]))
+    if not parts:
+        return None
+    rows = one_block(parts, node.shape)
+    return Norm2(vec(rows)) if node.shape.is_scalar else shaped_like(Norm2(rows, dim=2), node.shape)
+
+
+def power_of_nonnegative(node: Power, rewriter: Rewriter) -> Expr | None:
+    """x^p, where x is known to be nonnegative as written or as rewritten"""
+    if node.on_nonnegative:
+        return None
+    x = rewriter.operand(node.args[0])
+    return node.assume_nonnegative(x) if rewriter.is_nonnegative(x) or rewriter.is_nonnegative(node.args[0]) else None

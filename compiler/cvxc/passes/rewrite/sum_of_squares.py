@@ -19,7 +19,7 @@ def as_squares(x: Expr) -> list[Expr] | None:
     """Blocks whose squares add up to x; if x is no scalar, each block has one row for each entry."""
     if parts := _roots(x):
         return parts
-    whole = quadratics.gathered(x, with_constant=True)
+    whole = quadratics.collect_products(x, with_constant=True)
     return None if whole is None else _roots(whole)
 
 

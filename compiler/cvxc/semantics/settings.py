@@ -1,4 +1,4 @@
-"""What the checker needs to know of a constant, and the reasons why it may have to wait or start again."""
+"""A setting is a constant that must be one number, text or vector for all iterations of a loop."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
+from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.nodes.expression import Constant, Loop, stacked
@@ -14,30 +14,10 @@ from cvxc.model.nodes.text import scalar
 
 
 class Varies(Exception):
-    """A shape or a setting changes between iterations, so the loop must be unrolled."""
+    """A shape or a setting changes between iterations, so the loop starts again, unrolled."""
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
-
-
-class Unavailable(CvxError):
-    """A value that cannot be had yet. It is an error only in the objective and the constraints."""
-
-    def kept(self) -> Unavailable:
-        """A copy to store or to raise again. A traceback would hold all derived data until a full collection."""
-        return type(self)(diagnostic_of(self).message, diagnostic_of(self).span, help=diagnostic_of(self).help)
-
-
-class NeedsPoint(Unavailable):
-    """It needs the values of the variables."""
-
-
-class Absent(Unavailable):
-    """It needs a declared parameter that has no data."""
-
-
-class Unsized(Unavailable):
-    """It needs the inferred variable, whose size is not known yet."""
 
 
 def same_at_each_iteration(x: Constant) -> Constant:

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array
 from cvxc.model.atom import Builder, Reducible
-from cvxc.model.convexity import AFFINE, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Monotonicity, Sign
+from cvxc.model.convexity import (
+    AFFINE,
+    DECREASING,
+    INCREASING,
+    NEITHER,
+    UNKNOWN,
+    Curvature,
+    Monotonicity,
+    Sign,
+    not_convex,
+)
 from cvxc.model.model import Constraint, Objective
-from cvxc.model.nodes.expression import Expr, Loop, Sum
+from cvxc.model.nodes.expression import Expr, Loop, SignOf, Sum
 from cvxc.model.nodes.loops import lift
 from cvxc.model.nodes.text import Text
 from cvxc.model.nodes.variable import Variable
@@ -48,22 +58,23 @@ class PartialOptimum(Reducible):
         ways = {self.needs: INCREASING, AFFINE: NEITHER}
         return [INCREASING, *(ways.get(need, DECREASING) for need in needs)]
 
-    @property
-    def sign(self) -> Sign:
-        return self.args[0].facts.sign
+    def sign_given(self, sign_of: SignOf) -> Sign:
+        return sign_of(self.args[0])
 
     @property
     def printed(self) -> Sequence[Expr]:
         return self.passed
 
-    def objection(self) -> CvxError | None:
+    def key(self) -> tuple[object, ...]:
+        return (self.called,)
+
+    def dcp_error(self) -> Diagnostic | None:
         if self.curvature:
-            return CvxError(
-                "",
-                note=f"the problem that defines `{self.called}` is not convex in its variables and arguments together",
+            return not_convex(
+                f"the problem that defines `{self.called}` is not convex in its variables and arguments together",
             )
         argument = describe(next(x for x in self.passed if not x.is_affine))
-        return CvxError("", note=f"`{self.called}` is defined by a problem, so `{argument}` must be affine")
+        return not_convex(f"`{self.called}` is defined by a problem, so `{argument}` must be affine")
 
     def value(self, objective: Array, *members: Array) -> Array:
         """At the problem's own variables, which the solver chose along with the model's."""

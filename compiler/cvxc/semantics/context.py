@@ -1,0 +1,133 @@
+"""Every function of semantic analysis works in a context, which holds what the statements so far have made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, Diagnostic, Span, did_you_mean, locate, warning
+from cvxc.data.table import Table
+from cvxc.model.convexity import Sign
+from cvxc.model.model import Objective, Step
+from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.variable import Variable
+from cvxc.model.shapes import Axis
+from cvxc.semantics import parameters
+from cvxc.semantics.names import BUILT_IN_VALUES, Names, UserFunction
+from cvxc.semantics.symbols import Loader
+from cvxc.semantics.unavailable import Blocked, Reason, Unavailable, Value
+from cvxc.syntax import tree
+from cvxc.syntax.tree import Node
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression can see from where it stands."""
+
+    functions: Mapping[str, UserFunction]
+    local: Mapping[str, Value] = field(default_factory=dict)  # indices, arguments, and a small problem's names
+    loop: Loop | None = None
+    axis: Axis | None = None  # that `end` refers to
+    indices: tuple[tuple[str, float | str], ...] = ()  # of the unrolled loops around it
+    in_output: bool = False
+
+    def bind(self, name: str, value: Value) -> Scope:
+        return replace(self, local={**self.local, name: value})
+
+
+class Point(NamedTuple):
+    """A solution, at which every expression is a constant, and so may be sorted, rounded or used as an index."""
+
+    value: Callable[[Expr], Constant]
+    dual: Callable[[str], Constant]
+
+
+@dataclass
+class Context:
+    # Expressions hold loops, constraints and declarations, and those hold expressions. The recursion is passed in
+    # here, so that their modules need not import each other.
+    lower: Callable[[Context, Node, Scope], Expr]
+    names: Names
+    data: Mapping[str, Table]
+    load: Loader
+    unrolled: Set[Node] = frozenset()  # the loops whose convexity shows only one iteration at a time
+    point: Point | None = None
+
+    values: dict[str, Value] = field(default_factory=dict)
+    functions: dict[str, UserFunction] = field(default_factory=dict)
+    failed_functions: dict[str, Unavailable] = field(default_factory=dict)
+    variables: list[Variable] = field(default_factory=list)
+    inferred: Variable | None = None
+    bounded_signs: dict[Variable, Sign] = field(default_factory=dict)
+    objective: Objective | None = None
+    steps: list[Step] = field(default_factory=list)
+    labels: dict[str, tree.Constraint] = field(default_factory=dict)
+    outputs: list[str] = field(default_factory=list)
+    postponed: list[Node] = field(default_factory=list)
+    loops: dict[Loop, Node] = field(default_factory=dict)
+    counters: set[str] = field(default_factory=set)
+    warnings: dict[str, Diagnostic] = field(default_factory=dict)  # by message, so that each is given once
+    operations: int = 0  # This and the next are counted against their limits.
+    unknowns: int = 0
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return list(self.warnings.values())
+
+    def warn(self, message: str, span: Span) -> None:
+        """An empty message is no warning."""
+        if message:
+            self.warnings.setdefault(message, warning(message, span))
+
+    def expression(self, node: Node, scope: Scope) -> Expr:
+        return self.lower(self, node, scope)
+
+    def constant(self, node: Node, scope: Scope, what: str) -> Constant:
+        x = self.expression(node, scope)
+        try:
+            return self.value_of(x, f"{what} must be a constant, but this depends on the variables")
+        except CvxError as error:
+            raise locate(error, node.span) from None
+
+    def value_of(self, x: Expr, message: str) -> Constant:
+        """`message` is the error for an expression that has variables, where there is no point."""
+        if isinstance(x, Constant):
+            return x
+        if self.point is None:
+            raise Blocked(Reason.NEEDS_POINT, Diagnostic(message))
+        return self.point.value(x)
+
+    def is_value(self, name: str) -> bool:
+        return name in self.names.defined or name in self.names.used or name in self.data
+
+    def lookup(self, use: tree.Name, scope: Scope) -> Value:
+        name = use.name
+        if name in scope.local:
+            return scope.local[name]
+        statement = self.names.defined.get(name)
+        if (value := self.values.get(name)) is not None:
+            if isinstance(statement, tree.Output) and not scope.in_output and self.point is None:
+                message = f"`{name}` is an output, so the objective and constraints cannot use it"
+                return Unavailable(Reason.NEEDS_POINT, Diagnostic(message, use.span))
+            return value
+        if statement:
+            raise CvxError(f"`{name}` is used before its definition, on line {statement.span.line}", use.span)
+        if name in self.data:
+            value = self.values[name] = parameters.from_table(self.data[name])
+            value.name = name
+            return value
+        if name in BUILT_IN_VALUES:
+            return Constant(np.full((1, 1, 1), BUILT_IN_VALUES[name]), derivation=PrintedOnly(name))
+        if self.names.inferred and name == self.names.inferred.name:
+            return unsized(use)
+        raise CvxError(f"`{name}` is not defined", use.span, help=did_you_mean(name, [*self.values, *self.data]))
+
+
+def unsized(use: tree.Name) -> Unavailable:
+    hint = f"declare it: `variable {use.name}` for a scalar, or `variable {use.name}(n)` for a vector"
+    message = f"`{use.name}` is not defined, and nothing tells its size as a variable"
+    return Unavailable(Reason.UNSIZED, Diagnostic(message, use.span, help=hint))
