@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvxc.api.solution import Solution
 from cvxc.api.standard_form import StandardForm, standard_form
-from cvxc.base.diagnostics import counted, diagnostic_of, printable
+from cvxc.base.diagnostics import counted, printable
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import Data, Inputs, SourceLike, read_data, read_source
 from cvxc.pipeline.solve import Options, solve_compiled
@@ -135,7 +135,7 @@ def solve(
 def _compile(source: SourceLike, data: Data | None, plain: bool) -> tuple[Compiled, list[str]]:
     """Compile a model, with a warning for each name in the data that it never uses."""
     compiled = Compiled(Inputs(read_source(source), read_data(data), plain))
-    return compiled, [diagnostic_of(error).summary for error in compiled.unused(compiled.inputs.data)]
+    return compiled, [warning.summary for warning in compiled.unused(compiled.inputs.data)]
 
 
 def _warn(texts: Iterable[str]) -> None:

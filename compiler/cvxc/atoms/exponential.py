@@ -25,7 +25,7 @@ class Exp(Differentiable, name="exp"):
         return np.exp(x)
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
-        slope = np.exp(x) + TINY  # it must not underflow to a zero that looks stationary
+        slope = np.exp(x) + TINY  # It must not underflow to a zero that looks stationary.
         return slope, slope
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -46,7 +46,7 @@ class Log(Differentiable, name="log"):
         x = self.args[0]
         adds = isinstance(x, Sum) and min(x.signs) > 0 and all(sign_of(term) & NONNEGATIVE for term in x.args)
         if adds and any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args):
-            return NONNEGATIVE  # as in log(1 + |x|)
+            return NONNEGATIVE  # The argument is at least one, as in log(1 + |x|).
         return ANY
 
     def value(self, x: Array) -> Array:
@@ -168,7 +168,7 @@ class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
-        slope = sigmoid(x) + TINY  # it must not underflow to a zero that looks stationary
+        slope = sigmoid(x) + TINY  # It must not underflow to a zero that looks stationary.
         return slope, slope * (1 - slope)
 
     def rule(self, build: Builder, x: Expr) -> Expr:

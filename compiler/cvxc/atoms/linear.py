@@ -13,7 +13,7 @@ from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL, Affine
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, SignOf, stacked
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, SignOf, densify
 from cvxc.model.nodes.gather import Rearrangement, as_column, part
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text
@@ -98,7 +98,7 @@ class CumulativeSum(AlongAxis, name="cumsum"):
 
     @property
     def fills_in(self) -> bool:
-        return self.length > 32
+        return self.length > 32  # Up to here the triangle has at most 528 entries, too few to be worth new variables.
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """Running sums are variables whose differences are x, which takes n entries and not n²/2."""
@@ -157,7 +157,7 @@ class Dot(Bilinear, Atom, name="dot"):
         data, each = self.factor.data, self.factor.shape.size
         if self.operands[0].loop is None:
             return x.premultiplied(data.reshape(1, each).tocsr() if is_sparse(data) else data.reshape(len(data), each))
-        weights = np.broadcast_to(stacked(data), self.operands[0].dims).ravel()
+        weights = np.broadcast_to(densify(data), self.operands[0].dims).ravel()
         return x.scaled(weights).summed(np.repeat(np.arange(self.size), each), self.size)
 
 
@@ -222,7 +222,7 @@ class Sandwich(Bilinear):
         return (convexity.along(convexity.product_sign(self.left.sign, self.right.sign)),) * 3
 
     def sign_given(self, sign_of: SignOf) -> convexity.Sign:
-        return convexity.carried(sign_of(self.args[1]), self.monotonicity_given(sign_of)[1])
+        return convexity.carry(sign_of(self.args[1]), self.monotonicity_given(sign_of)[1])
 
     def value(self, left: Array, weights: Array, right: Array) -> Array:
         return (left * weights.swapaxes(1, 2)) @ right
@@ -303,7 +303,7 @@ class Kronecker(Bilinear, Atom, name="kron"):
         return sp.kron(sp.csr_array(left), sp.csr_array(right))
 
     def affine(self, x: Affine) -> Affine:
-        factor, operand = stacked(self.factor.data), self.operands[0]
+        factor, operand = densify(self.factor.data), self.operands[0]
         order = 1 if self.factor is self.args[0] else -1
         picks = self.evaluate([np.ones(factor.shape, int), np.arange(operand.size).reshape(operand.dims)][::order])
         weights = self.evaluate([factor, np.ones(operand.dims)][::order]).ravel()

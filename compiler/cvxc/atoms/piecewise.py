@@ -24,7 +24,7 @@ from cvxc.model.convexity import (
     Monotonicity,
     Sign,
 )
-from cvxc.model.nodes.expression import Constant, Expr, SignOf, constant, folded
+from cvxc.model.nodes.expression import Constant, Expr, SignOf, constant, fold_constants
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import OverLoop, lift
 from cvxc.model.shapes import SCALAR, Shape
@@ -154,8 +154,8 @@ class Minimum(Maximum, name="min", listed=False):
     curvature = CONCAVE
 
     def sign_given(self, sign_of: SignOf) -> Sign:
-        negated = [convexity.carried(sign_of(arg), DECREASING) for arg in self.args]
-        return convexity.carried(_sign_of_greatest(negated), DECREASING)
+        negated = [convexity.carry(sign_of(arg), DECREASING) for arg in self.args]
+        return convexity.carry(_sign_of_greatest(negated), DECREASING)
 
     def value(self, *args: Array) -> Array:
         return reduce(np.minimum, args)
@@ -333,7 +333,7 @@ class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
 
     @property
     def _tail(self) -> float:
-        return float(f"{(1 - self.beta) * self.count:.14g}")  # without the rounding error of 1 − β
+        return float(f"{(1 - self.beta) * self.count:.14g}")  # This removes the rounding error of 1 − β.
 
     def combine(self, groups: Array) -> Array:
         return sum_of_largest(groups, self._tail) / self._tail
@@ -360,7 +360,7 @@ class DotSort(Atom, name="dotsort"):
         return (convexity.along(constant(self.weights).sign),)
 
     def sign_given(self, sign_of: SignOf) -> Sign:
-        return convexity.carried(sign_of(self.args[0]), self.monotonicity[0])
+        return convexity.carry(sign_of(self.args[0]), self.monotonicity[0])
 
     def value(self, x: Array) -> Array:
         entries = np.sort(x.reshape(len(x), -1))
@@ -388,7 +388,7 @@ class Norm1(Norm, name="norm1"):
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖₁ = Σ|xᵢ|."""
-        return total(folded(Abs(x)), self.dim)
+        return total(fold_constants(Abs(x)), self.dim)
 
 
 class VectorNorm(Norm):

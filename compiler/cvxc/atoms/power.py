@@ -54,7 +54,7 @@ class PowAbs(Differentiable, name="pow_abs", listed=False):
         return np.abs(x) ** self.p
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
-        size = np.abs(x)
+        size = np.abs(x)  # It is clipped below so that the curvature at zero stays finite for p < 2.
         return self.p * np.sign(x) * size ** (self.p - 1), self.p * (self.p - 1) * size.clip(min=1e-100) ** (self.p - 2)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -205,7 +205,7 @@ class PNorm(VectorNorm, name="norm", listed=False):
     induced = "write `norm(vec(A), p)` for all entries, or give `dim=`"
 
     def combine(self, groups: Array) -> Array:
-        largest = np.abs(groups).max(axis=-1, keepdims=True, initial=1e-300)  # so that a large p does not overflow
+        largest = np.abs(groups).max(axis=-1, keepdims=True, initial=1e-300)  # A large p must not overflow.
         return largest[..., 0] * np.linalg.norm(groups / largest, self.p, axis=-1)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -272,7 +272,7 @@ class GeometricMean(Atom, name="geo_mean"):
         """t ≤ ∏ xᵢ^wᵢ is a power cone. With equal weights it is a tower of rotated second-order cones: pad x with t to
         a length 2ᵏ, and take geometric means in pairs."""
         bound, count = build.variable("t"), len(self._shares)
-        if count > 1 and not np.ptp(self._shares):  # which Clarabel solves far more reliably than one long power cone
+        if count > 1 and not np.ptp(self._shares):  # Clarabel solves the tower more reliably than one long power cone.
             half = 2 ** (count - 1).bit_length() // 2
             level = (
                 vec(x) if count == 2 * half else blocks([[vec(x)], [broadcast_to(bound, Shape.of(2 * half - count))]])
@@ -283,7 +283,7 @@ class GeometricMean(Atom, name="geo_mean"):
                 level, half = means, half // 2
         elif self._shares.all():
             build.cone("power_cone", x, bound, exponents=self._shares.tolist())
-        else:  # a zero weight does not remove the domain
+        else:  # A zero weight does not remove the domain.
             build.at_most(0, x)
             used = np.flatnonzero(self._shares)
             build.cone("power_cone", rows_at(vec(x), used), bound, exponents=self._shares[used].tolist())

@@ -28,7 +28,7 @@ from cvxc.model.convexity import (
     not_convex,
 )
 from cvxc.model.nodes.expression import Constant, Expr
-from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, filled, part, transpose
+from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, fill, part, transpose
 from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR, Shape
 
@@ -112,7 +112,7 @@ class QuadForm(Atom, name="quad_form"):
         least, greatest = definite.eigenvalue_range(self.matrix.matrix)
         name = describe(self.args[1])
         note = f"`{name}` has the eigenvalues {least:.3g} and {greatest:.3g}, so this is neither convex nor concave"
-        rounded = self.matrix.provenance.declaration and -1e-4 * greatest < least
+        rounded = self.matrix.provenance.declaration and -definite.FORGIVEN * greatest < least
         return not_convex(note, help=f"if that is rounding, declare `parameter {name} psd`" if rounded else "")
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array:
@@ -122,18 +122,19 @@ class QuadForm(Atom, name="quad_form"):
     def value(self, x: Array, P: Array) -> Array:
         return self.evaluate([x, P])
 
-    def rooted(self, x: Expr) -> Expr:
+    def apply_root(self, x: Expr) -> Expr:
         """A vector whose sum of squares is the form's absolute value."""
         P, x = self.matrix if self.curvature & CONVEX else -self.matrix, as_column(x)
         diagonal = np.abs(self.matrix.matrix.diagonal())
-        if diagonal.all() and diagonal.max() > 1e6 * diagonal.min():  # the small eigenvalues would drown in rounding
+        # With a diagonal of this range the small eigenvalues would lose six digits, so it is scaled to one first.
+        if diagonal.all() and diagonal.max() > 1e6 * diagonal.min():
             units = Sqrt.of(Diagonal.of(P))
             P, x = P / units / transpose(units), units * x
         return MatrixRoot.of(P) @ x
 
     def rule(self, build: Builder, x: Expr, P: Expr) -> Expr:
         """x'Px = ‖√P·x‖² for positive semidefinite P."""
-        return (1 if self.curvature & CONVEX else -1) * SumSquares(self.rooted(x))
+        return (1 if self.curvature & CONVEX else -1) * SumSquares(self.apply_root(x))
 
 
 class QuadOverLin(Atom, name="quad_over_lin"):
@@ -290,7 +291,7 @@ class Reciprocal(Differentiable, name="inv_pos"):
     def rule(self, build: Builder, x: Expr) -> Expr:
         """1/x ≤ t exactly when 1 ≤ t·x, a rotated second-order cone."""
         bound = build.variable("t", x.shape)
-        build.cone("rotated_soc", vec(bound), vec(x), filled(1, x.shape.size, 1))
+        build.cone("rotated_soc", vec(bound), vec(x), fill(1, x.shape.size, 1))
         return bound
 
 

@@ -19,7 +19,8 @@ from cvxc.model.nodes.gather import as_column, blocks, transpose
 from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import SCALAR, Shape
 
-_NEAR = 1e-7  # an eigenvalue within this share of the largest counts as zero where zero is allowed
+# An interior-point answer on the boundary of the cone has eigenvalues of about 1e-8 of the largest in place of zeros.
+_NEAR = 1e-7
 
 
 class OfEigenvalues(Atom):
@@ -35,7 +36,7 @@ class OfEigenvalues(Atom):
         return eigenvalue_sign(self.args[0])
 
     def value(self, matrix: Array) -> Array:
-        return self.combine(np.linalg.eigvalsh(definite.symmetrised(matrix, self.called)))[:, None, None]
+        return self.combine(np.linalg.eigvalsh(definite.symmetrise(matrix, self.called)))[:, None, None]
 
     def combine(self, eigenvalues: Array) -> Array:
         """From the eigenvalues, which rise along the last axis."""
@@ -162,7 +163,7 @@ class MatrixFraction(Atom, name="matrix_frac"):
         return SCALAR
 
     def value(self, x: Array, matrix: Array) -> Array:
-        values, vectors = np.linalg.eigh(definite.symmetrised(matrix, self.called))
+        values, vectors = np.linalg.eigh(definite.symmetrise(matrix, self.called))
         with suppress(CvxError):
             return (np.linalg.solve(definite.cholesky(matrix, self.called), x) ** 2).sum(axis=(1, 2), keepdims=True)
         # On the boundary, where optimal designs often lie, it is finite if x is in the range of M.
@@ -181,7 +182,7 @@ class MatrixFraction(Atom, name="matrix_frac"):
 class OfDefiniteMatrix(OfEigenvalues):
     restricts = True
 
-    def clipped(self, eigenvalues: Array) -> Array:
+    def clip(self, eigenvalues: Array) -> Array:
         if (eigenvalues < -_NEAR * eigenvalues[:, -1:]).any():
             raise CvxError(f"`{self.called}` needs a positive semidefinite matrix")
         return eigenvalues.clip(min=0)
@@ -231,7 +232,7 @@ class DeterminantRoot(OfDefiniteMatrix, name="det_rootn"):
     samples = ("det_rootn([2, 1, 0; 1, 2, 1; 0, 1, 2])", "det_rootn(4)")
 
     def value(self, matrix: Array) -> Array:
-        self.clipped(np.linalg.eigvalsh(definite.symmetrised(matrix, self.called)))
+        self.clip(np.linalg.eigvalsh(definite.symmetrise(matrix, self.called)))
         signs, logarithms = np.linalg.slogdet(matrix)
         return ((signs > 0) * np.exp(logarithms / matrix.shape[1]))[:, None, None]
 
@@ -248,7 +249,7 @@ class TraceOfRoot(OfDefiniteMatrix, name="trace_sqrtm"):
     samples = ("trace_sqrtm([2, 1, 0; 1, 2, 1; 0, 1, 2])",)
 
     def combine(self, eigenvalues: Array) -> Array:
-        return np.sqrt(self.clipped(eigenvalues)).sum(axis=1)
+        return np.sqrt(self.clip(eigenvalues)).sum(axis=1)
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """trace(√M) is the greatest trace(Y) with [M, Y; Y, I] ⪰ 0, that is Y² ⪯ M."""

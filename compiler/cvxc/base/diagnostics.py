@@ -1,4 +1,4 @@
-"""Places in a model's text, and the diagnostics that point at them."""
+"""A diagnostic is the record of an error or a warning at a place in a model's text, and `CvxError` raises one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTED_WIDTH = 120
+_QUOTED_WIDTH = 120  # A longer source line would wrap in a terminal, and its carets would point at nothing.
 E = TypeVar("E", bound="CvxError")
 
 

@@ -1,4 +1,4 @@
-"""How large a model may be. Each limit is checked before the work or the allocation that it guards."""
+"""These limits bound a model's size. Each is checked before the work or the allocation that it guards."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ class Limit(NamedTuple):
             raise CvxError(f"{subject} has {shown} {self.what}, over the limit of {self.most:,}", span)
 
 
-SOURCE = Limit(10_000_000, "bytes of text")
-NESTING = Limit(100, "levels of nesting")
-OPERATIONS = Limit(5_000_000, "operations once its functions are inlined")
-ITERATIONS = Limit(100_000_000, "turns")
-UNROLLED_ITERATIONS = Limit(100_000, "turns that must be compiled one by one")
-ENTRIES = Limit(1_000_000_000, "entries")
-VARIABLES = Limit(100_000_000, "scalar variables")
-SEMIDEFINITE_SIDE = Limit(10_000, "rows in a semidefinite matrix")
+# Each limit is far beyond any model that can be solved, and turns a hang or a crash into an error with a line.
+SOURCE = Limit(10_000_000, "bytes of text")  # Longer text is data pasted in, and would take minutes to parse.
+NESTING = Limit(100, "levels of nesting")  # Each level takes several of the 1,000 frames that Python allows.
+OPERATIONS = Limit(5_000_000, "operations once its functions are inlined")  # Nested calls can double at each level.
+ITERATIONS = Limit(100_000_000, "turns")  # Each index of a loop is an array of this length, which is 0.8 GB.
+UNROLLED_ITERATIONS = Limit(100_000, "turns that must be compiled one by one")  # These run at the speed of Python.
+ENTRIES = Limit(1_000_000_000, "entries")  # One dense array of this size is 8 GB.
+VARIABLES = Limit(100_000_000, "scalar variables")  # A solver keeps dozens of vectors of this length.
+SEMIDEFINITE_SIDE = Limit(10_000, "rows in a semidefinite matrix")  # Its square is the limit on variables.

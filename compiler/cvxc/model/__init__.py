@@ -1,1 +1,1 @@
-"""What an expression is: its shape, curvature, value, affine map and text."""
+"""This package is the intermediate representation: expressions, with their shapes, values, affine maps and text."""

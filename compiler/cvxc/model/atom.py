@@ -1,4 +1,4 @@
-"""Built-in functions: their registry, the base classes of atoms, and the `Builder` that their rules write to."""
+"""Atoms derive from these base classes, enter this registry, and write their conic forms to a `Builder`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from cvxc.base.diagnostics import CvxError, listing
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
 from cvxc.model.model import Statement, Step, constraint
-from cvxc.model.nodes.expression import Expr, Loop, as_expr, folded, stacked
+from cvxc.model.nodes.expression import Expr, Loop, as_expr, densify, fold_constants
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.text import Text, literal, scalar
 from cvxc.model.nodes.variable import Variable
@@ -79,7 +79,7 @@ def dim_setting(default: int | None = None) -> Any:
 
 @dataclass(frozen=True)
 class Builtin:
-    """A function as the checker, the manual and the generic tests see it."""
+    """A function as semantic analysis, the manual and the generic tests see it."""
 
     name: str
     make: Callable[..., Any]  # from expressions by position and settings by name
@@ -87,8 +87,8 @@ class Builtin:
     settings: dict[str, Setting]
     source: Any  # the class or function whose module and docstring describe it
     samples: Sequence[str] = ()
-    on_data: bool = False  # it needs constants
-    selects: bool = False  # it accepts text and missing numbers
+    on_data: bool = False  # It needs constants.
+    selects: bool = False  # It accepts text and missing numbers.
 
     @property
     def signature(self) -> str:
@@ -195,7 +195,7 @@ class Atom(Reducible):
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
     fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all iterations of a loop
-    by_rows_or_columns = False  # on a matrix, a forgotten `dim=` would give another answer without complaint
+    by_rows_or_columns = False  # On a matrix, a forgotten `dim=` would silently give another answer.
 
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
         own = {key: value for key, value in vars(cls).items() if isinstance(value, Setting)}
@@ -218,7 +218,7 @@ class Atom(Reducible):
 
     @classmethod
     def of(cls, *args: Expr | float, **settings: Any) -> Expr:
-        return folded(cls(*map(as_expr, args), **settings))
+        return fold_constants(cls(*map(as_expr, args), **settings))
 
     def key(self) -> tuple[object, ...]:
         return self.called, *(getattr(self, name) for name in self.settings)
@@ -239,7 +239,7 @@ class Atom(Reducible):
         for arg, value, needed in zip(self.args, values, self.domain, strict=False):
             if not needed:
                 continue
-            entries = stacked(value)
+            entries = densify(value)
             outside = entries <= 0 if needed == POSITIVE else entries < 0
             if outside.any():
                 at = np.unravel_index(outside.argmax(), outside.shape)
@@ -303,7 +303,7 @@ class Aggregate(Atom):
     def result_shape(self, x: Shape) -> Shape:
         if not self.allows_empty and not self.count:
             raise CvxError(f"`{self.called}` needs at least one entry")
-        return x.aggregated(self.dim)
+        return x.aggregate(self.dim)
 
     @property
     def count(self) -> int:

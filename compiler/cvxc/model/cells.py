@@ -1,4 +1,4 @@
-"""Constants as arithmetic needs them, and errors that trace a bad cell back to its file."""
+"""Cells of data become numbers for arithmetic here, and a bad cell is traced back to its file."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.cells import Unreadable, looks_numeric
 from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model import shapes
-from cvxc.model.nodes.expression import Constant, Expr, folded
+from cvxc.model.nodes.expression import Constant, Expr, fold_constants
 from cvxc.model.nodes.gather import Index, Rearrangement
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.shapes import Shape
@@ -46,8 +46,8 @@ def as_matrix(x: Expr) -> Expr:
     if any(type(cell) is str for cell in rest.flat):
         return x
     node = Index(x, None, np.arange(1, x.shape.cols.size)[None], (), form="{0}")
-    node.shape = Shape(shapes.named(list(first)), node.shape.cols)
-    return folded(node)
+    node.shape = Shape(shapes.named_axis(list(first)), node.shape.cols)
+    return fold_constants(node)
 
 
 def require_present(x: Constant) -> None:
@@ -80,13 +80,13 @@ def _first(x: Constant, bad: Array) -> tuple[str, str]:
     if is_sparse(x.data):
         row = int(np.searchsorted(x.data.indptr, at, "right")) - 1
         at = row * x.shape.cols.size + int(x.data.indices[at])
-    return _place(*_traced(x, at)), cell
+    return _place(*_trace(x, at)), cell
 
 
-def _traced(x: Constant, at: int) -> tuple[Constant, int]:
+def _trace(x: Constant, at: int) -> tuple[Constant, int]:
     """The constant that an entry was first picked from, and its position there."""
     while isinstance(x.derivation, Rearrangement) and not is_sparse(x.data):
-        number = int(x.derivation.picks()[at])  # counted from 1 through all arguments; 0 is a filled-in zero
+        number = int(x.derivation.picks()[at])  # It counts from 1 through all arguments, with 0 for a new zero.
         if not number:
             break
         starts = np.cumsum([0, *(arg.size for arg in x.derivation.args)])

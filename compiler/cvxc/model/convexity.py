@@ -1,4 +1,4 @@
-"""Sign, curvature and monotonicity, and the composition rule of disciplined convex programming.
+"""Disciplined convex programming composes signs, curvatures and monotonicities by these rules.
 
 Each is a set of flags that hold at once, so zero is both nonnegative and nonpositive, an affine function is both
 convex and concave, and `&` keeps what two things have in common.
@@ -63,12 +63,12 @@ def along(sign: Sign) -> Monotonicity:
     return (NEITHER, INCREASING, DECREASING, FLAT)[sign]
 
 
-def carried(flags: Flags, monotonicity: Monotonicity) -> Flags:
+def carry(flags: Flags, monotonicity: Monotonicity) -> Flags:
     """What becomes of an argument's curvature, or of its sign, inside a linear function that moves this way."""
     kind = type(flags)
     if flags == _BOTH:
         return flags
-    if monotonicity == FLAT:  # zero times anything is zero, but it does not mend what breaks the rules
+    if monotonicity == FLAT:  # Zero times anything is zero, but it does not mend what breaks the rules.
         return kind(_BOTH if flags or kind is Sign else _NONE)
     if monotonicity == INCREASING:
         return flags
@@ -78,7 +78,7 @@ def carried(flags: Flags, monotonicity: Monotonicity) -> Flags:
 def compose(own: Curvature, arguments: Iterable[tuple[Attributes, Monotonicity]]) -> Curvature:
     for argument, monotonicity in arguments:
         if argument.curvature is not AFFINE:
-            own &= carried(argument.curvature, monotonicity.at(argument.sign))
+            own &= carry(argument.curvature, monotonicity.at(argument.sign))
     return own
 
 
@@ -90,7 +90,7 @@ def common(signs: Iterable[Sign]) -> Sign:
 
 
 def product_sign(first: Sign, second: Sign) -> Sign:
-    return carried(first, along(second))
+    return carry(first, along(second))
 
 
 def sign_of(least: float, greatest: float) -> Sign:

@@ -1,4 +1,4 @@
-"""Built-in functions for data and outputs only."""
+"""These decorators and base classes register the built-in functions that serve only data and outputs."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ def on_data(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]
     return decorate
 
 
-def shaped(matrix: Array | Sparse, shape: Shape) -> Constant:
+def with_shape(matrix: Array | Sparse, shape: Shape) -> Constant:
     result = constant(matrix.reshape(shape.dims))
     result.shape = shape
     return result
 
 
 class NotConvex(Atom):
-    """It may hold variables, for the sake of outputs and of the spellings that contain it."""
+    """It may hold variables, for the sake of outputs and of the rewrite rules that look for it."""
 
     def dcp_error(self) -> Diagnostic | None:
         return not_convex(f"`{self.called}` is neither convex nor concave; it is for data and outputs only")

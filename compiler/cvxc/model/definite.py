@@ -1,4 +1,4 @@
-"""Symmetry, definiteness and square roots of constant matrices, dense or sparse."""
+"""A constant matrix is tested for definiteness by Cholesky's method, and raised to powers by its eigenvalues."""
 
 from __future__ import annotations
 
@@ -14,16 +14,21 @@ from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, 
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Transpose
 
-TOLERANCE = 1e-12  # an eigenvalue counts as zero within this share of the norm, once the diagonal is scaled to one
-ROUNDING = 1e-9  # mirrored entries count as equal within this share of their size
+# Once the diagonal is scaled to one, an eigenvalue within this share of the norm counts as zero. That is some thousands
+# of roundings, as a singular Gram matrix may have.
+TOLERANCE = 1e-12
+ROUNDING = 1e-9  # Mirrored entries may differ by this share, as those of a computed inverse or product do.
+NOISE = 100 * EPSILON  # An entry that should be zero carries about this share of the largest entry.
+FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the largest, as data typed to few digits has.
+_DENSE_SIDE = 100  # Up to this side, a dense factorisation costs less than importing the sparse one.
 
 
-def symmetrised(matrices: Array, function: str) -> Array:
+def symmetrise(matrices: Array, function: str) -> Array:
     """The average of each matrix and its transpose, if they differ by rounding alone."""
     mirrored = matrices.swapaxes(-1, -2)
     roots = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
     sizes = np.abs(matrices) + roots[..., :, None] * roots[..., None, :]
-    differ = np.abs(matrices - mirrored) > ROUNDING * sizes + 100 * EPSILON * sizes.max(initial=0)
+    differ = np.abs(matrices - mirrored) > ROUNDING * sizes + NOISE * sizes.max(initial=0)
     if differ.any():
         *_, i, j = at = np.unravel_index(differ.argmax(), differ.shape)
         entries = f"[{i + 1}, {j + 1}] is {matrices[at]:g} and [{j + 1}, {i + 1}] is {mirrored[at]:g}"
@@ -34,7 +39,7 @@ def symmetrised(matrices: Array, function: str) -> Array:
 def cholesky(matrices: Array, function: str) -> Array:
     """Unlike eigenvalues, this factor keeps its digits when the rows have very different units."""
     try:
-        return np.linalg.cholesky(symmetrised(matrices, function))
+        return np.linalg.cholesky(symmetrise(matrices, function))
     except np.linalg.LinAlgError:
         raise CvxError(f"`{function}` needs a positive definite matrix") from None
 
@@ -51,7 +56,7 @@ def is_semidefinite(matrix: Array | Sparse) -> bool:
     scaled = scale_both_sides(submatrix(matrix, live), roots, roots)
     shift = TOLERANCE * abs(scaled).sum(axis=1).max()
     try:
-        if is_sparse(scaled) and len(live) > 100:
+        if is_sparse(scaled) and len(live) > _DENSE_SIDE:
             from scipy.sparse.linalg import splu
 
             shifted = (scaled + shift * sp.eye_array(len(live))).tocsc()
@@ -71,7 +76,10 @@ def curvature_of(matrix: Array | Sparse) -> Curvature:
 
 
 def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
-    """Whether it is by construction: a kernel, A'*A, or a sum of nonnegative multiples of such."""
+    """Whether it is by construction: a kernel, A'*A, or a sum of nonnegative multiples of such.
+
+    The search is shallow, since the numerical test is always there to fall back on.
+    """
     if not isinstance(matrix, Constant) or not depth:
         return False
     derivation = matrix.derivation

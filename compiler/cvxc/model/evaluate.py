@@ -1,4 +1,4 @@
-"""One walk, two folds: from expressions to their values, and to their affine maps."""
+"""Two folds over the graph turn expressions into their values, and into their affine maps."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from cvxc.base.diagnostics import CvxError, locate
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model.atom import Atom
-from cvxc.model.nodes.expression import Constant, Expr, stacked
+from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import fold, post_order
 
-NEAR = 1e-6  # how close to a domain an argument must be to move onto it
+NEAR = 1e-6  # A solver's point may be outside a domain by its default tolerance, and then moves onto it.
 
 
 def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: float = 0.0) -> list[Array]:
@@ -26,13 +26,13 @@ def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: 
             return node.data if isinstance(node, Constant) else point[node]
         for at, needed in enumerate(node.domain if isinstance(node, Atom) else ()):
             if needed:
-                values[at] = onto_domain(stacked(values[at]), tolerance)
+                values[at] = onto_domain(densify(values[at]), tolerance)
         try:
             return node.evaluate(values)
         except CvxError as error:
             raise locate(error, node.span) from None
 
-    return [stacked(value) for value in fold(roots, lambda node: node.args, visit)]
+    return [densify(value) for value in fold(roots, lambda node: node.args, visit)]
 
 
 def onto_domain(x: Array, tolerance: float) -> Array:
@@ -78,7 +78,7 @@ class Columns:
         def visit(node: Expr, parts: list[Affine]) -> Affine:
             limits.ENTRIES.check(node.size, node.span)
             if isinstance(node, Constant):
-                return Affine(Matrix((node.size, self.count)), stacked(node.data).ravel())
+                return Affine(Matrix((node.size, self.count)), densify(node.data).ravel())
             if isinstance(node, Variable):
                 count, picks = node.unknowns
                 return self.selection(node, np.arange(count) if picks is None else picks)

@@ -1,4 +1,4 @@
-"""A model: variables, an objective and constraints."""
+"""A model is variables, an objective and constraints, and every pass takes one and gives one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A function of the user's that is defined by a small problem."""
+"""A function that the user defines by a small problem is a partial minimum, or maximum, over its own variables."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A constraint as rows in a cone. The same code arranges affine maps for the solver and plain values for checks."""
+"""A constraint becomes rows in a cone. The same code arranges affine maps for the solver and values for the audit."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic import cones
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import Array
 from cvxc.linalg.matrix import Affine, Matrix, add
-from cvxc.model.definite import ROUNDING
+from cvxc.model.definite import NOISE, ROUNDING
 from cvxc.model.model import COMPARISONS, Constraint
 from cvxc.model.nodes.expression import broadcast_map
 
@@ -36,7 +36,7 @@ def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = 
     if constraint.relation in ("soc", "rotated_soc"):
         cone, picks = _second_order(constraint, numbers)
     elif len(numbers) == 2:
-        cone, picks = _weighted(constraint, numbers)
+        cone, picks = _weighted_power(constraint, numbers)
     else:
         cone = cones.Power(3, constraint.exponents) if constraint.exponents else cones.Exponential()
         picks = np.stack([np.broadcast_to(one, constraint.dims) for one in numbers], axis=-1)
@@ -66,7 +66,7 @@ def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.C
     return kind(picks.shape[2]), picks
 
 
-def _weighted(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
+def _weighted_power(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
     """A power cone with a vector of weights: one cone for each iteration."""
     iterations = constraint.dims[0]
     picks = np.hstack([np.broadcast_to(one.reshape(len(one), -1), (iterations, one[0].size)) for one in numbers])
@@ -94,7 +94,7 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
         (gap.magnitude(probe), upper.A.magnitude(probe)),
     ):
         size = size.reshape(iterations, -1)
-        allowed = ROUNDING * cone.spread(size) + 100 * EPSILON * size.max(axis=1, keepdims=True)
+        allowed = ROUNDING * cone.spread(size) + NOISE * size.max(axis=1, keepdims=True)
         differ = difference > allowed.ravel()
         if differ.any():
             at = int(differ.argmax()) % cone.width

@@ -1,4 +1,4 @@
-"""Shapes, whose axes may carry names, and the rules by which they meet."""
+"""A shape is two axes, which may carry names, and these rules broadcast and match them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from cvxc.linalg.arrays import Array
 @dataclass(frozen=True, eq=False, slots=True)
 class Axis:
     size: int
-    names: Array = None  # of strings; a position without a name has ""
+    names: Array | None = None  # of strings; a position without a name has ""
 
     def take(self, positions: Array) -> Axis:
         return Axis(len(positions), None if self.names is None else self.names[positions])
@@ -35,7 +35,7 @@ class Axis:
 ONE = Axis(1)
 
 
-def named(names: Sequence[str]) -> Axis:
+def named_axis(names: Sequence[str]) -> Axis:
     return Axis(len(names), np.array(names, object))
 
 
@@ -73,7 +73,7 @@ class Shape:
     def transposed(self) -> Shape:
         return Shape(self.cols, self.rows)
 
-    def aggregated(self, dim: int | None) -> Shape:
+    def aggregate(self, dim: int | None) -> Shape:
         if dim is None:
             return SCALAR
         return Shape(ONE, self.cols) if dim == 1 else Shape(self.rows, ONE)

@@ -1,4 +1,4 @@
-"""Walks over graphs with shared parts. None recurses, since sums and chains of definitions have no limit."""
+"""These traverse a graph in post-order without recursion, since sums and chains of definitions have no limit."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The passes from model to model: rewrite rules, DCP analysis, and reduction to cones."""
+"""These passes go from model to model: rewrite rules, DCP analysis, and reduction to cones."""

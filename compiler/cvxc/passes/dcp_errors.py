@@ -22,7 +22,7 @@ _LONGEST_QUOTE = 200  # A hint that repeats more characters of the source than t
 
 
 def _opposite(curvature: Curvature) -> Curvature:
-    return convexity.carried(curvature, DECREASING)
+    return convexity.carry(curvature, DECREASING)
 
 
 def blame(x: Expr, needs: Curvature, place: Objective | Constraint, dcp: DcpTable) -> tuple[Diagnostic, Expr]:
@@ -47,23 +47,23 @@ def blame(x: Expr, needs: Curvature, place: Objective | Constraint, dcp: DcpTabl
 
 def _argument_at_fault(x: Expr, needs: Curvature, dcp: DcpTable) -> tuple[Expr | None, Curvature]:
     """The argument to look into next, and the curvature that it needs; None where x itself is at fault."""
-    if isinstance(x, Bilinear) and not x.is_linear:  # at fault whatever its factors are
+    if isinstance(x, Bilinear) and not x.is_linear:  # It is at fault whatever its factors are.
         return None, needs
     inner = next((arg for arg in x.args if not dcp.curvature(arg)), None)
     if not x.is_linear:
         return inner, needs
     if inner is None:
         return _summand_at_fault(x, needs, dcp)
-    return inner, convexity.carried(needs, dcp.monotonicity(x)[x.args.index(inner)]) or needs
+    return inner, convexity.carry(needs, dcp.monotonicity(x)[x.args.index(inner)]) or needs
 
 
 def _summand_at_fault(x: Expr, needs: Curvature, dcp: DcpTable) -> tuple[Expr | None, Curvature]:
     """The argument of a linear node that spoils it; None where a constant's sign does."""
     for arg, way in zip(x.args, dcp.monotonicity(x), strict=True):
-        if convexity.carried(dcp.curvature(arg), way) & needs != needs:
+        if convexity.carry(dcp.curvature(arg), way) & needs != needs:
             has_negative_data = isinstance(x, Bilinear) and way is DECREASING and not _is_literal(x.factor)
             culprit = None if way is NEITHER or has_negative_data else arg
-            return culprit, convexity.carried(needs, way) or needs
+            return culprit, convexity.carry(needs, way) or needs
     return None, needs
 
 
@@ -92,7 +92,7 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint, dcp: 
     assert isinstance(x, Atom | LoopExtreme)
     moves = [(arg, way.at(dcp.sign(arg))) for arg, way in zip(x.args, dcp.monotonicity(x), strict=True)]
     arg, way = next((arg, way) for arg, way in moves if not convexity.compose(x.curvature, [(dcp[arg], way)]))
-    needed = convexity.carried(x.curvature, way) or AFFINE
+    needed = convexity.carry(x.curvature, way) or AFFINE
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
     note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
     hint = _hint_to_unwrap(x, arg, place, dcp) if x is root and isinstance(place, Objective) else ""
@@ -119,11 +119,11 @@ def _quotient_fault(above: Expr, below: Expr, dcp: DcpTable) -> Diagnostic:
         return not_convex("a quotient of two expressions with variables is not convex by any rule")
     divisor = describe(below)
     if is_square:
-        spelling = f"quad_over_lin({describe(above.args[0])}, {divisor})"
+        call = f"quad_over_lin({describe(above.args[0])}, {divisor})"
     else:
         times = "*" if above.shape.is_scalar else ".*"
-        spelling = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
-    hint = f"write `{spelling.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
+        call = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
+    hint = f"write `{call.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
     return not_convex(f"the sign of `{divisor}` is not known", help=hint)
 
 

@@ -1,4 +1,4 @@
-"""From a checked model to one of affine parts and cones, by the atoms' rules."""
+"""Reduction replaces each atom by its conic form (its graph implementation), leaving affine parts and cones."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from cvxc.base.diagnostics import Span
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.evaluate import linear_args
 from cvxc.model.model import Model, Step
-from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, folded
-from cvxc.model.nodes.gather import filled
+from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, fold_constants
+from cvxc.model.nodes.gather import fill
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 
-_FILL = 2000  # entries that broadcasting may repeat before a variable is cheaper
-_FEW = 16  # a sum of fewer terms, or with fewer repeats, is always broadcast
+# A broadcast sum fills in the matrix, but a variable for it costs a row and a column, and clutters a printed reduction.
+_FILL = 2000  # So it gets one only if it would repeat this many entries,
+_FEW = 16  # and has at least this many terms and repeats, since otherwise the fill is linear in the model's size.
 
 
 class FreshNames:
@@ -63,7 +64,7 @@ class _Reducer:
 
     def affine(self, root: Expr, span: Span) -> Expr:
         for node in post_order([root], lambda node: node.args, self._affine):
-            self._affine[node] = self._reduced(node, [self._affine[arg] for arg in node.args], node.span or span)
+            self._affine[node] = self._reduce(node, [self._affine[arg] for arg in node.args], node.span or span)
         return self._affine[root]
 
     def objective(self, root: Expr, span: Span) -> Expr:
@@ -75,7 +76,7 @@ class _Reducer:
             if node.is_affine:
                 done[node] = self.affine(node, place)
             elif node.is_linear:
-                done[node] = folded(node.with_args([done[arg] for arg in node.args]))
+                done[node] = fold_constants(node.with_args([done[arg] for arg in node.args]))
             else:
                 assert isinstance(node, Reducible)
                 done[node] = self._term(node, place)
@@ -85,14 +86,14 @@ class _Reducer:
         """An atom that sits directly in the objective."""
         args = [self.affine(arg, span) for arg in node.args]
         if all(isinstance(arg, Constant) for arg in args) or isinstance(node, self._keeps):
-            return folded(node.with_args(args))
+            return fold_constants(node.with_args(args))
         return self.objective(node.as_terms(*args) or self._expansion(node, args, span), span)
 
-    def _reduced(self, node: Expr, args: list[Expr], span: Span) -> Expr:
+    def _reduce(self, node: Expr, args: list[Expr], span: Span) -> Expr:
         if not args:
             return node
         if all(isinstance(arg, Constant) for arg in args):
-            return folded(node.with_args(args))
+            return fold_constants(node.with_args(args))
         if isinstance(node, Reducible) and (not node.is_linear or node.fills_in):
             return self.affine(self._expansion(node, args, span), span)
         if isinstance(node, Sum | Times):
@@ -102,8 +103,8 @@ class _Reducer:
         return result
 
     def _expansion(self, node: Reducible, args: Sequence[Expr], span: Span) -> Expr:
-        if not node.size or not any(arg.size for arg in args):  # an empty norm is 0
-            return filled(0, *node.shape.dims)
+        if not node.size or not any(arg.size for arg in args):  # An empty norm is 0.
+            return fill(0, *node.shape.dims)
         if node not in self._expansions:
             comment = " ".join((type(node).rule.__doc__ or "").split())
             build = Builder(Step(span, comment, [], node.restricts), node.loop, self._fresh)

@@ -1,4 +1,4 @@
-"""The pipeline. Each stage is a function of the one before."""
+"""Compiling runs the stages in order: parse, check, reduce and assemble."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, did_you_mean
+from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, raise_error, warning
 from cvxc.conic.program import Program
 from cvxc.linalg.arrays import Array
 from cvxc.model.evaluate import NEAR, evaluate
@@ -49,10 +49,10 @@ class Compiled:
             with self.stage("check"):
                 self.checked = check(self.statements, inputs.data_for(self.statements), inputs.load)
             with self.stage("assemble"):
-                self.program, self.layout = assemble(self._reduced(TERMS, self._names()))
+                self.program, self.layout = assemble(self._reduce(TERMS, self._names()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.inputs,)  # trees are too deep to pickle
+        return Compiled, (self.inputs,)  # Trees are too deep to pickle.
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -63,7 +63,7 @@ class Compiled:
     def _names(self) -> FreshNames:
         return FreshNames(self.checked.is_taken)
 
-    def _reduced(self, keeps: tuple[type[Expr], ...], names: FreshNames) -> Model:
+    def _reduce(self, keeps: tuple[type[Expr], ...], names: FreshNames) -> Model:
         return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
 
     def with_terms(self) -> tuple[Program, Layout]:
@@ -73,20 +73,20 @@ class Compiled:
     def reduction(self) -> str:
         names = self._names()
         with guarded():
-            return show(self._reduced(QUADRATICS, names), names)
+            return show(self._reduce(QUADRATICS, names), names)
 
-    def unused(self, names: Iterable[str]) -> list[CvxError]:
-        """A complaint for each of these names of data that the model never uses."""
+    def unused(self, names: Iterable[str]) -> list[Diagnostic]:
+        """A warning for each of these names of data that the model never uses."""
         parameters = self.checked.names.parameters
         return [
-            CvxError(f"the model never uses the data `{name}`", help=did_you_mean(name, parameters))
+            warning(f"the model never uses the data `{name}`", help=did_you_mean(name, parameters))
             for name in names
             if name not in parameters
         ]
 
     def require_used(self, names: Iterable[str]) -> None:
-        for error in self.unused(names):
-            raise error
+        for diagnostic in self.unused(names):
+            raise_error(diagnostic)
 
     def audit(self, x: Array, residuals: Array) -> tuple[float, Array] | None:
         """The model's own objective and constraints at x, by NumPy, which exposes a wrong reduction."""

@@ -1,4 +1,4 @@
-"""A model's text and data, read once."""
+"""A model's text and data are read once, and kept as the inputs of every compile."""
 
 from __future__ import annotations
 

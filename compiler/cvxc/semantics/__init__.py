@@ -1,1 +1,1 @@
-"""From a syntax tree and data to a checked model."""
+"""This package is semantic analysis, from a syntax tree and data to the model as written. Start at `analyse.py`."""

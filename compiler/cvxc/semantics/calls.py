@@ -1,4 +1,4 @@
-"""Calls of built-in functions: arguments by position and by name, settings, and functions of data inside loops."""
+"""A call of a built-in function binds its arguments, by position and by name, to operands and settings."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from cvxc.model.nodes.expression import Constant, Expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.semantics.settings import Varies, same_at_each_iteration, setting_value
 
-# What other tools call things that this language spells differently.
+# These are other tools' names for things that this language writes differently.
 _ELSEWHERE = {
     "multiply": "x.*y", "matmul": "A*x", "transpose": "A'", "outer": "x*y'", "tr": "trace(A)", "identity": "eye(n)",
     "hstack": "[A, B]", "vstack": "[A; B]", "bmat": "[A, B; C, D]", "range": "1:n", "arange": "1:n",

@@ -12,7 +12,7 @@ from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
-from cvxc.model.nodes.expression import Constant, Expr, stacked
+from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
 from cvxc.semantics.context import Context, Scope
@@ -177,7 +177,7 @@ def _note_sign(signs: dict[Variable, Sign], one: Constraint, in_function: bool) 
 
 def _check_data(one: Constraint) -> None:
     members = [member for member in one.members if isinstance(member, Constant)]
-    values = [stacked(member.data) for member in members]
+    values = [densify(member.data) for member in members]
     cone, (_, rows) = rows_of(one, constants(values))
     inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
     noise = _INPUT_SHARE * max(

@@ -46,7 +46,7 @@ def lower_variable(context: Context, statement: tree.Declaration, scope: Scope) 
     if {"psd", "nsd"} & set(attributes):
         limits.SEMIDEFINITE_SIDE.check(shape.rows.size)
     family = (axes[0].size, *shape.dims) if len(axes) == 3 else None
-    if family and scope.loop:  # a family for each iteration would have four axes
+    if family and scope.loop:  # A family for each iteration would have four axes.
         raise Varies(scope.loop)
     if family:
         count, height, _ = family
@@ -70,7 +70,7 @@ def lower_parameter(context: Context, statement: tree.Declaration, scope: Scope)
         raise _no_data(context, statement)
     axes: list[Axis] = []
     if statement.sizes:
-        value, axes = parameters.oriented(value, name, len(statement.sizes))
+        value, axes = parameters.orient(value, name, len(statement.sizes))
     for attribute in attributes:
         value = parameters.with_attribute(value, name, attribute)
         context.warn(value.provenance.warning, statement.span)

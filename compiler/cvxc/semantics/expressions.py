@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, locate
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.nodes.expression import Constant, Expr, Quotient, Sum, Times, as_expr, folded
+from cvxc.model.nodes.expression import Constant, Expr, Quotient, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import lift
 from cvxc.model.shapes import Axis
@@ -57,7 +57,7 @@ def _value(context: Context, node: Node, values: list[Value], scope: Scope) -> V
         if not isinstance(result, Constant) and result not in args and result.span is None:
             refuse_mistakes(result, context.inferred)
             result.span = node.span
-            result = folded(operators.simplified(result))
+            result = fold_constants(operators.simplify(result))
         if isinstance(result, Constant) and result.span is None:
             _inspect(context, result, node)
         result.span = result.span or node.span
@@ -132,10 +132,10 @@ def _comparison(context: Context, node: tree.Comparison, args: list[Expr]) -> Ex
     links = []
     for symbol, left, right in zip(node.operators, args, args[1:], strict=False):
         link, warning = operators.compare(symbol, left, right)
-        links.append(folded(link) if len(args) > 2 else link)
+        links.append(fold_constants(link) if len(args) > 2 else link)
         context.warn(warning, node.span)
     while len(links) > 1:
-        links.append(folded(operators.logical("and", links.pop(-2), links.pop())))
+        links.append(fold_constants(operators.logical("and", links.pop(-2), links.pop())))
     return links[0]
 
 

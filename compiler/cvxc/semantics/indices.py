@@ -1,4 +1,4 @@
-"""Ranges, and the keys inside `x[...]`."""
+"""Ranges, and the keys inside `x[...]`, are lowered to positions."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
     first, step, last = np.broadcast_arrays(values[0], values[1] if len(ends) == 3 else 1.0, values[-1])
     if not step.all():
         raise CvxError("a range cannot have a step of zero")
-    steps = (last - first) / step * (1 + 1e-14) + 1e-10  # so that rounding does not lose the last value of 0:0.1:0.3
+    steps = (last - first) / step * (1 + 1e-14) + 1e-10  # Rounding must not lose the last value of 0:0.1:0.3.
     counts = np.maximum(np.floor(steps) + 1, 0)
     return first, step, counts, _range_text(ends)
 

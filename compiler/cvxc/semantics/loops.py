@@ -13,8 +13,8 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
 from cvxc.model.cells import numeric, require_present
-from cvxc.model.nodes.expression import Constant, Expr, Loop, Sum, Times, as_expr, folded
-from cvxc.model.nodes.gather import blocks, filled
+from cvxc.model.nodes.expression import Constant, Expr, Loop, Sum, Times, as_expr, fold_constants
+from cvxc.model.nodes.gather import blocks, fill
 from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
@@ -57,14 +57,14 @@ def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
         condition = _condition(context, written, scope)
         kept = np.flatnonzero(np.broadcast_to(condition.data.ravel(), parents))
         return replace(scope, loop=Loop(scope.loop, kept, condition))
-    counter, vector = _unused(context, clause.index, scope), None
+    counter, vector = _fresh_counter(context, clause.index, scope), None
     if isinstance(written, tree.Range):
         first, step, counts, header = range_parts([context.constant(end, scope, "a range") for end in written.children])
     else:
         vector = _vector(context, written, scope)
         first, step, counts = np.ones(1), np.ones(1), np.array([vector.shape.size])
         counter, header = (
-            _unused(context, f"{clause.index}_at", scope),
+            _fresh_counter(context, f"{clause.index}_at", scope),
             PrintedOnly(f"1:{counts[0]}", level=Level.RANGE),
         )
     first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
@@ -82,7 +82,7 @@ def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
     return replace(scope.bind(clause.index, index), loop=loop)
 
 
-def _unused(context: Context, name: str, scope: Scope) -> str:
+def _fresh_counter(context: Context, name: str, scope: Scope) -> str:
     around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
     while name in around or context.is_value(name):
         name += "_"
@@ -136,18 +136,18 @@ def lower_loop(context: Context, node: tree.Loop, scope: Scope) -> Expr:
     items = [item for _, item in iterations]
     if not items:
         if function is None:
-            return filled(0, 0, 1)
+            return fill(0, 0, 1)
         if function == "sum":
             return as_expr(0)
         raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
     inner = iterations[0][0].loop
     if inner is not None and inner is not scope.loop:
-        return _combined(node, items[0], inner, scope.loop)
+        return _combine(node, items[0], inner, scope.loop)
     return _unrolled_list(node, iterations) if function is None else _unrolled_combination(function, items)
 
 
 def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
-    shapes = [item.shape for item in items if not _is_zero(item)]  # an empty sum is 0, in any shape
+    shapes = [item.shape for item in items if not _is_zero(item)]  # An empty sum is 0, in any shape.
     for shape in shapes:
         if shape.dims != shapes[0].dims:
             raise CvxError(f"`{function}` combines items of one shape, but has {shapes[0]} and {shape}")
@@ -155,7 +155,7 @@ def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
         extreme = Maximum if function == "max" else Minimum
         return extreme(*items) if len(items) > 1 else items[0]
     total = Sum(items, [1] * len(items))
-    return total if function == "sum" else folded(total) / len(items)
+    return total if function == "sum" else fold_constants(total) / len(items)
 
 
 def _is_zero(x: Expr) -> bool:
@@ -196,24 +196,24 @@ def _unrolled_list(node: tree.Loop, iterations: list[tuple[Scope, Expr]]) -> Exp
     return blocks([items[at : at + across] for at in range(0, len(items), across)])
 
 
-def _combined(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+def _combine(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
     counts = np.bincount(inner.iterations_of(outer), minlength=outer.count) if outer else np.array([inner.count])
     if node.function is None:
-        return _listed(item, inner, outer, counts)
+        return _list(item, inner, outer, counts)
     if node.function != "sum" and not counts.all():
         raise CvxError(f"`{node.function}` needs at least one item, but for some turns of the outer loop it has none")
     if node.function in ("max", "min"):
         extreme = LoopExtreme([lift(item, inner)], item.shape, inner, outer)
         extreme.called = node.function
         return extreme
-    total = _summed(item, inner, outer)
+    total = _sum(item, inner, outer)
     if node.function == "sum":
         return total
     ones = lift(as_expr(1), inner)
-    return folded(total) / (folded(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
+    return fold_constants(total) / (fold_constants(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
 
 
-def _listed(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
+def _list(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
     """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer iteration."""
     if outer and np.ptp(counts):
         raise Varies(outer)
@@ -227,7 +227,7 @@ def _listed(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
     return Listing(lift(item, inner), inner, outer, int(row_lengths[0]))
 
 
-def _summed(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+def _sum(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
     if outer is None and type(item) is Times and item.is_linear:
         weights = item.operands[0]
         if item.factor.loop and weights.shape.is_scalar and not item.shape.is_scalar:

@@ -1,4 +1,4 @@
-"""The meaning of each operator. Products are normalised here, so that no large intermediate is ever built."""
+"""Each operator is lowered to a node, and products are regrouped so that no large intermediate is built."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model.cells import numeric, require_readable
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
-from cvxc.model.nodes.gather import Join, as_column, filled, transpose
+from cvxc.model.nodes.gather import Join, as_column, fill, transpose
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
 from cvxc.semantics.settings import same_at_each_iteration
@@ -32,10 +32,10 @@ def multiply(left: Expr, right: Expr) -> Expr:
         return Times(left, transpose(as_column(right.args[0])))
     if _is_diagonal(left):
         return Times(as_column(left.args[0]), right)
-    return _regrouped(product) or product
+    return _regroup(product) or product
 
 
-def _regrouped(product: Product) -> Expr | None:
+def _regroup(product: Product) -> Expr | None:
     """A constant times a weighted constant, with the two constants brought together."""
     left, right = product.args
     length = left.shape.cols.size
@@ -63,7 +63,7 @@ def _is_diagonal(x: Expr) -> bool:
 
 def _mismatch(left: Expr, right: Expr) -> CvxError:
     a, b = describe(left, Level.ATOMIC), describe(right, Level.ATOMIC)
-    a_flipped, b_flipped = _flipped(a), _flipped(b)
+    a_flipped, b_flipped = _flip(a), _flip(b)
     hint = ""
     if left.shape.dims == right.shape.dims:
         product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
@@ -76,11 +76,11 @@ def _mismatch(left: Expr, right: Expr) -> CvxError:
     return CvxError(f"{left.shape} cannot multiply {right.shape}", help=hint)
 
 
-def _flipped(text: str) -> str:
+def _flip(text: str) -> str:
     return text.removesuffix("'") if text.endswith("'") else text + "'"
 
 
-def simplified(node: Expr) -> Expr:
+def simplify(node: Expr) -> Expr:
     """trace(A*X) without the product."""
     if isinstance(node, Trace) and isinstance(product := node.args[0], Product) and product.is_linear:
         left, right = product.args
@@ -185,5 +185,5 @@ def join(rows: Sequence[Sequence[Expr]], zeros: set[tuple[int, int]]) -> Expr:
             width = column[0].shape.cols.size if column else 1
         else:
             width = max(widest - widths[i], 1)
-        blocks[i][j] = filled(0, height, width)
+        blocks[i][j] = fill(0, height, width)
     return Join(blocks)

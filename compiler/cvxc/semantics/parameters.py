@@ -1,4 +1,4 @@
-"""Data as constants, and the check of a parameter against its declaration."""
+"""Data becomes a constant here, and is checked against the sizes and attributes that its parameter declares."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.nodes.expression import Constant, Provenance, stacked
+from cvxc.model.nodes.expression import Constant, Provenance, densify
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.variable import ATTRIBUTES, SYMMETRIC
 from cvxc.model.shapes import Axis, Shape
 from cvxc.syntax import tree
 
-FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the largest
 _SYNONYMS = {"nonnegative": "nonneg", "positive": "nonneg", "pos": "nonneg", "semidefinite": "psd"}
 
 
@@ -31,7 +30,8 @@ def from_table(table: Table) -> Constant:
         values = values.reshape(-1, 1)
     names = table.row_names, table.column_names
     axes = [
-        Axis(size) if along is None else shapes.named(along) for size, along in zip(values.shape, names, strict=True)
+        Axis(size) if along is None else shapes.named_axis(along)
+        for size, along in zip(values.shape, names, strict=True)
     ]
     result = Constant(values if is_sparse(values) else values[None], Shape(*axes))
     result.family, result.provenance = family, Provenance(table.file or "", may_be_row=table.values.ndim == 1)
@@ -54,7 +54,7 @@ def attribute_names(written: Sequence[tree.Name]) -> list[str]:
     return list(dict.fromkeys(one.name for one in written))
 
 
-def oriented(value: Constant, name: str, count: int) -> tuple[Constant, list[Axis]]:
+def orient(value: Constant, name: str, count: int) -> tuple[Constant, list[Axis]]:
     """The data in the form that `count` declared sizes ask for, and the axes that they stand for."""
     if (count == 3) != bool(value.family):
         found = f"a family of {value.family[0]} matrices" if value.family else value.shape
@@ -107,9 +107,9 @@ def _first_offender(matrix: Array | Sparse, attribute: str) -> tuple[int, int] |
 
 
 def _symmetric_part(matrix: Array | Sparse, name: str, attribute: str) -> Array | Sparse:
-    forgiven = 0 if attribute == "symmetric" else FORGIVEN
-    if abs(matrix - matrix.T).max() > forgiven * abs(matrix).max():  # the full test, which may refuse it
-        definite.symmetrised(stacked(matrix) if is_sparse(matrix) else matrix, f"parameter {name} {attribute}")
+    forgiven = 0 if attribute == "symmetric" else definite.FORGIVEN
+    if abs(matrix - matrix.T).max() > forgiven * abs(matrix).max():  # Only then is the full test needed.
+        definite.symmetrise(densify(matrix) if is_sparse(matrix) else matrix, f"parameter {name} {attribute}")
     return (matrix + matrix.T) / 2
 
 
@@ -120,7 +120,7 @@ def _clip_rounding(matrices: list[Array | Sparse], name: str, attribute: str) ->
         if definite.is_semidefinite(sign * matrix):
             continue
         least, greatest = definite.eigenvalue_range(sign * matrix)
-        if least < -FORGIVEN * greatest:
+        if least < -definite.FORGIVEN * greatest:
             raise CvxError(f"`{name}` is declared `{attribute}`, but it has the eigenvalue {sign * least:.3g}")
         matrices[at] = sign * definite.clipped_power(sign * matrix, 1)
         warning = f"`{name}` has the eigenvalue {sign * least:.3g}, which was taken for rounding and clipped to zero"

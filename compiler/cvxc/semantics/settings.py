@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
-from cvxc.model.nodes.expression import Constant, Loop, stacked
+from cvxc.model.nodes.expression import Constant, Loop, densify
 from cvxc.model.nodes.text import scalar
 
 
@@ -35,7 +35,7 @@ def setting_value(x: Constant, rule: Setting, what: str) -> Any:
     if fixed.data.dtype != object:
         numeric(fixed, infinite=True)
     if rule.kind == "vector" and fixed.shape.is_vector and fixed.data.dtype != object:
-        value = stacked(fixed.data).ravel().astype(float)
+        value = densify(fixed.data).ravel().astype(float)
     elif fixed.shape.is_scalar:
         value = fixed.data.item()
     if value is None or not rule.accepts(value):

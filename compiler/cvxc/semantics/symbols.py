@@ -89,6 +89,6 @@ def symbol_table(names: Names, values: Mapping[str, Value], data: Mapping[str, T
             kind = "variable" if names.inferred and name == names.inferred.name else "parameter"
         elif isinstance(statement, tree.Declaration):
             kind = "variable"
-        depends_on = frozenset(() if name in data else names.depends_on.get(name, ()))  # data replaces a default
+        depends_on = frozenset(() if name in data else names.depends_on.get(name, ()))  # Data replaces a default.
         table[name] = Symbol(name, kind, (statement or names.used[name]).span, value, depends_on)
     return table

@@ -1,1 +1,1 @@
-"""From text to a syntax tree."""
+"""This package turns text into a syntax tree, and knows nothing of data."""

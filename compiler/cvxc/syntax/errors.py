@@ -1,4 +1,4 @@
-"""Syntax errors in words, with the spelling that was probably meant."""
+"""A syntax error says what was expected, and hints at what was probably meant."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _RESERVED = {"FOR", "IN", "IF", "AND", "OR", "NOT", "END", "CLOSE", *OBJECTIVES,
 _RESERVED |= {"VARIABLES", "PARAMETERS"}
 _ABBREVIATIONS = {"min": "minimize", "max": "maximize", "var": "variable", "param": "parameter", "st": "subject to"}
 
-# What to write for text that holds a character the language lacks. Each pattern is matched at that character.
+# These say what to write for text that holds a character the language lacks. Each pattern is matched at that character.
 _HABITS = (
     (r"\.T\b", "the transpose is written `A'`"),
     (r"\.'", "the transpose is written `A'`"),

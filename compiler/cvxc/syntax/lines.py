@@ -1,4 +1,4 @@
-"""Where statements end: from the lexer's tokens to the parser's words."""
+"""This layout pass stands between the lexer and the parser, and decides where each statement ends."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ _ASCII = str.maketrans(
     }
 )
 OBJECTIVES = {"MINIMIZE", "MINIMISE", "MAXIMIZE", "MAXIMISE"}
+_CAPITALISED_OR_NOT = {*map(str.lower, OBJECTIVES), *map(str.capitalize, OBJECTIVES)}
 _STARTS_STATEMENT = OBJECTIVES | {
     "PARAMETER",
     "PARAMETERS",
@@ -51,9 +52,9 @@ class Word(Token):
     @property
     def kind(self) -> str:
         """The token's type, with one name for the spellings of a keyword."""
-        return self.value.upper() if self.type.startswith("__") else self.type
+        return self.value.upper() if self.value in _CAPITALISED_OR_NOT else self.type
 
-    def retyped(self, kind: str) -> Word:
+    def retype(self, kind: str) -> Word:
         return word(kind, self.value, self.span, self.bracket)
 
 
@@ -91,7 +92,7 @@ def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word]
         if kind == "NEWLINE" and (brackets or (line and line[-1].kind in _GOES_ON)):
             continue
         span = Span(source, token.start_pos, token.end_pos)
-        if token.value == "subject":  # the grammar knows it only as a part of `subject to`
+        if token.value == "subject":  # The grammar knows it only as a part of `subject to`.
             raise CvxError("`subject` is a reserved word", span, help="write `subject to`, or choose another name")
         current = word(kind, _plain(token), span, brackets[-1][0] if brackets else None)
         if brackets:
@@ -107,10 +108,10 @@ def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word]
             line, after_newline = [], kind == "NEWLINE"
             continue
         elif kind == "COLON" and len(line) == 1 and line[0].type == "NAME":
-            line[0] = line[0].retyped("LABEL")
+            line[0] = line[0].retype("LABEL")
             continue
         elif kind == "END":
-            current = current.retyped("CLOSE")
+            current = current.retype("CLOSE")
         if kind in ("LPAR", "LSQB"):
             brackets.append((current, kind == "LSQB" and not (line and line[-1].type in ENDS_VALUE)))
             limits.NESTING.check(len(brackets), span)

@@ -1,4 +1,4 @@
-"""From text to statements, by lark's LALR parser over `grammar/cvx.lark`."""
+"""The parser turns text into statements, by lark's LALR(1) method over `grammar/cvx.lark`."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from lark import Lark, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span
-from cvxc.syntax import errors as complaints
-from cvxc.syntax import tree
+from cvxc.syntax import errors, tree
 from cvxc.syntax.lines import Word, statements, word
 from cvxc.syntax.tree import Node
 
@@ -23,7 +22,8 @@ Parts = list[Any]  # what a rule matched: words, nodes, and None for each absent
 
 def parse(source: Source) -> list[Node]:
     limits.SOURCE.check(len(source.text.encode(errors="replace")), subject=source.name)
-    state: Any = _parser().parse_interactive(source.text)  # lark gives its methods no types
+    # `lexer_thread` is not documented, so pyproject.toml bounds lark's version. `Lark.lex` builds a lexer at each call.
+    state: Any = _parser().parse_interactive(source.text)
     opened: list[Word] = []
     try:
         for statement in statements(state.lexer_thread.lex(state.parser_state), source):
@@ -34,10 +34,10 @@ def parse(source: Source) -> list[Node]:
                 try:
                     state.feed_token(current)
                 except UnexpectedToken:
-                    raise complaints.unexpected(statement, at, state.accepts()) from None
+                    raise errors.unexpected(statement, at, state.accepts()) from None
         groups = state.feed_eof()
     except UnexpectedCharacters as error:
-        raise complaints.stray_character(source, error.pos_in_stream or 0) from None
+        raise errors.stray_character(source, error.pos_in_stream or 0) from None
     except UnexpectedToken:
         raise CvxError("this function has no `end`", opened[0].span.to(opened[1].span)) from None
     return _flatten(groups)
@@ -142,8 +142,8 @@ class _Nodes(Transformer[Word, Any]):
 
     def formula(self, parts: Parts, is_problem: bool = False) -> Node:
         formals = [part for part in parts[2] if part.type == "NAME"]
-        if repeated := [name for at, name in enumerate(formals) if name in formals[:at]]:
-            raise CvxError(f"two arguments are called `{repeated[0]}`", repeated[0].span)
+        if repeat_roots := [name for at, name in enumerate(formals) if name in formals[:at]]:
+            raise CvxError(f"two arguments are called `{repeat_roots[0]}`", repeat_roots[0].span)
         body = _nodes(_flatten(parts[3:]))
         return _make(tree.Function, parts, str(parts[1]), tuple(map(str, formals)), is_problem, children=body)
 

@@ -1,4 +1,4 @@
-"""The syntax tree. Nodes compare by identity, since a generated `eq`, `hash` or `repr` would recurse."""
+"""These are the syntax tree's nodes. They compare by identity, since a generated `eq` or `repr` would recurse."""
 
 from __future__ import annotations
 

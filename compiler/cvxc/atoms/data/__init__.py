@@ -1,1 +1,1 @@
-"""The built-in functions that are for data and outputs only."""
+"""These built-in functions serve only data and outputs, and have no conic form."""

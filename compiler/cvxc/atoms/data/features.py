@@ -14,13 +14,13 @@ from cvxc.linalg.arrays import EPSILON, Array, as_dense
 from cvxc.model import definite, shapes
 from cvxc.model.atom import setting
 from cvxc.model.cells import require_present
-from cvxc.model.data_functions import on_data, shaped
+from cvxc.model.data_functions import on_data, with_shape
 from cvxc.model.nodes.expression import Constant, Expr, Provenance
 from cvxc.model.nodes.gather import Rearrangement
 from cvxc.model.nodes.text import scalar
 from cvxc.model.shapes import Axis, Shape
 
-NEGLIGIBLE_WEIGHT = 1e-4  # of the largest weight
+NEGLIGIBLE_WEIGHT = 1e-4  # A solver leaves small weights, below this share of the largest, on points outside a design.
 
 
 def _same_columns(new: Constant, train: Constant, function: str) -> Axis:
@@ -50,8 +50,8 @@ def standardize(
     if len(rows) <= ddof:
         raise CvxError(f"`standardize` needs more than {ddof} training rows")
     mean, deviation = rows.mean(axis=0), rows.std(axis=0, ddof=ddof)
-    flat = deviation <= 10 * EPSILON * np.abs(mean)
-    result = shaped((X.array - mean) / np.where(flat, np.inf, deviation) + 0.0, Shape(X.shape.rows, columns))
+    flat = deviation <= 10 * EPSILON * np.abs(mean)  # A constant column deviates by the rounding of its mean.
+    result = with_shape((X.array - mean) / np.where(flat, np.inf, deviation) + 0.0, Shape(X.shape.rows, columns))
     if flat.any():
         labels = listing(map(columns.label, np.flatnonzero(flat).tolist()))
         result.provenance = Provenance(warning=f"`standardize` made the constant column {labels} zero")
@@ -71,21 +71,22 @@ def onehot(x: Constant, train: Constant | None = None) -> Constant:
     limits.ENTRIES.check(x.size * len(levels))
     codes = np.array([levels[cell] for cell in x.array.flat], int)
     indicators = (codes[:, None] == np.arange(len(levels))).astype(float)
-    return shaped(indicators, Shape(shapes.require_vector(x.shape, "onehot"), shapes.named(names)))
+    return with_shape(indicators, Shape(shapes.require_vector(x.shape, "onehot"), shapes.named_axis(names)))
 
 
 @on_data("poly_features", "poly_features([1, 2; 3, 4], 2)")
 def poly_features(X: Constant, degree: int = setting(kind="whole", least=0, most=1000)) -> Constant:
     """All products of the columns up to a degree, ordered by degree, with the constant first."""
     count, names = X.shape.cols.size, X.shape.cols.labels()
+    # Each product is a Python tuple, which costs about as much as a hundred entries even if there are few rows.
     limits.ENTRIES.check(math.comb(count + degree, degree) * max(100, X.shape.rows.size))
     products = [one for k in range(degree + 1) for one in itertools.combinations_with_replacement(range(count), k)]
     features = np.column_stack([X.array[:, product].prod(axis=1) for product in products])
     if names is None:
-        return shaped(features, Shape(X.shape.rows, Axis(len(products))))
+        return with_shape(features, Shape(X.shape.rows, Axis(len(products))))
     powers = [[(names[column], product.count(column)) for column in sorted(set(product))] for product in products]
     labels = ["*".join(f"{name}^{k}" if k > 1 else name for name, k in one) or "1" for one in powers]
-    return shaped(features, Shape(X.shape.rows, shapes.named(labels)))
+    return with_shape(features, Shape(X.shape.rows, shapes.named_axis(labels)))
 
 
 @on_data("random_features", 'random_features([1, 2; 3, 4], 3, "cos", 0)')
@@ -104,7 +105,7 @@ def random_features(
         features = sigmoid(-scores)
     else:
         features = scores**2
-    return shaped(features, Shape(X.shape.rows, Axis(count)))
+    return with_shape(features, Shape(X.shape.rows, Axis(count)))
 
 
 @on_data("grid", "grid([-1; 1], [0; 1; 2])")
@@ -121,7 +122,7 @@ def _products(A: Constant, B: Constant, function: str) -> Array:
 
 
 def _kernel(values: Array, A: Constant, B: Constant, positive: bool = True) -> Constant:
-    result = shaped(values, Shape(A.shape.rows, B.shape.rows))
+    result = with_shape(values, Shape(A.shape.rows, B.shape.rows))
     is_gram = positive and (A is B or (A.shape.dims == B.shape.dims and np.array_equal(A.array, B.array)))
     result.provenance = Provenance(is_semidefinite=is_gram)
     return result
@@ -170,7 +171,7 @@ def center_kernel(K: Constant, train: Constant | None = None) -> Constant:
     centred = K.array - (train or K).array.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     is_semidefinite = train is None and definite.evidently_semidefinite(K)
-    result = shaped((centred + centred.T) / 2 if is_semidefinite else centred, K.shape)
+    result = with_shape((centred + centred.T) / 2 if is_semidefinite else centred, K.shape)
     result.provenance = Provenance(is_semidefinite=is_semidefinite)
     return result
 
@@ -193,4 +194,4 @@ def round_design(weights: Constant, trials: int = setting(kind="whole", least=1)
         counts[np.argmax((counts - 1) / shares) if excess > 0 else np.argmin(counts / shares)] -= np.sign(excess)
     result = np.zeros(len(given))
     result[used] = counts
-    return shaped(result, weights.shape)
+    return with_shape(result, weights.shape)

@@ -15,9 +15,9 @@ from cvxc.linalg.arrays import EPSILON, Array, Sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
 from cvxc.model.convexity import not_convex
-from cvxc.model.data_functions import NotConvex, on_data, pointwise, shaped, whole_numbers
+from cvxc.model.data_functions import NotConvex, on_data, pointwise, whole_numbers, with_shape
 from cvxc.model.nodes.expression import Constant, Expr, Provenance
-from cvxc.model.nodes.gather import Index, filled, positions_of
+from cvxc.model.nodes.gather import Index, fill, positions_of
 from cvxc.model.shapes import Axis, Shape
 
 
@@ -59,13 +59,13 @@ def drop(table: Expr, *columns: Expr) -> Expr:
 @on_data("zeros", "zeros(2, 3)")
 def zeros(rows: int = _size(), cols: int = _size(1)) -> Constant:
     """A vector or matrix of zeros."""
-    return filled(0, rows, cols)
+    return fill(0, rows, cols)
 
 
 @on_data("ones", "ones(3)")
 def ones(rows: int = _size(), cols: int = _size(1)) -> Constant:
     """A vector or matrix of ones."""
-    return filled(1, rows, cols)
+    return fill(1, rows, cols)
 
 
 @on_data("eye", "eye(3)")
@@ -110,7 +110,7 @@ def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols
     return matrix.toarray() if 1 in matrix.shape else matrix
 
 
-def _solved(matrix: Array, right: Array, function: str) -> Array:
+def _solve(matrix: Array, right: Array, function: str) -> Array:
     """Refuses a matrix that is singular to working precision, whatever the units of its rows and columns."""
     balanced = matrix / np.abs(matrix).max(axis=-1, keepdims=True, initial=1e-300)
     balanced /= np.abs(balanced).max(axis=-2, keepdims=True, initial=1e-300)
@@ -128,7 +128,7 @@ class Inverse(NotConvex, name="inv"):
         return shapes.require_square(matrix, "inv").transposed
 
     def value(self, matrix: Array) -> Array:
-        return _solved(matrix, np.eye(matrix.shape[1]), "inv")
+        return _solve(matrix, np.eye(matrix.shape[1]), "inv")
 
 
 @on_data("solve", "solve([2, 1; 1, 3], [1; 2])")
@@ -137,7 +137,7 @@ def solve(A: Constant, b: Constant) -> Constant:
     if shapes.require_square(A.shape, "solve").rows.size != b.shape.rows.size:
         raise CvxError(f"`solve` with {A.shape} needs a right side with as many rows, not {b.shape}")
     shapes.meet(A.shape.rows, b.shape.rows)
-    return shaped(_solved(A.array, b.array, "solve"), Shape(A.shape.cols, b.shape.cols))
+    return with_shape(_solve(A.array, b.array, "solve"), Shape(A.shape.cols, b.shape.cols))
 
 
 class Determinant(NotConvex, name="det"):
@@ -146,7 +146,7 @@ class Determinant(NotConvex, name="det"):
     samples = ("det([2, 1; 1, 3])",)
 
     def result_shape(self, matrix: Shape) -> Shape:
-        return shapes.require_square(matrix, "det").aggregated(None)
+        return shapes.require_square(matrix, "det").aggregate(None)
 
     def dcp_error(self) -> Diagnostic | None:
         hint = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
@@ -165,21 +165,21 @@ class MatrixRoot(NotConvex, name="sqrtm"):
         return shapes.require_square(matrix, "sqrtm")
 
     def value(self, matrix: Array) -> Array:
-        return np.array([self._root(one) for one in definite.symmetrised(matrix, "sqrtm")])
+        return np.array([self._root(one) for one in definite.symmetrise(matrix, "sqrtm")])
 
     def sparse_value(self, matrix: Sparse) -> Sparse:
         return None if (matrix != matrix.T).nnz else self._root(matrix)
 
     def _root(self, matrix: Array | Sparse) -> Array | Sparse:
         least, greatest = definite.eigenvalue_range(matrix) if matrix.shape[0] else (0, 0)
-        if least < -1e-7 * greatest:
+        if least < -1e-7 * greatest:  # A semidefinite variable's value may be this far outside its cone.
             raise CvxError(f"`sqrtm` needs a positive semidefinite matrix, but it has the eigenvalue {least:.3g}")
         return definite.clipped_power(matrix, 0.5)
 
 
 def _symmetric(matrix: Constant, function: str) -> Array:
     shapes.require_square(matrix.shape, function)
-    return definite.symmetrised(matrix.array, function)
+    return definite.symmetrise(matrix.array, function)
 
 
 @on_data("rank", "rank([1, 2; 2, 4])")
@@ -205,7 +205,7 @@ def eigvecs(matrix: Constant) -> Constant:
     """A symmetric matrix's eigenvectors as columns, in the order of `eig`, each with its largest entry positive."""
     vectors = np.linalg.eigh(_symmetric(matrix, "eigvecs"))[1]
     signs = np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], 0)) if vectors.size else 1
-    return shaped(vectors * signs, Shape(matrix.shape.rows, Axis(len(vectors))))
+    return with_shape(vectors * signs, Shape(matrix.shape.rows, Axis(len(vectors))))
 
 
 @on_data("cov", "cov([1, 2; 2, 1; 4, 5])")
@@ -214,7 +214,7 @@ def cov(X: Constant, ddof: int = setting(default=0, kind="whole", least=0, by_na
     if X.shape.rows.size <= ddof:
         raise CvxError(f"`cov` with ddof={ddof} needs more rows than that")
     centred = X.array - X.array.mean(axis=0)
-    result = shaped(centred.T @ centred / (len(centred) - ddof), Shape(X.shape.cols, X.shape.cols))
+    result = with_shape(centred.T @ centred / (len(centred) - ddof), Shape(X.shape.cols, X.shape.cols))
     result.provenance = Provenance(is_semidefinite=True)
     return result
 
@@ -333,7 +333,7 @@ def _reduce(x: Constant, dim: int | None, function: str, combine: Callable[..., 
     if not x.size:
         raise CvxError(f"`{function}` needs at least one entry")
     groups = x.array.ravel("F") if dim is None else x.array
-    return shaped(np.asarray(combine(groups, axis=dim - 1 if dim else 0), float), x.shape.aggregated(dim))
+    return with_shape(np.asarray(combine(groups, axis=dim - 1 if dim else 0), float), x.shape.aggregate(dim))
 
 
 @on_data("median", "median([3; 1; 2; 10])")
@@ -363,7 +363,7 @@ def argmin(x: Constant, dim: int | None = dim_setting()) -> Constant:
 @on_data("prod", "prod([3; 7; 2])")
 def prod(x: Constant, dim: int | None = dim_setting()) -> Constant:
     """The product of the entries."""
-    return shaped(np.asarray(x.array.prod(axis=dim and dim - 1)), x.shape.aggregated(dim))
+    return with_shape(np.asarray(x.array.prod(axis=dim and dim - 1)), x.shape.aggregate(dim))
 
 
 @on_data("table", 'table(x=[1; 2], kind=["a"; "b"])', selects=True)
@@ -378,8 +378,9 @@ def table(**columns: Constant) -> Constant:
     cells = [
         column.array.ravel() * 1.0 if column.data.dtype == bool else column.array.ravel() for column in columns.values()
     ]
-    result = shaped(
-        np.column_stack([np.broadcast_to(one, rows.size) for one in cells]), Shape(rows, shapes.named(list(columns)))
+    result = with_shape(
+        np.column_stack([np.broadcast_to(one, rows.size) for one in cells]),
+        Shape(rows, shapes.named_axis(list(columns))),
     )
     result.provenance = Provenance(is_table=True)
     return result

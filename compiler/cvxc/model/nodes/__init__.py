@@ -1,1 +1,1 @@
-"""The kinds of node in an expression graph."""
+"""These are the kinds of node in an expression graph, apart from the atoms."""

@@ -67,11 +67,11 @@ class Loop:
 class Expr:
     """A node of the model. Nodes are shared, and compare by identity."""
 
-    __array_ufunc__ = None  # so that a NumPy number times an Expr comes here
+    __array_ufunc__ = None  # This makes a NumPy number times an Expr come here.
 
     span: Span | None = None
     name: str | None = None  # the user's name for it
-    selects = False  # it only moves entries about, so it accepts text and missing numbers
+    selects = False  # It only moves entries about, so it accepts text and missing numbers.
     family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
@@ -96,7 +96,7 @@ class Expr:
         twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
         return twin
 
-    # What each kind of node defines
+    # Each kind of node defines those of the following that apply to it.
 
     @property
     def is_linear(self) -> bool:
@@ -135,7 +135,7 @@ class Expr:
         if not (self.is_linear and self.args):
             return self.sign
         moves = zip(self.args, self.monotonicity_given(sign_of), strict=True)
-        return convexity.common(convexity.carried(sign_of(arg), way) for arg, way in moves)
+        return convexity.common(convexity.carry(sign_of(arg), way) for arg, way in moves)
 
     def dcp_error(self) -> Diagnostic | None:
         """Why the operation is neither convex nor concave, where it can say more than the general rule does."""
@@ -163,7 +163,7 @@ class Expr:
     def show(self, *parts: Any, **unused: Any) -> Text:
         raise NotImplementedError
 
-    # What follows from that
+    # The rest follows from those.
 
     def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
         """`value`, on arguments that may be sparse, and in the node's full shape."""
@@ -172,28 +172,28 @@ class Expr:
             if self.loop is None and (result := self.sparse_value(*flat)) is not None:
                 is_worthwhile = is_sparse(result) and not self.shape.is_vector
                 return result.tocsr() if is_worthwhile else as_dense(result).reshape(self.dims)
-            values = [stacked(value) for value in values]
+            values = [densify(value) for value in values]
         limits.ENTRIES.check(self.size)
         result = self.value(*values)
         return result if result.shape == self.dims else np.broadcast_to(result, self.dims)
 
     def __add__(self, other: Expr | float) -> Expr:
-        return folded(Sum([self, as_expr(other)], [1, 1]))
+        return fold_constants(Sum([self, as_expr(other)], [1, 1]))
 
     def __radd__(self, other: float) -> Expr:
         return as_expr(other) + self
 
     def __sub__(self, other: Expr | float) -> Expr:
-        return folded(Sum([self, as_expr(other)], [1, -1]))
+        return fold_constants(Sum([self, as_expr(other)], [1, -1]))
 
     def __rsub__(self, other: float) -> Expr:
         return as_expr(other) - self
 
     def __neg__(self) -> Expr:
-        return folded(Sum([self], [-1]))
+        return fold_constants(Sum([self], [-1]))
 
     def __mul__(self, other: Expr | float) -> Expr:
-        return folded(Times(self, as_expr(other)))
+        return fold_constants(Times(self, as_expr(other)))
 
     def __rmul__(self, other: float) -> Expr:
         if other == 1:
@@ -201,13 +201,13 @@ class Expr:
         return -self if other == -1 else as_expr(other) * self
 
     def __truediv__(self, other: Expr | float) -> Expr:
-        return self if other == 1 else folded(Quotient(self, as_expr(other)))
+        return self if other == 1 else fold_constants(Quotient(self, as_expr(other)))
 
     def __matmul__(self, other: Expr) -> Expr:
-        return folded(Product(self, other))
+        return fold_constants(Product(self, other))
 
 
-def stacked(value: Array | Sparse) -> Array:
+def densify(value: Array | Sparse) -> Array:
     """A value as a dense array with all three axes."""
     if is_sparse(value):
         limits.ENTRIES.check(value.shape[0] * value.shape[1], subject="made dense, this sparse matrix")
@@ -259,7 +259,7 @@ class Constant(Expr):
     @property
     def array(self) -> Array:
         """`matrix`, made dense."""
-        return stacked(self.data)[0]
+        return densify(self.data)[0]
 
     @property
     def entries(self) -> Array:
@@ -323,7 +323,7 @@ def constant(matrix: Array | Sparse, derivation: Expr | None = None) -> Constant
     return Constant(matrix, derivation=derivation)
 
 
-def folded(node: Expr) -> Expr:
+def fold_constants(node: Expr) -> Expr:
     """The node, or its value if its arguments are constant."""
     values = [arg.data for arg in node.args if isinstance(arg, Constant)]
     if len(values) < len(node.args) or not values:
@@ -409,7 +409,7 @@ class Times(Bilinear):
         return left.multiply(right) if is_sparse(left) else right.multiply(left)
 
     def _factors(self) -> Array:
-        return stacked(self.factor.data)
+        return densify(self.factor.data)
 
     def affine(self, part: Affine) -> Affine:
         factors, operand = self._factors(), self.operands[0]
@@ -425,7 +425,7 @@ class Quotient(Times):
     def __init__(self, left: Expr, right: Expr) -> None:
         super().__init__(left, right)
         if self.is_linear and not isinstance(left, Constant):
-            self._factors()  # a zero divisor is refused here, where it has a place
+            self._factors()  # A zero divisor is refused here, where it has a place.
 
     @property
     def is_linear(self) -> bool:
@@ -440,7 +440,7 @@ class Quotient(Times):
         return None if is_sparse(right) else left.multiply(self.value(1.0, right))
 
     def _factors(self) -> Array:
-        return self.value(1.0, stacked(self.factor.data))
+        return self.value(1.0, densify(self.factor.data))
 
     def show(self, left: Text, right: Text) -> Text:
         return infix(left, "/" if any(arg.shape.is_scalar for arg in self.args) else "./", right, Level.PRODUCT)
@@ -460,7 +460,7 @@ class Product(Bilinear):
         return super().evaluate(values)
 
     def value(self, left: Array, right: Array) -> Array:
-        if len(right) == 1:  # one large product instead of one for each iteration
+        if len(right) == 1:  # One large product is faster than one for each iteration.
             return (left.reshape(len(left) * left.shape[1], left.shape[2]) @ right[0]).reshape(self.dims)
         return left @ right
 

@@ -1,4 +1,4 @@
-"""Nodes that only move entries about. Each applies its NumPy function to row numbers too, so value and map agree."""
+"""Gather nodes only move entries. Each applies its NumPy function to row numbers too, so value and map agree."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shor
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import Affine, Matrix
 from cvxc.model import shapes
-from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, folded
+from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, fold_constants
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text, scalar
 from cvxc.model.nodes.variable import Variable
@@ -60,7 +60,7 @@ class Transpose(Rearrangement):
 def transpose(x: Expr) -> Expr:
     if isinstance(x, Transpose):
         return x.args[0]
-    return x if x.shape.is_scalar else folded(Transpose(x))
+    return x if x.shape.is_scalar else fold_constants(Transpose(x))
 
 
 def as_column(vector: Expr) -> Expr:
@@ -188,7 +188,7 @@ def part(x: Expr, rows: range | None = None, cols: range | None = None) -> Expr:
         EVERYTHING if at is None else PrintedOnly(f"{at.start + 1}:{at.stop}", level=Level.RANGE) for at in (rows, cols)
     ]
     down, across = (None if at is None else np.arange(at.start, at.stop)[None] for at in (rows, cols))
-    return folded(Index(x, down, across, keys[:1] if cols is None and x.shape.cols.size == 1 else keys))
+    return fold_constants(Index(x, down, across, keys[:1] if cols is None and x.shape.cols.size == 1 else keys))
 
 
 class Join(Rearrangement):
@@ -196,8 +196,12 @@ class Join(Rearrangement):
 
     def __init__(self, rows: Sequence[Sequence[Expr]]) -> None:
         self.row_lengths = [len(row) for row in rows]
-        strips = [_joined([block.shape.transposed for block in row], "side by side", "rows").transposed for row in rows]
-        super().__init__([block for row in rows for block in row], _joined(strips, "one above the other", "columns"))
+        strips = [
+            _join_shapes([block.shape.transposed for block in row], "side by side", "rows").transposed for row in rows
+        ]
+        super().__init__(
+            [block for row in rows for block in row], _join_shapes(strips, "one above the other", "columns")
+        )
 
     def key(self) -> tuple[object, ...]:
         return (self.row_lengths,)
@@ -224,7 +228,7 @@ class Join(Rearrangement):
         return Text("[" + "; ".join(", ".join(map(str, row)) for row in self._rows(blocks)) + "]")
 
 
-def _joined(parts: Sequence[Shape], how: str, what: str) -> Shape:
+def _join_shapes(parts: Sequence[Shape], how: str, what: str) -> Shape:
     """The shape of parts that stand one above the other."""
     if odd := next((part for part in parts if part.cols.size != parts[0].cols.size), None):
         counts = f"{parts[0].cols.size} and {odd.cols.size}"
@@ -236,23 +240,23 @@ def _joined(parts: Sequence[Shape], how: str, what: str) -> Shape:
 
 
 def blocks(rows: Sequence[Sequence[Expr | float]]) -> Expr:
-    return folded(Join([[as_expr(block) for block in row] for row in rows]))
+    return fold_constants(Join([[as_expr(block) for block in row] for row in rows]))
 
 
-def filled(number: Literal[0, 1], rows: int, cols: int) -> Constant:
+def fill(number: Literal[0, 1], rows: int, cols: int) -> Constant:
     limits.ENTRIES.check(max(rows * cols, rows, cols))
     written = PrintedOnly(f"{'ones' if number else 'zeros'}({rows}, {cols})")
     return Constant(np.broadcast_to(float(number), (1, rows, cols)), derivation=None if rows * cols == 1 else written)
 
 
 def broadcast_to(x: Expr, shape: Shape) -> Expr:
-    return x if x.shape.dims == shape.dims else x * filled(1, *shape.dims)
+    return x if x.shape.dims == shape.dims else x * fill(1, *shape.dims)
 
 
 def rows_at(x: Expr, positions: Array) -> Expr:
     """The rows of x at positions that count from 0."""
     keys = [constant(positions + 1.0), EVERYTHING]
-    return folded(Index(x, positions[None], None, keys[:1] if x.shape.cols.size == 1 else keys))
+    return fold_constants(Index(x, positions[None], None, keys[:1] if x.shape.cols.size == 1 else keys))
 
 
 def matrices_of(variable: Variable) -> list[Expr]:

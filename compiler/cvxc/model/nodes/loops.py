@@ -1,4 +1,4 @@
-"""The linear nodes that lead into a loop and out of it."""
+"""These linear nodes lead into a loop's batch axis and out of it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxc.linalg.arrays import Array
 from cvxc.linalg.matrix import Affine
-from cvxc.model.nodes.expression import Bilinear, Expr, Loop, folded, stacked
+from cvxc.model.nodes.expression import Bilinear, Expr, Loop, densify, fold_constants
 from cvxc.model.nodes.gather import Rearrangement
 from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Axis, Shape
@@ -34,7 +34,7 @@ class Lift(Rearrangement):
 
 
 def lift(x: Expr, loop: Loop | None) -> Expr:
-    return x if loop is None or x.loop is loop else folded(Lift(x, loop))
+    return x if loop is None or x.loop is loop else fold_constants(Lift(x, loop))
 
 
 def clauses(loops: Sequence[Loop], headers: Sequence[Text]) -> str:
@@ -96,7 +96,7 @@ class Combination(Bilinear, OverLoop):
         return np.tensordot(weights.ravel(), matrices, 1)[None]
 
     def affine(self, weights: Affine) -> Affine:
-        return weights.premultiplied(stacked(self.factor.data).reshape(self.inner.count, self.size).T)
+        return weights.premultiplied(densify(self.factor.data).reshape(self.inner.count, self.size).T)
 
     def show(self, *parts: Text) -> Text:
         weights, matrices, *headers = parts

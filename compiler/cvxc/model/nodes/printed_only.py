@@ -1,4 +1,4 @@
-"""The node that has a text and no value."""
+"""This node has a text and no value, and records how a constant was written."""
 
 from __future__ import annotations
 
@@ -20,6 +20,6 @@ class PrintedOnly(Expr):
         super().__init__(parts, Shape())
 
     def show(self, *parts: Text) -> Text:
-        if self.form == "{0}":  # another view of the same thing
+        if self.form == "{0}":  # It is another view of the same thing, and keeps its precedence.
             return parts[0]
         return Text(self.form.format(*(part.at(self.inner) for part in parts)) if parts else self.form, self.level)

@@ -1,4 +1,4 @@
-"""Multiplication by a constant, on the left or right, as a matrix that acts on the other factor's entries."""
+"""A product with a constant is a Kronecker matrix that acts on the entries of the other factor."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ def map_of_vector(factor: Array | Sparse, result: Dims, on_left: bool) -> Array 
 def map_of_matrix(factor: Array | Sparse, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:
     data = _inner_axis_last(factor, on_left)
     if is_sparse(data):
-        return _repeated(data, result, on_left, span)
+        return _repeat(data, result, on_left, span)
     is_large = math.prod(result) * data.shape[-1] > SMALL
     if len(data) == 1 and is_large and 2 * np.count_nonzero(data) < data.size:
-        return _repeated(data[0], result, on_left, span)
+        return _repeat(data[0], result, on_left, span)
     return _row_by_row(data, operand, result, on_left, span)
 
 
@@ -37,7 +37,7 @@ def _inner_axis_last(factor: Array | Sparse, on_left: bool) -> Array | Sparse:
     return factor.T if is_sparse(factor) else factor.swapaxes(1, 2)
 
 
-def _repeated(data: Array | Sparse, result: Dims, on_left: bool, span: Span | None) -> Sparse:
+def _repeat(data: Array | Sparse, result: Dims, on_left: bool, span: Span | None) -> Sparse:
     """One matrix for all iterations, as a Kronecker product that leaves out its zeros."""
     iterations, rows, cols = result
     copies = cols if on_left else rows

@@ -1,4 +1,4 @@
-"""Pieces of .cvx text that know how tightly they bind."""
+"""A node prints itself as text that carries its precedence, so that only the brackets that are needed appear."""
 
 from __future__ import annotations
 

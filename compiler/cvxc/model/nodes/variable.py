@@ -1,4 +1,4 @@
-"""Variables, and the unknowns that their attributes leave free."""
+"""A variable is a leaf of the graph, whose attributes decide which of its entries are free unknowns."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Variable(Expr):
         return self.family or (iterations, rows, cols)
 
     @cached_property
-    def unknowns(self) -> tuple[int, Array]:
+    def unknowns(self) -> tuple[int, Array | None]:
         """How many scalars are free, and which one each entry is (-1 for zero); None if all entries are."""
         if not self.structure:
             return self.size, None
@@ -61,7 +61,7 @@ class Variable(Expr):
                 free &= rows == cols
             elif attribute == "lower_triangular":
                 free &= rows >= cols
-            else:  # a symmetric matrix also keeps its upper triangle
+            else:  # A symmetric matrix also keeps its upper triangle.
                 free &= rows <= cols
         numbers = np.where(free, np.cumsum(free).reshape(dims) - 1, -1)
         if SYMMETRIC.intersection(self.attributes):

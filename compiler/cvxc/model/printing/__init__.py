@@ -1,1 +1,1 @@
-"""Expressions and models as .cvx text."""
+"""This package prints expressions and models as .cvx text."""

@@ -1,4 +1,4 @@
-"""This prints an expression briefly and in the user's own names, for a message."""
+"""An expression is printed briefly and in the user's own names, for a message."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Expressions and reduced models as .cvx text."""
+"""A reduced model is printed as .cvx text that compiles again to the same program."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from cvxc.model.nodes.text import Level, Text, literal, scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 
-_WIDTH = 116
-_LONG = 200  # a shared part with a longer text gets a name
+_WIDTH = 116  # Comments still fit 120 columns when a listing is indented.
+_LONG = 200  # A shared part with a longer text gets a name, or the text could double at each level of sharing.
 
 
 def show(model: Model, fresh: Callable[[str], str]) -> str:
@@ -75,7 +75,7 @@ class _Printer:
                     f"{node.provenance.declaration} = {parts[0]}" if parts else node.provenance.declaration
                 )
                 return Text(node.name)
-            if not parts and node.provenance.file is not None:  # data that needs no declaration
+            if not parts and node.provenance.file is not None:  # Data needs no declaration.
                 return Text(node.name)
         text = node.show(*parts)
         deserves_name = node.name or (self._uses[node] > 1 and len(text.text) > _LONG)
@@ -119,7 +119,7 @@ class _Printer:
         if constraint.loop:
             loops = constraint.loop.chain()
             text += clauses(loops, self._write([loop.header for loop in loops]))
-        if label := constraint.statement.label:  # the halves of a bound, and unrolled iterations, each need their own
+        if label := constraint.statement.label:  # Each half of a bound, and each unrolled iteration, needs its own.
             text = f"{self._fresh(label) if label in self._labels else label}: {text}"
             self._labels.add(label)
         self._lines.append(text)
@@ -127,7 +127,7 @@ class _Printer:
 
 def _declared_sizes(variable: Variable, written: list[Text]) -> Sequence[Text | int]:
     iterations, rows, cols = variable.dims
-    if variable.loop:  # one for each iteration: a vector of scalars, or a family
+    if variable.loop:  # One for each iteration makes a vector of scalars, or a batch of matrices.
         return (iterations,) if variable.shape.is_scalar and not variable.structure else (iterations, rows, cols)
     if written:
         return written

@@ -1,1 +1,1 @@
-"""Rewrite rules, which iteration formulas as textbooks print them into atoms."""
+"""Rewrite rules turn formulas, as textbooks print them, into atoms. The table is in `rules.py`."""

@@ -1,4 +1,4 @@
-"""Spellings of entropies, and of logarithms of sums and quotients."""
+"""These rules recognise entropies, and logarithms of sums of exponentials, of probabilities and of quotients."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from cvxc.model.nodes.gather import blocks, broadcast_to, transpose
 from cvxc.model.nodes.loops import Listing, LoopSum
 from cvxc.model.shapes import Shape
 from cvxc.passes.rewrite.patterns import (
+    ROUNDING,
     Factors,
     factors,
     is_number,
@@ -26,11 +27,11 @@ from cvxc.passes.rewrite.patterns import (
     times,
 )
 from cvxc.passes.rewrite.rewriter import Rewriter
-from cvxc.passes.rewrite.sum_of_squares import as_total, is_weighted_sum, shaped_like
+from cvxc.passes.rewrite.sum_of_squares import as_total, is_weighted_sum, reshape_to
 
 
 def entropy_as_inner_product(node: Product | Dot, rewriter: Rewriter) -> Expr | None:
-    """x'*log(x), and the like"""
+    """Matches x'*log(x), and the like."""
     if not node.shape.is_scalar or not any(map(_is_log_or_its_row, node.args)):
         return None
     inner = entropy(as_total(node).args[0], rewriter)
@@ -42,7 +43,7 @@ def _is_log_or_its_row(x: Expr) -> bool:
 
 
 def entropy(node: Expr, rewriter: Rewriter) -> Expr | None:
-    """x.*log(x), x.*log(x./y), x.*log(y./x) and x.*exp(x)"""
+    """Matches x.*log(x), x.*log(x./y), x.*log(y./x) and x.*exp(x)."""
     factor, above, below = factors(node)
     functions = [one for one in above if isinstance(one, Log | Exp)]
     if below or len(above) > 2 or not functions:
@@ -64,7 +65,7 @@ def entropy(node: Expr, rewriter: Rewriter) -> Expr | None:
 
 
 def _relation_as_written(x: Expr, scaled: Factors) -> tuple[Expr, Expr | None] | None:
-    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the iteration, and is spelt only as it was written."""
+    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the iteration, and can be printed only as it was written."""
     if scaled.factor is None or not is_positive(scaled.factor) or len(scaled.above) != 1:
         return None
     found = relation(x, scaled.above[0])
@@ -97,7 +98,7 @@ def _ratio(factor: Expr | None, x: Expr) -> Expr | None:
     if not isinstance(factor, Constant) or not isinstance(x, Constant) or factor.dims != x.dims or not x.data.any():
         return None
     k = factor.data.sum() / x.data.sum()
-    return as_expr(k) if np.allclose(factor.data, k * x.data, rtol=1e-13, atol=0) else None
+    return as_expr(k) if np.allclose(factor.data, k * x.data, rtol=ROUNDING, atol=0) else None
 
 
 def log1p_of_exp(node: Log1p, rewriter: Rewriter) -> Expr | None:
@@ -105,7 +106,7 @@ def log1p_of_exp(node: Log1p, rewriter: Rewriter) -> Expr | None:
 
 
 def log_of_exponentials(node: Log, rewriter: Rewriter) -> Expr | None:
-    """log(1 + exp(x)), log(exp(x) + exp(y)) and log(sum(exp(x)))"""
+    """Matches log(1 + exp(x)), log(exp(x) + exp(y)) and log(sum(exp(x)))."""
     return _log_of_sum(node.args[0])
 
 
@@ -123,7 +124,7 @@ def _log_of_sum(x: Expr) -> Expr | None:
     if len(exponents) == 2 and any(isinstance(exponent, Constant) for exponent in exponents):
         base, other = sorted(exponents, key=lambda exponent: not isinstance(exponent, Constant))
         return Logistic(other) if is_number(base, 0) else base + Logistic(other - base)
-    return shaped_like(LogSumExp(_side_by_side(exponents, x.shape), dim=2), x.shape)
+    return reshape_to(LogSumExp(_side_by_side(exponents, x.shape), dim=2), x.shape)
 
 
 def _log_of_summand(term: Factors) -> Expr | None:
@@ -145,7 +146,7 @@ def _exponent(x: Expr) -> Expr | None:
     if is_weighted_sum(x):
         x = as_total(x)
     if isinstance(x, Product) and x.shape.cols.size == 1 and isinstance(x.args[0], Constant) and is_positive(x.args[0]):
-        inner = _log_of_sum(x.args[1])  # one posynomial for each row
+        inner = _log_of_sum(x.args[1])  # Each row is a posynomial.
         return None if inner is None else LogSumExp(Log.of(x.args[0]) + transpose(inner), dim=2)
     if not isinstance(x, Total | LoopSum):
         return None
@@ -167,7 +168,7 @@ def _side_by_side(parts: Sequence[Expr], shape: Shape) -> Expr:
 
 
 def log_of_probability(node: Log, rewriter: Rewriter) -> Expr | None:
-    """log(p) and log(1 - p), where p is sigmoid(z) or 1/(1 + exp(-z))"""
+    """Matches log(p) and log(1 - p), where p is sigmoid(z) or 1/(1 + exp(-z))."""
     if node.args[0].is_affine:
         return None
     terms = sorted(summands(node.args[0]), key=lambda term: len(term.above + term.below))
@@ -204,7 +205,7 @@ def _logit(term: Factors) -> Expr | None:
 
 
 def log_of_quotient(node: Log, rewriter: Rewriter) -> Expr | None:
-    """log(c/y) and log(x*y), where the signs are known"""
+    """Matches log(c/y) and log(x*y), where the signs are known."""
     factor, above, below = factors(node.args[0])
     if not (below or len(above) > 1) or not is_positive(factor):
         return None

@@ -1,4 +1,4 @@
-"""Ways to take an expression apart, so that a spelling is found in any order and up to constant factors."""
+"""These helpers take an expression apart, so that a rule matches it in any order and up to constant factors."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
 from cvxc.model.nodes.gather import Transpose, transpose
 
-_MOST = 1000  # parts to look at; shared parts could otherwise multiply without end
-_ROUNDING = 1e-13
+_MOST = 1000  # A match gives up after this many parts, since shared parts could otherwise multiply without end.
+ROUNDING = 1e-13  # Two ways to compute one coefficient may differ by some hundreds of roundings, and still match.
 
 
 def times(factor: Expr | None, x: Expr) -> Expr:
@@ -147,10 +147,10 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
     probe = np.random.RandomState(0).uniform(1, 2, columns.count)
     slopes = other.A @ probe
     k = np.divide(one.A @ probe, slopes, out=np.zeros(len(slopes)), where=slopes != 0)
-    if (add([one.A, other.A.scaled(-k)]).settled().magnitude(probe) > _ROUNDING * one.A.magnitude(probe)).any():
+    if (add([one.A, other.A.scaled(-k)]).settled().magnitude(probe) > ROUNDING * one.A.magnitude(probe)).any():
         return None
     c = one.b - k * other.b
-    c[np.abs(c) <= _ROUNDING * np.abs(one.b)] = 0
+    c[np.abs(c) <= ROUNDING * np.abs(one.b)] = 0
     slope, offset = _tidy(k, first), _tidy(c, first)
     if slope is None or offset is None:
         return None
@@ -158,9 +158,9 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
 
 
 def _tidy(values: Array, like: Expr) -> Expr | None:
-    """A scalar if one will do. Values that change with the iteration would have no spelling, so they give None."""
+    """A scalar if one will do. Values that change with the iteration could not be printed, so they give None."""
     if not len(values):
         return as_expr(0)
-    if np.ptp(values) <= _ROUNDING * np.abs(values).max():
+    if np.ptp(values) <= ROUNDING * np.abs(values).max():
         return as_expr(float(f"{values.mean():.15g}"))
     return None if like.loop else constant(values.reshape(like.shape.dims))

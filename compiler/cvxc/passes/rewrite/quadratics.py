@@ -1,4 +1,4 @@
-"""Products of affine factors that are convex or concave only when taken together, such as x^2 + x*y + y^2."""
+"""Products that are convex or concave only together, as in x^2 + x*y + y^2, are collected in one quadratic form."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from cvxc.linalg.matrix import Affine
 from cvxc.model import definite
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args, variables_in
-from cvxc.model.nodes.expression import Constant, Expr, Product, Times, constant, folded
-from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, filled, matrices_of, part, rows_at
+from cvxc.model.nodes.expression import Constant, Expr, Product, Times, constant, fold_constants
+from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, fill, matrices_of, part, rows_at
 from cvxc.model.nodes.loops import lift
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import fold, post_order
 from cvxc.passes.rewrite.patterns import is_number, or_one, same, summands, times
 
-_NOISE = 1e-14  # of the terms that cancelled
-_FAR = 100
-_MOST_ENTRIES = 1000  # that are taken one by one
-_MOST_FACTORS = 12  # that are compared with each other
+_NOISE = 1e-14  # Terms that cancel leave this share of their size, which would make a semidefinite form indefinite.
+_FAR = 100  # With its centre farther out, a form about zero loses four digits of its constant to cancellation.
+_MOST_ENTRIES = 1000  # This bounds the work that is done entry by entry in Python, or on a dense matrix.
+_MOST_FACTORS = 12  # Factors are compared in pairs, so beyond a handwritten few the Hessian is cheaper.
 
 
 def collect_products(x: Expr, *, with_constant: bool = False) -> Expr | None:
@@ -82,7 +82,7 @@ def _by_factors(x: Expr) -> Expr | None:
     curvature = definite.curvature_of(gram)
     if not curvature:
         return None
-    rest += _completed_squares(gram, distinct, sign=1.0 if curvature & CONVEX else -1.0)
+    rest += _complete_squares(gram, distinct, sign=1.0 if curvature & CONVEX else -1.0)
     result = broadcast_to(reduce(Expr.__add__, rest or [0 * distinct[0]]), x.shape)
     result.span = x.span
     return result
@@ -97,7 +97,7 @@ def _place_among(distinct: list[Expr], x: Expr) -> int:
     return len(distinct) - 1
 
 
-def _completed_squares(gram: Array, distinct: list[Expr], sign: float) -> list[Expr]:
+def _complete_squares(gram: Array, distinct: list[Expr], sign: float) -> list[Expr]:
     """Terms that add up to the form, found by completing one square after another."""
     gram, scale = sign * gram, np.abs(gram.diagonal())
     squares = []
@@ -115,11 +115,11 @@ def _has_products(x: Expr) -> bool:
     return any(_is_product(node) and not node.is_linear for node in post_order([x], linear_args))
 
 
-def _replaced(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
+def _substitute(x: Expr, replacements: dict[Expr, Expr]) -> Expr:
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if node in replacements:
             return replacements[node]
-        return folded(node.with_args(args)) if args else node
+        return fold_constants(node.with_args(args)) if args else node
 
     return fold([x], linear_args, visit)[0]
 
@@ -129,7 +129,7 @@ def _by_hessian(x: Expr, products: list[Expr], leaves: list[Expr], with_constant
     if any(variable.loop for variable in variables):
         return None
     columns = Columns(variables)
-    rest = _replaced(x, {node: lift(filled(0, *node.shape.dims), node.loop) for node in products})
+    rest = _substitute(x, {node: lift(fill(0, *node.shape.dims), node.loop) for node in products})
     weights = _weights(x, products, leaves)
     pairs = [_pairs(node, shares, columns) for node, shares in zip(products, weights, strict=True)]
     if with_constant:
@@ -166,7 +166,7 @@ def _form(pairs: list[tuple[Sparse, Sparse, Sparse]]) -> Sparse:
     sizes: Sparse = sum(abs(left).T @ (abs(coupling) @ abs(right)) for left, coupling, right in pairs)
     form = (form + form.T) / 2
     is_real = abs(form) > _NOISE * (sizes + sizes.T)
-    last = [form.shape[0] - 1]  # a positive constant harms no curvature, so it is never dropped
+    last = [form.shape[0] - 1]  # A positive constant harms no curvature, so it is never dropped.
     return form.multiply(is_real + sp.csr_array(([form[-1, -1] > 0], (last, last)), shape=form.shape)).tocsr()
 
 
@@ -179,6 +179,7 @@ def _far_centre(form: Sparse) -> Array | None:
 
 
 def _constant(matrix: Sparse) -> Constant:
+    """It is dense if it is small enough to read in a printed reduction, or a third full."""
     entries = matrix.shape[0] ** 2
     return constant(matrix.toarray() if entries <= max(100, 3 * matrix.nnz) else matrix.tocsr())
 
@@ -197,7 +198,7 @@ def _unknowns(variable: Variable) -> Expr:
 def _weights(x: Expr, products: list[Expr], leaves: list[Expr]) -> list[Array]:
     """How much each entry of each product counts in the scalar x."""
     stand_ins = {node: Variable("", node.shape, loop=node.loop) for node in leaves}
-    linear = _replaced(x, dict(stand_ins))
+    linear = _substitute(x, dict(stand_ins))
     columns = Columns(list(dict.fromkeys([*stand_ins.values(), *variables_in([linear])])))
     row = columns.maps([linear])[0].A.adjoint(np.ones(1))
     return [row[columns.of(stand_ins[node])] for node in products]

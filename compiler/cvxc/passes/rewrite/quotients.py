@@ -14,11 +14,11 @@ from cvxc.model.shapes import broadcast
 from cvxc.passes.rewrite import squares
 from cvxc.passes.rewrite.patterns import factors, or_one, times
 from cvxc.passes.rewrite.rewriter import Rewriter
-from cvxc.passes.rewrite.sum_of_squares import as_squares, one_block, repeated, shaped_like
+from cvxc.passes.rewrite.sum_of_squares import as_squares, one_block, repeat_roots, reshape_to
 
 
 def quotient(node: Times, rewriter: Rewriter) -> Expr | None:
-    """c/y, c/(x*y) and x^2/y, where the sign of the divisor is known"""
+    """Matches c/y, c/(x*y) and x^2/y, where the sign of the divisor is known."""
     factor, above, below = factors(node)
     if not below or not all(rewriter.dcp.sign(y) for y in below):
         return None
@@ -36,8 +36,8 @@ def quotient(node: Times, rewriter: Rewriter) -> Expr | None:
     if not (parts := as_squares(top)):
         return None
     shape = broadcast(top.shape, y.shape)
-    rows = one_block([repeated(one, top.shape, shape) for one in parts], shape)
-    return times(factor, shaped_like(QuadOverLin(rows, vec(broadcast_to(y, shape))), shape))
+    rows = one_block([repeat_roots(one, top.shape, shape) for one in parts], shape)
+    return times(factor, reshape_to(QuadOverLin(rows, vec(broadcast_to(y, shape))), shape))
 
 
 def _reciprocal(y: Expr, rewriter: Rewriter) -> Expr:

@@ -1,4 +1,4 @@
-"""This table of rewrite rules turns the spellings of a textbook into atoms. Each rule keeps the value and the shape."""
+"""This table lists the rewrite rules for each kind of node. Every rule keeps the value and the shape."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Spellings of squares, quadratic forms and their near relations."""
+"""These rules recognise squares, quadratic forms, powers and their roots."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from cvxc.model.nodes.expression import Constant, Expr, Times
 from cvxc.model.nodes.gather import broadcast_to, transpose
 from cvxc.passes.rewrite.patterns import chain, factors, is_number, is_positive, relation, same, summands, times
 from cvxc.passes.rewrite.rewriter import Rewriter
-from cvxc.passes.rewrite.sum_of_squares import as_squares, one_block, shaped_like
+from cvxc.passes.rewrite.sum_of_squares import as_squares, one_block, reshape_to
 
 
 def square_of_norm(node: Square, rewriter: Rewriter) -> Expr | None:
-    """norm2(x)^2"""
+    """Matches norm2(x)^2."""
     parts = factors(node.args[0])
     norm = parts.single
     if not isinstance(norm, Euclidean):
@@ -76,7 +76,7 @@ def dead_zone(node: Expr, rewriter: Rewriter) -> Expr | None:
 
 
 def entrywise_square(node: Times, rewriter: Rewriter) -> Expr | None:
-    """x.*x and x.*(1 - x)"""
+    """Matches x.*x and x.*(1 - x)."""
     factor, above, below = factors(node)
     if len(above) != 2 or below or (found := relation(above[1], above[0])) is None:
         return None
@@ -86,7 +86,7 @@ def entrywise_square(node: Times, rewriter: Rewriter) -> Expr | None:
 
 
 def quadratic_form(node: Expr, rewriter: Rewriter) -> Expr | None:
-    """x'*x, (x - a)'*P*(x - a) and x'*inv(M)*x"""
+    """Matches x'*x, (x - a)'*P*(x - a) and x'*inv(M)*x."""
     factor, (first, *middle) = chain(node)
     has_inverse = any(isinstance(link, Inverse) for link in middle)
     if not node.shape.is_scalar or not middle or (node.is_linear and not has_inverse):
@@ -112,7 +112,7 @@ def quadratic_form(node: Expr, rewriter: Rewriter) -> Expr | None:
 
 
 def trace_of_gram(node: Trace, rewriter: Rewriter) -> Expr | None:
-    """trace(L*L') and trace(X'*inv(M)*X)"""
+    """Matches trace(L*L') and trace(X'*inv(M)*X)."""
     factor, links = chain(node.args[0])
     if len(links) < 2 or not same(links[0], transpose(links[-1])):
         return None
@@ -122,7 +122,7 @@ def trace_of_gram(node: Trace, rewriter: Rewriter) -> Expr | None:
 
 
 def root_of_product(node: Sqrt, rewriter: Rewriter) -> Expr | None:
-    """sqrt(x*y), for nonnegative x and y"""
+    """Matches sqrt(x*y), for nonnegative x and y."""
     factor, above, below = factors(node.args[0])
     if len(above) != 2 or below or not is_positive(factor):
         return None
@@ -133,16 +133,16 @@ def root_of_product(node: Sqrt, rewriter: Rewriter) -> Expr | None:
 
 
 def root_of_squares(node: Sqrt, rewriter: Rewriter) -> Expr | None:
-    """sqrt(sum_squares(x)), sqrt(x'*P*x) and sqrt(x^2 + 1)"""
+    """Matches sqrt(sum_squares(x)), sqrt(x'*P*x) and sqrt(x^2 + 1)."""
     parts = None if node.args[0].is_affine else as_squares(rewriter.rewrite(node.args[0]))
     if not parts:
         return None
     rows = one_block(parts, node.shape)
-    return Norm2(vec(rows)) if node.shape.is_scalar else shaped_like(Norm2(rows, dim=2), node.shape)
+    return Norm2(vec(rows)) if node.shape.is_scalar else reshape_to(Norm2(rows, dim=2), node.shape)
 
 
 def power_of_nonnegative(node: Power, rewriter: Rewriter) -> Expr | None:
-    """x^p, where x is known to be nonnegative as written or as rewritten"""
+    """Matches x^p, where x is known to be nonnegative as written or as rewritten."""
     if node.on_nonnegative:
         return None
     x = rewriter.operand(node.args[0])

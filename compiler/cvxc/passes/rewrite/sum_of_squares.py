@@ -1,4 +1,4 @@
-"""A sum of squares taken apart, so that its root is a norm and its quotient is `quad_over_lin`."""
+"""A sum of squares is taken apart, so that its root is a norm and its quotient is `quad_over_lin`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from cvxc.atoms.linear import Dot, Mean, Reshape, Total, vec
 from cvxc.atoms.quadratic import QuadForm, Sqrt, Square, SumSquares
 from cvxc.model.convexity import CONVEX
-from cvxc.model.nodes.expression import Expr, Product, Times, folded
+from cvxc.model.nodes.expression import Expr, Product, Times, fold_constants
 from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, part, rows_at, transpose
 from cvxc.model.nodes.loops import Listing, LoopSum, lift
 from cvxc.model.shapes import SCALAR, Shape
@@ -39,9 +39,9 @@ def _roots(x: Expr) -> list[Expr] | None:
             root = vec(broadcast_to(root, x.shape))
         if not above:
             root = or_one(root)
-            parts.append(repeated(root, x.shape if root.shape.size > 1 else SCALAR, x.shape))
+            parts.append(repeat_roots(root, x.shape if root.shape.size > 1 else SCALAR, x.shape))
         elif own := _roots_of_term(above[0]):
-            parts += [times(root, repeated(one, above[0].shape, x.shape)) for one in own]
+            parts += [times(root, repeat_roots(one, above[0].shape, x.shape)) for one in own]
         else:
             return None
     return parts
@@ -53,14 +53,14 @@ def _roots_of_term(term: Expr) -> list[Expr] | None:
     if isinstance(term, SumSquares):
         return [term.in_rows(term.args[0])]
     if isinstance(term, QuadForm) and term.curvature & CONVEX:
-        return [term.rooted(term.args[0])]
+        return [term.apply_root(term.args[0])]
     if is_weighted_sum(term):
         term = as_total(term)
     if isinstance(term, Total) and term.count:
         return _roots_of_total(term)
     if isinstance(term, LoopSum) and term.shape.is_scalar and not term.loop:
         parts = _roots(term.args[0]) or []
-        return [folded(Listing(lift(vec(one), term.inner), term.inner, None)) for one in parts]
+        return [fold_constants(Listing(lift(vec(one), term.inner), term.inner, None)) for one in parts]
     return None
 
 
@@ -70,7 +70,7 @@ def _roots_of_total(term: Total) -> list[Expr] | None:
     if not parts:
         return None
     if not term.shape.is_scalar:
-        parts = [term.in_rows(shaped_like(column, inside.shape)) for one in parts for column in _columns(one)]
+        parts = [term.in_rows(reshape_to(column, inside.shape)) for one in parts for column in _columns(one)]
     return [term.count**-0.5 * one for one in parts] if isinstance(term, Mean) else parts
 
 
@@ -89,7 +89,7 @@ def as_total(product: Expr) -> Total:
     return Total(Times(*(map(as_column, product.args) if isinstance(product, Product) else product.args)))
 
 
-def repeated(block: Expr, own: Shape, shape: Shape) -> Expr:
+def repeat_roots(block: Expr, own: Shape, shape: Shape) -> Expr:
     """A block of roots for a value of shape `own`, once that value is broadcast to `shape`."""
     if own.dims == shape.dims:
         return block
@@ -98,5 +98,5 @@ def repeated(block: Expr, own: Shape, shape: Shape) -> Expr:
     return rows_at(block, np.broadcast_to(np.arange(own.size).reshape(own.dims), shape.dims).ravel("F"))
 
 
-def shaped_like(vector: Expr, shape: Shape) -> Expr:
+def reshape_to(vector: Expr, shape: Shape) -> Expr:
     return vector if vector.shape.dims == shape.dims else Reshape(vector, rows=shape.rows.size, cols=shape.cols.size)
