@@ -13,8 +13,8 @@ from support import assert_optimum, checked, rewriter_of, value, value_at
 import cvxc
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.power import Power
-from cvxc.model.atom import Differentiable, Kink
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, INCREASING, NONNEGATIVE, NONPOSITIVE
+from cvxc.model.terms import Differentiable, Kink
 from cvxc.passes.attributes import DcpTable
 
 

@@ -9,16 +9,17 @@ from cvxc.atoms.linear import total
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import TINY, Array
-from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Builder, Differentiable, Entrywise
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Entrywise
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
 from cvxc.model.nodes.expression import Constant, Expr, SignOf, Sum
+from cvxc.model.terms import Differentiable, DifferentiableAggregate
 
 
 class Exp(Differentiable, name="exp"):
     """eˣ."""
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
-    slopes, strictly_monotone = (0.0, np.inf), True
+    slopes, is_asymptotic = (0.0, np.inf), True
     samples = ("exp([-3, 0.5; 0, 2])",)
 
     def value(self, x: Array) -> Array:
@@ -39,7 +40,7 @@ class Log(Differentiable, name="log"):
     """The natural logarithm, for x > 0."""
 
     curvature, monotonicity, domain = CONCAVE, (INCREASING,), (POSITIVE,)
-    slopes, strictly_monotone = (np.inf, 0.0), True
+    slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("log([3, 0.5; 1, 2])",)
 
     def sign_given(self, sign_of: SignOf) -> Sign:
@@ -137,10 +138,11 @@ class Divergence(RelativeEntropy, name="kl_div"):
         return RelativeEntropy(x, y) - x + y
 
 
-class LogSumExp(Aggregate, name="log_sum_exp"):
+class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
     """log Σ exp(xᵢ)."""
 
     curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True
+    slopes, is_asymptotic = (0.0, 1.0), True
     samples = ("log_sum_exp([1; -2; 3])", "log_sum_exp([1, -2, 3; 0, 1, -1], dim=2)")
 
     def sign_given(self, sign_of: SignOf) -> Sign:
@@ -148,6 +150,14 @@ class LogSumExp(Aggregate, name="log_sum_exp"):
 
     def combine(self, groups: Array) -> Array:
         return np.logaddexp.reduce(groups, axis=-1)
+
+    def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
+        shares = np.exp(groups - groups.max(axis=1, keepdims=True)) + TINY
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares, shares, shares
+
+    def final_gradient(self, directions: Array) -> Array:
+        return (np.arange(self.count) == directions.argmax(axis=1)[:, None]).astype(float)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """log Σ exp(xᵢ) ≤ t exactly when Σ exp(xᵢ − t) ≤ 1: exponential cones."""
@@ -161,7 +171,7 @@ class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
     """log(1 + eˣ). The function 1/(1 + e⁻ˣ) is `sigmoid`."""
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
-    slopes, width, strictly_monotone = (0.0, 1.0), 1.0, True
+    slopes, curved_radius, is_asymptotic = (0.0, 1.0), 1.0, True
     samples = ("logistic([-3, 0.5; 0, 2])",)
 
     def value(self, x: Array) -> Array:

@@ -11,7 +11,7 @@ from cvxc.atoms.linear import AlongAxis, Difference, total, vec
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import convexity
-from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise, Kink, Reducible, builtin, dim_setting, setting
+from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise, Reducible, builtin, dim_setting, setting
 from cvxc.model.convexity import (
     CONCAVE,
     CONVEX,
@@ -28,6 +28,7 @@ from cvxc.model.nodes.expression import Constant, Expr, SignOf, constant, fold_c
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import OverLoop, lift
 from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.terms import Kink
 
 
 class Abs(Kink, name="abs"):

@@ -19,7 +19,6 @@ from cvxc.model.atom import (
     POSITIVE,
     Atom,
     Builder,
-    Differentiable,
     Entrywise,
     builtin,
     dim_setting,
@@ -44,6 +43,7 @@ from cvxc.model.nodes.gather import blocks, broadcast_to, part, rows_at
 from cvxc.model.nodes.text import Level, Text, infix, scalar
 from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.terms import Differentiable
 
 
 class PowAbs(Differentiable, name="pow_abs", listed=False):
@@ -168,7 +168,7 @@ class Power(Entrywise, name="power", listed=False):
 class LowPower(Power, Differentiable):
     """xᵖ for p < 1."""
 
-    restricts = strictly_monotone = True
+    restricts = is_asymptotic = True
 
     @property
     def monotonicity(self) -> Sequence[Monotonicity]:

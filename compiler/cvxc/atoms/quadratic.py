@@ -13,7 +13,7 @@ from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
 from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
-from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Differentiable, Entrywise, setting
+from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Entrywise, setting
 from cvxc.model.convexity import (
     CONCAVE,
     CONVEX,
@@ -31,6 +31,7 @@ from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, fill, part, transpose
 from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.terms import Differentiable
 
 
 class Square(Entrywise, name="square"):
@@ -221,7 +222,7 @@ class Huber(Differentiable, name="huber"):
         return -2 * self.d, 2 * self.d
 
     @property
-    def width(self) -> float:
+    def curved_radius(self) -> float:
         return self.d
 
     def value(self, x: Array) -> Array:
@@ -259,7 +260,7 @@ class Sqrt(Differentiable, name="sqrt"):
     """The square root, for x ≥ 0."""
 
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
-    slopes, strictly_monotone = (np.inf, 0.0), True
+    slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("sqrt([3, 0.5; 1, 2])",)
 
     def value(self, x: Array) -> Array:
@@ -279,7 +280,7 @@ class Reciprocal(Differentiable, name="inv_pos"):
     """1/x, for x > 0."""
 
     curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (DECREASING,), (POSITIVE,)
-    slopes, strictly_monotone = (-np.inf, 0.0), True
+    slopes, is_asymptotic = (-np.inf, 0.0), True
     samples = ("inv_pos([3, 0.5; 1, 2])",)
 
     def value(self, x: Array) -> Array:

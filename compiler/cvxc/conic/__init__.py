@@ -1,1 +1,1 @@
-"""Numbers: from a program to a verified answer. Nothing here knows the language."""
+"""A numeric program is solved here: methods propose, and `verify` decides. Nothing here knows the language."""

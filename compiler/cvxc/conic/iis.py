@@ -1,4 +1,4 @@
-"""A minimal set of constraints that cannot hold together."""
+"""A deletion filter finds an irreducible infeasible subsystem: a minimal set of contradictory constraints."""
 
 from __future__ import annotations
 
@@ -9,44 +9,45 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.conic.program import Program
+from cvxc.conic.proposals import Feasibility
 from cvxc.conic.run import Run
-from cvxc.conic.solve import Status, constraint_rows, feasibility, solve
+from cvxc.conic.solve import Status, solve
 from cvxc.linalg.arrays import Array, Sparse
 
 ALWAYS = -1  # the group of rows that are never left out
 
 
-class Conflict(NamedTuple):
+class Subsystem(NamedTuple):
     groups: list[int]
     minimal: bool
 
 
-def conflict(program: Program, certificate: Array, groups: Array, run: Run) -> Conflict:
+def irreducible_subsystem(program: Program, certificate: Array, groups: Array, run: Run) -> Subsystem:
     """`groups` numbers the rows that stand or fall together. What is returned is proved infeasible, always.
 
     Runs of groups are left out in turn, with ever shorter runs. Each new proof also drops the groups it does not use.
     """
-    rows = constraint_rows(program)
-    whole, groups = feasibility(program), groups[rows]
-    undecided, needed, minimal = _support(groups, certificate[rows]), list[int](), True
-    entries = sp.vstack([block.A.to_sparse() for block in whole.blocks]).T
+    feasibility = Feasibility(program)
+    whole, groups = feasibility.program, groups[feasibility.kept]
+    undecided, needed, minimal = _support(groups, certificate[feasibility.kept]), list[int](), True
+    entries = sp.vstack([block.A.explicit().to_sparse() for block in whole.rows.blocks]).T
     signs = [(entries > 0).astype(float), (entries < 0).astype(float)]
     length = max(1, len(undecided) // 2)
     while undecided:
         length = min(length, len(undecided))
         kept = _binding(whole, signs, np.isin(groups, [ALWAYS, *needed, *undecided[length:]]))
         answer = solve(_only(whole, kept), run, optimize=False)
-        if answer.status is Status.INFEASIBLE:
+        if answer.certificate is not None:
             used = set(_support(groups[kept], answer.certificate))
             undecided, length = [group for group in undecided[length:] if group in used], 2 * length
         elif answer.status is Status.STOPPED:
-            return Conflict(sorted([*needed, *undecided]), False)
+            return Subsystem(sorted([*needed, *undecided]), False)
         elif length > 1:
             length //= 2
         else:
             needed.append(undecided.pop(0))
             minimal &= answer.status is Status.OPTIMAL
-    return Conflict(sorted(needed), minimal)
+    return Subsystem(sorted(needed), minimal)
 
 
 def _binding(program: Program, signs: list[Sparse], kept: Array) -> Array:
@@ -54,20 +55,20 @@ def _binding(program: Program, signs: list[Sparse], kept: Array) -> Array:
 
     `signs` marks the positive entries of each column, and the negative ones.
     """
-    is_inequality = program.kinked & ~program.equalities
-    for _ in range(3):
+    is_inequality = program.rows.is_polyhedral & ~program.rows.is_equality
+    for _ in range(3):  # Each pass may free more columns, and whatever is left costs only a solve.
         rising, falling = (part @ (kept & is_inequality) for part in signs)
         one_way = (rising == 0) | (falling == 0)
-        is_free = one_way & (program.adjoint_magnitude((kept & ~is_inequality).astype(float)) == 0)
-        kept = kept & (program.magnitude(is_free.astype(float)) == 0)
+        is_free = one_way & (program.rows.adjoint_magnitude((kept & ~is_inequality).astype(float)) == 0)
+        kept = kept & (program.rows.magnitude(is_free.astype(float)) == 0)
     return kept
 
 
 def _only(program: Program, kept: Array) -> Program:
     """These rows, and the columns that they use."""
-    used = program.adjoint_magnitude(kept.astype(float)) > 0
-    blocks = [block.take(np.flatnonzero(kept[rows])) for block, rows in program.parts if kept[rows].any()]
-    return Program(program.c[used], tuple(replace(block, A=block.A.take_columns(used)) for block in blocks))
+    used = program.rows.adjoint_magnitude(kept.astype(float)) > 0
+    blocks = [block.take(np.flatnonzero(kept[rows])) for block, rows in program.rows.parts if kept[rows].any()]
+    return Program.of(program.c[used], [replace(block, A=block.A.take_columns(used)) for block in blocks])
 
 
 def _support(groups: Array, certificate: Array) -> list[int]:

@@ -1,188 +1,135 @@
 """The numeric program:  minimise ½x'Px + c'x + offset + Σₖ Fₖ(Aₖx + bₖ).
 
-Each Fₖ is a weighted sum of a scalar penalty over the block's rows (a *term*), or the indicator of cones (a
-*constraint*). Every row has one multiplier y ∈ ∂F, so that Px + c + A'y = 0 at the optimum, and −y of a constraint
-lies in the dual cone. Vectors over rows run through the blocks in order.
+Each Fₖ is a weighted sum of a function over groups of the block's rows (a *term*), or the indicator of cones (a
+*constraint*). Every row has one multiplier, and the KKT conditions are y ∈ ∂F and Px + c + A'y = 0, so −y of a
+constraint lies in the dual cone. Vectors over rows run through the blocks in order.
 """
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.cones import Cone, Polyhedral, Zero
+from cvxc.conic.cones import ZERO, Cone
+from cvxc.conic.function import Function
+from cvxc.conic.hessian import Hessian
+from cvxc.conic.terms import Smooth
 from cvxc.linalg.arrays import Array, Sparse
-from cvxc.linalg.matrix import Matrix
+from cvxc.linalg.linear_map import LinearMap
 
 
 def is_real_constant(b: Array) -> Array:
-    """As against zero, or the rounding that data prepared in numbers of ordinary size holds in place of zero."""
+    """As against zero, or the few hundred ε that data prepared in numbers of ordinary size holds in place of zero."""
     sizes = np.abs(b)
     return sizes > 1e-13 * min(1.0, sizes.max(initial=0))
 
 
-@dataclass(frozen=True)
-class Kinked:
-    """max(low·r, high·r), for `slopes` (low, high)."""
-
-    slopes: tuple[float, float]
-
-    def value(self, r: Array) -> Array:
-        return np.maximum(self.slopes[0] * r, self.slopes[1] * r)
-
-
-class Smooth:
-    """A differentiable convex function of one number."""
-
-    slopes: tuple[float, float] = (-np.inf, np.inf)  # the derivative's limits at the two ends
-    width: float = 0.0  # how far from zero the function stays curved, if it flattens out
-    positive_domain: bool = False
-    strictly_monotone: bool = False  # it never reaches the zero among its `slopes`
-
-    def value(self, r: Array) -> Array:
-        raise NotImplementedError
-
-    def derivatives(self, r: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
-
-    def template(self) -> Program:
-        """A cone program whose least value, with its first variable held at r, is the function's value."""
-        raise NotImplementedError
-
-
-class Squared(Smooth):
-    def value(self, r: Array) -> Array:
-        return r * r
-
-    def derivatives(self, r: Array) -> tuple[Array, Array]:
-        return 2 * r, np.full(len(r), 2.0)
-
-
-SQUARED = Squared()
-
-
 @dataclass(frozen=True, eq=False)
 class Block:
-    function: Cone | Kinked | Smooth
-    A: Matrix
+    function: Function
+    A: LinearMap
     b: Array
-    weights: Array = None  # positive, for a term
+    weights: Array  # One for each row: positive, and the same throughout a group.
 
-    @property
-    def is_curved_cone(self) -> bool:
-        return isinstance(self.function, Cone) and not isinstance(self.function, Polyhedral)
-
-    @cached_property
-    def gram(self) -> Array:
-        """A'·diag(weights)·A on the used columns."""
-        return self.A.gram(self.weights)
+    @staticmethod
+    def constraint(cone: Cone, A: LinearMap, b: Array) -> Block:
+        return Block(cone, A, b, np.broadcast_to(1.0, len(b)))
 
     def take(self, rows: Array) -> Block:
+        """Some of its groups."""
         if len(rows) == len(self.b):
             return self
-        weights = None if self.weights is None else self.weights[rows]
-        return Block(self.function, self.A.take(rows), self.b[rows], weights)
+        return Block(self.function, self.A.take(rows), self.b[rows], self.weights[rows])
 
 
-class Candidate(NamedTuple):
-    """A proposed point and its multipliers. `states` says how each row sits there, if the proposer knows."""
+class Rows:
+    """The blocks of a program one above the other: the affine map Ax + b, and each row's kind."""
 
-    x: Array
-    y: Array
-    states: Array = None
-    settled: bool = True  # False if the proposer still saw rows in the wrong state
-    escapes: tuple[Array, ...] = ()  # directions in which it kept moving, which may show that there is no optimum
-
-
-# The states of a row: left of its kink, held at it, right of it (as a slack constraint is), or left to the solver.
-LOW, HELD, HIGH, OPEN = -1, 0, 1, 2
-
-
-@dataclass(frozen=True, eq=False)
-class Program:
-    c: Array
-    blocks: tuple[Block, ...]
-    P: Array | Sparse = None  # symmetric and positive semidefinite, in full
-    offset: float = 0.0
-    centre: Array = None  # if given, the quadratic is in x − centre, so that no digits cancel near there
-
-    @property
-    def columns(self) -> int:
-        return len(self.c)
-
-    @cached_property
-    def rows(self) -> int:
-        return sum(len(block.b) for block in self.blocks)
-
-    @cached_property
-    def entries(self) -> int:
-        """How many numbers its matrices store."""
-        return sum(block.A.entries for block in self.blocks) + (0 if self.P is None else int(self.P.size))
-
-    @cached_property
-    def parts(self) -> list[tuple[Block, slice]]:
-        parts, start = [], 0
+    def __init__(self, blocks: Sequence[Block], columns: int) -> None:
+        self.blocks, self.columns, self.count = tuple(blocks), columns, 0
+        self.parts: list[tuple[Block, slice]] = []
         for block in self.blocks:
-            parts.append((block, slice(start, start := start + len(block.b))))
-        return parts
+            self.parts.append((block, slice(self.count, self.count + len(block.b))))
+            self.count += len(block.b)
 
-    def cones(self) -> Iterator[tuple[Cone, slice]]:
-        return ((block.function, rows) for block, rows in self.parts if isinstance(block.function, Cone))
+    def __len__(self) -> int:
+        return self.count
 
-    def curved_cones(self) -> Iterator[tuple[Cone, slice]]:
-        return ((cone, rows) for cone, rows in self.cones() if not isinstance(cone, Polyhedral))
-
-    def smooth_terms(self) -> Iterator[tuple[Smooth, Block, slice]]:
-        return ((block.function, block, rows) for block, rows in self.parts if isinstance(block.function, Smooth))
-
-    def by_row(self, function: Callable[[Block], Array], dtype: type = float) -> Array:
-        result: Array = np.empty(self.rows, dtype)
+    def each(self, function: Callable[[Block], Array | float], dtype: type = float) -> Array:
+        """A vector over the rows, from a vector or one value for each block."""
+        result: Array = np.empty(self.count, dtype)
         for block, rows in self.parts:
             result[rows] = function(block)
         return result
 
-    @cached_property
-    def b(self) -> Array:
-        return self.by_row(lambda block: block.b)
+    def domains(self) -> Iterator[tuple[Cone, Block, slice]]:
+        """The constraints, and the terms that confine their rows."""
+        return ((cone, block, rows) for block, rows in self.parts if (cone := block.function.domain))
+
+    def smooth_terms(self) -> Iterator[tuple[Smooth, Block, slice]]:
+        return ((block.function, block, rows) for block, rows in self.parts if isinstance(block.function, Smooth))
+
+    # The kinds of row
 
     @cached_property
-    def kinked(self) -> Array:
-        """Which rows are linear on both sides of zero: equalities, inequalities and kinked terms."""
-        return self.by_row(lambda block: isinstance(block.function, Kinked | Polyhedral), bool)
+    def is_polyhedral(self) -> Array:
+        """Equalities, inequalities and piecewise-linear terms, which differ only in their `slopes`."""
+        return self.each(lambda block: block.function.is_polyhedral, bool)
+
+    @cached_property
+    def is_equality(self) -> Array:
+        return self.each(lambda block: block.function is ZERO, bool)
+
+    @cached_property
+    def is_smooth(self) -> Array:
+        return self.each(lambda block: block.function.is_smooth, bool)
+
+    @cached_property
+    def is_constraint(self) -> Array:
+        return self.each(lambda block: block.function.is_indicator, bool)
+
+    @cached_property
+    def is_conic(self) -> Array:
+        """The rows of non-polyhedral cones."""
+        return self.is_constraint & ~self.is_polyhedral
+
+    @cached_property
+    def is_confined(self) -> Array:
+        """The rows of terms that have a domain."""
+        return self.each(lambda block: block.function.domain is not None, bool) & ~self.is_constraint
 
     @cached_property
     def slopes(self) -> tuple[Array, Array]:
-        """Each row's least and greatest multiplier. A curved cone's rows have no such bounds."""
-        low, high = np.full(self.rows, -np.inf), np.full(self.rows, np.inf)
-        for block, rows in self.parts:
-            if isinstance(block.function, Kinked | Smooth | Polyhedral):
-                weights = 1.0 if block.weights is None else block.weights
-                low[rows], high[rows] = block.function.slopes[0] * weights, block.function.slopes[1] * weights
-        return low, high
+        """Each row's least and greatest multiplier."""
+        return (
+            self.each(lambda block: block.function.slopes[0] * block.weights),
+            self.each(lambda block: block.function.slopes[1] * block.weights),
+        )
 
     @cached_property
-    def equalities(self) -> Array:
-        return self.by_row(lambda block: isinstance(block.function, Zero), bool)
-
-    @cached_property
-    def bounds(self) -> tuple[Array, Array]:
-        """For each kinked row on a single column, that column and its coefficient; -1 and 0 for other rows."""
-        columns, values = np.full(self.rows, -1), np.zeros(self.rows)
+    def singletons(self) -> tuple[Array, Array]:
+        """For each polyhedral row on a single column, that column and its coefficient; -1 and 0 for other rows."""
+        columns, values = np.full(self.count, -1), np.zeros(self.count)
         for block, rows in self.parts:
-            if isinstance(block.function, Kinked | Polyhedral):
+            if block.function.is_polyhedral:
                 columns[rows], values[rows] = block.A.singletons
         return columns, values
 
-    def apply(self, x: Array) -> Array:
-        return self.by_row(lambda block: block.A @ x)
+    # The map
 
-    def residuals(self, x: Array) -> Array:
-        return self.apply(x) + self.b if x.any() else self.b
+    @cached_property
+    def b(self) -> Array:
+        return self.each(lambda block: block.b)
+
+    def __matmul__(self, x: Array) -> Array:
+        return self.each(lambda block: block.A @ x)
+
+    def at(self, x: Array) -> Array:
+        """The residuals Ax + b."""
+        return self @ x + self.b if x.any() else self.b
 
     def adjoint(self, y: Array) -> Array:
         total = np.zeros(self.columns)
@@ -192,37 +139,67 @@ class Program:
         return total
 
     def magnitude(self, x: Array) -> Array:
-        return self.by_row(lambda block: block.A.magnitude(x))
+        return self.each(lambda block: block.A.magnitude(x))
 
     def adjoint_magnitude(self, y: Array) -> Array:
         return sum((block.A.adjoint_magnitude(y[rows]) for block, rows in self.parts), np.zeros(self.columns))
 
     def largest_in_rows(self, x: Array) -> Array:
-        return self.by_row(lambda block: block.A.largest_in_rows(x))
+        return self.each(lambda block: block.A.largest_in_rows(x))
 
     def largest_in_columns(self, y: Array) -> Array:
         parts = (block.A.largest_in_columns(y[rows]) for block, rows in self.parts if y[rows].any())
         return reduce(np.maximum, parts, np.zeros(self.columns))
 
-    def derivatives(self, residuals: Array) -> tuple[Array, Array]:
-        """Of the smooth terms, with their weights; zero on all other rows."""
-        first, second = np.zeros(self.rows), np.zeros(self.rows)
+    # The functions
+
+    def violations(self, residuals: Array, sizes: Array) -> Array:
+        """For each row, how far it misses its cone or its domain, beside these sizes."""
+        result = np.zeros(self.count)
+        for cone, _, rows in self.domains():
+            result[rows] = cone.violation(residuals[rows], sizes[rows])
+        return result
+
+    def derivatives(self, residuals: Array) -> tuple[Array, list[Hessian]]:
+        """The smooth terms' gradient, which is zero on other rows, and the Hessian of each, with their weights."""
+        gradient, hessians = np.zeros(self.count), []
         for function, block, rows in self.smooth_terms():
-            slopes, curvatures = function.derivatives(residuals[rows])
-            first[rows], second[rows] = block.weights * slopes, block.weights * curvatures
-        return first, second
+            slopes, hessian = function.derivatives(residuals[rows])
+            gradient[rows] = block.weights * slopes
+            hessians.append(hessian.weighted(block.weights))
+        return gradient, hessians
+
+    def on_smooth(self, parts: Sequence[Array]) -> Array:
+        """A vector over all rows, from one for each smooth term."""
+        result = np.zeros(self.count)
+        for (_, _, rows), part in zip(self.smooth_terms(), parts, strict=True):
+            result[rows] = part
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    c: Array
+    rows: Rows
+    P: Array | Sparse | None = None  # It is symmetric and positive semidefinite, and stored in full.
+    offset: float = 0.0
+    centre: Array | None = None  # If given, the quadratic is in x − centre, so that no digits cancel near there.
+
+    @staticmethod
+    def of(c: Array, blocks: Sequence[Block], P: Array | Sparse | None = None, offset: float = 0.0) -> Program:
+        return Program(c, Rows(blocks, len(c)), P, offset)
+
+    def with_blocks(self, blocks: Sequence[Block]) -> Program:
+        return replace(self, rows=Rows(blocks, self.columns))
+
+    @property
+    def columns(self) -> int:
+        return len(self.c)
 
     @cached_property
-    def smooth(self) -> Array:
-        return self.by_row(lambda block: isinstance(block.function, Smooth), bool)
-
-    @cached_property
-    def has_domain(self) -> Array:
-        return self.by_row(lambda block: isinstance(block.function, Smooth) and block.function.positive_domain, bool)
-
-    @cached_property
-    def keeps_falling(self) -> Array:
-        return self.by_row(lambda block: isinstance(block.function, Smooth) and block.function.strictly_monotone, bool)
+    def entries(self) -> int:
+        """How many numbers its matrices store."""
+        return sum(block.A.entries for block in self.rows.blocks) + (0 if self.P is None else int(self.P.size))
 
     def gradient(self, x: Array) -> Array:
         """Of the linear and quadratic parts alone."""
@@ -232,28 +209,7 @@ class Program:
     def objective(self, x: Array, residuals: Array) -> float:
         """Without the offset, and whether or not the constraints hold."""
         total = float(self.c @ x + (self.gradient(x) - self.c) @ (x if self.centre is None else x - self.centre) / 2)
-        for block, rows in self.parts:
-            if not isinstance(block.function, Cone):
-                total += float(block.weights @ block.function.value(residuals[rows]))
+        for block, rows in self.rows.parts:
+            if not block.function.is_indicator:
+                total += float(block.weights[:: block.function.dimension] @ block.function.value(residuals[rows]))
         return total
-
-    def with_objective(self, c: Array, P: Array | Sparse, centre: Array) -> Program:
-        """The same blocks, and all that is already known of them."""
-        twin = copy.copy(self)
-        twin.__dict__.update(c=c, P=P, centre=centre)
-        twin.__dict__.pop("entries", None)
-        return twin
-
-    def shifted(self, origin: Array) -> Program:
-        """The same program in the variable x − origin."""
-        residuals, gradient = self.residuals(origin), self.gradient(origin)
-        blocks = tuple(replace(block, b=residuals[rows]) for block, rows in self.parts)
-        return Program(gradient, blocks, self.P, self.offset + float((self.c + gradient) @ origin / 2))
-
-
-class Transformed(NamedTuple):
-    """An equivalent program. `back` takes its point, its multipliers, and the costs' weight: 1, or 0 in a proof."""
-
-    program: Program
-    back: Callable[[Array, Array, float], tuple[Array, Array]]
-    what: str  # was done, for the report

@@ -1,4 +1,4 @@
-"""What the parts of one solve share: its limits, its counts, and a place to say what they are doing."""
+"""What the parts of one solve share: its limits, and a log that they only write to."""
 
 from __future__ import annotations
 
@@ -9,22 +9,44 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-DEFAULT_TOLERANCE = 1e-6
+DEFAULT_TOLERANCE = 1e-6  # Clarabel aims at 1e-8 or better, which leaves the verifier two digits of room.
 
 
-class OutOfTime(Exception):
-    pass
+class LimitReached(Exception):
+    """The deadline has passed, or the user's limit on iterations has."""
 
 
 @dataclass
+class Log:
+    """Nothing in `conic` reads this, so what is reported can never steer a solve."""
+
+    listener: Callable[[str], None] | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    methods: dict[str, str] = field(default_factory=dict)  # what was done under each topic, in words
+
+    def count(self, kind: str, amount: int = 1) -> None:
+        self.counts[kind] += amount
+
+    def step(self, kind: str) -> None:
+        self.count(kind)
+        if self.listener:
+            self.listener(f"{kind}: {self.counts[kind]}")
+
+    def did(self, topic: str, words: str) -> None:
+        self.methods.setdefault(topic, words)
+
+    def gave_up(self) -> None:
+        if self.methods:
+            self.methods = {"gave up": "its answer did not verify, so the whole cone program was solved"}
+
+
+@dataclass(frozen=True)
 class Run:
     tolerance: float = DEFAULT_TOLERANCE
     deadline: float = math.inf  # by time.monotonic
     settings: Mapping[str, Any] = field(default_factory=dict)  # the user's, for Clarabel
     verbose: bool = False
-    listener: Callable[[str], None] | None = None
-    counts: Counter[str] = field(default_factory=Counter)
-    methods: dict[str, str] = field(default_factory=dict)  # what the optimiser did, in words
+    log: Log = field(default_factory=Log)
 
     @property
     def time_left(self) -> float:
@@ -33,7 +55,5 @@ class Run:
     def step(self, kind: str) -> None:
         """Counts one step of some kind, unless time is up."""
         if self.time_left <= 0:
-            raise OutOfTime
-        self.counts[kind] += 1
-        if self.listener:
-            self.listener(f"{kind}: {self.counts[kind]}")
+            raise LimitReached
+        self.log.step(kind)

@@ -1,4 +1,4 @@
-"""The one matrix type: dense on a few columns, sparse on the rest, so dense data is never spelt out by entry."""
+"""The explicit linear map is dense on a few columns and sparse on the rest, so dense data is never listed by entry."""
 
 from __future__ import annotations
 
@@ -20,11 +20,16 @@ class Matrix:
     """`dense` spread over the rising `columns`, plus `sparse`, which is CSR or absent. Never changed in place."""
 
     def __init__(
-        self, shape: tuple[int, int], dense: Array = None, columns: Array = _NO_COLUMNS, sparse: Sparse = None
+        self,
+        shape: tuple[int, int],
+        dense: Array | None = None,
+        columns: Array = _NO_COLUMNS,
+        sparse: Sparse | None = None,
     ) -> None:
         self.shape, self.columns = shape, columns
         self.dense = np.empty((shape[0], 0)) if dense is None else dense
         self.sparse = sparse if sparse is not None and sparse.nnz else None
+        self._last_gram: tuple[Array, Array] | None = None  # the weights that were last asked for, and the result
 
     @staticmethod
     def of(matrix: Array | Sparse) -> Matrix:
@@ -61,7 +66,6 @@ class Matrix:
         return product
 
     def magnitude(self, x: Array) -> Array:
-        """|A|·x."""
         product = np.zeros(self.shape[0]) if self.sparse is None else self._absolute @ x
         picked = x[self.columns]
         for rows in self._chunks():
@@ -69,13 +73,11 @@ class Matrix:
         return product
 
     def adjoint_magnitude(self, y: Array) -> Array:
-        """|A|'·y."""
         product = np.zeros(self.shape[1]) if self.sparse is None else y @ self._absolute
         product[self.columns] += sum(y[rows] @ np.abs(self.dense[rows]) for rows in self._chunks())
         return product
 
     def largest_in_rows(self, x: Array) -> Array:
-        """The largest |aᵢⱼ|·xⱼ of each row."""
         largest, picked = np.zeros(self.shape[0]), x[self.columns]
         for rows in self._chunks():
             largest[rows] = (np.abs(self.dense[rows]) * picked).max(axis=1)
@@ -84,7 +86,6 @@ class Matrix:
         return largest
 
     def largest_in_columns(self, y: Array) -> Array:
-        """The largest |aᵢⱼ|·yᵢ of each column."""
         largest, in_dense = np.zeros(self.shape[1]), np.zeros(len(self.columns))
         for rows in self._chunks():
             np.maximum(in_dense, (np.abs(self.dense[rows]) * y[rows, None]).max(axis=0), out=in_dense)
@@ -124,7 +125,6 @@ class Matrix:
         return Matrix((len(rows), self.shape[1]), source.dense.take(rows, axis=0), source.columns, sparse)
 
     def take_columns(self, kept: Array) -> Matrix:
-        """The columns where the mask `kept` holds, numbered afresh."""
         inside, numbers = kept[self.columns], np.cumsum(kept) - 1
         dense = self.dense if inside.all() else self.dense.compress(inside, axis=1)
         sparse = None if self.sparse is None else self.sparse[:, np.flatnonzero(kept)]
@@ -220,7 +220,6 @@ class Matrix:
 
     @cached_property
     def singletons(self) -> tuple[Array, Array]:
-        """For each row with exactly one nonzero, its column and its value; -1 and 0 for the other rows."""
         columns, values = np.full(self.shape[0], -1), np.zeros(self.shape[0])
         counts = np.zeros(self.shape[0], int) if self.sparse is None else np.diff(self.sparse.indptr)
         maybe = counts < 2
@@ -239,7 +238,12 @@ class Matrix:
         return columns, values
 
     def gram(self, weights: Array) -> Array:
-        """A'·diag(weights)·A on the used columns, as a dense array. No weight is negative."""
+        last = self._last_gram
+        if last is None or not np.array_equal(last[0], weights):
+            last = self._last_gram = weights, self._gram(weights)
+        return last[1]
+
+    def _gram(self, weights: Array) -> Array:
         same = bool(len(weights)) and weights.min() == weights.max()
         if same:
             inner = self.dense.T @ self.dense
@@ -263,7 +267,17 @@ class Matrix:
         gram[np.ix_(places, places)] += inner
         return gram
 
+    def equals(self, other: object) -> bool:
+        if not isinstance(other, Matrix) or (self.shape, self.entries) != (other.shape, other.entries):
+            return False
+        if not (np.array_equal(self.columns, other.columns) and np.array_equal(self.dense, other.dense)):
+            return False
+        return self.sparse is None or not (self.sparse != other.sparse).nnz
+
     # Other formats
+
+    def explicit(self) -> Matrix:
+        return self
 
     def triplets(self) -> tuple[Array, Array, Array]:
         """Rows, columns and values. The dense part goes column by column, so that CSC is quick to make."""
@@ -294,7 +308,7 @@ class Matrix:
             part.eliminate_zeros()
         return part if self.sparse is None else part + self.sparse
 
-    def to_dense(self, columns: Array = None) -> Array:
+    def to_dense(self, columns: Array | None = None) -> Array:
         """All columns as an array, or the rising `columns`, which hold all the used ones."""
         width = self.shape[1] if columns is None else len(columns)
         if self.sparse is None and len(self.columns) == width:

@@ -264,36 +264,6 @@ class Entrywise(Atom):
         return shapes.broadcast(*args)
 
 
-class Kink(Entrywise):
-    """A penalty that is linear on either side of zero."""
-
-    @property
-    def slopes(self) -> tuple[float, float]:
-        raise NotImplementedError
-
-    def value(self, x: Array) -> Array:
-        return np.maximum(self.slopes[0] * x, self.slopes[1] * x) + 0.0
-
-
-class Differentiable(Entrywise):
-    """A smooth penalty, or the negative of one."""
-
-    strictly_monotone = False
-
-    @property
-    def slopes(self) -> tuple[float, float]:
-        """The derivative's limits at the left and right ends of the domain."""
-        return -np.inf, np.inf
-
-    @property
-    def width(self) -> float:
-        """How far from zero it stays curved, if it flattens out."""
-        return 0.0
-
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
-
-
 class Aggregate(Atom):
     """One number from all entries, or from each column (dim=1) or each row (dim=2)."""
 
@@ -312,9 +282,9 @@ class Aggregate(Atom):
         return shape.size if self.dim is None else shape.dims[self.dim - 1]
 
     def value(self, x: Array) -> Array:
-        return self.combine(self._groups(x)).reshape(len(x), *self.shape.dims)
+        return self.combine(self.groups(x)).reshape(len(x), *self.shape.dims)
 
-    def _groups(self, x: Array) -> Array:
+    def groups(self, x: Array) -> Array:
         if self.dim is None:
             return x.reshape(len(x), 1, self.count)
         return x.swapaxes(1, 2) if self.dim == 1 else x

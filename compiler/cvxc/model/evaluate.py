@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,12 @@ from cvxc.model.walk import fold, post_order
 NEAR = 1e-6  # A solver's point may be outside a domain by its default tolerance, and then moves onto it.
 
 
-def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: float = 0.0) -> list[Array]:
+def evaluate(
+    roots: Sequence[Expr],
+    point: Mapping[Variable, Array],
+    tolerance: float = 0.0,
+    rounded: Callable[[Array], Array] = lambda value: value,
+) -> list[Array]:
     """Values by NumPy alone, so they check the reductions. An argument within `tolerance` of a domain moves onto it."""
 
     def visit(node: Expr, values: list[Array | Sparse]) -> Array | Sparse:
@@ -28,7 +33,7 @@ def evaluate(roots: Sequence[Expr], point: Mapping[Variable, Array], tolerance: 
             if needed:
                 values[at] = onto_domain(densify(values[at]), tolerance)
         try:
-            return node.evaluate(values)
+            return rounded(node.evaluate(values))
         except CvxError as error:
             raise locate(error, node.span) from None
 

@@ -94,10 +94,10 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
         (gap.magnitude(probe), upper.A.magnitude(probe)),
     ):
         size = size.reshape(iterations, -1)
-        allowed = ROUNDING * cone.spread(size) + NOISE * size.max(axis=1, keepdims=True)
+        allowed = ROUNDING * cone.dual_scales(size) + NOISE * size.max(axis=1, keepdims=True)
         differ = difference > allowed.ravel()
         if differ.any():
-            at = int(differ.argmax()) % cone.width
+            at = int(differ.argmax()) % cone.dimension
             i, j = rows[at] + 1, cols[at] + 1
             raise CvxError(
                 f"this matrix must be symmetric, but its entries [{i}, {j}] and [{j}, {i}] differ",

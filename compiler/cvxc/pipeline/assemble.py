@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,23 +14,21 @@ from cvxc.atoms.quadratic import QuadForm, Square
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
-from cvxc.conic.program import SQUARED, Block, Kinked, Program, Smooth
+from cvxc.conic.function import ConeForm
+from cvxc.conic.program import Block, Program
 from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
 from cvxc.linalg.matrix import SMALL, Affine, embedded
-from cvxc.model.atom import Atom, Differentiable, Kink
-from cvxc.model.convexity import CONVEX
+from cvxc.model.atom import Aggregate, Atom
 from cvxc.model.evaluate import Columns, linear_args
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
 from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import Rows, rows_of
-from cvxc.model.shapes import SCALAR
+from cvxc.model.shapes import Shape
 from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
-
-QUADRATICS = (Square, QuadForm)
-TERMS = (*QUADRATICS, Kink, Differentiable)
+from cvxc.pipeline.terms import function_of
 
 
 class Placed(NamedTuple):
@@ -50,35 +48,20 @@ class Layout:
     sign: int  # -1 if the model maximises
 
 
-class _Penalty(Smooth):
-    """A smooth atom, or the negative of a concave one, as the solver sees it."""
-
-    def __init__(self, atom: Differentiable) -> None:
-        self._atom, self._sign = atom, 1.0 if atom.curvature & CONVEX else -1.0
-        self.slopes = self._sign * atom.slopes[0] + 0.0, self._sign * atom.slopes[1] + 0.0
-        self.width, self.positive_domain, self.strictly_monotone = atom.width, atom.restricts, atom.strictly_monotone
-
-    def value(self, r: Array) -> Array:
-        return self._sign * self._atom.value(r.clip(min=1e-300) if self.positive_domain else r)
-
-    def derivatives(self, r: Array) -> tuple[Array, Array]:
-        first, second = self._atom.derivatives(r.clip(min=1e-100) if self.positive_domain else r)
-        return (first, second) if self._sign > 0 else (-first, -second)
-
-    def template(self) -> Program:
-        settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings)
-        kind: Callable[..., Differentiable] = type(self._atom)
-        return _template(kind, settings, self._sign < 0)
-
-
 @lru_cache(maxsize=64)
-def _template(
-    kind: Callable[..., Differentiable], settings: tuple[tuple[str, float], ...], is_concave: bool
-) -> Program:
-    """An atom's rule, run on one entry."""
-    entry, nowhere = Variable("r", SCALAR), Span(Source(""), 0, 0)
-    model = Model([entry], Objective(kind(entry, **dict(settings)), is_concave, nowhere), [])
-    return assemble(reduce(model, (Square,), FreshNames(lambda name: False)))[0]
+def _cone_form(
+    kind: Callable[..., Atom], settings: tuple[tuple[str, Any], ...], entries: int, is_concave: bool
+) -> ConeForm:
+    """An atom's rule is run on one group of entries, so that the rule is the only statement of its cone form."""
+    group, nowhere = Variable("r", Shape.of(entries)), Span(Source(""), 0, 0)
+    model = Model([group], Objective(kind(group, **dict(settings)), is_concave, nowhere), [])
+    program, _ = assemble(reduce(model, (Square,), FreshNames(lambda name: False)))
+    curvatures = np.zeros(program.columns)
+    for _, block, _ in program.rows.smooth_terms():  # A rule squares only its own variables.
+        columns, values = block.A.singletons
+        np.add.at(curvatures, columns, 2 * block.weights * values**2)
+    constraints = [(cone, block.A.explicit(), block.b) for cone, block, _ in program.rows.domains()]
+    return ConeForm(program.c, curvatures[entries:], constraints, program.offset)
 
 
 def assemble(model: Model) -> tuple[Program, Layout]:
@@ -104,7 +87,7 @@ def assemble(model: Model) -> tuple[Program, Layout]:
     placed = _constraints(pairs, maps, blocks, start)
     if not all(np.isfinite(part).all() for part in (cost, offset, *(block.b for block in blocks))):
         raise CvxError("the model's numbers grow too large to store when they are multiplied out")
-    return Program(cost, tuple(blocks), P, offset), Layout(columns, placed, terms, sign)
+    return Program.of(cost, blocks, P, offset), Layout(columns, placed, terms, sign)
 
 
 def _objective(model: Model, sign: int) -> tuple[Array, float, list[tuple[Atom, Array]]]:
@@ -138,15 +121,16 @@ def _attributes(variables: Sequence[Variable]) -> list[Step]:
 
 
 def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
-    function: Smooth | Kinked = SQUARED
-    if isinstance(atom, Kink | Differentiable):
-        function = Kinked(atom.slopes) if isinstance(atom, Kink) else _Penalty(atom)
+    function = function_of(atom, _cone_form)
+    if isinstance(atom, Aggregate):
+        order = atom.groups(np.arange(len(inside.b)).reshape(atom.args[0].dims)).ravel()
+        inside, weights = inside.take(order), np.repeat(weights, atom.count)
     A = inside.A.settled()
     if weights.all():
         return [Block(function, A, inside.b, weights)] if len(weights) else []
     blocks = [Block(function, A, inside.b, weights).take(np.flatnonzero(weights))]
-    if atom.restricts:  # a zero weight does not remove a domain
-        blocks.append(Block(NONNEGATIVE, A, inside.b).take(np.flatnonzero(weights == 0)))
+    if atom.restricts:  # A zero weight does not remove a domain.
+        blocks.append(Block.constraint(NONNEGATIVE, A, inside.b).take(np.flatnonzero(weights == 0)))
     return [block for block in blocks if len(block.b)]
 
 
@@ -190,7 +174,7 @@ def _constraints(
         for at, _, chosen, map in pieces:
             placed[at].rows[chosen] = np.arange(start, start := start + len(map.b))
         A, b = Affine.stack([piece.map for piece in pieces])
-        blocks.append(Block(pieces[0].cone, A.settled(), b))
+        blocks.append(Block.constraint(pieces[0].cone, A.settled(), b))
     return placed
 
 

@@ -11,16 +11,14 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, raise_error, warning
 from cvxc.conic.program import Program
-from cvxc.linalg.arrays import Array
-from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.printing.show import show
-from cvxc.model.rows import constants, rows_of
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.assemble import QUADRATICS, TERMS, Layout, assemble
+from cvxc.pipeline.assemble import Layout, assemble
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
+from cvxc.pipeline.terms import QUADRATICS, TERMS
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
 
@@ -87,19 +85,3 @@ class Compiled:
     def require_used(self, names: Iterable[str]) -> None:
         for diagnostic in self.unused(names):
             raise_error(diagnostic)
-
-    def audit(self, x: Array, residuals: Array) -> tuple[float, Array] | None:
-        """The model's own objective and constraints at x, by NumPy, which exposes a wrong reduction."""
-        model = self.checked.model
-        try:
-            values = evaluate(model.expressions(), self.layout.columns.point(x), NEAR)[::-1]
-        except CvxError:
-            return None
-        objective = self.layout.sign * float(values.pop().item()) if model.objective else 0.0
-        users = {one.statement for one in model.constraints()}
-        places = (placed for placed in self.layout.placed if placed.constraint.statement in users)
-        residuals = residuals.copy() if users else residuals
-        for one, placed in zip(model.constraints(), places, strict=True):
-            rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
-            residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
-        return (objective, residuals) if np.isfinite(residuals).all() else None

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic import solve as conic
 from cvxc.conic.backend.clarabel import check_settings
-from cvxc.conic.run import DEFAULT_TOLERANCE, Run
+from cvxc.conic.run import DEFAULT_TOLERANCE, Log, Run
+from cvxc.conic.state import State
+from cvxc.pipeline.audit import as_written
 from cvxc.pipeline.compile import Compiled, guarded
 
 
@@ -42,27 +45,31 @@ class RawResult(NamedTuple):
     stats: dict[str, Any]
 
 
-def solve_compiled(compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None) -> RawResult:
-    start = time.monotonic()
+def solve_compiled(
+    compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None, start: State | None = None
+) -> RawResult:
+    began = time.monotonic()
     run = Run(
         options.tolerance or DEFAULT_TOLERANCE,
-        start + (math.inf if options.time_limit is None else options.time_limit),
+        began + (math.inf if options.time_limit is None else options.time_limit),
         options.settings or {},
         options.verbose,
-        listener or (print if options.verbose else None),
+        Log(listener or (print if options.verbose else None)),
     )
     with guarded():
         optimize = options.optimize and not compiled.inputs.plain
-        answer = conic.solve(compiled.program, run, optimize=optimize, audit=compiled.audit)
+        answer = conic.solve(
+            compiled.program, run, optimize=optimize, written=partial(as_written, compiled), start=start
+        )
         if compiled.inputs.plain and answer.status is conic.Status.OPTIMAL:
             answer = _unless_unattained(compiled, answer, run)
     stats: dict[str, Any] = {
-        "seconds": {**compiled.seconds, "solve": time.monotonic() - start},
+        "seconds": {**compiled.seconds, "solve": time.monotonic() - began},
         "columns": compiled.program.columns,
-        "rows": compiled.program.rows,
+        "rows": len(compiled.program.rows),
         "iterations": 0,
-        **{kind.lower().replace(" ", "_"): count for kind, count in run.counts.items()},
-        "optimiser": list(run.methods.values()),
+        **{kind.lower().replace(" ", "_"): count for kind, count in run.log.counts.items()},
+        "optimiser": list(run.log.methods.values()),
     }
     if verdict := answer.verdict:
         stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
@@ -72,7 +79,7 @@ def solve_compiled(compiled: Compiled, options: Options, listener: Callable[[str
 def _unless_unattained(compiled: Compiled, answer: conic.Answer, run: Run) -> conic.Answer:
     """In its cone, a term that falls for ever soon passes as flat. Only the program that keeps it can tell."""
     program, layout = compiled.with_terms()
-    if not program.keeps_falling.any():
+    if not any(function.is_asymptotic for function, _, _ in program.rows.smooth_terms()):
         return answer
     second = conic.solve(program, Run(run.tolerance, run.deadline))
     if second.status is conic.Status.STOPPED:

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxc.conic.proposals import Point
+from cvxc.conic.solve import Answer
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import RawResult
@@ -16,21 +18,26 @@ def compact(result: SolveResult) -> RawResult:
     """Keep only the multipliers that can be asked for, since the rest are as many as the data's rows."""
     answer = result.answer
     if answer.verdict:
-        answer = replace(answer, verdict=replace(answer.verdict, y=answer.verdict.y[_labelled_rows(result.compiled)]))
+        answer = _with_multipliers(answer, answer.verdict.point.y[_labelled_rows(result.compiled)])
     return RawResult(answer, dict(result.stats))
 
 
 def restore(compiled: Compiled, raw: RawResult) -> SolveResult:
     answer = raw.answer
     if answer.verdict:
-        y = np.zeros(compiled.program.rows)
-        y[_labelled_rows(compiled)] = answer.verdict.y
-        answer = replace(answer, verdict=replace(answer.verdict, y=y))
+        y = np.zeros(len(compiled.program.rows))
+        y[_labelled_rows(compiled)] = answer.verdict.point.y
+        answer = _with_multipliers(answer, y)
     return SolveResult(compiled, answer, raw.stats)
 
 
+def _with_multipliers(answer: Answer, y: Array) -> Answer:
+    assert answer.verdict
+    return replace(answer, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)), state=None)
+
+
 def _labelled_rows(compiled: Compiled) -> Array:
-    kept = np.zeros(compiled.program.rows, bool)
+    kept = np.zeros(len(compiled.program.rows), bool)
     for placed in compiled.layout.placed:
         if placed.constraint.statement.label:
             kept[placed.rows[placed.rows >= 0]] = True

@@ -6,7 +6,7 @@ from typing import Any
 
 from cvxc.base.diagnostics import listing
 from cvxc.conic.backend.standard_form import ConeProgram, Lowering
-from cvxc.conic.cones import Exponential, Polyhedral, Power, Rotated, Semidefinite
+from cvxc.conic.cones import Exponential, Power, Rotated, Semidefinite
 from cvxc.model.nodes.expression import Expr
 from cvxc.pipeline.compile import Compiled
 
@@ -18,7 +18,7 @@ def lower(compiled: Compiled) -> ConeProgram:
 def describe(compiled: Compiled) -> dict[str, Any]:
     """Give the problem's class and size, and its names and shapes."""
     program, checked = lower(compiled), compiled.checked
-    cones = [cone for cone, _ in program.cones if not isinstance(cone, Polyhedral)]
+    cones = [cone for cone, _ in program.cones if not cone.is_polyhedral]
     kinds = {
         "semidefinite" if isinstance(cone, Semidefinite) else "exponential cone" if isinstance(cone, Exponential)
         else "power cone" if isinstance(cone, Power) and not isinstance(cone, Rotated) else "second-order cone"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import Span, listing, printable, shorten
-from cvxc.conic.iis import ALWAYS, conflict
+from cvxc.conic.iis import ALWAYS, irreducible_subsystem
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 from cvxc.model.model import Constraint
@@ -75,8 +75,8 @@ class _Owner(NamedTuple):
 
 
 def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
-    groups, owners = _group_rows(compiled.layout, compiled.program.rows)
-    found = conflict(compiled.program, certificate, groups, run)
+    groups, owners = _group_rows(compiled.layout, len(compiled.program.rows))
+    found = irreducible_subsystem(compiled.program, certificate, groups, run)
     listed: dict[Span, ConflictingConstraint] = {}
     for group in found.groups:
         first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]

@@ -24,7 +24,7 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         if verdict is not None:
             return (
                 f"The optimum is not attained: the objective keeps improving as {moving}. The point shown is one on "
-                "the way. With logistic regression this means that the classes can be separated; add a penalty."
+                "the way. A bound or a penalty on what moves would give it an optimum."
             )
         return f"The objective would improve without limit as {moving}, but no feasible point was found or ruled out."
     opening = (
@@ -40,7 +40,7 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         return f"{opening} The best point breaks `{span.brief}` (line {span.line}{place and f', {place}'}){amount}."
     if verdict.violation > verdict.tolerance:
         return f"{opening} The best point lies on the edge of a function's domain, where the model has no value."
-    if verdict.error <= verdict.tolerance:
+    if verdict.error <= 1:
         return (
             f"{opening} The best point solves the cone program, but the model itself has another value there, or none."
         )

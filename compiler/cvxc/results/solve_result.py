@@ -54,7 +54,7 @@ class SolveResult:
         """Return the program's point and its multipliers."""
         if not self.has_point or self.answer.verdict is None:
             raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
-        return self.answer.verdict.x, self.answer.verdict.y
+        return self.answer.verdict.point.x, self.answer.verdict.point.y
 
     @property
     def objective(self) -> float:

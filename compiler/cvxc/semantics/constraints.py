@@ -187,8 +187,8 @@ def _check_data(one: Constraint) -> None:
         sizes = np.broadcast_to(np.abs(values[0]) + np.abs(values[1]) + noise, one.dims)
     else:
         sizes = np.full(len(rows), max(np.abs(value).max(initial=noise) for value in values))
-    bounded = np.where(np.isfinite(rows), rows, 0).reshape(-1, cone.width)
-    broken = cone.violation(bounded, sizes.reshape(bounded.shape)) > _ROUNDING
+    bounded = np.where(np.isfinite(rows), rows, 0).reshape(-1, cone.dimension)
+    broken = cone.distance(bounded, sizes.reshape(bounded.shape)) > _ROUNDING
     broken |= (rows == -np.inf).reshape(bounded.shape).any(axis=1)
     if broken.any():
         at = int(broken.argmax())

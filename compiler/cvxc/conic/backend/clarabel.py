@@ -1,9 +1,10 @@
-"""The call to Clarabel, made so that nothing it does can take the process down."""
+"""The one call to Clarabel, with its settings and statuses, made so that nothing it does takes the process down."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -15,37 +16,78 @@ from cvxc.base.memory import gigabytes
 from cvxc.conic.backend import memory
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import ConeRecord, Semidefinite
-from cvxc.conic.run import OutOfTime, Run
+from cvxc.conic.run import LimitReached, Run
 from cvxc.linalg.arrays import Array, Sparse
 
-_SETTINGS = {
-    "max_threads": 1,  # its thread pool outlives the solve, and hangs a forked child
-    "presolve_enable": False,  # together with decomposition it gives wrong answers
-    "chordal_decomposition_merge_method": "none",  # the default hangs or panics on valid input
-    "tol_infeas_abs": 1e-12,
+Settings = Mapping[str, Any]
+
+
+def _accuracy(level: float) -> dict[str, Any]:
+    return dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), level)
+
+
+_ALWAYS = {
+    "max_threads": 1,  # Its thread pool outlives the solve, and hangs a forked child.
+    "presolve_enable": False,  # Together with chordal decomposition it gives wrong answers.
+    "chordal_decomposition_merge_method": "none",  # The default hangs or panics on valid input.
+    "tol_infeas_abs": 1e-12,  # At the default, `minimize x^2; x >= 1e8` is called infeasible.
     "tol_infeas_rel": 1e-12,
 }
-_INFINITY = 1e20  # what Clarabel takes for it
-_QUICK = 20_000  # entries of a program that is solved before anyone would press Ctrl-C
-_GRACE = 0.25  # seconds past the deadline in which the solver may still hand over its last iterate
+# These presets combine with `|`.
+TO_THE_END = _accuracy(1e-13)  # It goes on until it stalls.
+ROUGHLY = {"iterative_refinement_enable": False, **_accuracy(1e-4)}  # This is enough to price columns.
+UNDECOMPOSED = {"chordal_decomposition_enable": False}  # Decomposed, SDPLIB's control1 is "solved" 1.5% wrong.
+LESS_REGULARISED = {"static_regularization_constant": 1e-12}  # Otherwise Maros and Mészáros's YAO is 54% wrong.
+MORE_REGULARISED = {"static_regularization_constant": 1e-7}  # Dense LPs stall without this.
+CAUTIOUS = {"equilibrate_enable": False, "max_step_fraction": 0.9}
+# Its starting point solves the KKT system of a program that has only equalities, if that solve is refined to the end.
+LINEAR_SYSTEM = {
+    "max_iter": 0,
+    "static_regularization_constant": 1e-10,
+    "iterative_refinement_max_iter": 30,
+    "iterative_refinement_reltol": 1e-15,
+    "iterative_refinement_abstol": 1e-30,
+    "iterative_refinement_stop_ratio": 1.5,
+}
+
+_INFINITY = 1e20  # Clarabel takes this for infinity.
+# A program within these sizes is solved in under a second, so it needs no thread to hear Ctrl-C. A semidefinite cone's
+# cost grows as the square of its entries.
+_QUICK_ENTRIES, _QUICK_SEMIDEFINITE_ENTRIES, _QUICK_ROWS = 20_000, 400, 2000
+_GRACE = 0.25  # For this many seconds past the deadline, the solver may still hand over its last iterate.
+_POLL = 0.05  # Waiting in steps this short makes Ctrl-C feel immediate.
+
+
+class Claim(Enum):
+    """What Clarabel says of its last iterate."""
+
+    SOLVED = auto()
+    INFEASIBLE = auto()
+    UNBOUNDED = auto()
+    LIMIT = auto()  # The time is up, or the user's limit on iterations is.
+    STALLED = auto()
 
 
 class Result(NamedTuple):
-    status: str
+    claim: Claim
     x: Array
     s: Array
     z: Array
+
+    @property
+    def has_point(self) -> bool:
+        return self.claim not in (Claim.INFEASIBLE, Claim.UNBOUNDED)
 
 
 class TooLarge(CvxError):
     pass
 
 
-def check_settings(settings: Mapping[str, Any]) -> None:
+def check_settings(settings: Settings) -> None:
     _settings(settings)
 
 
-def _settings(values: Mapping[str, Any]) -> Any:
+def _settings(values: Settings) -> Any:
     settings = clarabel.DefaultSettings()
     for name, value in values.items():
         try:
@@ -57,12 +99,13 @@ def _settings(values: Mapping[str, Any]) -> Any:
     return settings
 
 
-def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result | None:
-    """Clarabel's last iterate, or None if it panicked or could not be given these numbers."""
+def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
+    """Clarabel's last iterate, or None if it panicked or could not work with these numbers."""
     run.step("cone programs")
-    accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
+    # It aims four digits past the verifier, within what it can usually reach.
+    accuracy = _accuracy(min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
     limits = {"verbose": run.verbose, "time_limit": run.time_left}
-    settings = _settings({**_SETTINGS, **accuracy, **limits, **changes, **run.settings})
+    settings = _settings({**_ALWAYS, **accuracy, **limits, **changes, **run.settings})
     if short := memory.shortfall(program, settings.chordal_decomposition_enable):
         needed, free = map(gigabytes, short)
         raise TooLarge(
@@ -73,12 +116,12 @@ def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result |
     if not all(np.abs(part).max(initial=0) < _INFINITY for part in (packed.P.data, packed.q, packed.A.data, packed.b)):
         return None
     if semidefinite := any(isinstance(cone, Semidefinite) for cone, _ in program.cones):
-        clarabel.force_load_blas_lapack()  # Ctrl-C during its own lazy import would poison every later solve
+        clarabel.force_load_blas_lapack()  # Ctrl-C during its own lazy import would poison every later solve.
     stop, outcome = threading.Event(), list[Any]()
 
     def at_each_iteration(info: Any) -> bool:
-        if run.listener and not run.verbose:
-            run.listener(f"iteration: {info.iterations}")
+        if run.log.listener and not run.verbose:
+            run.log.listener(f"iteration: {info.iterations}")
         return stop.is_set()
 
     def solve() -> None:
@@ -93,10 +136,11 @@ def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result |
                 solver.set_termination_callback(at_each_iteration)
             outcome.append(solver.solve())
         except BaseException as error:
-            if type(error).__name__ != "PanicException":  # it derives from BaseException, and is not exported
+            if type(error).__name__ != "PanicException":  # It derives from BaseException, and is not exported.
                 outcome.append(error)
 
-    is_quick = packed.A.nnz + packed.P.nnz < (_QUICK // 50 if semidefinite else _QUICK) and len(packed.b) < _QUICK // 10
+    most_entries = _QUICK_SEMIDEFINITE_ENTRIES if semidefinite else _QUICK_ENTRIES
+    is_quick = packed.A.nnz + packed.P.nnz < most_entries and len(packed.b) < _QUICK_ROWS
     if is_quick:
         solve()
     else:
@@ -105,14 +149,22 @@ def call(program: ConeProgram, changes: Mapping[str, Any], run: Run) -> Result |
         return None
     if isinstance(solution := outcome[0], BaseException):
         raise CvxError(f"Clarabel refused its settings: {solution}") if type(solution) is Exception else solution
-    run.counts["iterations"] += solution.iterations
+    run.log.count("iterations", solution.iterations)
     x, s, z = np.array(solution.x), np.array(solution.s), np.array(solution.z)
-    if packing is not None:  # its rows are orthogonal, so its inverse is its transpose, scaled
+    if packing is not None:  # Its rows are orthogonal, so its inverse is its transpose, scaled.
         s, z = packing.T @ (s / (packing**2).sum(axis=1)), packing.T @ z
-    return Result(str(solution.status), x, s, z)
+    is_finite = all(np.isfinite(part).all() for part in (x, s, z))
+    return Result(_claim(str(solution.status), run), x, s, z) if is_finite else None
 
 
-def _in_thread(work: Any, stop: threading.Event, run: Run) -> None:
+def _claim(status: str, run: Run) -> Claim:
+    if status == "MaxTime" or (status == "MaxIterations" and "max_iter" in run.settings):
+        return Claim.LIMIT
+    claims = {"Solved": Claim.SOLVED, "PrimalInfeasible": Claim.INFEASIBLE, "DualInfeasible": Claim.UNBOUNDED}
+    return claims.get(status.removeprefix("Almost"), Claim.STALLED)
+
+
+def _in_thread(work: Callable[[], None], stop: threading.Event, run: Run) -> None:
     """The solver cannot be interrupted within an iteration, so it is left to stop by itself when we give up on it."""
     done = threading.Event()
 
@@ -124,9 +176,9 @@ def _in_thread(work: Any, stop: threading.Event, run: Run) -> None:
 
     threading.Thread(target=work_and_tell, name="clarabel").start()
     try:
-        while not done.wait(0.05):
+        while not done.wait(_POLL):
             if run.time_left < -_GRACE:
-                raise OutOfTime
+                raise LimitReached
     finally:
         stop.set()
 
@@ -152,7 +204,6 @@ def _cones(record: ConeRecord) -> list[Any]:
     elif kind == "exp":
         cone = clarabel.ExponentialConeT()
     else:
-        cone = {"zero": clarabel.ZeroConeT, "nonnegative": clarabel.NonnegativeConeT, "soc": clarabel.SecondOrderConeT}[
-            kind
-        ](rows)
+        kinds = {"zero": clarabel.ZeroConeT, "nonnegative": clarabel.NonnegativeConeT, "soc": clarabel.SecondOrderConeT}
+        cone = kinds[kind](rows)
     return [cone] * count

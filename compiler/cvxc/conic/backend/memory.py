@@ -1,4 +1,4 @@
-"""Whether Clarabel's semidefinite blocks fit in memory. A failed allocation there would abort the process."""
+"""Clarabel's memory is estimated before it is called, since a failed allocation there aborts the process."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
 
-_BYTES = 52  # for each entry of the dense block that couples a cone's members, with its copies and factor
-_SURELY_FITS = 2**28
+_BYTES = 52  # Measured at sides 40 to 60, for each entry of the dense block that couples a cone's members.
+_SURELY_FITS = 2**28  # Below this, asking the system would cost a small solve more than it could save.
 
 
 def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | None:
     """The bytes that a solve needs and the bytes that are free, if it does not fit."""
     cones = [(cone, rows) for cone, rows in program.parts() if isinstance(cone, Semidefinite)]
-    needed = float(sum(_BYTES * cone.width * (rows.stop - rows.start) for cone, rows in cones))
+    needed = float(sum(_BYTES * cone.dimension * (rows.stop - rows.start) for cone, rows in cones))
     if needed < _SURELY_FITS or needed < (free := available()):
         return None
     if decomposed:
         used = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0)
         needed = sum(
-            _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.width)
+            _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.dimension)
         )
     return None if needed < free else (needed, free)
 
@@ -34,8 +34,8 @@ def _decomposed(cone: Semidefinite, pattern: Array) -> float:
     """By the cliques of a minimum-degree ordering, doubled since Clarabel's own ordering differs."""
     from scipy.sparse.linalg import splu
 
-    whole = float(_BYTES * cone.width**2)
-    if 3 * pattern.sum() > cone.width:
+    whole = float(_BYTES * cone.dimension**2)
+    if 3 * pattern.sum() > cone.dimension:  # So dense a pattern fills in to nearly one clique.
         return whole
     rows, cols, _ = cone.entries
     graph = sp.csc_array((-np.ones(pattern.sum()), (rows[pattern], cols[pattern])), shape=(cone.side,) * 2)

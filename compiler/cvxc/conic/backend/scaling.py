@@ -1,4 +1,4 @@
-"""Units for a cone program's rows, columns and objective, so that the user's own units do not matter."""
+"""Diagonal scaling of a cone program's rows, columns and objective makes the user's own units not matter."""
 
 from __future__ import annotations
 
@@ -10,13 +10,18 @@ import scipy.sparse as sp
 
 from cvxc.conic.backend.clarabel import Result
 from cvxc.conic.backend.standard_form import ConeProgram
-from cvxc.conic.cones import Exponential, Nonnegative, Polyhedral
+from cvxc.conic.cones import NONNEGATIVE, Exponential
 from cvxc.conic.program import is_real_constant
 from cvxc.linalg.arrays import TINY, Array, Sparse
+from cvxc.linalg.equilibration import equilibrate, inverse_roots
 
-# How much each kind of number counts in the fit, beside an entry of A.
+# Beside an entry of A, a cost counts little in the fit, since costs differ by design; and a bound that zero already
+# meets counts less, since it may be loose. They still settle what A leaves open.
 _OBJECTIVE, _MAYBE_LOOSE = 1e-2, 1e-4
-_SPREAD, _REFITS = 5, 4  # bits by which a scaled entry may stand out, and how often to fit again if one does
+_OUTLIER_BITS, _REFITS = 5, 4  # Clarabel's own equilibration mends an entry that stands out by less.
+_DIRECT_FIT = 200  # Up to this many unknowns, a dense solve is quicker than conjugate gradients in Python.
+_FIT_STEPS, _FIT_BITS = 200, 1e-3  # The exponents are rounded to whole bits, so the fit need not be exact.
+_MOST_BITS = 300  # Three such scales can be multiplied without overflow.
 
 
 class Scaling(NamedTuple):
@@ -25,7 +30,7 @@ class Scaling(NamedTuple):
     rows: Array
     columns: Array
     objective: float
-    shift: Sparse = None
+    shift: Sparse | None = None
 
     def apply(self, program: ConeProgram) -> ConeProgram:
         program = program.mapped(self.shift)
@@ -52,11 +57,8 @@ def unscaled(program: ConeProgram) -> Scaling:
 
 def by_matrix(program: ConeProgram) -> Scaling:
     """For a linear system, whose right side may be mere rounding: balances the matrix, then makes that side one."""
-    A, curvatures = program.A.power(2), program.P.diagonal()
-    columns = 1 / np.sqrt(np.where(curvatures > 0, curvatures, 1))
-    for _ in range(4):
-        rows = 1 / np.sqrt(np.where((sums := A @ columns**2) > 0, sums, 1))
-        columns = 1 / np.sqrt(np.where((sums := np.maximum(rows**2 @ A, curvatures)) > 0, sums, 1))
+    curvatures = program.P.diagonal()
+    rows, columns = equilibrate(curvatures, program.A.power(2), inverse_roots(curvatures))
     size = max(np.abs(rows * program.b).max(initial=0), np.abs(columns * program.q).max(initial=0)) or 1.0
     return Scaling(rows / size, columns * size, size**-2.0)
 
@@ -66,7 +68,7 @@ def by_data(program: ConeProgram) -> Scaling:
     (m, n), A, diagonal = program.A.shape, program.A.tocoo(), program.P.diagonal()
     trust = np.ones(m)
     for cone, rows in program.parts():
-        if isinstance(cone, Nonnegative):  # a bound that zero already meets says little about the size of x
+        if cone is NONNEGATIVE:
             trust[rows] = np.where(program.b[rows] > 0, _MAYBE_LOOSE, 1)
     in_b, in_q, in_P = map(np.flatnonzero, (is_real_constant(program.b), is_real_constant(program.q), diagonal > 0))
     # Each number joins two nodes: the rows, the columns, then one each for b, q and the root of P's diagonal.
@@ -77,9 +79,9 @@ def by_data(program: ConeProgram) -> Scaling:
     weights = np.concatenate([A.data != 0, trust[in_b], np.full(len(in_q) + len(in_P), _OBJECTIVE)])
     bits, freedom = np.log2(np.abs(numbers) + TINY), _freedom(program)
     exponents = _fit(first, second, bits, weights, freedom)
-    for _ in range(_REFITS):  # a tiny number does no harm, so it must not drag the others up
+    for _ in range(_REFITS):  # A tiny number does no harm, so it is weighted down, lest it drag the others up.
         scaled = bits + exponents[first] + exponents[second]
-        if (scaled[weights == 1] <= _SPREAD).all():
+        if (scaled[weights == 1] <= _OUTLIER_BITS).all():
             break
         exponents = _fit(first, second, bits, weights * 2.0 ** scaled.clip(-30, 0), freedom)
         if np.abs(bits + exponents[first] + exponents[second] - scaled).max() < 1:
@@ -91,28 +93,27 @@ def by_data(program: ConeProgram) -> Scaling:
 def _freedom(program: ConeProgram) -> Sparse:
     """The nodes' exponents in terms of those that are free. That of P's root is half of q's less b's."""
     pieces = [
-        sp.eye_array(rows)
-        if isinstance(cone, Polyhedral)
-        else sp.kron(sp.eye_array(rows // cone.width), cone.freedom())
+        sp.eye_array(rows) if cone.is_polyhedral else sp.kron(sp.eye_array(rows // cone.dimension), cone.freedom())
         for cone, rows in program.cones
     ]
     return sp.block_diag([*pieces, sp.eye_array(len(program.q)), np.array([[1, 0], [0, 1], [-0.5, 0.5]])], format="csr")
 
 
 def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Sparse) -> Array:
-    """Minimises Σ weight·(bits + e[first] + e[second])², by conjugate gradients."""
+    """Minimises Σ weight·(bits + e[first] + e[second])², by conjugate gradients. SciPy's would slow every start."""
     nodes = freedom.shape[0]
     links = sp.csr_array((weights, (first, second)), shape=(nodes, nodes))
     degrees = np.bincount(first, weights, nodes) + np.bincount(second, weights, nodes)
+    # The exponents can trade a constant, so a slight ridge picks the smallest.
     normal = freedom.T @ (links + links.T + sp.diags_array(degrees * (1 + 1e-9) + 1e-12)) @ freedom
     residual = -freedom.T @ (np.bincount(first, weights * bits, nodes) + np.bincount(second, weights * bits, nodes))
-    if len(residual) <= 200:
+    if len(residual) <= _DIRECT_FIT:
         return freedom @ np.linalg.solve(normal.toarray(), residual)
     diagonal, solution = normal.diagonal(), np.zeros(len(residual))
     direction = residual / diagonal
     product = residual @ direction
-    for _ in range(200):
-        if np.abs(residual / diagonal).max() < 1e-3:
+    for _ in range(_FIT_STEPS):
+        if np.abs(residual / diagonal).max() < _FIT_BITS:
             break
         image = normal @ direction
         length = product / (direction @ image)
@@ -123,15 +124,18 @@ def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Spar
     return freedom @ solution
 
 
-def _normalised(program: ConeProgram, row_bits: Array, column_bits: Array, shift: Sparse = None) -> Scaling:
+def _normalised(program: ConeProgram, row_bits: Array, column_bits: Array, shift: Sparse | None = None) -> Scaling:
     """With each cone's largest number, and the objective's, brought to about one."""
-    columns, rows = 2.0 ** np.round(column_bits).clip(-300, 300), 2.0 ** row_bits.clip(-300, 300)
+    columns, rows = (
+        2.0 ** np.round(column_bits).clip(-_MOST_BITS, _MOST_BITS),
+        2.0 ** row_bits.clip(-_MOST_BITS, _MOST_BITS),
+    )
     largest = np.abs(program.b)
     np.maximum.at(largest, program.A.indices, np.abs(program.A.data) * np.repeat(columns, np.diff(program.A.indptr)))
     for cone, members in program.parts():
-        top = (largest[members] * rows[members]).reshape(-1, cone.width).max(axis=1)
-        rows[members] /= np.repeat(np.where(top > 0, top, 1), cone.width)
-        if isinstance(cone, Polyhedral):
+        top = (largest[members] * rows[members]).reshape(-1, cone.dimension).max(axis=1)
+        rows[members] /= np.repeat(np.where(top > 0, top, 1), cone.dimension)
+        if cone.is_polyhedral:
             rows[members] = 2.0 ** np.round(np.log2(rows[members]))
     cost = max(np.abs(program.q * columns).max(initial=0), (program.P.diagonal() * columns**2).max(initial=0))
     return Scaling(rows, columns, 2.0 ** -np.round(np.log2(cost)) if cost else 1.0, shift)
@@ -142,24 +146,26 @@ def by_point(program: ConeProgram, before: Scaling, result: Result) -> Scaling:
     slack = result.s / before.rows
     shift = _exponential_shift(program, slack, before.shift)
     program = program.mapped(shift)
-    if "Infeasible" in result.status:  # only the direction of the iterate means anything
+    if not result.has_point:  # Only the direction of the iterate means anything.
         return by_data(program)._replace(shift=shift)
     sizes = np.abs(result.x)
+    # An entry at the solver's noise level says nothing of its size, which is taken near the others'.
     typical = np.median(significant) if len(significant := sizes[sizes > 1e-7 * sizes.max(initial=0)]) else 1.0
     columns = before.point(np.maximum(sizes, 0.1 * min(typical, 1.0)))
     bits = -np.log2(abs(program.A) @ columns + np.abs(program.b) + TINY)
     for cone, rows in program.parts():
-        if not isinstance(cone, Polyhedral):
-            bits[rows] = cone.balancing(bits[rows].reshape(-1, cone.width)).ravel()
+        if not cone.is_polyhedral:
+            bits[rows] = cone.balancing(bits[rows].reshape(-1, cone.dimension)).ravel()
     return _normalised(program, bits, np.log2(columns), shift)
 
 
-def _exponential_shift(program: ConeProgram, slack: Array, before: Sparse) -> Sparse:
+def _exponential_shift(program: ConeProgram, slack: Array, before: Sparse | None) -> Sparse | None:
     """(x, y, z) → (x − a·y, y, e⁻ᵃz) keeps the exponential cone, and brings z to the size of y."""
     starts = [np.arange(rows.start, rows.stop, 3) for cone, rows in program.parts() if isinstance(cone, Exponential)]
     if not starts:
         return None
     x, count = np.concatenate(starts), len(slack)
+    # Where z has vanished the ratio is noise, so it is clipped; and Clarabel copes with a ratio within e³.
     a = np.log(np.maximum(slack[x + 2], TINY) / np.maximum(slack[x + 1], TINY)).clip(-15, 200)
     a = np.where(np.abs(a) > 3, a, 0)
     diagonal = np.ones(count)

@@ -1,16 +1,16 @@
-"""From a program with terms to a pure cone program in sparse matrices, and the way back."""
+"""Lowering replaces each function by its cone form, which gives the standard form that Clarabel takes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone, ConeRecord, Polyhedral
-from cvxc.conic.program import Block, Kinked, Program, Squared
+from cvxc.conic.cones import Cone, ConeRecord
+from cvxc.conic.program import Block, Program
+from cvxc.conic.terms import SQUARED
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
 
@@ -36,46 +36,16 @@ class ConeProgram:
     def records(self) -> list[ConeRecord]:
         return [cone.record(rows) for cone, rows in self.cones]
 
-    def packing(self) -> Sparse:
+    def packing(self) -> Sparse | None:
         """The map from these rows to those of Clarabel's cones, or None if they are the same."""
-        maps = [(cone.packing(), rows // cone.width, rows) for cone, rows in self.cones]
+        maps = [(cone.packing(), rows // cone.dimension, rows) for cone, rows in self.cones]
         if all(matrix is None for matrix, _, _ in maps):
             return None
         pieces = [sp.eye_array(rows) if M is None else sp.kron(sp.eye_array(count), M) for M, count, rows in maps]
         return sp.block_diag(pieces, format="csr")
 
-    def mapped(self, rows: Sparse) -> ConeProgram:
+    def mapped(self, rows: Sparse | None) -> ConeProgram:
         return self if rows is None else replace(self, A=(rows @ self.A).tocsc(), b=rows @ self.b)
-
-
-class Template(NamedTuple):
-    """A penalty of r as a cone program in (r, u): minimise ½u'·diag(curvature)·u + cost'(r, u) + offset."""
-
-    cost: Array
-    curvature: Array
-    blocks: list[tuple[Cone, Array, Array]]
-    offset: float = 0.0
-
-
-def _template(block: Block) -> Template:
-    function = block.function
-    if isinstance(function, Kinked):  # low·r + (high − low)·u with u ≥ r and u ≥ 0, which holds r only once
-        low, high = function.slopes
-        rows = [(NONNEGATIVE, np.array([[-1.0, 1.0]]), np.zeros(1)), (NONNEGATIVE, np.array([[0.0, 1.0]]), np.zeros(1))]
-        return Template(np.array([low, high - low]), np.zeros(1), list(rows))
-    if isinstance(function, Squared):  # u² with u = r
-        return Template(np.zeros(2), np.array([2.0]), [(ZERO, np.array([[-1.0, 1.0]]), np.zeros(1))])
-    assert not isinstance(function, Cone)
-    program = function.template()
-    cost, curvature, offset = program.c.copy(), np.zeros(program.columns), program.offset
-    blocks = []
-    for part in program.blocks:
-        A = part.A.to_dense()
-        if isinstance(part.function, Cone):
-            blocks.append((part.function, A, part.b))
-        else:  # a rule squares only its own variables
-            curvature += 2 * part.weights @ A**2
-    return Template(cost, curvature[1:], blocks, offset)
 
 
 class Lowering:
@@ -84,89 +54,105 @@ class Lowering:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._columns, self._rows, self._offset = program.columns, 0, program.offset
-        self._costs, self._curvatures = (
-            [program.gradient(np.zeros(program.columns)).copy()],
-            [np.zeros(program.columns)],
-        )
+        self._costs = [program.gradient(np.zeros(program.columns)).copy()]
+        self._curvatures = [np.zeros(program.columns)]
         self._entries: list[Triplets] = []
         self._b: list[Array] = []
         self._cones: list[tuple[Cone, int]] = []
-        # For each block: the slope that its multipliers start from, and the runs of rows that hold its residual.
+        # Each block has a slope that its multipliers start from. It enters some runs of rows, each by a small matrix.
         self._slopes: list[Array | float] = []
-        self.uses: list[list[tuple[slice, Array]]] = []
-        for block in program.blocks:
-            self.uses.append([])
-            if isinstance(block.function, Cone):
-                self._slopes.append(0.0)
-                self._add_rows(block, block.function, np.ones((1, 1)), np.zeros(1), 0)
-            elif isinstance(block.function, Squared) and (block.A.singletons[0] >= 0).all():
+        self._uses: list[list[tuple[slice, Array | Sparse]]] = []
+        for block in program.rows.blocks:
+            self._uses.append([])
+            if block.function is SQUARED and (block.A.singletons[0] >= 0).all():
                 self._add_diagonal(block)
             else:
-                self._add_term(block, _template(block))
+                self._add_cone_form(block)
         self.cone_program = self._finish()
 
     def _add_diagonal(self, block: Block) -> None:
         """Squares of single variables go straight into P."""
         columns, values = block.A.singletons
-        width = self._program.columns
-        self._curvatures[0] += np.bincount(columns, 2 * block.weights * values**2, width)
-        self._costs[0] += np.bincount(columns, 2 * block.weights * values * block.b, width)
+        count = self._program.columns
+        self._curvatures[0] += np.bincount(columns, 2 * block.weights * values**2, count)
+        self._costs[0] += np.bincount(columns, 2 * block.weights * values * block.b, count)
         self._offset += float(block.weights @ block.b**2)
         self._slopes.append(0.0)
 
-    def _add_term(self, block: Block, template: Template) -> None:
-        slopes = block.weights * template.cost[0]
+    def _add_cone_form(self, block: Block) -> None:
+        form = block.function.cone_form()
+        size = len(form.cost) - len(form.curvatures)  # how many rows one copy of the form takes
+        weights, slopes = block.weights[::size], np.outer(block.weights[::size], form.cost[:size]).ravel()
         self._slopes.append(slopes)
-        if template.cost[0]:
+        if form.cost[:size].any():
             self._costs[0] += block.A.adjoint(slopes)
-        self._offset += float(slopes @ block.b + template.offset * block.weights.sum())
-        self._costs.append(np.outer(block.weights, template.cost[1:]).ravel())
-        self._curvatures.append(np.outer(block.weights, template.curvature).ravel())
-        for cone, A, b in template.blocks:
-            self._add_rows(block, cone, A, b, self._columns)
-        self._columns += len(block.b) * len(template.curvature)
+            self._offset += float(slopes @ block.b)
+        self._offset += form.offset * float(weights.sum())
+        self._costs.append(np.outer(weights, form.cost[size:]).ravel())
+        self._curvatures.append(np.outer(weights, form.curvatures).ravel())
+        for cone, A, b in form.constraints:
+            self._add_rows(block, size, cone, A, b)
+        self._columns += len(weights) * len(form.curvatures)
 
-    def _add_rows(self, block: Block, cone: Cone, A: Array, b: Array, first_column: int) -> None:
-        """Repeat the rows A·(r, u) + b for each row r of the block."""
-        count, (height, width) = len(block.b), A.shape
-        turns = np.arange(count, dtype=np.int32)
-        for i, j in zip(*np.nonzero(A), strict=True):
-            first_row, factor = self._rows + int(i), A[i, j]
-            if j == 0:
-                rows, columns, values = block.A.triplets()
-                rows = (rows if height == 1 else rows * height) + first_row
-                self._entries.append((rows, columns, values if factor == 1 else values * factor))
-            else:
-                columns = turns * (width - 1) + (first_column + int(j) - 1)
-                self._entries.append((turns * height + first_row, columns, np.full(count, factor)))
-        self._b.append((block.b[:, None] * A[:, 0] + b).ravel())
-        self.uses[-1].append((slice(self._rows, self._rows + count * height), A[:, 0]))
+    def _add_rows(self, block: Block, size: int, cone: Cone, A: Matrix, b: Array) -> None:
+        """Repeats the rows A·(r, u) + b for each `size` rows r of the block."""
+        count, height = len(block.b) // size, A.shape[0]
+        on_block = A.take_columns(np.arange(A.shape[1]) < size)
+        factors = on_block.to_dense() if size == 1 else on_block.to_sparse()
+        self._entries += _repeated(factors, block.A.explicit(), self._rows)
+        rows, columns, values = A.triplets()
+        if (own := columns >= size).any():
+            copies = np.arange(count, dtype=np.int32)[:, None]
+            rows = copies * height + (rows[own] + self._rows)
+            columns = copies * (A.shape[1] - size) + (columns[own] + (self._columns - size))
+            self._entries.append((rows.ravel(), columns.ravel(), np.tile(values[own], count)))
+        self._b.append(((factors @ block.b.reshape(count, size).T).T + b).ravel())
+        self._uses[-1].append((slice(self._rows, self._rows + count * height), factors))
         self._rows += count * height
-        merged = isinstance(cone, Polyhedral) and self._cones and self._cones[-1][0] == cone
+        merged = cone.is_polyhedral and self._cones and self._cones[-1][0] == cone
         self._cones.append((cone, count * height + (self._cones.pop()[1] if merged else 0)))
 
     def _finish(self) -> ConeProgram:
-        width, curvature = self._columns, np.concatenate(self._curvatures)
-        curved = np.flatnonzero(curvature).astype(np.int32)
-        quadratic = [(curved, curved, curvature[curved])]
-        if self._program.P is not None:
-            P = self._program.P
+        count, curvatures = self._columns, np.concatenate(self._curvatures)
+        curved = np.flatnonzero(curvatures).astype(np.int32)
+        quadratic = [(curved, curved, curvatures[curved])]
+        if (P := self._program.P) is not None:
             quadratic.append(Matrix.of(sp.triu(P) if is_sparse(P) else np.triu(P)).triplets())
         b = np.concatenate([np.empty(0), *self._b])
-        A = _compressed(self._entries, (self._rows, width))
+        A = _compressed(self._entries, (self._rows, count))
         return ConeProgram(
-            _compressed(quadratic, (width, width)), np.concatenate(self._costs), A, b, self._cones, self._offset
+            _compressed(quadratic, (count, count)), np.concatenate(self._costs), A, b, self._cones, self._offset
         )
 
-    def multipliers(self, x: Array, z: Array) -> Array:
+    def multipliers(self, x: Array | None, z: Array) -> Array:
         """The program's multipliers, from the cone program's point and duals. A certificate has no point."""
-        y = np.zeros(self._program.rows)
-        for (block, rows), slopes, uses in zip(self._program.parts, self._slopes, self.uses, strict=True):
+        y = np.zeros(len(self._program.rows))
+        for (block, rows), slopes, uses in zip(self._program.rows.parts, self._slopes, self._uses, strict=True):
             if x is not None:
                 y[rows] = slopes if uses else 2 * block.weights * (block.A @ x + block.b)
             for run, factors in uses:
-                y[rows] -= z[run].reshape(-1, len(factors)) @ factors
+                y[rows] -= (z[run].reshape(-1, factors.shape[0]) @ factors).ravel()
         return y
+
+    def states(self, s: Array, z: Array) -> Array:
+        """The program's active set. Slacks are compared with duals, so both must be in the solver's units."""
+        states = np.empty(len(self._program.rows), np.int8)
+        for (block, rows), uses in zip(self._program.rows.parts, self._uses, strict=True):
+            states[rows] = block.function.identify([s[run] for run, _ in uses], [z[run] for run, _ in uses])
+        return states
+
+
+def _repeated(factors: Array | Sparse, A: Matrix, first_row: int) -> Iterator[Triplets]:
+    """The entries of (I ⊗ factors)·A. With one column of factors they are copies of A's own, and need no product."""
+    height, size = factors.shape
+    if size > 1:
+        rows, columns, values = A.premultiplied(sp.kron(sp.eye_array(A.shape[0] // size), factors, "csr")).triplets()
+        yield rows + first_row, columns, values
+        return
+    for at in np.flatnonzero(factors):
+        rows, columns, values = A.triplets()
+        rows = (rows if height == 1 else rows * height) + (first_row + int(at))
+        yield rows, columns, values if factors[at, 0] == 1 else values * factors[at, 0]
 
 
 def _compressed(pieces: list[Triplets], shape: tuple[int, int]) -> Sparse:

@@ -1,7 +1,6 @@
-"""Fix, solve, release: the one operation behind polishing and the working sets.
+"""Fixing an active set gives a smaller program, whose answer shows which rows were fixed wrongly.
 
-Each kinked row or cone is fixed to one of its pieces, or left open. That gives a smaller program. Its answer, mapped
-back, shows which of the fixed rows were wrong.
+This is the one operation behind the active-set method, polishing, and row and column generation.
 """
 
 from __future__ import annotations
@@ -11,98 +10,111 @@ from dataclasses import replace
 import numpy as np
 
 from cvxc.conic.cones import ZERO
-from cvxc.conic.program import HELD, HIGH, LOW, OPEN, Block, Candidate, Program
+from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Transform
 from cvxc.linalg.arrays import EPSILON, Array, how_many, submatrix
 
-_ROUNDING = 1e-11  # the share of its size by which a row may cross its kink
-_SLACK = 1e-10  # the share of a multiplier's size by which it may pass its bound
+# A KKT solve leaves errors of about these shares, in a row and in a multiplier. Smaller ones must move no row, or a
+# degenerate vertex would cycle.
+_CROSSING, _EXCESS = 1e-11, 1e-10
 
 
 def states_at(program: Program, residuals: Array) -> Array:
-    """Kinked rows on the side where they lie, with broken constraints held; all other rows open."""
-    low, high = program.slopes
-    sides = np.where((residuals > 0) & (high < np.inf), HIGH, np.where((residuals < 0) & (low > -np.inf), LOW, HELD))
-    return np.where(program.kinked, sides, OPEN).astype(np.int8)
+    """Polyhedral rows are on the side where they lie, and active if that breaks them. All other rows are working."""
+    low, high = program.rows.slopes
+    is_above, is_below = (residuals > 0) & (high < np.inf), (residuals < 0) & (low > -np.inf)
+    sides = np.where(is_above, ABOVE, np.where(is_below, BELOW, ACTIVE))
+    return np.where(program.rows.is_polyhedral, sides, WORKING).astype(np.int8)
 
 
-class Restriction:
-    """A held row is an equality, or fixes its column if it has only one. A row on one side is a linear cost."""
+class Restriction(Transform):
+    """An active row is an equality, or fixes its column if it has only one. A row on one side is a linear cost."""
 
     def __init__(self, whole: Program, states: Array) -> None:
-        self.whole, (columns, values), (low, high) = whole, whole.bounds, whole.slopes
+        self.whole, (columns, values), (low, high) = whole, whole.rows.singletons, whole.rows.slopes
         self.free, self._x = np.ones(whole.columns, bool), np.zeros(whole.columns)
-        fixing = np.flatnonzero((states == HELD) & (columns >= 0))
-        fixing = fixing[np.argsort(np.isinf(low[fixing]), kind="stable")]  # where two disagree, a constraint wins
-        self._x[columns[fixing]], self.free[columns[fixing]] = -whole.b[fixing] / values[fixing] + 0.0, False
-        residuals = whole.residuals(self._x)
+        fixing = np.flatnonzero((states == ACTIVE) & (columns >= 0))
+        fixing = fixing[np.argsort(np.isinf(low[fixing]), kind="stable")]  # Where two disagree, a constraint wins.
+        self._x[columns[fixing]], self.free[columns[fixing]] = -whole.rows.b[fixing] / values[fixing] + 0.0, False
+        residuals = whole.rows.at(self._x)
         self._pinned = np.flatnonzero((columns >= 0) & ~self.free[columns]) if len(fixing) else fixing
         if len(self._pinned) > len(fixing) or len(fixing) > whole.columns - how_many(self.free):
-            exact = np.where(np.abs(residuals) <= 4 * EPSILON * np.abs(whole.b), 0, residuals)
+            # Other rows on a fixed column lie where it puts them, up to the rounding of a division and a product.
+            exact = np.where(np.abs(residuals) <= 4 * EPSILON * np.abs(whole.rows.b), 0, residuals)
             states = states.copy()
             states[self._pinned] = states_at(whole, exact)[self._pinned]
-            self._pinned = self._pinned[states[self._pinned] == HELD]
+            self._pinned = self._pinned[states[self._pinned] == ACTIVE]
         self.states = states
-        self._y = np.where(states == LOW, low, np.where((states == HIGH) & whole.kinked, high, 0))
-        kept = (states == OPEN) | (states == HELD)
+        self._y = np.where(states == BELOW, low, np.where((states == ABOVE) & whole.rows.is_polyhedral, high, 0))
+        kept = (states == WORKING) | (states == ACTIVE)
         kept[self._pinned] = False
-        self.rows, self.program = self._smaller(kept, residuals)
+        self.kept, self.program = self._smaller(kept, residuals)
 
     def _smaller(self, kept: Array, residuals: Array) -> tuple[Array, Program]:
         whole, free = self.whole, self.free
         all_free, blocks, numbers = free.all(), [], [np.empty(0, np.intp)]
-        for block, rows in whole.parts:
-            for state in (OPEN, HELD) if kept[rows].any() else ():
+        for block, rows in whole.rows.parts:
+            for state in (WORKING, ACTIVE) if kept[rows].any() else ():
                 if len(chosen := np.flatnonzero(kept[rows] & (self.states[rows] == state))):
-                    part = block if all_free else Block(block.function, block.A, residuals[rows], block.weights)
-                    by_columns_first = not all_free and 2 * len(chosen) > len(block.b)
-                    part = (replace(part, A=part.A.take_columns(free)) if by_columns_first else part).take(chosen)
-                    part = part if all_free or by_columns_first else replace(part, A=part.A.take_columns(free))
-                    blocks.append(part if state == OPEN else Block(ZERO, part.A, part.b))
+                    part = block.take(chosen) if all_free else _cut(replace(block, b=residuals[rows]), chosen, free)
+                    blocks.append(part if state == WORKING else Block.constraint(ZERO, part.A, part.b))
                     numbers.append(rows.start + chosen)
-        centre = None if whole.centre is None else whole.centre[free]
-        cost = whole.gradient(self._x if centre is None else np.where(free, whole.centre, self._x)) + whole.adjoint(
-            self._y
-        )
+        about = self._x if whole.centre is None else np.where(free, whole.centre, self._x)
+        cost = whole.gradient(about) + whole.rows.adjoint(self._y)
         P = whole.P if whole.P is None or all_free else submatrix(whole.P, np.flatnonzero(free))
-        return np.concatenate(numbers), Program(cost[free], tuple(blocks), P, centre=centre)
+        smaller = Program.of(cost[free], blocks, P)
+        return np.concatenate(numbers), smaller if whole.centre is None else replace(smaller, centre=whole.centre[free])
 
-    def narrowed(self, candidate: Candidate) -> Candidate:
-        return Candidate(candidate.x[self.free], candidate.y[self.rows])
+    def presolve(self, point: Point) -> Point:
+        """The point in the smaller program, with the states that it had."""
+        return Point(point.x[self.free], point.y[self.kept], point.states[self.kept])
 
-    def widened(self, candidate: Candidate) -> Candidate:
-        """In the whole program. The rows that fix a column share its reduced cost as their multipliers."""
-        x, y, states = self._x.copy(), self._y.copy(), self.states.copy()
-        x[self.free], y[self.rows] = candidate.x, candidate.y
-        if candidate.states is not None:
-            states[self.rows] = candidate.states
+    def primal(self, x: Array, constants: float) -> Array:
+        whole = constants * self._x
+        whole[self.free] = x
+        return whole
+
+    def dual(self, y: Array, costs: float, gradient: Array | float = 0.0) -> Array:
+        """The rows that fix a column share its reduced cost as their multipliers, in range or not."""
+        whole = costs * self._y
+        whole[self.kept] = y
         if len(self._pinned):
-            y[self._pinned] = self._shares(-self.whole.gradient(x) - self.whole.adjoint(y))
-        escapes = tuple(np.bincount(np.flatnonzero(self.free), one, len(x)) for one in candidate.escapes)
-        return Candidate(x, y, states, candidate.settled, escapes)
+            whole[self._pinned] = self._shares(-gradient - self.whole.rows.adjoint(whole))
+        return whole
 
-    def widened_proof(self, multipliers: Array) -> Array:
-        """Multipliers that would prove the whole program infeasible, if those of the fixed columns are in range."""
-        y = np.zeros(self.whole.rows)
-        y[self.rows] = multipliers
-        if len(self._pinned):
-            y[self._pinned] = self._shares(-self.whole.adjoint(y))
-        return y
+    def point(self, point: Point) -> Point:
+        x, states = self.primal(point.x, 1.0), self.states.copy()
+        states[self.kept] = np.where(point.states == WORKING, states[self.kept], point.states)
+        y = self.dual(point.y, 1.0, self.whole.gradient(x) if len(self._pinned) else 0.0)
+        return Point(x, y, states, point.converged)
 
     def _shares(self, needed: Array) -> Array:
-        columns, values = (part[self._pinned] for part in self.whole.bounds)
+        columns, values = (part[self._pinned] for part in self.whole.rows.singletons)
         if len(columns) == len(needed) - how_many(self.free):
             return needed[columns] / values
-        low, high = (part[self._pinned] for part in self.whole.slopes)
+        low, high = (part[self._pinned] for part in self.whole.rows.slopes)
         base = np.clip(0, low, high)
         left = (needed - np.bincount(columns, base * values, len(needed)))[columns]
+        # Each row takes a share in proportion to its room, where no room and endless room must both stay numbers.
         room = (np.abs(values) * np.where(left * values > 0, high - base, base - low)).clip(1e-100, 1e100)
         return base + left * (room / np.bincount(columns, room, len(needed))[columns]) / values
 
     def crossed(self, residuals: Array, sizes: Array) -> Array:
         """Which rows lie on the other side of their kinks than the one they were fixed to."""
-        return self.whole.kinked & (self.states != OPEN) & (self.states * residuals < -_ROUNDING * sizes)
+        is_fixed = self.whole.rows.is_polyhedral & (self.states != WORKING)
+        return is_fixed & (self.states * residuals < -_CROSSING * sizes)
 
     def excess(self, y: Array) -> Array:
-        """How far each held row's multiplier is above or below its range."""
-        excess = np.where(self.whole.kinked & (self.states == HELD), y - y.clip(*self.whole.slopes), 0)
-        return np.where(np.abs(excess) > _SLACK * np.abs(y), excess, 0)
+        """How far each active row's multiplier is above or below its range."""
+        rows = self.whole.rows
+        excess = np.where(rows.is_polyhedral & (self.states == ACTIVE), y - y.clip(*rows.slopes), 0)
+        return np.where(np.abs(excess) > _EXCESS * np.abs(y), excess, 0)
+
+
+def _cut(block: Block, rows: Array, columns: Array) -> Block:
+    """Some rows and columns of a block. Whichever cut copies less comes first."""
+    if 2 * len(rows) > len(block.b):
+        return replace(block, A=block.A.take_columns(columns)).take(rows)
+    part = block.take(rows)
+    return replace(part, A=part.A.take_columns(columns))

@@ -1,7 +1,7 @@
-"""A quadratic program with only equalities, which is a linear system.
+"""A quadratic program with only equalities is the KKT system [H, E'; E, 0], which is solved by iterative refinement.
 
-It is solved as a step from a starting point, with slight regularisation and then refinement. So where the answer or
-its multipliers are not unique, they stay near the start, which is what keeps a polished answer feasible.
+It is solved as a step from a starting point, with slight regularisation. So where the point or its multipliers are not
+unique they stay near the start, which is what keeps a polished answer feasible.
 """
 
 from __future__ import annotations
@@ -12,87 +12,94 @@ from functools import partial
 
 import numpy as np
 
-from cvxc.conic.backend.attempts import Attempt, direct
-from cvxc.conic.program import Block, Candidate, Program
+from cvxc.conic.backend.attempts import Attempt, attempt
+from cvxc.conic.backend.clarabel import LINEAR_SYSTEM
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import TINY, Array, as_dense, how_many, scale_both_sides
+from cvxc.linalg.equilibration import equilibrate, inverse_roots
+from cvxc.linalg.factorisations import solve_by_cholesky
 
-_TINY_SYSTEM = 100  # up to this side, factoring again costs less than keeping a factor
-_ALWAYS_DENSE, _NEVER_DENSE = 300, 6000
-_RANK = 1e-13  # a singular value below this share of the largest is rounding
+_TINY_SYSTEM = 100  # Up to this side, factoring again costs less than keeping a factor.
+# LAPACK beats the set-up of a sparse solve below the first side. Above the second, the matrix alone takes 300 MB.
+# Between them it is used if one entry in twenty is stored, since a sparse factor would then fill in.
+_ALWAYS_DENSE, _NEVER_DENSE, _FILL = 300, 6000, 20
+_REFINEMENTS, _CONVERGED = 12, 1e-12  # Refinement also stops as soon as a step fails to halve.
+_REGULARISATION = 1e-11  # Dependent equalities then cost five digits, which refinement wins back.
+_LEAST_PIVOT = 1e-2  # With Cholesky pivots above this, one solve has twelve digits.
+_RANK = 1e-13  # A singular value below this share of the largest is rounding. NIST's Filip needs 1e-10 to count.
 
 
-def solve_linear(program: Program, start: Candidate, run: Run) -> Candidate | None:
+def solve_kkt(program: Program, start: Point, run: Run) -> Point | None:
+    """The program's terms are all squares."""
     run.step("linear systems")
-    side = program.columns + how_many(~program.smooth)
-    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > 20 * program.entries):
+    side = program.columns + how_many(program.rows.is_constraint)
+    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
         return _by_clarabel(program, start, run)
-    equalities = [block for block in program.blocks if block.weights is None]
-    squares = [block for block in program.blocks if block.weights is not None]
-    E = np.concatenate([block.A.to_dense() for block in equalities]) if equalities else np.empty((0, program.columns))
+    equalities = [block.A.explicit().to_dense() for _, block, _ in program.rows.domains()]
+    squares = [block for _, block, _ in program.rows.smooth_terms()]
+    E = np.concatenate(equalities) if equalities else np.empty((0, program.columns))
+    x, y = start.x, start.y[program.rows.is_constraint]
     try:
-        x, y = start.x, start.y[~program.smooth]
-        solve = (
-            _Whitened(squares, E, y)
-            if squares and program.P is None
-            else _Balanced(_hessian(program, squares), E, x, y)
-        )
-        return _refined(program, solve, x, y)
+        if squares and program.P is None:
+            return _refine(program, _Whitened(squares, E, y), x, y)
+        return _refine(program, _Equilibrated(_hessian(program, squares), E, x, y), x, y)
     except np.linalg.LinAlgError:
         return None
 
 
-def _refined(program: Program, solve: _Balanced | _Whitened, x: Array, y: Array) -> Candidate | None:
-    is_equality, before = ~program.smooth, np.inf
+def _refine(program: Program, solve: _Equilibrated | _Whitened, x: Array, y: Array) -> Point | None:
+    rows, before = program.rows, np.inf
 
     def all_multipliers(residuals: Array) -> Array:
-        multipliers = program.derivatives(residuals)[0]
-        multipliers[is_equality] = y
+        multipliers = rows.derivatives(residuals)[0]
+        multipliers[rows.is_constraint] = y
         return multipliers
 
-    for _ in range(12):
-        residuals = program.residuals(x)
-        imbalance = program.gradient(x) + program.adjoint(all_multipliers(residuals))
-        step = solve(-np.concatenate([imbalance, residuals[is_equality]]))
+    for _ in range(_REFINEMENTS):
+        residuals = rows.at(x)
+        dual_residual = program.gradient(x) + rows.adjoint(all_multipliers(residuals))
+        step = solve(-np.concatenate([dual_residual, residuals[rows.is_constraint]]))
         x, y = x + step[: len(x)], y + step[len(x) :]
         if not np.isfinite(moved := np.abs(step).max(initial=0)):
             return None
-        if not solve.needs_refinement or moved > before / 2 or (np.abs(step) <= 1e-12 * np.abs(np.append(x, y))).all():
+        is_converged = (np.abs(step) <= _CONVERGED * np.abs(np.append(x, y))).all()
+        if not solve.needs_refinement or moved > before / 2 or is_converged:
             break
         before = moved
-    return Candidate(x, all_multipliers(program.residuals(x)) if program.smooth.any() else y)
+    return Point.of(x, all_multipliers(rows.at(x)) if rows.is_smooth.any() else y)
 
 
 def _hessian(program: Program, squares: list[Block]) -> Array:
     H = np.zeros((program.columns,) * 2) if program.P is None else as_dense(program.P)
     for block in squares:
         H, used = H.copy(), block.A.used_columns
-        H[np.ix_(used, used)] += 2 * block.gram
+        H[np.ix_(used, used)] += 2 * block.A.gram(block.weights)
     return H
 
 
-class _Balanced:
-    """[H, E'; E, 0], balanced and regularised.
+class _Equilibrated:
+    """The KKT matrix, equilibrated, regularised and factored.
 
     NumPy does the factoring. SciPy has a pool of BLAS threads of its own, and the two pools slow each other badly.
     """
 
     def __init__(self, H: Array, E: Array, x: Array, y: Array) -> None:
-        self._units, n = _units(H.diagonal(), np.abs(E), x, y), len(H)
-        K = scale_both_sides(
-            np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H, self._units, self._units
-        )
+        self._units, n = _units(H.diagonal().clip(min=0), E, x, y), len(H)
+        K = np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H
+        K = scale_both_sides(K, self._units, self._units)
         diagonal = np.einsum("ii->i", K)
         self.needs_refinement, self._solve = True, partial(np.linalg.solve, K)
         if not len(E):
-            diagonal += 1e-15 * n
+            diagonal += 1e-15 * n  # This is the rounding in a Cholesky factor, so a singular H still has one.
             with suppress(np.linalg.LinAlgError):
                 factor = np.linalg.cholesky(K.T)
-                self.needs_refinement = factor.diagonal().min(initial=1) < 1e-2
+                self.needs_refinement = factor.diagonal().min(initial=1) < _LEAST_PIVOT
                 if n > _TINY_SYSTEM:
-                    self._solve = partial(_by_cholesky, factor.T)
+                    self._solve = partial(solve_by_cholesky, factor.T)
                 return
-        diagonal += np.where(np.arange(len(K)) < n, 1e-11, -1e-11)
+        diagonal += np.where(np.arange(len(K)) < n, _REGULARISATION, -_REGULARISATION)
         if len(K) > _TINY_SYSTEM:
             self._solve = partial(np.matmul, np.linalg.inv(K))
 
@@ -100,45 +107,32 @@ class _Balanced:
         return self._units * self._solve(self._units * rhs)
 
 
-def _by_cholesky(upper: Array, rhs: Array) -> Array:
-    from scipy.linalg.blas import dtrsv
-
-    return dtrsv(upper, dtrsv(upper, rhs, trans=1))
-
-
 def _units(curvatures: Array, E: Array, x: Array, y: Array) -> Array:
-    roots = np.sqrt(curvatures.clip(min=0))
     if not len(E):
-        return 1 / np.where(roots > 0, roots, 1)
-    columns, rows = 1 / np.where(roots > 0, roots, 1), np.ones(len(E))
-    for sweep in range(6):
-        rows = 1 / _or_one(np.sqrt(E**2 @ columns**2))
-        columns = 1 / _or_one(np.sqrt(np.maximum(rows**2 @ E**2, curvatures)))
-        if sweep == 2 and x.any() and y.any():  # without curvature, x and y could trade any factor: make them alike
-            trade = np.sqrt(np.abs(x / columns).max() / np.abs(y / rows).max())
-            columns = np.minimum(columns * trade, 1 / np.maximum(roots, TINY))
+        return inverse_roots(curvatures)
+    rows, columns = equilibrate(curvatures, E**2, inverse_roots(curvatures))
+    if x.any() and y.any():  # Without curvature x and y could trade any factor, so they are made alike.
+        trade = np.sqrt(np.abs(x / columns).max() / np.abs(y / rows).max())
+        columns = np.minimum(columns * trade, 1 / np.sqrt(curvatures).clip(min=TINY))
+    rows, columns = equilibrate(curvatures, E**2, columns)
     return np.concatenate([columns, rows])
 
 
-def _or_one(sizes: Array) -> Array:
-    return np.where(sizes > 0, sizes, 1)
-
-
 class _Whitened:
-    """In variables that make the squares' rows orthonormal, where a Gram matrix would lose half the digits."""
+    """The same in variables that make the squares' rows orthonormal, where a Gram matrix would lose half the digits."""
 
     needs_refinement = True
 
     def __init__(self, squares: list[Block], E: Array, y: Array) -> None:
-        rows = np.concatenate([np.sqrt(2 * block.weights)[:, None] * block.A.to_dense() for block in squares])
-        units = 1 / _or_one(np.linalg.norm(rows, axis=0))
+        rows = np.concatenate([np.sqrt(2 * one.weights)[:, None] * one.A.explicit().to_dense() for one in squares])
+        units = inverse_roots((rows**2).sum(axis=0))
         _, values, vectors = np.linalg.svd(rows * units, full_matrices=len(rows) < len(units))
         values = np.pad(values, (0, len(units) - len(values)))
         live = values > _RANK * values.max(initial=0)
         self._change = units[:, None] * vectors.T / np.where(live, values, 1)
-        if not len(E):  # nothing else cares about the flat directions, so they are left alone
+        if not len(E):  # Nothing else cares about the flat directions, so they are left alone.
             self._change, live = self._change[:, live], live[live]
-        self._inner = _Balanced(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
+        self._inner = _Equilibrated(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
 
     def __call__(self, rhs: Array) -> Array:
         n, k = self._change.shape
@@ -146,21 +140,13 @@ class _Whitened:
         return np.concatenate([self._change @ step[:k], step[k:]])
 
 
-def _by_clarabel(program: Program, start: Candidate, run: Run) -> Candidate | None:
-    """For a large sparse system: Clarabel's starting point solves it, with a better ordering than SciPy has."""
-    x, y = start.x, np.where(program.smooth, 0, start.y)
-    settings = {"max_iter": 0, "static_regularization_constant": 1e-10, "iterative_refinement_max_iter": 30}
-    settings |= {
-        "iterative_refinement_reltol": 1e-15,
-        "iterative_refinement_abstol": 1e-30,
-        "iterative_refinement_stop_ratio": 1.5,
-    }
-    residuals = program.residuals(x)
-    slopes = program.derivatives(residuals)[0]
-    blocks = [replace(block, b=np.where(program.smooth[rows], 0, residuals[rows])) for block, rows in program.parts]
-    step = Program(program.gradient(x) + program.adjoint(y + slopes), tuple(blocks), program.P)
-    outcome = direct(step, run, Attempt("matrix", settings))
-    if outcome is None:
+def _by_clarabel(program: Program, start: Point, run: Run) -> Point | None:
+    """For a large sparse system, since Clarabel has a better ordering than SciPy."""
+    rows, residuals = program.rows, program.rows.at(start.x)
+    y = np.where(rows.is_smooth, rows.derivatives(residuals)[0], start.y)
+    blocks = [replace(block, b=np.where(rows.is_smooth[part], 0, residuals[part])) for block, part in rows.parts]
+    correction = Program.of(program.gradient(start.x) + rows.adjoint(y), blocks, program.P)
+    if (iterate := attempt(correction, run, Attempt("matrix", LINEAR_SYSTEM))) is None:
         return None
-    dx, dy, *_ = outcome.candidate()
-    return Candidate(x + dx, y + slopes + dy)
+    step = iterate.point()
+    return Point.of(start.x + step.x, y + step.y)

@@ -1,6 +1,7 @@
-"""A guess of which columns of a dense quadratic end on a bound, from accelerated projected gradient steps.
+"""FISTA with adaptive restart guesses which columns of a dense quadratic end on a bound.
 
-Only the guess is used. The steps cost one product with P each, in single precision.
+Only the guess is used, so each step is one product with P in single precision. Equalities enter by an augmented
+Lagrangian.
 """
 
 from __future__ import annotations
@@ -9,55 +10,41 @@ import numpy as np
 
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many, is_sparse
+from cvxc.linalg.arrays import TINY, Array, how_many
 
-_STEPS_AT_ONCE, _MOST_STEPS = 50, 1000
-_MOST_EQUALITIES = 10
-_SETTLED = 0.02  # the share of the free columns that may still come or go
-
-
-def suits_descent(program: Program) -> bool:
-    """A dense quadratic with bounds, kinks at zero, and a few equalities."""
-    if program.P is None or is_sparse(program.P) or not program.kinked.all() or not program.P.diagonal().all():
-        return False
-    is_equality, is_term = program.equalities, np.isfinite(program.slopes[0])
-    are_simple = (program.bounds[0] >= 0)[~is_equality].all() and not program.b[is_term].any()
-    return bool(are_simple and how_many(is_equality) <= _MOST_EQUALITIES)
+# The active set is looked at every fifty steps, until at most this share of the free columns comes or goes. Pivoting
+# mends that many in two or three rounds. A thousand steps cost about as much as one factorisation at side 3,000.
+_STEPS_AT_ONCE, _MOST_STEPS, _SETTLED = 50, 1000, 0.02
+_POWER_STEPS = 10  # They find the largest eigenvalue to within the margin below.
+# The penalty adds this share of P's largest curvature, and the step is short enough for both, with a tenth to spare.
+_PENALTY, _LIPSCHITZ = 0.3, 1.45
+_DUAL_STEP = 0.05  # The multipliers must move more slowly than the momentum, or the two oscillate.
 
 
-def descend(program: Program, run: Run) -> Array:
-    (columns, values), (low, high), n = program.bounds, program.slopes, program.columns
-    is_equality, is_term = program.equalities, np.isfinite(low)
-    least, most = np.full(n, -np.inf), np.full(n, np.inf)
-    for limits, side, tighten in ((least, 1, np.maximum), (most, -1, np.minimum)):
-        rows = ~is_equality & ~is_term & (side * values > 0)
-        tighten.at(limits, columns[rows], -program.b[rows] / values[rows])
-    left, right = (
-        np.bincount(columns[is_term], pick(low * values, high * values)[is_term], n)
-        for pick in (np.minimum, np.maximum)
-    )
-    E = np.array(
-        [program.adjoint((np.arange(program.rows) == row).astype(float)) for row in np.flatnonzero(is_equality)]
-    ).reshape(-1, n)
+def fista(program: Program, run: Run) -> Array:
+    assert program.P is not None
+    rows, n = program.rows, program.columns
+    least, most, left, right = _bounds_and_kinks(program)
+    picks = [(np.arange(len(rows)) == row).astype(float) for row in np.flatnonzero(rows.is_equality)]
+    E, b = np.array([rows.adjoint(pick) for pick in picks]).reshape(-1, n), rows.b[rows.is_equality]
     diagonal, size = program.P.diagonal(), program.P.diagonal().max()
-    P, b = np.multiply(program.P, 1 / size, dtype=np.float32), program.b[is_equality]
+    P = np.multiply(program.P, 1 / size, dtype=np.float32)
     vector, largest = np.random.RandomState(0).randn(n), 1.0
-    for _ in range(10):
+    for _ in range(_POWER_STEPS):
         image = size * (P @ vector.astype(np.float32)) / diagonal
         largest = np.sqrt(image**2 @ diagonal / (vector**2 @ diagonal))
         vector = image / np.abs(image).max()
-    # The equalities enter by an augmented Lagrangian, weighted to add less curvature than P has.
-    penalties = 0.3 * largest / max(1, len(E)) / (E**2 @ (1 / diagonal)).clip(min=1e-300)
-    lengths, multipliers = 1 / (1.45 * largest * diagonal), np.zeros(len(E))
+    penalties = _PENALTY * largest / max(1, len(E)) / (E**2 @ (1 / diagonal)).clip(min=TINY)
+    lengths, multipliers = 1 / (_LIPSCHITZ * largest * diagonal), np.zeros(len(E))
     x = ahead = np.clip(0, least, most)
     was_free, momentum = np.zeros(n, bool), 0
     for step in range(1, _MOST_STEPS + 1):
         pressure = penalties * (E @ ahead + b)
         moved = ahead - lengths * (size * (P @ ahead.astype(np.float32)) + program.c + (multipliers + pressure) @ E)
         new = (moved - moved.clip(lengths * left, lengths * right)).clip(least, most)
-        multipliers += 0.05 * pressure
+        multipliers += _DUAL_STEP * pressure
         momentum = 0 if ((ahead - new) * diagonal) @ (new - x) > 0 else momentum + 1
-        x, ahead = new, new + momentum / (momentum + 3) * (new - x)
+        x, ahead = new, new + momentum / (momentum + 3) * (new - x)  # This is Nesterov's k/(k + 3).
         if step % _STEPS_AT_ONCE == 0:
             run.step("gradient sweeps")
             is_free = (x > least) & (x < most) & ((x != 0) | (left == right))
@@ -65,3 +52,18 @@ def descend(program: Program, run: Run) -> Array:
                 break
             was_free = is_free
     return x if np.isfinite(x).all() else np.zeros(n)
+
+
+def _bounds_and_kinks(program: Program) -> tuple[Array, Array, Array, Array]:
+    """Each column's lower and upper bound, and its slopes on the left and right of zero."""
+    rows, n = program.rows, program.columns
+    (columns, values), (low, high), is_term = rows.singletons, rows.slopes, ~rows.is_constraint
+    least, most = np.full(n, -np.inf), np.full(n, np.inf)
+    for limits, side, tighten in ((least, 1, np.maximum), (most, -1, np.minimum)):
+        bounds = ~rows.is_equality & ~is_term & (side * values > 0)
+        tighten.at(limits, columns[bounds], -rows.b[bounds] / values[bounds])
+    left, right = (
+        np.bincount(columns[is_term], pick(low * values, high * values)[is_term], n)
+        for pick in (np.minimum, np.maximum)
+    )
+    return least, most, left, right

@@ -1,4 +1,4 @@
-"""Newton's method for the smooth terms. Each step is a quadratic program that keeps all other terms and constraints."""
+"""Damped proximal Newton's method: each step is a quadratic program that keeps all other terms and constraints."""
 
 from __future__ import annotations
 
@@ -6,154 +6,167 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxc.conic.presolve.compress import QuadraticModel
-from cvxc.conic.program import OPEN, Block, Candidate, Program, Smooth
+from cvxc.conic.function import WORKING
+from cvxc.conic.hessian import Hessian
+from cvxc.conic.methods.quadratic_model import QuadraticModel
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.run import Run
-from cvxc.conic.verify.certificates import never_levels_off
+from cvxc.conic.verify.attainment import never_levels_off
 from cvxc.linalg.arrays import EPSILON, TINY, Array
 
-StepSolver = Callable[[Program, Candidate], Candidate | None]
-_CONVERGED = 1e-10  # the share of each multiplier by which the model may miss it
-_GOLDEN = 0.6180339887498949
-_PATIENCE = 20  # steps between looks for a direction in which the objective falls for ever
-_LEAST_DAMPING = 1e-3
-_REFINED_COLUMNS = 500
+StepSolver = Callable[[Program, Point], Proposal | None]
+_CONVERGED = 1e-10  # One more step would only stir the rounding, since convergence is quadratic.
+_PATIENCE = 20  # A fit that has an optimum is done in fewer steps, so it never pays for a look at recession.
+# Damping falls by the second factor after a full step, and is dropped below the first. It rises tenfold after a step
+# that is shorter than the third.
+_LEAST_DAMPING, _RELAXATION, _SHORT_STEP = 1e-3, 30, 0.2
+_REFINED_COLUMNS = 500  # Beyond this a second factorisation would double the whole solve, as in kernel ridge.
+_TO_THE_EDGE = 0.9  # A step goes at most this far towards the edge of a domain, as an interior-point method's does.
+_HALVINGS = 40  # A step that is 1e-12 of the full one is no step.
 
 
-def newton(
-    program: Program,
-    start: Candidate,
-    solve: StepSolver,
-    run: Run,
-    *,
-    steps: int,
-    damping: float = 0.0,
-    rough: float = 0.0,
-) -> Candidate | None:
-    """`damping` adds curvature where a penalty is flat, until full steps succeed. With `rough`, it stops once a step
-    gains less than that share of the objective.
-    """
-    if not program.smooth.any():
-        return solve(program, start)
-    stepper = _Stepper(program, solve)
-    if stepper.model.is_exact:
-        return stepper.of_squares(start, run)
-    return stepper.iterate(start, run, steps, damping, rough)
+class Newton:
+    def __init__(self, program: Program, solve: StepSolver, run: Run) -> None:
+        self.program, self.solve, self.run, self.model = program, solve, run, QuadraticModel(program)
+        self.rest = np.flatnonzero(~program.rows.is_smooth)
+        self.radii = program.rows.on_smooth([np.float64(f.curved_radius) for f, _, _ in program.rows.smooth_terms()])
 
+    def minimise(self, start: Point, steps: int, *, damped: bool = False, rough: float = 0.0) -> Proposal | None:
+        """If `damped`, curvature is added where a penalty is flat, until full steps succeed. With `rough`, it stops
+        once a step gains less than that share of the objective.
+        """
+        if not self.program.rows.is_smooth.any():
+            return self.solve(self.program, start)
+        if self.model.is_exact:
+            return self._least_squares(start)
+        return self._iterate(start, steps, float(damped and self.radii.any()), rough)
 
-class _Stepper:
-    def __init__(self, program: Program, solve: StepSolver) -> None:
-        self.program, self.solve, self.model = program, solve, QuadraticModel(program)
-        self.rest = np.flatnonzero(~program.smooth)
-
-    def step(self, at: Candidate, slopes: Array, curvatures: Array) -> tuple[Candidate, Array] | None:
+    def _step(self, at: Point, gradient: Array, hessians: list[Hessian]) -> tuple[Proposal | None, Array]:
         """The model's solution, with the multipliers that it predicts, and the change in the rows."""
-        quadratic, rest = self.model.at(at.x, slopes, curvatures), self.rest
-        y, states = np.zeros(quadratic.rows), np.full(quadratic.rows, OPEN, np.int8)
-        y[: len(rest)], states[: len(rest)] = at.y[rest], at.states[rest]
-        if (found := self.solve(quadratic, Candidate(at.x, y, states))) is None:
-            return None
-        change = self.program.apply(found.x - at.x)
-        y, states = slopes + curvatures * change, at.states.copy()
+        rows, model, rest = self.program.rows, self.model.at(at.x, gradient, hessians), self.rest
+        guess = Point.of(at.x, np.zeros(len(model.rows)))
+        guess.y[: len(rest)], guess.states[: len(rest)] = at.y[rest], at.states[rest]
+        found = self.solve(model, guess)
+        if isinstance(found, Farkas):
+            found = Farkas([np.bincount(rest, y[: len(rest)], len(rows)) for y in found.versions])
+        if not isinstance(found, Point):
+            return found, np.zeros(len(rows))
+        change = rows @ (found.x - at.x)
+        y, states = gradient + self._times(hessians, change), at.states.copy()
         y[rest], states[rest] = found.y[: len(rest)], found.states[: len(rest)]
         return found._replace(y=y, states=states), change
 
-    def is_by_cone_solver(self, candidate: Candidate) -> bool:
-        return OPEN in candidate.states[self.rest]
+    def _times(self, hessians: list[Hessian], change: Array) -> Array:
+        parts = zip(hessians, self.program.rows.smooth_terms(), strict=True)
+        return self.program.rows.on_smooth([hessian @ change[rows] for hessian, (_, _, rows) in parts])
 
-    def of_squares(self, at: Candidate, run: Run) -> Candidate | None:
+    def _is_interior(self, point: Point) -> bool:
+        """Whether the cone solver found it, so that its active set is not known."""
+        return WORKING in point.states[self.rest]
+
+    def _least_squares(self, at: Point) -> Proposal | None:
         """One step is exact. A second wins back the digits that a Gram matrix loses, unless the system is large."""
         for _ in range(2):
-            run.step("compressions")
-            if (found := self.step(at, *self.program.derivatives(self.program.residuals(at.x)))) is None:
-                return None
-            at, is_small = found[0], self.program.columns <= _REFINED_COLUMNS
-            if not (self.model.compressed and is_small and at.settled) or self.is_by_cone_solver(at):
+            self.run.step("compressions")
+            found, _ = self._step(at, *self.program.rows.derivatives(self.program.rows.at(at.x)))
+            if not isinstance(found, Point):
+                return found
+            at, is_small = found, self.program.columns <= _REFINED_COLUMNS
+            if not (self.model.compressed and is_small and at.converged) or self._is_interior(at):
                 break
         return at
 
-    def iterate(self, at: Candidate, run: Run, steps: int, damping: float, rough: float) -> Candidate | None:
-        program, direction = self.program, at.x
-        widths = program.by_row(lambda block: block.function.width if isinstance(block.function, Smooth) else 0)
-        can_damp, damping = bool(widths.any()), damping * bool(widths.any())
-        residuals, sample = program.residuals(at.x), program.by_row(_sample_weights)
+    def _iterate(self, at: Point, steps: int, damping: float, rough: float) -> Proposal | None:
+        program, rows, direction, can_damp = self.program, self.program.rows, at.x, self.radii.any()
+        residuals, sample = rows.at(at.x), rows.each(_sample_weights)
         # Outside a domain the model is taken `about` a point inside it, which meets the residuals after a full step.
-        about = np.where(program.has_domain & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
+        about = np.where(rows.is_confined & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
         is_feasible = (about == residuals).all() and _is_feasible(program, at.x, residuals)
         value = program.objective(at.x, residuals) if is_feasible else np.inf
-        slopes, curvatures = program.derivatives(about)
+        gradient, hessians = rows.derivatives(about)
         for count in range(1, steps + 1):
             if count % _PATIENCE == 0 and never_levels_off(program, at.x):
                 break
-            run.step("Newton steps")
+            self.run.step("Newton steps")
             if damping:
-                lacking = (damping * _secants(program, about, slopes, widths) - curvatures).clip(min=0)
-                curvatures = curvatures + sample * lacking
-            found = self.step(at, slopes if is_feasible else slopes + curvatures * (residuals - about), curvatures)
-            if found is None:
-                if damping >= 1 or not can_damp:
-                    return None
+                hessians = self._damp(hessians, damping * self._secants(about, gradient), sample)
+            there = gradient if is_feasible else gradient + self._times(hessians, residuals - about)
+            found, change = self._step(at, there, hessians)
+            if not isinstance(found, Point):  # A flat model says nothing of the function, so it is damped.
+                if isinstance(found, Farkas) or damping >= 1 or not can_damp:
+                    return found
                 damping = 1.0
                 continue
-            (proposal, change), before = found, value
-            direction, closing = proposal.x - at.x, residuals + change - about
-            length, value = _search(program, at.x, direction, about, closing, before if is_feasible else np.inf)
+            before, direction, closing = value, found.x - at.x, residuals + change - about
+            length, value = _line_search(program, at.x, direction, about, closing, before if is_feasible else np.inf)
             if not length:
-                return None if damping else proposal
-            at = proposal if length == 1 else proposal._replace(x=at.x + length * direction)
+                return None if damping else found
+            at = found if length == 1 else found._replace(x=at.x + length * direction)
             about, residuals = about + length * closing, residuals + length * change
-            slopes, curvatures = program.derivatives(about)
+            gradient, hessians = rows.derivatives(about)
             gain = (before - value) / max(abs(value), TINY) if is_feasible else np.inf
-            if length == 1 and self.has_converged(at, gain, about, slopes, curvatures):
+            if length == 1 and self._has_converged(at, gain, about, gradient, hessians):
                 return at
             if rough and gain < rough * length:
-                return at._replace(settled=False)
+                return at._replace(converged=False)
             is_feasible |= length == 1
             if length == 1:
-                damping = damping / 30 if damping >= 30 * _LEAST_DAMPING or not curvatures.any() else 0.0
-            elif length < 0.2 and can_damp:
+                is_needed = damping >= _RELAXATION * _LEAST_DAMPING or not any(one.curvatures.any() for one in hessians)
+                damping = damping / _RELAXATION if is_needed else 0.0
+            elif length < _SHORT_STEP and can_damp:
                 damping = max(10 * damping, _LEAST_DAMPING)
-        return at._replace(settled=False, escapes=(at.x, direction))
+        return Ray([at.x, direction], at._replace(converged=False))
 
-    def has_converged(self, at: Candidate, gain: float, residuals: Array, slopes: Array, curvatures: Array) -> bool:
-        if gain < 1e-10 and self.is_by_cone_solver(at):
+    def _secants(self, residuals: Array, gradient: Array) -> Array:
+        """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
+        rows = self.program.rows
+        is_monotone = rows.on_smooth([np.float64(f.is_asymptotic) for f, _, _ in rows.smooth_terms()])
+        steepness = np.where(is_monotone, np.abs(gradient), (rows.slopes[1] - rows.slopes[0]) / 2)
+        return np.where(self.radii > 0, steepness / (np.abs(residuals) + self.radii), 0)
+
+    def _damp(self, hessians: list[Hessian], least: Array, sample: Array) -> list[Hessian]:
+        return [
+            one._replace(curvatures=one.curvatures + sample[rows] * (least[rows] - one.curvatures).clip(min=0))
+            for one, (_, _, rows) in zip(hessians, self.program.rows.smooth_terms(), strict=True)
+        ]
+
+    def _has_converged(self, at: Point, gain: float, about: Array, gradient: Array, hessians: list[Hessian]) -> bool:
+        """Whether the multipliers that the model predicted are the gradient, as nearly as rounding allows."""
+        rows = self.program.rows
+        if gain < _CONVERGED and self._is_interior(at):
             return True
-        rounding = 10 * EPSILON * curvatures * (np.abs(residuals) + np.abs(self.program.b))
-        return bool((np.abs(at.y - slopes) <= _CONVERGED * np.abs(slopes) + rounding)[self.program.smooth].all())
-
-
-def _secants(program: Program, residuals: Array, slopes: Array, widths: Array) -> Array:
-    """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
-    steepness = np.where(program.keeps_falling, np.abs(slopes), (program.slopes[1] - program.slopes[0]) / 2)
-    return np.where(widths > 0, steepness / (np.abs(residuals) + widths), 0)
+        curvatures = rows.on_smooth([hessian.curvatures for hessian in hessians])
+        rounding = 10 * EPSILON * curvatures * (np.abs(about) + np.abs(rows.b))
+        return bool((np.abs(at.y - gradient) <= _CONVERGED * np.abs(gradient) + rounding)[rows.is_smooth].all())
 
 
 def _sample_weights(block: Block) -> Array | float:
     """Damping need not be exact, so in a very tall block without rare features a sample of rows stands for all."""
-    rows, wanted = len(block.b), max(2000, 50 * len(block.A.columns))
-    if rows < 2 * wanted or block.A.sparse is not None or not block.A.dense[:: rows // 100].all():
+    rows, wanted = len(block.b), max(2000, 50 * len(block.A.used_columns))
+    if rows < 2 * wanted or (A := block.A.explicit()).sparse is not None or not A.dense[:: rows // 100].all():
         return 1.0
-    return (np.arange(rows) * _GOLDEN % 1 < wanted / rows) * (rows / wanted)  # spread evenly, but with no period
+    return (np.arange(rows) * 0.6180339887498949 % 1 < wanted / rows) * (rows / wanted)
 
 
 def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:
-    cones = list(program.cones())
-    sizes = np.abs(program.b) + (program.magnitude(np.abs(x)) if cones and x.any() else 0)
-    return all(
-        cone.violation(residuals[rows].reshape(-1, cone.width), sizes[rows].reshape(-1, cone.width)).max() < 1e-9
-        for cone, rows in cones
-    )
+    """To the accuracy of an interior point, since an earlier step may have been one."""
+    rows = program.rows
+    if not rows.is_constraint.any():
+        return True
+    sizes = np.abs(rows.b) + (rows.magnitude(np.abs(x)) if x.any() else 0)
+    return bool(rows.violations(residuals, sizes).max() < 1e-9)
 
 
-def _search(
+def _line_search(
     program: Program, x: Array, direction: Array, residuals: Array, change: Array, value: float
 ) -> tuple[float, float]:
-    """A step length that stays inside the domains and does not raise the objective, and the objective there."""
-    falling = program.has_domain & (residuals + change <= 0)
-    length = 0.9 * float((residuals[falling] / -change[falling]).min()) if falling.any() else 1.0
-    for _ in range(40):
+    """By backtracking: a length that stays inside the domains and does not raise the objective, and its value."""
+    leaving = program.rows.is_confined & (residuals + change <= 0)
+    length = _TO_THE_EDGE * float((residuals[leaving] / -change[leaving]).min()) if leaving.any() else 1.0
+    for _ in range(_HALVINGS):
         reached = program.objective(x + length * direction, residuals + length * change)
-        if np.isfinite(reached) and reached <= value + 1e-14 * abs(value):
+        if np.isfinite(reached) and reached <= value + 50 * EPSILON * abs(value):  # The last steps gain only rounding.
             return length, reached
         length /= 2
     return 0.0, value

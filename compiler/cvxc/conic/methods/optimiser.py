@@ -1,42 +1,52 @@
-"""The optimiser: a few small programs in place of one large one. It only proposes; `verify` judges the whole."""
+"""The optimiser solves a few small programs in place of one large one: presolve, then working sets, then Newton."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from cvxc.conic.methods.polish import without_noise
-from cvxc.conic.methods.subproblem import Infeasible, Unbounded, origin, solve_subproblem, suits_newton
+from cvxc.conic.backend.clarabel import TooLarge
+from cvxc.conic.function import WORKING
+from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.methods import plan
+from cvxc.conic.methods.polish import EXACT, denoise
+from cvxc.conic.methods.subproblem import Subproblems, cold_start
 from cvxc.conic.methods.working_set import by_working_sets
-from cvxc.conic.presolve.compress import compressed_cone
-from cvxc.conic.presolve.eliminate import eliminated
-from cvxc.conic.program import OPEN, Candidate, Program
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.run import Run
+from cvxc.linalg.arrays import EPSILON
 
-_MOST_TRANSFORMS = 8
-
-
-def optimised(program: Program, run: Run) -> Iterator[Candidate]:
-    """Nothing, if the program has no structure to use or a method stalls."""
-    with suppress(Unbounded):
-        if found := _solve(program, run, 0):
-            yield from without_noise(program, found, 1e-12)
+_MOST_TRANSFORMS = 8  # Each one reads the whole program, so a model with many tall norms must not pay for each.
 
 
-def _solve(program: Program, run: Run, depth: int) -> Candidate | None:
-    if depth < _MOST_TRANSFORMS and (transformed := eliminated(program) or compressed_cone(program)):
-        run.methods[f"transform {depth}"] = transformed.what
-        try:
-            found = _solve(transformed.program, run, depth + 1)
-        except Infeasible as claim:
-            nowhere = np.zeros(transformed.program.columns)
-            raise Infeasible([transformed.back(nowhere, y, 0.0)[1] for y in claim.certificates]) from None
-        return found and Candidate(*transformed.back(found.x, found.y, 1.0), np.full(program.rows, OPEN))
-    if found := by_working_sets(program, run):
+def optimise(program: Program, run: Run, start: Point | None) -> Iterator[Proposal]:
+    """It yields nothing if the program has no structure to use, or if a method stalls."""
+    try:
+        found = _solve(program, Subproblems(run), start, 0)
+    except TooLarge:
+        return
+    if found:
+        yield from denoise(program, found, EXACT)
+
+
+def _solve(program: Program, subproblems: Subproblems, start: Point | None, depth: int) -> Proposal | None:
+    if depth < _MOST_TRANSFORMS and (transform := plan.presolve(program)):
+        subproblems.run.log.did(f"transform {depth}", transform.summary)
+        found = _solve(transform.program, subproblems, start and transform.presolve(start), depth + 1)
+        return found and transform.postsolve(found)
+    start = start and _with_states(program, start)
+    if found := by_working_sets(program, subproblems, start):
         return found
-    is_linear_system = program.P is not None and program.equalities.all()
-    if depth or is_linear_system or suits_newton(program):
-        return solve_subproblem(program, origin(program), run)
+    if depth or plan.is_linear_system(program) or plan.suits_newton(program):
+        return subproblems.solve(program, start or cold_start(program))
     return None
+
+
+def _with_states(program: Program, start: Point) -> Point:
+    """Polyhedral rows whose states were not kept, or were lost in presolve, are placed by their residuals."""
+    rows = program.rows
+    residuals, sizes = rows.at(start.x), np.abs(rows.b) + rows.magnitude(np.abs(start.x))
+    seen = states_at(program, np.where(np.abs(residuals) <= np.sqrt(EPSILON) * sizes, 0, residuals))
+    return start._replace(states=np.where(rows.is_polyhedral & (start.states != WORKING), start.states, seen))

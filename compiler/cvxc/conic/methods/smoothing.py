@@ -1,4 +1,4 @@
-"""A guess of which rows of a tall piecewise-linear loss end at their kinks, from the loss with its kinks rounded."""
+"""Moreau smoothing with continuation guesses which rows of a tall piecewise-linear loss end at their kinks."""
 
 from __future__ import annotations
 
@@ -6,53 +6,60 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxc.conic.methods.subproblem import solve_subproblem
-from cvxc.conic.program import OPEN, Block, Candidate, Kinked, Program, Smooth
-from cvxc.conic.run import Run
+from cvxc.conic.function import WORKING
+from cvxc.conic.hessian import Hessian
+from cvxc.conic.methods import plan
+from cvxc.conic.methods.subproblem import Subproblems
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Ray
+from cvxc.conic.terms import Smooth
 from cvxc.linalg.arrays import Array, how_many
 
-_SHRINK = 4  # how many times fewer rows each stage keeps in the rounded zone
-_STAGES = 12
+# Each stage keeps a quarter of the rows in the curved zone, which Newton's method follows in two or three steps. Twelve
+# stages are then enough for any data that fits in memory.
+_SHRINK, _STAGES = 4, 12
+_MOST_NARROWING = 30  # Tied residuals would otherwise collapse the zone in one stage.
 
 
-class Rounded(Smooth):
-    """A kink with a parabola in its place between −width and width."""
+class Smoothed(Smooth):
+    """A kink with a parabola in its place within `radius` of zero."""
 
-    def __init__(self, kink: Kinked, width: float) -> None:
-        self.slopes, self.width = kink.slopes, width
-        self._middle, self._half = sum(kink.slopes) / 2, (kink.slopes[1] - kink.slopes[0]) / 2
+    def __init__(self, slopes: tuple[float, float], radius: float) -> None:
+        self.slopes, self.curved_radius = slopes, radius
+        self._middle, self._curvature = sum(slopes) / 2, (slopes[1] - slopes[0]) / 2 / radius
 
     def value(self, r: Array) -> Array:
-        inside = r.clip(-self.width, self.width)
-        return self._middle * r + self._half / self.width * (inside * (r - inside / 2) + self.width**2 / 2)
+        inside = r.clip(-self.curved_radius, self.curved_radius)
+        return self._middle * r + self._curvature * (inside * (r - inside / 2) + self.curved_radius**2 / 2)
 
-    def derivatives(self, r: Array) -> tuple[Array, Array]:
-        curvature = self._half / self.width
-        return self._middle + curvature * r.clip(-self.width, self.width), curvature * (np.abs(r) < self.width)
+    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+        gradient = self._middle + self._curvature * r.clip(-self.curved_radius, self.curved_radius)
+        return gradient, Hessian(self._curvature * (np.abs(r) < self.curved_radius))
 
 
-def smoothed_solution(program: Program, losses: list[Block], start: Candidate, zone: int, run: Run) -> Candidate | None:
-    """The solution once the rounded zone, which shrinks by stages, holds only about `zone` rows of the `losses`."""
-    is_loss = program.by_row(lambda block: block in losses, bool)
-    candidate = start._replace(states=np.where(is_loss, OPEN, start.states))
-    distances = np.abs(program.residuals(start.x)[is_loss])
-    width, share = 2 * float(distances.mean()) or 1.0, 1.0
+def solve_smoothed(
+    program: Program, losses: list[Block], start: Point, batch: int, subproblems: Subproblems
+) -> Point | None:
+    """The solution once the curved zone, which shrinks by stages, holds only about two batches of the losses' rows."""
+    is_loss, zone = program.rows.each(lambda block: block in losses, bool), 3 * batch // 2
+    point = start._replace(states=np.where(is_loss, WORKING, start.states))
+    distances = np.abs(program.rows.at(start.x)[is_loss])
+    radius, share = 2 * float(distances.mean()) or 1.0, 1.0
     for _ in range(_STAGES):
-        rounded = replace(
-            program, blocks=tuple(_rounded(block, width) if block in losses else block for block in program.blocks)
-        )
-        found = solve_subproblem(rounded, candidate, run, polish=False, rough=0.3 * (share / _SHRINK) ** 2)
-        if found is None:
+        blocks = [
+            replace(block, function=Smoothed(block.function.slopes, radius)) if block in losses else block
+            for block in program.rows.blocks
+        ]
+        if not plan.suits_newton(smoothed := program.with_blocks(blocks)):
             return None
-        candidate, distances = found, np.abs(program.residuals(found.x)[is_loss])
-        if (inside := how_many(distances < width)) <= 1.5 * zone:
+        # Smoothing changes the objective by about the square of the zone's share, so a stage need be no more exact.
+        found = subproblems.solve(smoothed, point, exactly=False, rough=0.3 * (share / _SHRINK) ** 2)
+        if not isinstance(found := found.reached if isinstance(found, Ray) else found, Point):
+            return None
+        point, distances = found, np.abs(program.rows.at(found.x)[is_loss])
+        if (inside := how_many(distances < radius)) <= 1.5 * zone:
             break
         wanted = max(zone, inside // _SHRINK)
-        width = max(min(float(np.partition(distances, wanted)[wanted]), width * wanted / inside), width / 30)
-        share = wanted / len(distances)
-    return candidate
-
-
-def _rounded(block: Block, width: float) -> Block:
-    assert isinstance(block.function, Kinked)
-    return replace(block, function=Rounded(block.function, width))
+        narrower = min(float(np.partition(distances, wanted)[wanted]), radius * wanted / inside)
+        radius, share = max(narrower, radius / _MOST_NARROWING), wanted / len(distances)
+    return point

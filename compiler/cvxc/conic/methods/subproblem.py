@@ -1,125 +1,74 @@
-"""The small programs that the optimiser makes, each solved by the cheapest means that works."""
+"""The optimiser's small programs are each solved by the cheapest method that works: Newton, pivoting or Clarabel."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from cvxc.conic.backend.attempts import ATTEMPTS, Attempt, direct
+from cvxc.conic.backend.attempts import AT_THE_POINT, FIRST, Attempt, attempt
+from cvxc.conic.backend.clarabel import MORE_REGULARISED, ROUGHLY, Claim
 from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.methods import plan
 from cvxc.conic.methods.active_set import pivot
-from cvxc.conic.methods.newton import newton
-from cvxc.conic.methods.polish import polished
-from cvxc.conic.presolve.compress import is_compressible
-from cvxc.conic.program import Candidate, Program
+from cvxc.conic.methods.newton import Newton
+from cvxc.conic.methods.polish import polish
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.run import Run
 from cvxc.conic.verify.optimality import verify
-from cvxc.linalg.arrays import Array, how_many, is_sparse
 
-_SMALL = 300  # columns and rows of a system that is quick to factor
-_NEWTON_STEPS, _TINY_NEWTON_STEPS = 80, 800  # down a steep or a very flat function, each step gains only a factor
-_PIVOTS = 12
-_SECOND_TRIES = (Attempt("none", {"static_regularization_constant": 1e-7}), ATTEMPTS[1])
-_ROUGH = Attempt(
-    "data", {"iterative_refinement_enable": False, **dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-4)}
-)
+# Block pivoting ends within a few rounds or cycles. Once it has stalled twice, it is given only a brief try.
+_PIVOTS, _PIVOTS_AFTER_STALLS, _STALLS = 12, 3, 2
+_RETRIES = (Attempt("none", MORE_REGULARISED), AT_THE_POINT)
 
 
-class Infeasible(Exception):
-    """The solver's claim, with multipliers that may prove it."""
-
-    def __init__(self, certificates: list[Array]) -> None:
-        self.certificates = certificates
+def cold_start(program: Program) -> Point:
+    return Point(np.zeros(program.columns), np.zeros(len(program.rows)), states_at(program, program.rows.b))
 
 
-class Unbounded(Exception):
-    """The solver's claim about a program that may only be a model of the user's, so it proves nothing."""
+class Subproblems:
+    """Solves the small programs of one solve, and learns whether pivoting suits them."""
 
+    def __init__(self, run: Run) -> None:
+        self.run, self._stalls = run, 0
 
-def origin(program: Program) -> Candidate:
-    return Candidate(np.zeros(program.columns), np.zeros(program.rows), states_at(program, program.b))
+    def solve(self, program: Program, start: Point, *, exactly: bool = True, rough: float = 0.0) -> Proposal | None:
+        """`rough` lets Newton's method stop early. Unless `exactly`, a cone program is solved only roughly."""
+        if not plan.suits_newton(program):
+            if program.rows.is_smooth.any():
+                return self._by_clarabel(program, exactly)
+            return self._quadratic(program, start, exactly)
+        newton = Newton(program, partial(self._quadratic, exactly=exactly), self.run)
+        found = newton.minimise(start, plan.newton_steps(program), damped=True, rough=rough)
+        if not newton.model.is_exact:
+            self.run.log.did("newton", "Newton steps for the smooth terms")
+        if tall := [len(block.b) for block in newton.model.compressed if len(block.b) > 2 * len(block.A.used_columns)]:
+            self.run.log.did("compress", f"compressed {sum(tall):,} rows of smooth terms to a quadratic")
+        return found
 
-
-def suits_newton(program: Program) -> bool:
-    """Whether its smooth terms become a quadratic that is much easier than they are."""
-    terms = [block for _, block, _ in program.smooth_terms()]
-    if any(block.is_curved_cone for block in program.blocks):  # then each step costs a cone program
-        return any(
-            len(block.b) >= max(200, 4 * len(block.A.used_columns)) and is_compressible(block.A) for block in terms
-        )
-    coupling = how_many(program.kinked & (program.bounds[0] < 0))
-    if program.columns + coupling <= _SMALL or not (program.kinked & ~program.equalities).any():
-        return bool(terms)
-    return any(is_compressible(block.A) and len(block.b) > coupling for block in terms)
-
-
-def solve_subproblem(
-    program: Program, start: Candidate, run: Run, *, polish: bool = True, rough: float = 0.0
-) -> Candidate | None:
-    """`rough` lets Newton's method stop early. Without `polish`, a cone program is solved only roughly."""
-
-    def step(model: Program, guess: Candidate) -> Candidate | None:
-        if _suits_pivoting(model):
-            found = pivot(model, guess, run, _PIVOTS if run.counts["stalled pivots"] < 2 else 3)
-            if found and found.settled:
+    def _quadratic(self, program: Program, guess: Point, exactly: bool) -> Proposal | None:
+        if plan.suits_pivoting(program):
+            found = pivot(program, guess, self.run, _PIVOTS if self._stalls < _STALLS else _PIVOTS_AFTER_STALLS)
+            if found and found.converged:
                 return found
-            run.counts["stalled pivots"] += 1
-        try:
-            return _by_clarabel(model, run, polish)
-        except Unbounded:
-            if model is program or not any(function.width for function, _, _ in program.smooth_terms()):
-                raise
-            return None  # a flat model says nothing of the function, so Newton's method damps it
+            self._stalls += 1
+            self.run.log.count("stalled pivots")
+        return self._by_clarabel(program, exactly)
 
-    if not suits_newton(program):
-        return _by_clarabel(program, run, polish) if program.smooth.any() else step(program, start)
-    try:
-        found = newton(
-            program,
-            start,
-            step,
-            run,
-            steps=_NEWTON_STEPS if program.entries > _SMALL else _TINY_NEWTON_STEPS,
-            damping=1.0,
-            rough=rough,
-        )
-    except Infeasible as claim:  # the model's first rows are the program's rows that are not smooth
-        rest = np.flatnonzero(~program.smooth)
-        raise Infeasible([np.bincount(rest, y[: len(rest)], program.rows) for y in claim.certificates]) from None
-    if run.counts["Newton steps"]:
-        run.methods["newton"] = "Newton steps for the smooth terms"
-    if tall := [len(block.b) for _, block, _ in program.smooth_terms() if len(block.b) > 2 * len(block.A.used_columns)]:
-        run.methods.setdefault("compress", f"compressed {sum(tall):,} rows of smooth terms to a quadratic")
-    return found
-
-
-def _suits_pivoting(program: Program) -> bool:
-    """From a poor guess, pivoting needs curvature, and linear systems that are far cheaper than a cone program."""
-    if not (program.kinked | program.smooth).all():
-        return False
-    choices = program.kinked & ~program.equalities
-    coupling = how_many(choices & (program.bounds[0] < 0))
-    is_curved = bool(program.smooth.any() or (program.P is not None and program.P.diagonal().all()))
-    is_dense = program.columns <= 500 or (program.P is not None and not is_sparse(program.P))
-    most_coupling = program.columns // 2 if is_dense else 0
-    return not choices.any() or not program.columns or (is_curved and coupling <= most_coupling)
-
-
-def _by_clarabel(program: Program, run: Run, polish: bool) -> Candidate | None:
-    outcome, best = None, None
-    polish = polish or not any(program.curved_cones())  # which costs little without them
-    for attempt in (ATTEMPTS[0] if polish else _ROUGH, *_SECOND_TRIES):
-        if (outcome := direct(program, run, attempt, outcome)) is None:
-            return None
-        if outcome.claims_infeasible:
-            raise Infeasible(list(outcome.certificates()))
-        if outcome.claims_unbounded:
-            raise Unbounded
-        best = outcome.candidate()
-        if "Solved" not in outcome.result.status:
-            continue
-        if not polish:
-            return best._replace(settled=False)
-        for candidate in polished(program, best, run):
-            if verify(program, candidate, run.tolerance).is_optimal:
-                return candidate._replace(settled=True)
-    return best
+    def _by_clarabel(self, program: Program, exactly: bool) -> Proposal | None:
+        iterate, best = None, None
+        exactly = exactly or not program.rows.is_conic.any()  # Without cones, polishing costs little.
+        for how in (FIRST if exactly else Attempt("data", ROUGHLY), *_RETRIES):
+            if (iterate := attempt(program, self.run, how, iterate)) is None:
+                return None
+            if not isinstance(best := iterate.claimed(), Point):
+                return best
+            if iterate.result.claim is not Claim.SOLVED:
+                continue
+            if not exactly:
+                return best._replace(converged=False)
+            for point in polish(program, best, self.run):
+                if isinstance(point, Point) and verify(program, point, self.run).is_optimal:
+                    return point._replace(converged=True)
+        return best

@@ -1,63 +1,58 @@
-"""Working sets: solve with most rows on one side of their kinks and most columns on a bound, and release the wrong."""
+"""Row and column generation fix most rows to a piece and most columns to a bound, solve, and free the wrong ones."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from cvxc.conic.function import WORKING
 from cvxc.conic.kkt.restriction import Restriction
-from cvxc.conic.methods.column_generation import WorkingColumns
-from cvxc.conic.methods.row_generation import WorkingRows
-from cvxc.conic.methods.subproblem import Infeasible, Unbounded, origin, solve_subproblem
-from cvxc.conic.program import OPEN, Candidate, Program
-from cvxc.conic.run import Run
-from cvxc.linalg.arrays import how_many
+from cvxc.conic.methods.column_generation import ColumnGeneration
+from cvxc.conic.methods.row_generation import RowGeneration
+from cvxc.conic.methods.subproblem import Subproblems, cold_start
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 
-_ROUNDS = 60
-_ROUGH = 1e-4  # the gain at which Newton steps stop, while many rows are still being released
-_REFIXING = 25  # rounds in which open rows may be fixed again; after them the set only grows, so it cannot cycle
+_ROUNDS = 60  # The budget ends nearly every stall first; this ends those whose rounds cost next to nothing.
+_REFIXING = 25  # Only in so many rounds may working rows be fixed again. Then the set only grows, so it cannot cycle.
+_ROUGH = 1e-4  # While many rows are still entering, Newton's method stops at this gain.
+_NEARLY_DONE = 1 / 4  # Once a batch is no fuller than this, the next round is likely the last, and is solved exactly.
 
 
-def by_working_sets(program: Program, run: Run) -> Candidate | None:
+def by_working_sets(program: Program, subproblems: Subproblems, start: Point | None) -> Proposal | None:
     """None if the program has neither many rows nor many columns to spare, or if the sets stall or grow too large."""
-    rows = WorkingRows(program, run)
-    columns = WorkingColumns(program, run, rows.members)
+    run, rows = subproblems.run, RowGeneration(program, subproblems)
+    columns = ColumnGeneration(program, run, rows.members)
     if not (sets := [one for one in (columns, rows) if one.members.any()]):
         return None
-    states, candidate = np.full(program.rows, OPEN, np.int8), origin(program)
+    states, point = np.full(len(program.rows), WORKING, np.int8), start or cold_start(program)
     for one in sets:
-        if (started := one.start(states, candidate)) is None:
+        if (started := one.resume(states, point) if start else one.start(states, point)) is None:
             return None
-        candidate = started
-    polish, spent = False, 0.0
+        point = started
+    exactly, spent = False, 0.0
     for count in range(_ROUNDS):
         run.step("working sets")
         restriction = Restriction(program, states)
         spent += sets[-1].cost(restriction)
-        if spent > (1 if count else 0.5):
+        if spent > (1 if count else 0.5):  # All rounds together may cost what the whole program does.
             return None
-        guess, states = restriction.narrowed(candidate), restriction.states.copy()
-        guess = guess._replace(states=np.where(restriction.program.smooth, OPEN, candidate.states[restriction.rows]))
-        try:
-            solved = solve_subproblem(restriction.program, guess, run, polish=polish, rough=0 if polish else _ROUGH)
-        except Unbounded:  # which means nothing while rows are left out
-            if not rows.widen(states, candidate):
-                return None
-            continue
-        except Infeasible as claim:  # which means nothing while columns are
-            proofs = [restriction.widened_proof(y) for y in claim.certificates]
-            if not columns.widen(states, proofs[-1]):
-                raise Infeasible(proofs) from None
-            continue
-        if solved is None or solved.escapes:
-            return solved and restriction.widened(solved)
-        candidate = restriction.widened(solved)
-        released = max(one.release(states, restriction, candidate, refix=count < _REFIXING) for one in sets)
-        if not released and (polish or solved.settled):
-            if rows in sets:
-                kept, total = how_many(rows.members[restriction.rows]), how_many(rows.members)
-                run.methods["rows"] = f"a working set of {kept:,} of {total:,} rows"
-            if columns in sets:
-                run.methods["columns"] = f"a working set of {len(solved.x):,} of {program.columns:,} columns"
-            return candidate
-        polish = polish or released <= 1 / 4
+        guess, states = restriction.presolve(point), restriction.states.copy()
+        found = subproblems.solve(restriction.program, guess, exactly=exactly, rough=0 if exactly else _ROUGH)
+        if found is None:
+            return None
+        found = restriction.postsolve(found)
+        if isinstance(found, Farkas):  # It proves nothing while columns are left out.
+            if not columns.widen(states, found.versions[-1]):
+                return found
+        elif isinstance(found, Ray):  # It proves nothing while rows are left out.
+            if found.reached or not rows.widen(states, point):
+                return found
+        else:
+            point = found
+            fullness = max(one.release(states, restriction, point, refix=count < _REFIXING) for one in sets)
+            if not fullness and (exactly or point.converged):
+                for one in sets[::-1]:
+                    run.log.did(type(one).__name__, one.summary(restriction))
+                return point
+            exactly = exactly or fullness <= _NEARLY_DONE
     return None

@@ -1,4 +1,4 @@
-"""Transforms that remove the variables a user adds to spell out a loss: slacks, epigraphs and named residuals."""
+"""Presolve removes the variables that a user adds to spell out a loss: slacks, epigraphs and named residuals."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.cones import Cone, Nonnegative, Zero
-from cvxc.conic.program import Block, Kinked, Program, Transformed
+from cvxc.conic.cones import NONNEGATIVE, ZERO
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.terms import PiecewiseLinear
 from cvxc.linalg.arrays import Array, how_many, submatrix
 from cvxc.linalg.matrix import Affine
-
-_FEWEST = 100  # columns that are worth removing
 
 
 class _Entries(NamedTuple):
@@ -23,100 +23,132 @@ class _Entries(NamedTuple):
     rows: Array
     values: Array
 
+    @property
+    def numbers(self) -> Array:
+        return self.start + self.rows
+
     def rest(self, kept: Array) -> Affine:
         """The value of each column at which its row is zero, as a map of the kept columns."""
-        part = Affine(self.block.A, self.block.b).take(self.rows)
+        part = Affine(self.block.A.explicit(), self.block.b).take(self.rows)
         return Affine(part.A.take_columns(kept), part.b).scaled(-1 / self.values)
 
 
-def eliminated(program: Program) -> Transformed | None:
-    """Columns with two entries each, in rows that hold no other such column, if they follow one of two patterns."""
-    if (found := _pairs(program)) is None:
+def eliminate(program: Program, fewest: int) -> Elimination | None:
+    """At least `fewest` columns with two entries each, in rows that hold no other such column, if a pattern fits."""
+    if (found := _pairs(program, fewest)) is None:
         return None
     columns, first, second = found
-    kept = np.ones(program.columns, bool)
-    kept[columns] = False
     for one, other in ((first, second), (second, first)):
-        if isinstance(one.block.function, Zero) and not isinstance(other.block.function, Cone):
-            return _substituted(program, columns, kept, one, other)
+        use = other.block.function
+        if one.block.function is ZERO and not use.is_indicator and use.dimension == 1:
+            return _Substitution(program, columns, one, other)
     presses = (program.c[columns] * first.values > 0) & (program.c[columns] * second.values > 0)
-    if presses.all() and all(isinstance(one.block.function, Nonnegative) for one in (first, second)):
-        return _as_kink(program, columns, kept, first, second)
+    if presses.all() and first.block.function is second.block.function is NONNEGATIVE:
+        return _Epigraph(program, columns, first, second)
     return None
 
 
-def _pairs(program: Program) -> tuple[Array, _Entries, _Entries] | None:
-    if program.columns < _FEWEST:
+def _pairs(program: Program, fewest: int) -> tuple[Array, _Entries, _Entries] | None:
+    if program.columns < fewest:
         return None
     possible = np.ones(program.columns, bool) if program.P is None else program.P.diagonal() == 0
     pieces = [(np.empty(0, np.intp),) * 4]
-    for number, block in enumerate(program.blocks):
-        possible[block.A.columns] = False
-        if block.A.sparse is not None and block.A.sparse.nnz <= 1000 * program.columns:
-            entries = block.A.sparse.tocoo()
+    for number, block in enumerate(program.rows.blocks):
+        A = block.A.explicit()
+        possible[A.columns] = False
+        if A.sparse is not None:
+            entries = A.sparse.tocoo()
             pieces.append((entries.col, np.full(entries.nnz, number), entries.row, entries.data))
-        else:
-            possible[block.A.used_columns] = False
-    if how_many(possible) < _FEWEST:
+    if how_many(possible) < fewest:
         return None
     columns, blocks, rows, values = map(np.concatenate, zip(*pieces, strict=True))
     chosen = np.flatnonzero((possible & (np.bincount(columns, minlength=program.columns) == 2))[columns])
     pairs = chosen[np.argsort(columns[chosen], kind="stable")].reshape(-1, 2)
-    starts = np.array([members.start for _, members in program.parts])
+    starts = np.array([members.start for _, members in program.rows.parts])
     numbers = starts[blocks[pairs]] + rows[pairs]
-    pairs = pairs[(np.bincount(numbers.ravel(), minlength=program.rows)[numbers] == 1).all(axis=1)]
-    if len(pairs) < _FEWEST:
+    pairs = pairs[(np.bincount(numbers.ravel(), minlength=len(program.rows))[numbers] == 1).all(axis=1)]
+    if len(pairs) < fewest:
         return None
     kinds = blocks[pairs] @ [len(starts), 1]
     pairs = pairs[kinds == np.bincount(kinds).argmax()]
     first, second = (
-        _Entries(program.blocks[blocks[at[0]]], starts[blocks[at[0]]], rows[at], values[at]) for at in pairs.T
+        _Entries(program.rows.blocks[blocks[at[0]]], starts[blocks[at[0]]], rows[at], values[at]) for at in pairs.T
     )
     return columns[pairs[:, 0]], first, second
 
 
-def _without(program: Program, kept: Array, used: list[_Entries], cost: Array, term: Block) -> tuple[Program, Array]:
-    """The program with `term` first, in place of the used rows; and the numbers of the rows that remain."""
-    remains = np.ones(program.rows, bool)
-    for entries in used:
-        remains[entries.start + entries.rows] = False
-    blocks = [block.take(np.flatnonzero(remains[rows])) for block, rows in program.parts if remains[rows].any()]
-    blocks = [replace(block, A=block.A.take_columns(kept)) for block in blocks]
-    P = None if program.P is None else submatrix(program.P, np.flatnonzero(kept))
-    return Program(program.c[kept] + cost, (replace(term, A=term.A.settled()), *blocks), P), np.flatnonzero(remains)
+class Elimination(Transform):
+    """Two rows and a column at a time become one row of a new term, which is the smaller program's first block."""
+
+    summary: str
+
+    def __init__(self, whole: Program, columns: Array, first: _Entries, second: _Entries) -> None:
+        self.whole, self._columns, self._first, self._second = whole, columns, first, second
+        self._kept, self._remains = np.ones(whole.columns, bool), np.ones(len(whole.rows), bool)
+        self._kept[columns] = self._remains[first.numbers] = self._remains[second.numbers] = False
+        term, cost = self._term()
+        parts = [(block, np.flatnonzero(self._remains[rows])) for block, rows in whole.rows.parts]
+        blocks = [block.take(rows) for block, rows in parts if len(rows)]
+        blocks = [replace(block, A=block.A.take_columns(self._kept)) for block in blocks]
+        P = None if whole.P is None else submatrix(whole.P, np.flatnonzero(self._kept))
+        self.program = Program.of(whole.c[self._kept] + cost, [term, *blocks], P)
+
+    def _term(self) -> tuple[Block, Array]:
+        """The new term, and the linear cost that comes with it."""
+        raise NotImplementedError
+
+    def _values(self, x: Array, constants: float) -> Array:
+        """Of the eliminated columns."""
+        raise NotImplementedError
+
+    def _multipliers(self, y: Array, costs: float) -> tuple[Array, Array]:
+        """Of the two eliminated rows, from those of the new term."""
+        raise NotImplementedError
+
+    def presolve(self, point: Point) -> Point:
+        return Point.of(point.x[self._kept], np.append(np.zeros(len(self._columns)), point.y[self._remains]))
+
+    def primal(self, x: Array, constants: float) -> Array:
+        whole = np.zeros(self.whole.columns)
+        whole[self._kept], whole[self._columns] = x, self._values(x, constants)
+        return whole
+
+    def dual(self, y: Array, costs: float) -> Array:
+        whole, count = np.zeros(len(self.whole.rows)), len(self._columns)
+        whole[self._remains] = y[count:]
+        whole[self._first.numbers], whole[self._second.numbers] = self._multipliers(y[:count], costs)
+        return whole
 
 
-def _as_kink(program: Program, columns: Array, kept: Array, first: _Entries, second: _Entries) -> Transformed:
+class _Epigraph(Elimination):
     """c·t with t ≥ p and t ≥ q is c·q + c·pos(p − q), and likewise with the signs turned."""
-    signs, weights = np.sign(program.c[columns]), np.abs(program.c[columns])
-    p, q = first.rest(kept).scaled(signs), second.rest(kept).scaled(signs)
-    term = Block(Kinked((0.0, 1.0)), *Affine.add([p, q.scaled(-1.0)]), weights)
-    smaller, remaining = _without(program, kept, [first, second], q.A.adjoint(weights), term)
 
-    def back(x: Array, y: Array, costs: float) -> tuple[Array, Array]:
-        whole_x, whole_y = np.zeros(program.columns), np.zeros(program.rows)
-        whole_x[kept], whole_x[columns] = x, signs * np.maximum(p.A @ x + p.b, q.A @ x + q.b) + 0.0
-        whole_y[remaining] = y[len(columns) :]
-        whole_y[first.start + first.rows] = -y[: len(columns)] / np.abs(first.values)
-        whole_y[second.start + second.rows] = (y[: len(columns)] - costs * weights) / np.abs(second.values)
-        return whole_x, whole_y
+    def _term(self) -> tuple[Block, Array]:
+        self.summary = f"folded {len(self._columns):,} slack variables into a loss"
+        self._signs, self._weights = np.sign(self.whole.c[self._columns]), np.abs(self.whole.c[self._columns])
+        p, q = self._sides = [one.rest(self._kept).scaled(self._signs) for one in (self._first, self._second)]
+        A, b = Affine.add([p, q.scaled(-1.0)])
+        return Block(PiecewiseLinear((0.0, 1.0)), A.settled(), b, self._weights), q.A.adjoint(self._weights)
 
-    return Transformed(smaller, back, f"folded {len(columns):,} slack variables into a loss")
+    def _values(self, x: Array, constants: float) -> Array:
+        return self._signs * np.maximum(*(A @ x + constants * b for A, b in self._sides)) + 0.0
+
+    def _multipliers(self, y: Array, costs: float) -> tuple[Array, Array]:
+        return -y / np.abs(self._first.values), (y - costs * self._weights) / np.abs(self._second.values)
 
 
-def _substituted(program: Program, columns: Array, kept: Array, equality: _Entries, use: _Entries) -> Transformed:
-    """A column that an equality defines and one term uses."""
-    definition = equality.rest(kept)
-    inside = Affine.add([definition, use.rest(kept).scaled(-1.0)]).scaled(use.values)
-    term = Block(use.block.function, *inside, use.block.weights[use.rows])
-    smaller, remaining = _without(program, kept, [equality, use], definition.A.adjoint(program.c[columns]), term)
+class _Substitution(Elimination):
+    """The first row is an equality that defines the column, and the second is a term that uses it."""
 
-    def back(x: Array, y: Array, costs: float) -> tuple[Array, Array]:
-        whole_x, whole_y = np.zeros(program.columns), np.zeros(program.rows)
-        whole_x[kept], whole_x[columns] = x, definition.A @ x + definition.b
-        whole_y[remaining], whole_y[use.start + use.rows] = y[len(columns) :], y[: len(columns)]
-        pull = costs * program.c[columns] + use.values * y[: len(columns)]
-        whole_y[equality.start + equality.rows] = -pull / equality.values
-        return whole_x, whole_y
+    def _term(self) -> tuple[Block, Array]:
+        self.summary = f"substituted {len(self._columns):,} variables that equalities define"
+        self._definition, use = self._first.rest(self._kept), self._second
+        A, b = Affine.add([self._definition, use.rest(self._kept).scaled(-1.0)]).scaled(use.values)
+        term = Block(use.block.function, A.settled(), b, use.block.weights[use.rows])
+        return term, self._definition.A.adjoint(self.whole.c[self._columns])
 
-    return Transformed(smaller, back, f"substituted {len(columns):,} variables that equalities define")
+    def _values(self, x: Array, constants: float) -> Array:
+        return self._definition.A @ x + constants * self._definition.b
+
+    def _multipliers(self, y: Array, costs: float) -> tuple[Array, Array]:
+        return -(costs * self.whole.c[self._columns] + self._second.values * y) / self._first.values, y

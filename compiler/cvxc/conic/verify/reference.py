@@ -1,4 +1,4 @@
-"""The size that a number could have had, for numbers that are zero at the optimum and come out as noise.
+"""A reference magnitude is the size that a number could have had, if it is zero at the optimum and comes out as noise.
 
 A test relative to a row's own terms fails where all of them are noise. Such a row has no constant, so it takes its
 size from its variables, and they take theirs from the nearest rows that have one. Sizes spread only through shared
@@ -19,36 +19,36 @@ _HOPS = 3  # from row to row, before the objective and then loose bounds are ask
 _REAL_SHARE = 1e-4  # of the largest stake in the objective
 
 
-class Natural(NamedTuple):
+class Reference(NamedTuple):
     unknowns: Array
     rows: Array
 
 
-def natural_sizes(
+def reference_magnitudes(
     magnitude: Map, largest_in_columns: Map, unknowns: Array, sizes: Array, anchored: Array, loose: Array, caps: Array
-) -> Natural:
+) -> Reference:
     """The same serves the dual, with rows and columns exchanged.
 
     `sizes` are the rows' own. `anchored` rows have a constant, or are known not to be noise; the `loose` among them are
     far from binding, and count last. `caps` is the size at which each unknown would show in the objective, or zero.
     """
-    known, natural = np.where(anchored & ~loose, sizes, 0), np.zeros(len(unknowns))
-    for turn in range(2 * _HOPS):
-        if turn == _HOPS:
-            natural, known = _capped(natural, caps), np.where(anchored, sizes, known)
+    known, reference = np.where(anchored & ~loose, sizes, 0), np.zeros(len(unknowns))
+    for hop in range(2 * _HOPS):
+        if hop == _HOPS:
+            reference, known = _capped(reference, caps), np.where(anchored, sizes, known)
         else:
-            natural = np.where(natural > 0, natural, _inverse(largest_in_columns(_inverse(known))))
-        if is_complete := natural.all():
-            natural = _capped(natural, caps)
-        reach = magnitude(np.maximum(natural, unknowns) * (natural > 0))
+            reference = np.where(reference > 0, reference, _inverse(largest_in_columns(_inverse(known))))
+        if is_complete := reference.all():
+            reference = _capped(reference, caps)
+        reach = magnitude(np.maximum(reference, unknowns) * (reference > 0))
         known = np.where((known > 0) | anchored, known, reach)
         if is_complete:
             break
-    natural = np.maximum(natural, unknowns)
+    reference = np.maximum(reference, unknowns)
     # A row whose weight lies with unknowns at their full size is no noise, whatever else it holds.
-    alive = ratio(magnitude(unknowns * ratio(unknowns, natural)), sizes)
+    alive = ratio(magnitude(unknowns * ratio(unknowns, reference)), sizes)
     rows = np.where(sizes > 0, np.minimum(reach, ratio(sizes, alive**3)), reach)
-    return Natural(natural, np.where(anchored, 0, rows))
+    return Reference(reference, np.where(anchored, 0, rows))
 
 
 def that_matter(stakes: Array, has_constant: Array) -> Array:
@@ -57,8 +57,8 @@ def that_matter(stakes: Array, has_constant: Array) -> Array:
     return (stakes > least) & (stakes[has_constant].sum() > least)
 
 
-def _capped(natural: Array, caps: Array) -> Array:
-    return np.where((natural > 0) & (caps > 0), np.minimum(natural, caps), natural + caps)
+def _capped(reference: Array, caps: Array) -> Array:
+    return np.where((reference > 0) & (caps > 0), np.minimum(reference, caps), reference + caps)
 
 
 def _inverse(sizes: Array) -> Array:

@@ -1,0 +1,34 @@
+"""A solve leaves a state, from which the next solve of a like program can make a warm start."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point
+from cvxc.linalg.linear_map import LinearMap
+
+
+@dataclass(frozen=True)
+class State:
+    """The point with its multipliers and active set, and the blocks' maps, which remember their Gram matrices."""
+
+    point: Point
+    maps: Sequence[LinearMap] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (self.point,)  # The maps are as large as the data.
+
+    def start_for(self, program: Program) -> Point | None:
+        fits = (len(self.point.x), len(self.point.y)) == (program.columns, len(program.rows))
+        return self.point if fits else None
+
+    def share_maps(self, program: Program) -> Program:
+        """The same program, with the old map in each block whose map has not changed."""
+        blocks = list(program.rows.blocks)
+        for at, (block, old) in enumerate(zip(program.rows.blocks, self.maps, strict=False)):
+            if old.equals(block.A):
+                blocks[at] = replace(block, A=old)
+        return program.with_blocks(blocks)

@@ -1,0 +1,51 @@
+"""The audit compares a program's answer with the model as it was written, which exposes a wrong rewrite or rule."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cvxc.conic.program import Program
+from cvxc.linalg.arrays import Array
+
+_SAMPLES = 4  # Random rounding errors cancel by chance in one sample, but hardly in four.
+
+
+class Written(Protocol):
+    def __call__(self, x: Array, residuals: Array, rounding_seed: int | None = None) -> tuple[float, Array] | None:
+        """The model's objective, and the residuals with its own in place; None outside its domain.
+
+        With a seed, each operation makes a random rounding error.
+        """
+
+
+class Audit(NamedTuple):
+    agrees: bool
+    objective: float
+    violations: Array
+
+
+def audit(
+    written: Written, program: Program, x: Array, sizes: Array, objective: float, allowed: float, tolerance: float
+) -> Audit | None:
+    """Whether the model has this objective to within `allowed`, and meets its constraints to the tolerance.
+
+    Where its formulas cancel, as x² − 2e8·x + 1e16 does, it is only held to its own rounding.
+    """
+    rows, own = program.rows, program.rows.at(x)
+    if (found := written(x, own)) is None:
+        return None
+    value, residuals = found
+    violations = rows.violations(residuals, sizes)
+    if abs(value - objective) <= allowed and violations.max(initial=0) <= tolerance:
+        return Audit(True, value, violations)
+    samples = [one for seed in range(_SAMPLES) if (one := written(x, own, seed))]
+    if not objective:  # At an optimum of zero, only the objective's own sensitivity gives a scale.
+        nearby = written(x * (1 + 1e-2 * tolerance * (-1) ** np.arange(len(x))), own)
+        allowed += abs(nearby[0] - value) if nearby else 0
+    noise = max((abs(one[0] - value) for one in samples), default=0.0)
+    row_noise = np.max([np.zeros(len(rows)), *(np.abs(one[1] - residuals) for one in samples)], axis=0)
+    violations = rows.violations(residuals, sizes + row_noise / tolerance)
+    agrees = bool(abs(value - objective) <= allowed + noise and violations.max(initial=0) <= tolerance)
+    return Audit(agrees, objective if agrees and noise > allowed else value, violations)

@@ -1,0 +1,23 @@
+"""Ruiz equilibration of a KKT matrix [H, E'; E, 0], in the Euclidean norm."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.linalg.arrays import Array, Sparse
+
+_SWEEPS = 3  # Each sweep about halves the imbalance in digits, and the solve that follows is refined.
+
+
+def inverse_roots(squares: Array) -> Array:
+    """1/√squares, and 1 for an empty row or column."""
+    return 1 / np.sqrt(np.where(squares > 0, squares, 1))
+
+
+def equilibrate(curvatures: Array, squares: Array | Sparse, columns: Array) -> tuple[Array, Array]:
+    """Scales for the rows and columns of E, from H's diagonal, E's squared entries and a first guess of `columns`."""
+    rows = np.ones(squares.shape[0])
+    for _ in range(_SWEEPS):
+        rows = inverse_roots(squares @ columns**2)
+        columns = inverse_roots(np.maximum(rows**2 @ squares, curvatures))
+    return rows, columns

@@ -1,0 +1,59 @@
+"""What the numeric core asks of a linear map, so that a structured one need never be written out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+from cvxc.linalg.arrays import Array
+
+if TYPE_CHECKING:
+    from cvxc.linalg.matrix import Matrix
+
+
+class LinearMap(Protocol):
+    """A map x -> Ax that never changes. `Matrix` is the explicit case, and `explicit` is every map's way out."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def entries(self) -> int:
+        """How many numbers a product with it reads."""
+
+    @property
+    def used_columns(self) -> Array:
+        """The columns that may hold a nonzero, in rising order."""
+
+    @property
+    def singletons(self) -> tuple[Array, Array]:
+        """For each row with exactly one nonzero, its column and its value; -1 and 0 for the other rows."""
+
+    def __matmul__(self, x: Array) -> Array: ...
+
+    def adjoint(self, y: Array) -> Array:
+        """A'·y."""
+
+    def magnitude(self, x: Array) -> Array:
+        """|A|·x."""
+
+    def adjoint_magnitude(self, y: Array) -> Array:
+        """|A|'·y."""
+
+    def largest_in_rows(self, x: Array) -> Array:
+        """The largest |aᵢⱼ|·xⱼ of each row."""
+
+    def largest_in_columns(self, y: Array) -> Array:
+        """The largest |aᵢⱼ|·yᵢ of each column."""
+
+    def gram(self, weights: Array) -> Array:
+        """A'·diag(weights)·A on the used columns, as a dense array that must not be changed. No weight is negative."""
+
+    def take(self, rows: Array) -> LinearMap: ...
+
+    def take_columns(self, kept: Array) -> LinearMap:
+        """The columns where the mask `kept` holds, numbered afresh."""
+
+    def equals(self, other: LinearMap) -> bool:
+        """Whether the other is surely the same map, so that what is known of one holds for both."""
+
+    def explicit(self) -> Matrix: ...

@@ -1,0 +1,52 @@
+"""An atom of these kinds stays whole in the objective, where the methods and the verifier use its derivatives."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.linalg.arrays import Array
+from cvxc.model.atom import Aggregate, Atom, Entrywise
+
+
+class Kink(Entrywise):
+    """A penalty that is linear on either side of zero."""
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        raise NotImplementedError
+
+    def value(self, x: Array) -> Array:
+        return np.maximum(self.slopes[0] * x, self.slopes[1] * x) + 0.0
+
+
+class SmoothAtom(Atom):
+    is_asymptotic = False  # Wherever it has a linear asymptote, it never reaches it.
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """A partial derivative's limits at the left and right ends of the domain."""
+        return -np.inf, np.inf
+
+    @property
+    def curved_radius(self) -> float:
+        """How far from zero it stays curved, if it flattens out."""
+        return 0.0
+
+
+class Differentiable(SmoothAtom, Entrywise):
+    """A smooth function of each entry, convex or concave."""
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+
+class DifferentiableAggregate(SmoothAtom, Aggregate):
+    """A smooth function of each group of entries. The groups are the rows of these methods' arrays."""
+
+    def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
+        """The gradient, and the d and v for which the Hessian, or a concave function's negated, is diag(d) − vv'."""
+        raise NotImplementedError
+
+    def final_gradient(self, directions: Array) -> Array:
+        """The gradient far out along each direction."""
+        raise NotImplementedError
