@@ -198,8 +198,8 @@ class Atom(Reducible):
     by_rows_or_columns = False  # On a matrix, a forgotten `dim=` would silently give another answer.
 
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
-        own = {key: value for key, value in vars(cls).items() if isinstance(value, Setting)}
-        cls.settings = dict(sorted((cls.settings | own).items(), key=lambda item: item[1].by_name_only))
+        found = {key: one for base in cls.__mro__[::-1] for key, one in vars(base).items() if isinstance(one, Setting)}
+        cls.settings = dict(sorted(found.items(), key=lambda item: item[1].by_name_only))
         if not name:
             return
         cls.called = name

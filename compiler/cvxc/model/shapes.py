@@ -28,8 +28,8 @@ class Axis:
         return None if self.names is None else list(map(self.name_at, range(self.size)))
 
     def label(self, position: int) -> str:
-        named = self.names is not None and self.names[position]
-        return f'"{shorten(self.names[position])}"' if named else str(position + 1)
+        name = "" if self.names is None else self.names[position]
+        return f'"{shorten(name)}"' if name else str(position + 1)
 
 
 ONE = Axis(1)

@@ -65,7 +65,7 @@ def entropy(node: Expr, rewriter: Rewriter) -> Expr | None:
 
 
 def _relation_as_written(x: Expr, scaled: Factors) -> tuple[Expr, Expr | None] | None:
-    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the iteration, and can be printed only as it was written."""
+    """In a loop, the ratio of x[i] to x[i]/w[i] changes with the iteration, and can be printed only as written."""
     if scaled.factor is None or not is_positive(scaled.factor) or len(scaled.above) != 1:
         return None
     found = relation(x, scaled.above[0])
