@@ -13,8 +13,12 @@ from support import assert_optimum, checked, rewriter_of, value, value_at
 import cvxc
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.power import Power
+from cvxc.conic.cones import ZERO
+from cvxc.conic.program import Block, Program
+from cvxc.conic.run import Run
+from cvxc.conic.solve import solve
+from cvxc.linalg.matrix import Matrix
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, INCREASING, NONNEGATIVE, NONPOSITIVE
-from cvxc.model.terms import Differentiable, Kink
 from cvxc.passes.attributes import DcpTable
 
 
@@ -264,16 +268,45 @@ def test_dcp_attributes_at_random_points(text, attribute, sign):
                 assert not way & DECREASING or (change <= slack).all()
 
 
+def terms_of(text):
+    """The functions that the numeric program gets for a sample, if its atom stays whole in the objective."""
+    sample = sample_of(text)
+    source = f"{sample.declarations()}{aim(sample)} sum(2*{sample.call('x{}')})"
+    blocks = cvxc.compile(source, sample.data)._compiled.program.rows.blocks
+    return [block.function for block in blocks if not block.function.is_indicator]
+
+
+def least_of_cone_form(function, r):
+    """The cone form's optimum for one group, and its slope in r, by Clarabel alone."""
+    form, size = function.cone_form(), len(r)
+    pins = Block.constraint(ZERO, Matrix.of(np.eye(size, len(form.cost))), -r)
+    blocks = [pins, *(Block.constraint(*one) for one in form.constraints)]
+    program = Program.of(form.cost, blocks, np.diag(np.append(np.zeros(size), form.curvatures)), form.offset)
+    verdict = solve(program, Run(), optimize=False).verdict
+    return verdict.objective, -verdict.point.y[:size]
+
+
 @listed
-def test_derivatives_and_slopes(text):
-    node, _ = node_of(sample_of(text))
-    x, h = np.linspace(0.11, 3, 9) if getattr(node, "restricts", False) else np.linspace(-3.1, 2.9, 9), 1e-5
-    if isinstance(node, Kink):
-        np.testing.assert_allclose(node.value(np.array([-1.0, 1.0])) * [-1, 1], node.slopes)
-    elif isinstance(node, Differentiable):
-        first, second = node.derivatives(x)
-        np.testing.assert_allclose(first, (node.value(x + h) - node.value(x - h)) / (2 * h), 1e-6, 1e-8)
-        np.testing.assert_allclose(
-            second, (node.derivatives(x + h)[0] - node.derivatives(x - h)[0]) / (2 * h), 1e-6, 1e-8
-        )
-        assert (min(node.slopes) <= first).all() and (first <= max(node.slopes)).all()
+def test_a_term_agrees_with_its_cone_form(text):
+    rng, h = np.random.default_rng(0), 1e-5
+    for function in terms_of(text):
+        r = rng.uniform(0.2 if function.domain else -2, 2, function.dimension)
+        least, slope = least_of_cone_form(function, r)
+        assert function.value(r) == pytest.approx(least, rel=1e-5, abs=1e-7)
+        assert (function.slopes[0] - 1e-4 <= slope).all() and (slope <= function.slopes[1] + 1e-4).all()
+        if function.is_smooth:
+            (gradient, hessian), d = function.derivatives(r), rng.normal(size=len(r))
+            assert gradient == pytest.approx(slope, rel=1e-3, abs=1e-4)
+            assert gradient @ d == pytest.approx((function.value(r + h * d) - function.value(r - h * d)) / (2 * h))
+            change = (function.derivatives(r + h * d)[0] - function.derivatives(r - h * d)[0]) / (2 * h)
+            assert hessian @ d == pytest.approx(change, rel=1e-6, abs=1e-8)
+
+
+@listed
+def test_a_term_has_its_recession_function(text):
+    rng, far = np.random.default_rng(0), 1e12
+    for function in terms_of(text):
+        for d in rng.uniform(0.2 if function.domain else -2, 2, (4, function.dimension)):
+            with np.errstate(all="ignore"):
+                slope, seen = function.recession(d, np.abs(d), 1e-9) @ d, function.value(far * d)[0] / far
+            assert seen > 5 if np.isinf(slope) else seen == pytest.approx(slope, abs=1e-2)

@@ -1,11 +1,18 @@
 """The optimiser takes up each kind of structure, however it is spelt, and agrees with the whole cone program."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import cvxc
 from cvxc.conic.methods import working_set
+from cvxc.conic.run import Run
+from cvxc.conic.solve import solve
+from cvxc.linalg.linear_map import LinearMap
+from cvxc.linalg.matrix import Matrix
+from cvxc.pipeline.solve import Options, solve_compiled
 
 FIT = "variable t(cols(X)), b; r = X*t + b - y; margin = sign(y).*(X*t + b)\n"
 DESIGN = "variable t(rows(X)); floor: t >= 0; cap: sum(t) == 1; M = X'*diag(t)*X\n"
@@ -41,6 +48,13 @@ MODELS = {
         "tall",
         "Newton",
     ),
+    "multinomial": (
+        "variable t(cols(X), 2); Z = [X*t, zeros(700)]; Y = onehot((y > -1) + (y > 1))\n"
+        "minimize sum(log_sum_exp(Z, dim=2)) - sum(Y.*Z) + norm1(vec(t))",
+        "tall",
+        "Newton",
+    ),
+    "soft worst error": (FIT + "minimize log(sum(exp([r; -r]))); cap: sum(t) == 1", "tall", "Newton"),
     "squared hinge": (FIT + "minimize sum(max(0, 1 - margin).^2) + t'*t", "tall", "Newton"),
     "named residual": (FIT + "variable e(700); minimize sum(huber(e)); cap: e == r", "tall", "substituted"),
     "hinge": (FIT + "minimize sum(hinge(margin)) + t'*t", "raw", "rows"),
@@ -73,6 +87,45 @@ def test_agrees_with_the_whole_program(name, seed):
     assert fast["t"] == pytest.approx(whole["t"], abs=1e-3 * np.abs(whole["t"]).max())
     for label in (label for label in ("cap", "floor") if f"{label}:" in source):
         assert fast.dual(label) == pytest.approx(whole.dual(label), abs=1e-3 * np.abs(whole.dual(label)).max() + 1e-9)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_warm_start_gives_the_same_answer_in_no_more_steps(name):
+    source, kind, _ = MODELS[name]
+    given = data(kind, 0)
+    first = solve_compiled(cvxc.compile(source, given)._compiled, Options())
+    nearby = cvxc.compile(source, given | {"y": 1.001 * given["y"]})._compiled
+    cold, warm = (solve_compiled(nearby, Options(), start=start) for start in (None, first.answer.state))
+    assert warm.answer.status == "optimal"
+    assert warm.answer.verdict.objective == pytest.approx(cold.answer.verdict.objective, rel=1e-6)
+    assert all(warm.stats.get(steps, 0) <= cold.stats.get(steps, 0) for steps in ("newton_steps", "working_sets"))
+
+
+def test_a_state_keeps_the_gram_matrix(monkeypatch):
+    source, given = FIT + "minimize sum_squares(r) + weight*norm1(t)", data("tall", 0)
+    first = solve_compiled(cvxc.compile(source, given | {"weight": 9})._compiled, Options())
+    monkeypatch.setattr(Matrix, "_gram", None)
+    second = solve_compiled(cvxc.compile(source, given | {"weight": 8})._compiled, Options(), start=first.answer.state)
+    assert second.answer.status == "optimal"
+
+
+def test_a_map_need_not_be_a_matrix():
+    class Hidden:
+        """It has the protocol's members and no others, and cannot be written out."""
+
+        def __init__(self, A):
+            self._A = A
+
+        def __getattr__(self, name):
+            assert name in vars(LinearMap) and name != "explicit", name
+            return getattr(self._A, name)
+
+        def __matmul__(self, x):
+            return self._A @ x
+
+    program = cvxc.compile(FIT + "minimize sum(logistic(-margin))", data("tall", 0))._compiled.program
+    hidden = program.with_blocks([replace(block, A=Hidden(block.A)) for block in program.rows.blocks])
+    assert solve(hidden, Run()).verdict.objective == pytest.approx(solve(program, Run()).verdict.objective)
 
 
 def test_a_few_rows_prove_the_whole_infeasible():

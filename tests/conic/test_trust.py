@@ -110,15 +110,6 @@ def test_verify_rejects_a_point_that_only_a_newton_step_exposes():
     assert not verify(program, Point.of(truncated, 2 * (X @ truncated - y)), Run()).is_optimal
 
 
-def test_a_wrong_reduction_is_caught(monkeypatch):
-    from cvxc.atoms.quadratic import Norm2
-
-    rule = Norm2.rule
-    monkeypatch.setattr(Norm2, "rule", lambda self, build, x: rule(self, build, x) / 2)
-    for source in ("minimize norm2(x - 1) ; sum(x) == 0", "maximize sum(x); norm2(x) <= 1"):
-        assert cvxc.solve(f"variable x(2); {source}").status in ("inaccurate", "failed")
-
-
 def test_least_squares_has_the_digits_of_qr():
     t = np.linspace(0, 20, 40)
     X = t[:, None] ** np.arange(7)

@@ -87,16 +87,27 @@ def offers(found):
 
 
 def places(source, found, piece):
-    """The model with the piece in place of what is blamed; then after its declarations; then by itself."""
+    """The model with the piece in place of what is blamed, in place of a declaration, or after its declarations.
+
+    Only a general hint may stand by itself: an example, or one with letters that the model does not have.
+    """
+    is_general = re.search(rf"(such as|as in) `{re.escape(piece)}`", str(found))
+    is_general = is_general or set(re.findall(r"\b[A-Za-z_]\w*\b(?![(=])", piece)) - set(
+        re.findall(r"\w+", source)
+    ) & set(MATRICES)
     if isinstance(found, cvxc.CvxError):
         yield (
             source[: diagnostic_of(found).span.start] + piece + source[diagnostic_of(found).span.end :],
             data_for(source),
         )
+    lines = source.splitlines()
+    for at, line in enumerate(lines):
+        if line.startswith(("variable", "parameter")) and piece.startswith(("variable", "parameter")):
+            yield "\n".join([*lines[:at], piece, *lines[at + 1 :]]), data_for(source)
     head = "\n".join(line for line in source.splitlines() if re.match(r"variable|parameter|(function .*|\w+) = ", line))
     for form in (piece, f"offered = {piece}", f"x[i] >= 0 {piece}"):
         yield f"{head}\n{form}", MATRICES | data_for(source)
-        yield from ((form, letters) for letters in LETTERS)
+        yield from ((form, letters) for letters in LETTERS if is_general)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)

@@ -23,9 +23,9 @@ def test_every_operation(seed):
     (A, a), (B, b) = mixed(rng, rows), mixed(rng, rows)
     x, y, picks, kept = rng.random(90), rng.random(rows), rng.integers(rows, size=500), rng.random(90) < 0.5
     left, groups = rng.normal(size=(4, rows)), rng.integers(3, size=rows)
-    settled = A.settled()
+    compacted = A.compacted()
     matrices = [
-        (settled, a),
+        (compacted, a),
         (A.take(picks), a[picks]),
         (A.take_columns(kept), a[:, kept]),
         (A.scaled(y), y[:, None] * a),
@@ -39,16 +39,16 @@ def test_every_operation(seed):
     for ours, expected in matrices:
         np.testing.assert_allclose(ours.to_dense(), expected, atol=1e-11)
         np.testing.assert_allclose(ours.to_sparse().toarray(), expected, atol=1e-11)
-    used = a[:, settled.used_columns]
+    used = a[:, compacted.used_columns]
     arrays = [
         (A @ x, a @ x),
         (A.adjoint(y), y @ a),
-        (settled.magnitude(x), abs(a) @ x),
-        (settled.adjoint_magnitude(y), y @ abs(a)),
-        (settled.largest_in_rows(x), (abs(a) * x).max(axis=1)),
-        (settled.largest_in_columns(y), (abs(a).T * y).max(axis=1)),
-        (settled.gram(y), used.T * y @ used),
-        (settled.singletons[0], np.where((a != 0).sum(axis=1) == 1, abs(a).argmax(axis=1), -1)),
+        (compacted.magnitude(x), abs(a) @ x),
+        (compacted.adjoint_magnitude(y), y @ abs(a)),
+        (compacted.largest_in_rows(x), (abs(a) * x).max(axis=1)),
+        (compacted.largest_in_columns(y), (abs(a).T * y).max(axis=1)),
+        (compacted.gram(y), used.T * y @ used),
+        (compacted.singletons[0], np.where((a != 0).sum(axis=1) == 1, abs(a).argmax(axis=1), -1)),
     ]
     for ours, expected in arrays:
         np.testing.assert_allclose(ours, expected, atol=1e-10)

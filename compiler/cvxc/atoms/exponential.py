@@ -142,7 +142,7 @@ class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
     """log Σ exp(xᵢ)."""
 
     curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True
-    slopes, is_asymptotic = (0.0, 1.0), True
+    slopes, curved_radius, is_asymptotic = (0.0, 1.0), 1.0, True
     samples = ("log_sum_exp([1; -2; 3])", "log_sum_exp([1, -2, 3; 0, 1, -1], dim=2)")
 
     def sign_given(self, sign_of: SignOf) -> Sign:

@@ -9,8 +9,9 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
-from cvxc.linalg.matrix import SMALL, Affine
+from cvxc.linalg.matrix import SMALL
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
 from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, SignOf, densify

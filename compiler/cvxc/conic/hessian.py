@@ -47,7 +47,7 @@ class Hessian(NamedTuple):
         u = ratio(v, self.curvatures.reshape(v.shape))
         u /= 1 + np.sqrt((1 - (u * v).sum(axis=1, keepdims=True)).clip(min=0))
         mixed = _group_sums(A, v).take(np.arange(v.size) // v.shape[1]).scaled(-u.ravel())
-        return Hessian(self.curvatures).squares(add([A.explicit(), mixed]).settled())
+        return Hessian(self.curvatures).squares(add([A.explicit(), mixed]).compacted())
 
 
 def _group_sums(A: LinearMap, v: Array) -> Matrix:

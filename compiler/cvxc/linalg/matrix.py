@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxc.linalg.arrays import Array, Sparse, as_dense, how_many, is_sparse
 
-SMALL = 4096  # up to this many entries, a dense array costs less than the bookkeeping of a sparse one
-_CHUNK = 65_536  # entries of a temporary that stays in the cache
+SMALL = 4096  # Up to this many entries, a dense array costs less than the bookkeeping of a sparse one.
+_CHUNK = 65_536  # A temporary of this many entries stays in the cache.
+# A sparse entry takes half as much memory again as a dense one, and several times as long in a product. So zeros are
+# worth storing until they outnumber the other entries twice over, and dense data that is already stored is left so
+# until they do seven times over.
+_WORTH_FILLING, _WORTH_THINNING = 3, 8
 _NO_COLUMNS = np.empty(0, np.intp)
 
 
@@ -29,7 +32,7 @@ class Matrix:
         self.shape, self.columns = shape, columns
         self.dense = np.empty((shape[0], 0)) if dense is None else dense
         self.sparse = sparse if sparse is not None and sparse.nnz else None
-        self._last_gram: tuple[Array, Array] | None = None  # the weights that were last asked for, and the result
+        self._last_gram: tuple[Array, Array] | None = None  # These are the last weights, and their result.
 
     @staticmethod
     def of(matrix: Array | Sparse) -> Matrix:
@@ -156,7 +159,7 @@ class Matrix:
         parts = [Matrix(shape, left if is_identity else left @ self.dense, self.columns)]
         if self.sparse is not None:
             data, indices = self.sparse.data, self.sparse.indices
-            if (np.diff(self.sparse.indptr) == 1).all() and (np.diff(indices) > 0).all():  # a plain variable, scaled
+            if (np.diff(self.sparse.indptr) == 1).all() and (np.diff(indices) > 0).all():  # It only scales a variable.
                 parts.append(Matrix(shape, left if (data == 1).all() else left * data, indices.astype(np.intp)))
             else:
                 used = self._sparse_columns()
@@ -176,15 +179,15 @@ class Matrix:
     def _fit_for(self, rows: int) -> Matrix:
         """This matrix, made sparse first if a result with `rows` rows would repeat its zeros many times."""
         grows = rows > self.shape[0] and rows * len(self.columns) > SMALL
-        if grows and 3 * how_many(self.dense) < self.dense.size:
+        if grows and _WORTH_FILLING * how_many(self.dense) < self.dense.size:
             return Matrix(self.shape, sparse=self.to_sparse())
         return self
 
-    def settled(self) -> Matrix:
+    def compacted(self) -> Matrix:
         """The same matrix with each entry stored once, and each part stored in the way that suits its density."""
         if self.sparse is None:
-            sample = self.dense[:: max(1, self.shape[0] // 64)]
-            if self.dense.size > SMALL and 8 * how_many(sample) < sample.size:
+            sample = self.dense[:: max(1, self.shape[0] // 64)]  # A few dozen rows show the density.
+            if self.dense.size > SMALL and _WORTH_THINNING * how_many(sample) < sample.size:
                 return Matrix(self.shape, sparse=self.to_sparse())
             return self
         sparse = self.sparse
@@ -206,7 +209,7 @@ class Matrix:
     def _sparse_columns(self) -> Array:
         if self.sparse is None:
             return _NO_COLUMNS
-        if 50 * self.sparse.nnz < self.shape[1]:
+        if 50 * self.sparse.nnz < self.shape[1]:  # Sorting so few entries beats a pass over all columns.
             return np.unique(self.sparse.indices).astype(np.intp)
         seen = np.zeros(self.shape[1], bool)
         seen[self.sparse.indices] = True
@@ -223,7 +226,7 @@ class Matrix:
         columns, values = np.full(self.shape[0], -1), np.zeros(self.shape[0])
         counts = np.zeros(self.shape[0], int) if self.sparse is None else np.diff(self.sparse.indptr)
         maybe = counts < 2
-        if len(self.columns) > 1:  # two columns rule out nearly every row of dense data
+        if len(self.columns) > 1:  # Two columns rule out nearly every row of dense data.
             maybe &= (self.dense[:, 0] == 0) | (self.dense[:, -1] == 0)
         rows = np.flatnonzero(maybe)
         nonzero = self.dense[rows] != 0
@@ -348,7 +351,7 @@ def add(parts: Sequence[Matrix]) -> Matrix:
         dense[:, _run(np.searchsorted(columns, part.columns))] += part.dense
     rests = [part for part in parts if part.sparse is not None]
     sparses: list[Sparse] = [part.sparse for part in rests]
-    if len(rests) > 3:
+    if len(rests) > 3:  # Adding them in turn would copy the growing sum each time.
         pieces = [(part._sparse_rows, csr.indices, csr.data) for part, csr in zip(rests, sparses, strict=True)]
         sparses = [_from_triplets(shape, pieces)]
     return Matrix(shape, dense, columns, sum(sparses[1:], sparses[0]) if sparses else None)
@@ -359,8 +362,8 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
         return parts[0]
     ends = np.cumsum([part.shape[0] for part in parts])
     shape, columns = (int(ends[-1]), parts[0].shape[1]), _all_columns(parts)
-    if shape[0] * len(columns) > max(SMALL, 3 * sum(part.dense.size for part in parts)):
-        if len(parts) > 50:  # a sparse matrix for each part would cost more than the entries do
+    if shape[0] * len(columns) > max(SMALL, _WORTH_FILLING * sum(part.dense.size for part in parts)):
+        if len(parts) > 50:  # A sparse matrix for each part would cost more than the entries do.
             pieces = [(part.triplets(), np.int32(end - part.shape[0])) for end, part in zip(ends, parts, strict=True)]
             moved = [(rows + start, columns, values) for (rows, columns, values), start in pieces]
             return Matrix(shape, sparse=_from_triplets(shape, moved))
@@ -387,34 +390,3 @@ def embedded(inner: Array | Sparse, columns: Array, width: int) -> Array | Spars
         return P
     entries = sp.coo_array(inner)
     return sp.csr_array((entries.data, (columns[entries.row], columns[entries.col])), shape=(width, width))
-
-
-class Affine(NamedTuple):
-    """The map x -> Ax + b, one row for each entry of a value."""
-
-    A: Matrix
-    b: Array
-
-    def take(self, rows: Array) -> Affine:
-        if len(rows) == len(self.b) and (len(rows) < 2 or (np.diff(rows) == 1).all()):
-            return self
-        return Affine(self.A.take(rows), self.b[rows])
-
-    def scaled(self, factors: Array | float) -> Affine:
-        if not isinstance(factors, np.ndarray) and factors == 1:
-            return self
-        return Affine(self.A.scaled(factors), self.b * factors)
-
-    def premultiplied(self, left: Array | Sparse) -> Affine:
-        return Affine(self.A.premultiplied(left), left @ self.b if self.b.any() else np.zeros(left.shape[0]))
-
-    def summed(self, groups: Array, count: int) -> Affine:
-        return Affine(self.A.summed(groups, count), np.bincount(groups, self.b, count).astype(float))
-
-    @staticmethod
-    def add(parts: Sequence[Affine]) -> Affine:
-        return Affine(add([part.A for part in parts]), sum((part.b for part in parts[1:]), parts[0].b))
-
-    @staticmethod
-    def stack(parts: Sequence[Affine]) -> Affine:
-        return Affine(stack([part.A for part in parts]), np.concatenate([part.b for part in parts]))

@@ -8,8 +8,9 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, locate
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse
-from cvxc.linalg.matrix import Affine, Matrix
+from cvxc.linalg.matrix import Matrix
 from cvxc.model.atom import Atom
 from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.model.nodes.variable import Variable

@@ -9,8 +9,9 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic import cones
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array
-from cvxc.linalg.matrix import Affine, Matrix, add
+from cvxc.linalg.matrix import Matrix, add
 from cvxc.model.definite import NOISE, ROUNDING
 from cvxc.model.model import COMPARISONS, Constraint
 from cvxc.model.nodes.expression import broadcast_map
@@ -88,7 +89,7 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
     probe = np.random.RandomState(0).uniform(1, 2, matrix.A.shape[1])
     if not checked or (np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe)):
         return Rows(cone, upper.scaled(factors))
-    gap = add([upper.A, lower.A.scaled(-1.0)]).settled()
+    gap = add([upper.A, lower.A.scaled(-1.0)]).compacted()
     for difference, size in (
         (np.abs(upper.b - lower.b), np.abs(upper.b)),
         (gap.magnitude(probe), upper.A.magnitude(probe)),

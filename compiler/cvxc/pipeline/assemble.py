@@ -16,8 +16,9 @@ from cvxc.base.diagnostics import CvxError, Source, Span
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.function import ConeForm
 from cvxc.conic.program import Block, Program
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
-from cvxc.linalg.matrix import SMALL, Affine, embedded
+from cvxc.linalg.matrix import SMALL, embedded
 from cvxc.model.atom import Aggregate, Atom
 from cvxc.model.evaluate import Columns, linear_args
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
@@ -125,7 +126,7 @@ def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
     if isinstance(atom, Aggregate):
         order = atom.groups(np.arange(len(inside.b)).reshape(atom.args[0].dims)).ravel()
         inside, weights = inside.take(order), np.repeat(weights, atom.count)
-    A = inside.A.settled()
+    A = inside.A.compacted()
     if weights.all():
         return [Block(function, A, inside.b, weights)] if len(weights) else []
     blocks = [Block(function, A, inside.b, weights).take(np.flatnonzero(weights))]
@@ -136,7 +137,7 @@ def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
 
 def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:
     """Σ w·(Ax + b)'M(Ax + b) as ½x'Px + c'x + offset."""
-    middle, A, width = atom.matrix.matrix, inside.A.settled(), inside.A.shape[1]
+    middle, A, width = atom.matrix.matrix, inside.A.compacted(), inside.A.shape[1]
     if len(weights) > 1:
         middle, weights = sp.kron(sp.diags_array(weights), sp.csr_array(middle), "csr"), np.ones(1)
     weight, pulled = 2 * weights[0], middle @ inside.b if inside.b.any() else inside.b
@@ -174,7 +175,7 @@ def _constraints(
         for at, _, chosen, map in pieces:
             placed[at].rows[chosen] = np.arange(start, start := start + len(map.b))
         A, b = Affine.stack([piece.map for piece in pieces])
-        blocks.append(Block.constraint(pieces[0].cone, A.settled(), b))
+        blocks.append(Block.constraint(pieces[0].cone, A.compacted(), b))
     return placed
 
 

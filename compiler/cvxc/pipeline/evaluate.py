@@ -20,8 +20,7 @@ from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
 from cvxc.semantics.analyse import resume
-from cvxc.semantics.context import Context as Context
-from cvxc.semantics.context import Point, Scope
+from cvxc.semantics.context import Context, Point, Scope
 from cvxc.semantics.expressions import lower_expression
 from cvxc.semantics.names import resolve_names
 from cvxc.semantics.symbols import Analysis

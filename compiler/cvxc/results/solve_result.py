@@ -17,11 +17,12 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled, guarded
-from cvxc.pipeline.evaluate import Context, Outputs, at_solution, evaluate_expression, evaluate_outputs
+from cvxc.pipeline.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of, labels_with_duals
 from cvxc.results.explanation import explanation
 from cvxc.results.values import NamedArray
+from cvxc.semantics.context import Context
 
 
 @dataclass(frozen=True, eq=False, repr=False)

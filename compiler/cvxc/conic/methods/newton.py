@@ -30,7 +30,7 @@ class Newton:
     def __init__(self, program: Program, solve: StepSolver, run: Run) -> None:
         self.program, self.solve, self.run, self.model = program, solve, run, QuadraticModel(program)
         self.rest = np.flatnonzero(~program.rows.is_smooth)
-        self.radii = program.rows.on_smooth([np.float64(f.curved_radius) for f, _, _ in program.rows.smooth_terms()])
+        self.can_damp = any(function.curved_radius for function, _, _ in program.rows.smooth_terms())
 
     def minimise(self, start: Point, steps: int, *, damped: bool = False, rough: float = 0.0) -> Proposal | None:
         """If `damped`, curvature is added where a penalty is flat, until full steps succeed. With `rough`, it stops
@@ -40,7 +40,7 @@ class Newton:
             return self.solve(self.program, start)
         if self.model.is_exact:
             return self._least_squares(start)
-        return self._iterate(start, steps, float(damped and self.radii.any()), rough)
+        return self._iterate(start, steps, float(damped and self.can_damp), rough)
 
     def _step(self, at: Point, gradient: Array, hessians: list[Hessian]) -> tuple[Proposal | None, Array]:
         """The model's solution, with the multipliers that it predicts, and the change in the rows."""
@@ -78,7 +78,7 @@ class Newton:
         return at
 
     def _iterate(self, at: Point, steps: int, damping: float, rough: float) -> Proposal | None:
-        program, rows, direction, can_damp = self.program, self.program.rows, at.x, self.radii.any()
+        program, rows, direction, can_damp = self.program, self.program.rows, at.x, self.can_damp
         residuals, sample = rows.at(at.x), rows.each(_sample_weights)
         # Outside a domain the model is taken `about` a point inside it, which meets the residuals after a full step.
         about = np.where(rows.is_confined & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
@@ -120,14 +120,19 @@ class Newton:
 
     def _secants(self, residuals: Array, gradient: Array) -> Array:
         """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
-        rows = self.program.rows
-        is_monotone = rows.on_smooth([np.float64(f.is_asymptotic) for f, _, _ in rows.smooth_terms()])
-        steepness = np.where(is_monotone, np.abs(gradient), (rows.slopes[1] - rows.slopes[0]) / 2)
-        return np.where(self.radii > 0, steepness / (np.abs(residuals) + self.radii), 0)
+        secants = np.zeros(len(residuals))
+        for function, block, rows in self.program.rows.smooth_terms():
+            if function.curved_radius:
+                # A row far out on a flat asymptote, as a well-classified point is, must not hold the step back.
+                is_one_sided = function.is_asymptotic and function.dimension == 1
+                rise = block.weights * np.ptp(function.slopes) / 2 / function.dimension
+                steepness = np.abs(gradient[rows]) if is_one_sided else rise
+                secants[rows] = steepness / (np.abs(residuals[rows]) + function.curved_radius)
+        return secants
 
     def _damp(self, hessians: list[Hessian], least: Array, sample: Array) -> list[Hessian]:
         return [
-            one._replace(curvatures=one.curvatures + sample[rows] * (least[rows] - one.curvatures).clip(min=0))
+            one._replace(curvatures=one.curvatures + sample[rows] * (least[rows] - one.diagonal).clip(min=0))
             for one, (_, _, rows) in zip(hessians, self.program.rows.smooth_terms(), strict=True)
         ]
 

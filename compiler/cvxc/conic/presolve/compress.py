@@ -9,9 +9,10 @@ import numpy as np
 from cvxc.conic.cones import Cone
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, how_many
 from cvxc.linalg.factorisations import is_well_conditioned, triangular_factor
-from cvxc.linalg.matrix import Affine, Matrix, add
+from cvxc.linalg.matrix import Matrix, add
 
 _RANK = 1e-13  # A singular value of the factor below this share of the largest is rounding.
 
@@ -30,7 +31,7 @@ class Compression(Transform):
         short = Affine(Matrix((len(self._factor), count), self._factor[:, :-1], used[:-1]), self._factor[:, -1])
         A, b = Affine.stack([head, short])
         blocks = list(whole.rows.blocks)
-        blocks[number] = Block.constraint(replace(cone, dimension=len(b)), A.settled(), b)
+        blocks[number] = Block.constraint(replace(cone, dimension=len(b)), A.compacted(), b)
         super().__init__(whole, whole.with_blocks(blocks))
         self._start, self._stop, self._whole_stop = rows.start + heads, rows.start + len(b), rows.stop
         self.summary = f"compressed a norm of {len(tail.b):,} rows to {len(self._factor):,}"

@@ -11,8 +11,8 @@ from cvxc.conic.cones import NONNEGATIVE, ZERO
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.conic.terms import PiecewiseLinear
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, how_many, submatrix
-from cvxc.linalg.matrix import Affine
 
 
 class _Entries(NamedTuple):
@@ -128,7 +128,7 @@ class _Epigraph(Elimination):
         self._signs, self._weights = np.sign(self.whole.c[self._columns]), np.abs(self.whole.c[self._columns])
         p, q = self._sides = [one.rest(self._kept).scaled(self._signs) for one in (self._first, self._second)]
         A, b = Affine.add([p, q.scaled(-1.0)])
-        return Block(PiecewiseLinear((0.0, 1.0)), A.settled(), b, self._weights), q.A.adjoint(self._weights)
+        return Block(PiecewiseLinear((0.0, 1.0)), A.compacted(), b, self._weights), q.A.adjoint(self._weights)
 
     def _values(self, x: Array, constants: float) -> Array:
         return self._signs * np.maximum(*(A @ x + constants * b for A, b in self._sides)) + 0.0
@@ -144,7 +144,7 @@ class _Substitution(Elimination):
         self.summary = f"substituted {len(self._columns):,} variables that equalities define"
         self._definition, use = self._first.rest(self._kept), self._second
         A, b = Affine.add([self._definition, use.rest(self._kept).scaled(-1.0)]).scaled(use.values)
-        term = Block(use.block.function, A.settled(), b, use.block.weights[use.rows])
+        term = Block(use.block.function, A.compacted(), b, use.block.weights[use.rows])
         return term, self._definition.A.adjoint(self.whole.c[self._columns])
 
     def _values(self, x: Array, constants: float) -> Array:

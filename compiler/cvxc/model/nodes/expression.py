@@ -19,8 +19,9 @@ import numpy as np
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span
 from cvxc.data.table import narrow_to_floats
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
-from cvxc.linalg.matrix import Affine, Matrix
+from cvxc.linalg.matrix import Matrix
 from cvxc.model import convexity
 from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Sign
 from cvxc.model.nodes import products

@@ -11,8 +11,9 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shorten
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
-from cvxc.linalg.matrix import Affine, Matrix
+from cvxc.linalg.matrix import Matrix
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, fold_constants
 from cvxc.model.nodes.printed_only import PrintedOnly

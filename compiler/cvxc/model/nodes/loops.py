@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array
-from cvxc.linalg.matrix import Affine
 from cvxc.model.nodes.expression import Bilinear, Expr, Loop, densify, fold_constants
 from cvxc.model.nodes.gather import Rearrangement
 from cvxc.model.nodes.text import Level, Text

@@ -147,7 +147,7 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
     probe = np.random.RandomState(0).uniform(1, 2, columns.count)
     slopes = other.A @ probe
     k = np.divide(one.A @ probe, slopes, out=np.zeros(len(slopes)), where=slopes != 0)
-    if (add([one.A, other.A.scaled(-k)]).settled().magnitude(probe) > ROUNDING * one.A.magnitude(probe)).any():
+    if (add([one.A, other.A.scaled(-k)]).compacted().magnitude(probe) > ROUNDING * one.A.magnitude(probe)).any():
         return None
     c = one.b - k * other.b
     c[np.abs(c) <= ROUNDING * np.abs(one.b)] = 0

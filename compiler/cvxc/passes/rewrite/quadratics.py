@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 from cvxc.atoms.linear import Dot, vec
 from cvxc.atoms.quadratic import QuadForm, Square, SumSquares
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, as_dense
-from cvxc.linalg.matrix import Affine
 from cvxc.model import definite
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args, variables_in
