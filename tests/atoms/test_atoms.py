@@ -308,5 +308,5 @@ def test_a_term_has_its_recession_function(text):
     for function in terms_of(text):
         for d in rng.uniform(0.2 if function.domain else -2, 2, (4, function.dimension)):
             with np.errstate(all="ignore"):
-                slope, seen = function.recession(d, np.abs(d), 1e-9) @ d, function.value(far * d)[0] / far
+                slope, seen = function.recession(d) @ d, function.value(far * d)[0] / far
             assert seen > 5 if np.isinf(slope) else seen == pytest.approx(slope, abs=1e-2)

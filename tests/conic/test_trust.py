@@ -7,7 +7,6 @@ from planted import KINDS, planted
 
 import cvxc
 from cvxc.conic.proposals import Point
-from cvxc.conic.run import Run
 from cvxc.conic.verify.optimality import verify
 
 SEEDS = range(6)
@@ -91,13 +90,13 @@ def test_verify_rejects_a_slightly_perturbed_answer(kind):
     for seed in SEEDS:
         solution = cvxc.solve(*planted(kind, seed, 3)[:2])
         program, verdict = solution._result.compiled.program, solution._result.answer.verdict
-        assert verify(program, Point.of(verdict.point.x, verdict.point.y), Run()).is_optimal
+        assert verify(program, Point.of(verdict.point.x, verdict.point.y), 1e-6).is_optimal
         noise = 1 + 1e-3 * np.random.default_rng(seed).normal(size=max(len(program.rows), program.columns))
         assert not verify(
-            program, Point.of(verdict.point.x * noise[: program.columns], verdict.point.y), Run()
+            program, Point.of(verdict.point.x * noise[: program.columns], verdict.point.y), 1e-6
         ).is_optimal
         assert not verify(
-            program, Point.of(verdict.point.x, verdict.point.y * noise[: len(program.rows)]), Run()
+            program, Point.of(verdict.point.x, verdict.point.y * noise[: len(program.rows)]), 1e-6
         ).is_optimal
 
 
@@ -107,7 +106,7 @@ def test_verify_rejects_a_point_that_only_a_newton_step_exposes():
     program = cvxc.compile("minimize sum_squares(X*theta - y)", {"X": X, "y": y})._compiled.program
     units = np.linalg.norm(X, axis=0)
     truncated = np.linalg.lstsq(X / units, y, rcond=1e-7)[0] / units
-    assert not verify(program, Point.of(truncated, 2 * (X @ truncated - y)), Run()).is_optimal
+    assert not verify(program, Point.of(truncated, 2 * (X @ truncated - y)), 1e-6).is_optimal
 
 
 def test_least_squares_has_the_digits_of_qr():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cvxc.base.diagnostics import listing
-from cvxc.conic.solve import Status
+from cvxc.conic.answer import Status
 from cvxc.pipeline.inputs import Data, read_data
 from cvxc.results.conflicts import Conflict
 from cvxc.results.solve_result import SolveResult

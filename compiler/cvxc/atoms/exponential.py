@@ -8,7 +8,7 @@ from cvxc.atoms.data.numeric import sigmoid
 from cvxc.atoms.linear import total
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import TINY, Array
+from cvxc.linalg.arrays import TINY, Array, ratio
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Entrywise
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
 from cvxc.model.nodes.expression import Constant, Expr, SignOf, Sum
@@ -155,6 +155,12 @@ class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
         shares = np.exp(groups - groups.max(axis=1, keepdims=True)) + TINY
         shares /= shares.sum(axis=1, keepdims=True)
         return shares, shares, shares
+
+    def conjugate(self, multipliers: Array) -> tuple[Array, Array]:
+        """The negative entropy, on the simplex."""
+        shares = multipliers.clip(min=0)
+        shares = ratio(shares, shares.sum(axis=1, keepdims=True)) + ~shares.any(axis=1, keepdims=True) / self.count
+        return shares, (shares * np.log(shares + TINY)).sum(axis=1)
 
     def final_gradient(self, directions: Array) -> Array:
         return (np.arange(self.count) == directions.argmax(axis=1)[:, None]).astype(float)

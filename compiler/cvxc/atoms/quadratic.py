@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxc.atoms.data.numeric import MatrixRoot
-from cvxc.atoms.linear import Diagonal, Difference, Mean, total, vec
+from cvxc.atoms.linear import Difference, Mean, total, vec
 from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
 from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
@@ -125,13 +125,7 @@ class QuadForm(Atom, name="quad_form"):
 
     def apply_root(self, x: Expr) -> Expr:
         """A vector whose sum of squares is the form's absolute value."""
-        P, x = self.matrix if self.curvature & CONVEX else -self.matrix, as_column(x)
-        diagonal = np.abs(self.matrix.matrix.diagonal())
-        # With a diagonal of this range the small eigenvalues would lose six digits, so it is scaled to one first.
-        if diagonal.all() and diagonal.max() > 1e6 * diagonal.min():
-            units = Sqrt.of(Diagonal.of(P))
-            P, x = P / units / transpose(units), units * x
-        return MatrixRoot.of(P) @ x
+        return MatrixRoot.of(self.matrix if self.curvature & CONVEX else -self.matrix) @ as_column(x)
 
     def rule(self, build: Builder, x: Expr, P: Expr) -> Expr:
         """x'Px = ‖√P·x‖² for positive semidefinite P."""

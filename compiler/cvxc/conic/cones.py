@@ -13,13 +13,17 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.conic.function import ABOVE, ACTIVE, WORKING, Complementarity, ConeForm, Function
+from cvxc.conic.function import ABOVE, ACTIVE, WORKING, Complementarity, ConeForm, Escapes, Function
 from cvxc.linalg.arrays import TINY, Array, Sparse, ratio
 from cvxc.linalg.matrix import Matrix
 
 # An interior point leaves the product of a slack and its dual near 1e-10, so on a cone's boundary, where neither
 # vanishes, their ratio stays above the root of that.
 _VANISHED = 1e-5
+# On the way to an asymptote, an interior point keeps about half of a cone's room in use. Where the optimum is attained
+# it uses a share as small as its gap.
+_TIGHT = 1e-2
+_FAR_OUT = 1e3  # On the asymptote of a second-order cone, a gap of 1e-6 needs members this far beyond the constants.
 _THE_ROW_ITSELF = Matrix.of(np.ones((1, 1)))
 
 
@@ -49,22 +53,37 @@ class Cone(Function):
         """For each row, its cone's `distance`."""
         return np.repeat(self.distance(self.groups(r), self.groups(sizes)), self.dimension)
 
-    def complementarity(self, r: Array, y: Array, weights: Array, sizes: Array, reach: float) -> Complementarity:
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
         duals = self.groups(-y)
         scales, products = self.dual_scales(duals), np.abs(np.einsum("ij,ij->i", duals, self.groups(r)))
-        idle = scales * ratio(products, np.einsum("ij,ij->i", scales, self.groups(sizes)))[:, None]
-        outside = float(self.dual_distance(duals, scales).max())
-        return Complementarity(y, scales.ravel(), float(products.sum()), idle.ravel(), outside)
+        outside = self.dual_distance(duals, scales)
+        # Multipliers outside the cone bound the objective only once they are moved back into it, which costs this much.
+        worth = outside @ np.abs(duals * self.groups(r))[:, self.never_negative()].sum(axis=1)
+        return Complementarity(y, scales.ravel(), float(products.sum() + worth), float(outside.max()))
 
-    def recession(self, d: Array, sizes: Array, tolerance: float) -> Array:
-        return np.where(self.violation(d, sizes) <= tolerance, 0, np.inf)
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        """A member runs off along an axis that lies in the cone."""
+        signs = np.resize(self.axes(), len(r)) * (np.abs(y * r) <= negligible)
+        gains = self.curves_away(self.groups(r), self.groups(-y)).ravel()
+        return Escapes(signs, np.zeros(len(r)), gains & (signs != 0))
+
+    def axes(self) -> Array:
+        """For each member, the sign of its axis that lies in the cone, or zero."""
+        return self.never_negative().astype(float)
+
+    def curves_away(self, points: Array, duals: Array) -> Array:
+        """Which members, by running off along their axes, would leave room for a member that has a cost."""
+        return np.zeros(points.shape, bool)
 
     def cone_form(self) -> ConeForm:
         return ConeForm(np.zeros(1), np.zeros(0), [(self, _THE_ROW_ITSELF, np.zeros(1))])
 
     def identify(self, slacks: Sequence[Array], duals: Sequence[Array]) -> Array | int:
-        slack, dual = (self.groups(np.abs(part[0])).max(axis=1) for part in (slacks, duals))
-        states = np.where(slack < _VANISHED * dual, ACTIVE, np.where(dual < _VANISHED * slack, ABOVE, WORKING))
+        """A cone is slack only if its least member dwarfs the dual, since one member may have run off alone."""
+        slack, dual = (self.groups(np.abs(part[0])) for part in (slacks, duals))
+        is_at_apex = slack.max(axis=1) < _VANISHED * dual[:, self.axes() != 0].min(axis=1)
+        is_slack = dual.max(axis=1) < _VANISHED * slack[:, self.never_negative()].min(axis=1)
+        states = np.where(is_at_apex, ACTIVE, np.where(is_slack, ABOVE, WORKING))
         return np.repeat(states, self.dimension)
 
     def distance(self, points: Array, sizes: Array) -> Array:
@@ -85,9 +104,12 @@ class Cone(Function):
     def dual_distance(self, points: Array, sizes: Array) -> Array:
         return self.distance(points, sizes)
 
-    def dual_scales(self, points: Array) -> Array:
-        """For points of the dual cone, the size that each member could have, given the others."""
+    def scales(self, points: Array) -> Array:
+        """The size that each member could have, given the others."""
         return np.abs(points)
+
+    def dual_scales(self, points: Array) -> Array:
+        return self.scales(points)
 
     def never_negative(self) -> Array:
         """Which members are nonnegative everywhere in the cone."""
@@ -115,24 +137,23 @@ class Polyhedral(Cone):
 
     dimension: int = 1
     is_polyhedral = True
-    recession = Function.recession
 
-    def complementarity(self, r: Array, y: Array, weights: Array, sizes: Array, reach: float) -> Complementarity:
-        return polyhedral_complementarity(r, y, *self.slopes, sizes)
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+        return polyhedral_complementarity(r, y, *self.slopes)
+
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        signs = (self.slopes[1] == 0) * (r > 0) * (np.abs(y * r) <= negligible)
+        return Escapes(signs.astype(float), np.zeros(len(r)), np.zeros(len(r), bool))
 
     def record(self, rows: int) -> ConeRecord:
         return ConeRecord(self.kind, rows, 1)
 
 
-def polyhedral_complementarity(
-    r: Array, y: Array, low: Array | float, high: Array | float, sizes: Array
-) -> Complementarity:
+def polyhedral_complementarity(r: Array, y: Array, low: Array | float, high: Array | float) -> Complementarity:
     """For max(low·r, high·r). A broken constraint's part of the gap is what its violation is worth."""
     y, slopes = y.clip(low, high), np.where(r > 0, high, low)
-    is_broken = np.isinf(slopes)
-    missed, distances = np.abs(np.where(is_broken, 0, slopes) - y), np.abs(r)
-    idle = np.where(is_broken, 0, missed * ratio(distances, sizes))
-    return Complementarity(y, np.abs(y), float(missed @ distances), idle)
+    missed = np.abs(np.where(np.isinf(slopes), 0, slopes) - y)
+    return Complementarity(y, np.abs(y), float(missed @ np.abs(r)))
 
 
 class Zero(Polyhedral):
@@ -171,10 +192,18 @@ class SecondOrder(Cone):
     def _reaches(self, points: Array, slack: Array) -> Array:
         return points[:, 0] + slack[:, 0] >= _least_norm(points[:, 1:], slack[:, 1:])
 
-    def dual_scales(self, points: Array) -> Array:
+    def scales(self, points: Array) -> Array:
         sizes = np.abs(points)
         sizes[:, 1:] = np.maximum(sizes[:, 1:], sizes[:, :1] / np.sqrt(max(1, self.dimension - 1)))
         return sizes
+
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        """Its asymptotes are along no axis. A binding cone may be on one if it has left its constants far behind."""
+        heads, constants = self.groups(r)[:, :1], np.abs(self.groups(b)[:, 1:]).max(axis=1, initial=0)[:, None]
+        is_far = (self.groups(y)[:, :1] < 0) & (constants > 0) & (heads > _FAR_OUT * constants)
+        is_head = np.arange(self.dimension) == 0
+        signs = np.where(is_far, np.nan, is_head * (self.groups(y)[:, :1] == 0))
+        return Escapes(signs.ravel(), np.zeros(len(r)), (is_far & is_head).ravel())
 
 
 @dataclass(frozen=True)
@@ -199,11 +228,19 @@ class Power(Cone):
     def dual_distance(self, points: Array, sizes: Array) -> Array:
         return self.distance(points * self._dual_factors, sizes * self._dual_factors)
 
-    def dual_scales(self, points: Array) -> Array:
+    def scales(self, points: Array) -> Array:
         k, sizes = len(self.exponents), np.abs(points)
-        mean = self._mean(sizes[:, :k] * self._dual_factors[:k])
+        mean = self._mean(sizes[:, :k])
         sizes[:, k:] = np.maximum(sizes[:, k:], mean[:, None] / np.sqrt(max(1, self.dimension - k)))
         return sizes
+
+    def dual_scales(self, points: Array) -> Array:
+        return self.scales(points * self._dual_factors) / self._dual_factors
+
+    def curves_away(self, points: Array, duals: Array) -> Array:
+        k = len(self.exponents)
+        is_tight = np.linalg.norm(points[:, k:], axis=1) > _TIGHT * self._mean(points[:, :k])
+        return (is_tight & (duals[:, :k] > 0).any(axis=1))[:, None] & self.never_negative()
 
     def never_negative(self) -> Array:
         return np.arange(self.dimension) < len(self.exponents)
@@ -253,10 +290,17 @@ class Exponential(Cone):
         to_primal = np.array([[1, -1, 0], [-1, 0, 0], [0, 0, 1]])
         return self.distance(points @ to_primal, sizes @ np.abs(to_primal))
 
+    def scales(self, points: Array) -> Array:
+        return np.abs(points) @ np.array([[1, 0, 0], [1, 1, 0], [0, 0, 1]])
+
     def dual_scales(self, points: Array) -> Array:
-        sizes = np.abs(points)
-        sizes[:, 1] += sizes[:, 0]
-        return sizes
+        return np.abs(points) @ np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])
+
+    def axes(self) -> Array:
+        return np.array([-1.0, 0.0, 1.0])
+
+    def curves_away(self, points: Array, duals: Array) -> Array:
+        return ((points[:, 1] > 0) & (duals[:, 2] > 0))[:, None] & (np.arange(3) == 0)
 
     def never_negative(self) -> Array:
         return np.arange(3) > 0
@@ -264,7 +308,10 @@ class Exponential(Cone):
 
 @dataclass(frozen=True)
 class Semidefinite(Cone):
-    """A symmetric matrix's upper triangle by columns, with the entries off the diagonal times √2."""
+    """A symmetric matrix's upper triangle by columns. A multiplier off the diagonal is twice its matrix's entry.
+
+    Clarabel's factors of √2 are left to `packing`, since their rounding would change a badly conditioned problem.
+    """
 
     kind = "psd"
 
@@ -278,15 +325,27 @@ class Semidefinite(Cone):
 
     @cached_property
     def entries(self) -> tuple[Array, Array, Array]:
-        """Each member's row, column and factor."""
+        """Each member's row and column, and how often it stands in the matrix."""
         columns, rows = np.tril_indices(self.side)
-        return rows, columns, np.where(rows == columns, 1, np.sqrt(2))
+        return rows, columns, np.where(rows == columns, 1.0, 2.0)
 
     def unpack(self, points: Array) -> Array:
-        rows, columns, factors = self.entries
+        rows, columns, _ = self.entries
         matrices = np.empty((len(points), self.side, self.side))
-        matrices[:, rows, columns] = matrices[:, columns, rows] = points / factors
+        matrices[:, rows, columns] = matrices[:, columns, rows] = points
         return matrices
+
+    def unpack_dual(self, points: Array) -> Array:
+        return self.unpack(points / self.entries[2])
+
+    def packing(self) -> Sparse:
+        return sp.diags_array(np.sqrt(self.entries[2]))
+
+    def dual_distance(self, points: Array, sizes: Array) -> Array:
+        return self.distance(points / self.entries[2], sizes / self.entries[2])
+
+    def dual_scales(self, points: Array) -> Array:
+        return self.scales(points / self.entries[2]) * self.entries[2]
 
     def distance(self, points: Array, sizes: Array) -> Array:
         sizes = self.unpack(sizes)
@@ -299,10 +358,18 @@ class Semidefinite(Cone):
         scaled = self.unpack(points) / roots[:, :, None] / roots[:, None, :]
         return np.clip(-np.linalg.eigvalsh(scaled)[:, 0], 0, 1)
 
-    def dual_scales(self, points: Array) -> Array:
-        rows, columns, factors = self.entries
+    def scales(self, points: Array) -> Array:
+        rows, columns, _ = self.entries
         roots = np.sqrt(np.abs(points[:, rows == columns]))
-        return np.maximum(np.abs(points), roots[:, rows] * roots[:, columns] * factors)
+        return np.maximum(np.abs(points), roots[:, rows] * roots[:, columns])
+
+    def curves_away(self, points: Array, duals: Array) -> Array:
+        """A diagonal entry takes vv'/Xᵢᵢ from the rest by the Schur complement, where v is the rest of its row."""
+        X, Y, (rows, columns, _) = self.unpack(points), self.unpack_dual(duals), self.entries
+        rest = X * (1 - np.eye(self.side))
+        taken = ratio(((rest @ Y) * rest).sum(axis=2), np.einsum("kii->ki", X))
+        gaps = np.abs((points * duals).sum(axis=1, keepdims=True))
+        return (taken > _TIGHT * gaps)[:, rows] & (rows == columns)
 
     def never_negative(self) -> Array:
         return self.entries[0] == self.entries[1]

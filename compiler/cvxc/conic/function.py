@@ -25,11 +25,19 @@ BELOW, ACTIVE, ABOVE, WORKING = -1, 0, 1, 2
 class Complementarity(NamedTuple):
     """How well multipliers fit a function at given rows."""
 
-    y: Array  # the multipliers, moved into the subdifferential's range
-    scales: Array  # the size that each could have, for judging the sums that it enters
-    gap: float  # the Fenchel–Young gap F(r) + F*(y) − y'r
-    idle: Array | float = 0.0  # the part of each that its row's slack forbids
-    outside: float = 0.0  # how far the worst is outside its dual cone
+    y: Array  # These are the multipliers, moved into the range of the subdifferential.
+    scales: Array  # Each could have this size, by which the sums that it enters are judged.
+    gap: float  # This is the Fenchel–Young gap F(r) + F*(y) − y'r.
+    outside: float = 0.0  # The worst of them is this far outside its dual cone.
+
+
+class Escapes(NamedTuple):
+    """The ways in which a function's rows can run off from a point, at the slope that they have there or less."""
+
+    signs: Array  # A row may rise for +1 and fall for −1, and is held for 0. For NaN it must only stay in its cone.
+    slopes: Array  # This is the gradient far out.
+    gains: Array  # In these rows the function never reaches its asymptote, so that it gains by every step.
+    leaders: Array | None = None  # If given, each row's change is measured from that of the row named here.
 
 
 class ConeForm(NamedTuple):
@@ -60,21 +68,16 @@ class Function:
         """One value for each group, inside the domain."""
         raise NotImplementedError
 
-    def complementarity(self, r: Array, y: Array, weights: Array, sizes: Array, reach: float) -> Complementarity:
-        """`sizes` are those of the rows' terms. A gradient may be taken `reach` times that far from r."""
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
         raise NotImplementedError
 
-    def recession(self, d: Array, sizes: Array, tolerance: float) -> Array:
-        """The gradient g far out along d, so that the recession function is g'd. It is infinite where that is.
+    def recession(self, d: Array) -> Array:
+        """A term's gradient g far out along d, so that the recession function is g'd. It is infinite where that is."""
+        return np.where(d > 0, self.slopes[1], np.where(d < 0, self.slopes[0], 0.0))
 
-        A change within `tolerance` of a row's size counts as none.
-        """
-        noise = tolerance * sizes
-        return np.where(d > noise, self.slopes[1], np.where(d < -noise, self.slopes[0], 0.0))
-
-    def keeps_falling(self, d: Array, sizes: Array, tolerance: float) -> bool:
-        """Whether along d it falls for ever towards an asymptote that it never reaches."""
-        return False
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        """For a weight of one. A row whose multiplier times its value is `negligible` may be on its way out."""
+        raise NotImplementedError
 
     def cone_form(self) -> ConeForm:
         raise NotImplementedError

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.conic.answer import Status
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.run import Run
-from cvxc.conic.solve import Status, solve
+from cvxc.conic.solve import solve
 from cvxc.linalg.arrays import Array, Sparse
 
 ALWAYS = -1  # the group of rows that are never left out

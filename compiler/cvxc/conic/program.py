@@ -124,6 +124,11 @@ class Rows:
     def b(self) -> Array:
         return self.each(lambda block: block.b)
 
+    @cached_property
+    def norms(self) -> Array:
+        """The largest coefficient of each row."""
+        return self.largest_in_rows(np.ones(self.columns))
+
     def __matmul__(self, x: Array) -> Array:
         return self.each(lambda block: block.A @ x)
 
@@ -200,6 +205,10 @@ class Program:
     def entries(self) -> int:
         """How many numbers its matrices store."""
         return sum(block.A.entries for block in self.rows.blocks) + (0 if self.P is None else int(self.P.size))
+
+    @property
+    def has_objective(self) -> bool:
+        return self.P is not None or bool(self.c.any()) or not self.rows.is_constraint.all()
 
     def gradient(self, x: Array) -> Array:
         """Of the linear and quadratic parts alone."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -78,20 +77,3 @@ class Feasibility(Transform):
 
     def dual(self, y: Array, costs: float) -> Array:
         return np.bincount(self.kept, y, len(self.whole.rows))
-
-
-class Shift(Transform):
-    """The same program in the variable x − origin."""
-
-    def __init__(self, whole: Program, origin: Array) -> None:
-        residuals, gradient = whole.rows.at(origin), whole.gradient(origin)
-        blocks = [replace(block, b=residuals[rows]) for block, rows in whole.rows.parts]
-        offset = whole.offset + float((whole.c + gradient) @ origin / 2)
-        super().__init__(whole, Program.of(gradient, blocks, whole.P, offset))
-        self._origin = origin
-
-    def primal(self, x: Array, constants: float) -> Array:
-        return x + constants * self._origin
-
-    def point(self, point: Point) -> Point:
-        return point._replace(x=self._origin + point.x)

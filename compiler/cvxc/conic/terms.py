@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone, polyhedral_complementarity
-from cvxc.conic.function import ABOVE, ACTIVE, BELOW, Complementarity, ConeForm, Function
+from cvxc.conic.function import ABOVE, ACTIVE, BELOW, Complementarity, ConeForm, Escapes, Function
 from cvxc.conic.hessian import Hessian
 from cvxc.linalg.arrays import Array, ratio
 from cvxc.linalg.matrix import Matrix
 
+_SAME_SLOPE = 1e-9  # A gap is of second order in the difference of slopes, so one this small leaves none.
+_RIEMANN_STEPS = 50  # The steps grow over a hundred orders of magnitude, from the very edge of a domain.
 _EPIGRAPH_LESS_ROW, _EPIGRAPH = Matrix.of(np.array([[-1.0, 1.0]])), Matrix.of(np.array([[0.0, 1.0]]))
 
 
@@ -26,10 +28,12 @@ class PiecewiseLinear(Function):
     def value(self, r: Array) -> Array:
         return np.maximum(self.slopes[0] * r, self.slopes[1] * r)
 
-    def complementarity(self, r: Array, y: Array, weights: Array, sizes: Array, reach: float) -> Complementarity:
-        low, high = self.slopes[0] * weights, self.slopes[1] * weights
-        found = polyhedral_complementarity(r, y, low, high, sizes)
-        return found._replace(scales=found.scales + 1e-8 * (high - low))
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+        return polyhedral_complementarity(r, y, self.slopes[0] * weights, self.slopes[1] * weights)
+
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        slopes = self.recession(r)
+        return Escapes(np.sign(r) * (np.abs((y - slopes) * r) <= negligible), slopes, np.zeros(len(r), bool))
 
     def cone_form(self) -> ConeForm:
         """low·r + (high − low)·u with u ≥ r and u ≥ 0, which holds r only once."""
@@ -57,32 +61,45 @@ class Smooth(Function):
     def derivatives(self, r: Array) -> tuple[Array, Hessian]:
         raise NotImplementedError
 
-    def inside(self, r: Array, sizes: Array) -> Array:
-        """At the edge of a domain, derivatives are taken as far inside as rounding can tell."""
-        return np.maximum(r, 1e-12 * sizes) if self.positive_domain else r
-
-    def complementarity(self, r: Array, y: Array, weights: Array, sizes: Array, reach: float) -> Complementarity:
-        gradient, hessian = self.derivatives(self.inside(r, sizes))
-        gradient, curvatures = weights * gradient, weights * hessian.curvatures
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+        """The gap of a function of one row is the area between y and the gradient, from r to where they meet."""
         y = y.clip(self.slopes[0] * weights, self.slopes[1] * weights)
-        if (np.abs(y - gradient) <= 1e-9 * np.abs(gradient)).all():
-            return Complementarity(y, np.abs(y), 0.0)
-        steps = reach * sizes
-        if hessian.low_rank is None:  # The gradient is monotone, so its values on either side bracket all between.
-            y = y.clip(*(weights * self.derivatives(r + side * steps)[0] for side in (-1, 1)))
-        else:
-            y = gradient + hessian.weighted(weights) @ ratio(y - gradient, curvatures).clip(-steps, steps)
-        missed = np.abs(y - gradient)
-        return Complementarity(y, np.abs(y), float(missed @ np.minimum(steps, ratio(missed, curvatures))))
+        gradient, hessian = self.derivatives(r)
+        missed = y / weights - gradient
+        off = np.flatnonzero(np.abs(missed) > _SAME_SLOPE * np.abs(gradient))
+        reach = np.abs(r[off]) + (self.curved_radius or 1.0)
+        steps = np.minimum(ratio(2 * np.abs(missed[off]), hessian.curvatures[off]), reach)
+        areas = self._areas(r[off], (y / weights)[off], missed[off], steps)
+        return Complementarity(y, np.abs(y), float(weights[off] @ areas))
 
-    def keeps_falling(self, d: Array, sizes: Array, tolerance: float) -> bool:
-        """It does so wherever its slope along d, at any one point, is still short of the final slope."""
-        if not self.is_asymptotic:
-            return False
-        d = np.where(np.abs(d) > tolerance * sizes, d, 0)
-        gradient = self.derivatives(np.ones(len(d)))[0]
-        short = self.groups((self.recession(d, sizes, tolerance) - gradient) * d).sum(axis=1)
-        return bool((short > tolerance * self.groups(np.abs(gradient * d)).sum(axis=1)).any())
+    def _areas(self, r: Array, y: Array, missed: Array, steps: Array) -> Array:
+        """Upper Riemann sums, in ever longer steps. One that has not converged at the end is infinite."""
+        areas, live, ways = np.zeros(len(r)), np.arange(len(r)), np.sign(missed)
+        r = r.clip(min=0) if self.positive_domain else r.copy()
+        for count in range(_RIEMANN_STEPS):
+            if not len(live):
+                return areas
+            ahead = r[live] + ways[live] * steps[live] * 2.0 ** (count + count**2 / 8)
+            ahead = np.maximum(ahead, r[live] / 16) if self.positive_domain else ahead
+            added = missed[live] * (ahead - r[live])
+            areas[live] += added
+            r[live], missed[live] = ahead, y[live] - self.derivatives(ahead)[0]
+            live = live[(ways[live] * missed[live] > 0) & (added >= _SAME_SLOPE * areas[live])]
+        areas[live[areas[live] > 0]] = np.inf
+        return areas
+
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        """A row runs off towards the nearer of its finite slopes, if its multiplier has all but reached that."""
+        gradient, (low, high) = self.derivatives(r)[0], self.slopes
+        signs = np.where(high - gradient < gradient - low, 1.0, -1.0)
+        slopes = np.where(signs > 0, high, low)
+        is_leaving = np.isfinite(slopes) & is_at_edge(np.abs(slopes - y), np.abs(slopes - gradient), r, negligible)
+        return Escapes(signs * is_leaving, np.where(is_leaving, slopes, 0), is_leaving & self.is_asymptotic)
+
+
+def is_at_edge(of_multipliers: Array, of_gradient: Array, r: Array, negligible: Array) -> Array:
+    """From distances to the edge of their range. Stationarity takes a multiplier there before the gradient gets there."""
+    return (of_multipliers <= of_gradient / 2) | (of_gradient * (1 + np.abs(r)) <= negligible)
 
 
 class Squared(Smooth):

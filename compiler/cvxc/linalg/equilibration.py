@@ -21,3 +21,12 @@ def equilibrate(curvatures: Array, squares: Array | Sparse, columns: Array) -> t
         rows = inverse_roots(squares @ columns**2)
         columns = inverse_roots(np.maximum(rows**2 @ squares, curvatures))
     return rows, columns
+
+
+def balanced(matrix: Array) -> tuple[Array, Array, Array]:
+    """A dense matrix with columns of unit length and rows of like lengths, and the scales of its rows and columns."""
+    squares = (matrix / (np.abs(matrix).max(initial=0) or 1.0)) ** 2
+    rows, _ = equilibrate(np.zeros(matrix.shape[1]), squares, inverse_roots(squares.sum(axis=0)))
+    scaled = rows[:, None] * matrix
+    columns = inverse_roots((scaled**2).sum(axis=0))
+    return scaled * columns, rows, columns

@@ -282,6 +282,10 @@ class Matrix:
     def explicit(self) -> Matrix:
         return self
 
+    def stored(self) -> Array | Sparse:
+        """As one array, which is sparse if any part is."""
+        return self.to_dense() if self.sparse is None and 2 * len(self.columns) >= self.shape[1] else self.to_sparse()
+
     def triplets(self) -> tuple[Array, Array, Array]:
         """Rows, columns and values. The dense part goes column by column, so that CSC is quick to make."""
         count = self.shape[0]

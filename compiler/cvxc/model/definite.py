@@ -1,4 +1,4 @@
-"""A constant matrix is tested for definiteness by Cholesky's method, and raised to powers by its eigenvalues."""
+"""A constant matrix is tested for definiteness by Cholesky's method, and clipped or rooted by its eigenvalues."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import EPSILON, Array, Sparse, as_dense, is_sparse, scale_both_sides, submatrix
+from cvxc.linalg.arrays import EPSILON, TINY, Array, Sparse, as_dense, is_sparse, ratio, scale_both_sides, submatrix
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Transpose
@@ -132,12 +132,31 @@ def eigenvalue_range(matrix: Array | Sparse) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
-def clipped_power(matrix: Array | Sparse, power: float) -> Array | Sparse:
-    """A power of a symmetric matrix whose negative eigenvalues, and those lost in rounding, are taken as zero."""
-    results = []
+def clipped(matrix: Array | Sparse) -> Array | Sparse:
+    """A symmetric matrix whose negative eigenvalues, and those lost in rounding, are taken as zero."""
+    factors = [(positions, _factors(blocks)) for positions, blocks in eigen_blocks(matrix)]
+    return from_blocks([(positions, F.swapaxes(1, 2) @ F) for positions, F in factors], matrix)
+
+
+def square_root(matrix: Array | Sparse) -> Array | Sparse:
+    """That of the clipped matrix, as the symmetric part of the polar decomposition of its factor."""
+    roots = []
     for positions, blocks in eigen_blocks(matrix):
-        values, vectors = np.linalg.eigh(blocks)
-        values = np.where(values > 4 * EPSILON * values[:, -1:], values, 0).clip(min=0) ** power
-        product = (vectors * values[:, None, :]) @ vectors.swapaxes(1, 2)
-        results.append((positions, (product + product.swapaxes(1, 2)) / 2))
-    return from_blocks(results, matrix)
+        F = _factors(blocks)
+        left, _, right = np.linalg.svd(F)
+        root = (left @ right).swapaxes(1, 2) @ F
+        # Each column is right to its own size, so of two mirrored entries the one in the smaller column is kept.
+        ranks = np.einsum("kii->ki", blocks).argsort(axis=1).argsort(axis=1)
+        roots.append((positions, np.where(ranks[:, None, :] <= ranks[:, :, None], root, root.swapaxes(1, 2))))
+    return from_blocks(roots, matrix)
+
+
+def _factors(blocks: Array) -> Array:
+    """F with F'F equal to each clipped matrix. It is found at a unit diagonal, so that small variances survive."""
+    diagonal, largest = np.einsum("kii->ki", blocks), np.abs(blocks).max(axis=2, initial=0)
+    # A diagonal entry that is too small for its row, as only an error makes it, takes the least size that would do.
+    least = ratio(largest**2, largest.max(axis=1, keepdims=True, initial=0))
+    units = np.sqrt(np.maximum(diagonal, least).clip(min=TINY))
+    values, vectors = np.linalg.eigh(blocks / units[:, :, None] / units[:, None, :])
+    roots = np.sqrt(np.where(values > 4 * EPSILON * values[:, -1:], values, 0).clip(min=0))
+    return roots[:, :, None] * vectors.swapaxes(1, 2) * units[:, None, :]

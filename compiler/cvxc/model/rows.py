@@ -81,21 +81,20 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
     if side < 2:
         return Rows(cones.NONNEGATIVE, matrix)
     cone = cones.Semidefinite.of_side(side)
-    rows, cols, factors = cone.entries
+    rows, cols, _ = cone.entries
     starts = np.arange(iterations)[:, None] * side**2
     upper = matrix.take((starts + rows * side + cols).ravel())
     lower = matrix.take((starts + cols * side + rows).ravel())
-    factors = np.tile(factors, iterations)
     probe = np.random.RandomState(0).uniform(1, 2, matrix.A.shape[1])
     if not checked or (np.array_equal(upper.b, lower.b) and np.array_equal(upper.A @ probe, lower.A @ probe)):
-        return Rows(cone, upper.scaled(factors))
+        return Rows(cone, upper)
     gap = add([upper.A, lower.A.scaled(-1.0)]).compacted()
     for difference, size in (
         (np.abs(upper.b - lower.b), np.abs(upper.b)),
         (gap.magnitude(probe), upper.A.magnitude(probe)),
     ):
         size = size.reshape(iterations, -1)
-        allowed = ROUNDING * cone.dual_scales(size) + NOISE * size.max(axis=1, keepdims=True)
+        allowed = ROUNDING * cone.scales(size) + NOISE * size.max(axis=1, keepdims=True)
         differ = difference > allowed.ravel()
         if differ.any():
             at = int(differ.argmax()) % cone.dimension
@@ -105,4 +104,4 @@ def _triangles(constraint: Constraint, matrix: Affine, checked: bool) -> Rows:
                 constraint.statement.span,
                 help="declare the variable `symmetric`, or write `(M + M')/2` for the symmetric part",
             )
-    return Rows(cone, Affine.add([upper, lower]).scaled(factors / 2))
+    return Rows(cone, Affine.add([upper, lower]).scaled(0.5))

@@ -41,10 +41,14 @@ class Differentiable(SmoothAtom, Entrywise):
 
 
 class DifferentiableAggregate(SmoothAtom, Aggregate):
-    """A smooth function of each group of entries. The groups are the rows of these methods' arrays."""
+    """A smooth convex function of each group of entries. The groups are the rows of these methods' arrays."""
 
     def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
-        """The gradient, and the d and v for which the Hessian, or a concave function's negated, is diag(d) − vv'."""
+        """The gradient, and the d and v for which the Hessian is diag(d) − vv'."""
+        raise NotImplementedError
+
+    def conjugate(self, multipliers: Array) -> tuple[Array, Array]:
+        """Nearby points in the domain of the convex conjugate, and its values there."""
         raise NotImplementedError
 
     def final_gradient(self, directions: Array) -> Array:

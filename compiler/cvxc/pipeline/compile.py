@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, raise_error, warning
-from cvxc.conic.program import Program
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.printing.show import show
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.assemble import Layout, assemble
+from cvxc.pipeline.assemble import assemble
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
 from cvxc.pipeline.terms import QUADRATICS, TERMS
@@ -63,10 +62,6 @@ class Compiled:
 
     def _reduce(self, keeps: tuple[type[Expr], ...], names: FreshNames) -> Model:
         return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
-
-    def with_terms(self) -> tuple[Program, Layout]:
-        """The program whose objective keeps its terms, even if this one is plain."""
-        return assemble(reduce(self.checked.model, TERMS, self._names()))
 
     def reduction(self) -> str:
         names = self._names()

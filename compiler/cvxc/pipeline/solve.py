@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic import solve as conic
+from cvxc.conic.answer import Answer
 from cvxc.conic.backend.clarabel import check_settings
 from cvxc.conic.run import DEFAULT_TOLERANCE, Log, Run
 from cvxc.conic.state import State
@@ -41,7 +40,7 @@ class Options:
 class RawResult(NamedTuple):
     """A solve leaves this in the program's own rows and columns; `results/` reads it by the model's names."""
 
-    answer: conic.Answer
+    answer: Answer
     stats: dict[str, Any]
 
 
@@ -61,8 +60,6 @@ def solve_compiled(
         answer = conic.solve(
             compiled.program, run, optimize=optimize, written=partial(as_written, compiled), start=start
         )
-        if compiled.inputs.plain and answer.status is conic.Status.OPTIMAL:
-            answer = _unless_unattained(compiled, answer, run)
     stats: dict[str, Any] = {
         "seconds": {**compiled.seconds, "solve": time.monotonic() - began},
         "columns": compiled.program.columns,
@@ -74,19 +71,3 @@ def solve_compiled(
     if verdict := answer.verdict:
         stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
     return RawResult(answer, stats)
-
-
-def _unless_unattained(compiled: Compiled, answer: conic.Answer, run: Run) -> conic.Answer:
-    """In its cone, a term that falls for ever soon passes as flat. Only the program that keeps it can tell."""
-    program, layout = compiled.with_terms()
-    if not any(function.is_asymptotic for function, _, _ in program.rows.smooth_terms()):
-        return answer
-    second = conic.solve(program, Run(run.tolerance, run.deadline))
-    if second.status is conic.Status.STOPPED:
-        return replace(answer, status=second.status)
-    if second.direction is None:
-        return answer
-    direction = np.zeros(compiled.program.columns)
-    for variable in compiled.checked.model.variables:
-        direction[compiled.layout.columns.of(variable)] = second.direction[layout.columns.of(variable)]
-    return replace(answer, status=conic.Status.INACCURATE, direction=direction)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from cvxc.atoms.quadratic import QuadForm, Square
-from cvxc.conic.function import ConeForm, Function
+from cvxc.conic.function import Complementarity, ConeForm, Escapes, Function
 from cvxc.conic.hessian import Hessian
-from cvxc.conic.terms import SQUARED, PiecewiseLinear, Smooth
+from cvxc.conic.terms import SQUARED, PiecewiseLinear, Smooth, is_at_edge
 from cvxc.linalg.arrays import TINY, Array
 from cvxc.model.atom import Atom
 from cvxc.model.convexity import CONVEX
@@ -68,13 +68,24 @@ class _OfGroups(_OfAtom):
         self.dimension = atom.count
 
     def value(self, r: Array) -> Array:
-        return self._sign * self._atom.combine(self.groups(self._within(r, TINY)))
+        return self._atom.combine(self.groups(r))
 
     def derivatives(self, r: Array) -> tuple[Array, Hessian]:
-        gradient, curvatures, low_rank = self._atom.derivatives(self.groups(self._within(r, _INSIDE)))
-        return self._sign * gradient.ravel(), Hessian(curvatures.ravel(), low_rank)
+        gradient, curvatures, low_rank = self._atom.derivatives(self.groups(r))
+        return gradient.ravel(), Hessian(curvatures.ravel(), low_rank)
 
-    def recession(self, d: Array, sizes: Array, tolerance: float) -> Array:
-        d = np.where(np.abs(d) > tolerance * sizes, d, 0)
-        slopes = self._sign * self._atom.final_gradient(self.groups(d)).ravel()
-        return np.where(d < 0, -np.inf, slopes) if self.positive_domain else slopes
+    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+        nearest, conjugates = self._atom.conjugate(self.groups(y / weights))
+        gaps = self.value(r) + conjugates - (nearest * self.groups(r)).sum(axis=1)
+        y = weights * nearest.ravel()
+        return Complementarity(y, np.abs(y), float(weights[:: self.dimension] @ gaps.clip(min=0)))
+
+    def recession(self, d: Array) -> Array:
+        return self._atom.final_gradient(self.groups(d)).ravel()
+
+    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+        """The rows whose multipliers have vanished may fall behind the row that leads their group."""
+        gradient = self.derivatives(r)[0]
+        leaders = np.repeat(np.arange(0, len(r), self.dimension) + self.groups(r).argmax(axis=1), self.dimension)
+        is_leaving = is_at_edge(np.abs(y), gradient, r - r[leaders], negligible) & (leaders != np.arange(len(r)))
+        return Escapes(-1.0 * is_leaving, self.recession(r), is_leaving & self.is_asymptotic, leaders)

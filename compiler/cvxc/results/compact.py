@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxc.conic.answer import Answer
 from cvxc.conic.proposals import Point
-from cvxc.conic.solve import Answer
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import RawResult

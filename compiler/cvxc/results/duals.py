@@ -73,6 +73,6 @@ def _multipliers(placed: Placed, y: Array) -> Array:
     z = np.zeros(len(placed.rows))
     z[placed.rows >= 0] = -y[placed.rows[placed.rows >= 0]]
     if isinstance(placed.cone, Semidefinite):
-        z = placed.cone.unpack(z.reshape(-1, placed.cone.dimension))
+        z = placed.cone.unpack_dual(z.reshape(-1, placed.cone.dimension))
     # An equality's rows are lhs − rhs, as those of >= are, but its multiplier is counted as that of <= is.
     return z.reshape(one.dims) * (-1 if one.relation == "==" else one.dual_sign) + 0.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.base.diagnostics import Span, listing
-from cvxc.conic.solve import Answer, Status
+from cvxc.conic.answer import Answer, Status
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
@@ -36,11 +36,11 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         return f"{opening} The solver gave no point."
     if verdict.worst_row is not None:
         span, place = _source_of(compiled.layout, verdict.worst_row)
-        amount = f" by {verdict.violation:.1e} of its size" if verdict.violation > verdict.tolerance else ""
+        amount = f" by {verdict.violation:.1e} of its size"
         return f"{opening} The best point breaks `{span.brief}` (line {span.line}{place and f', {place}'}){amount}."
-    if verdict.violation > verdict.tolerance:
+    if verdict.violation >= 1:
         return f"{opening} The best point lies on the edge of a function's domain, where the model has no value."
-    if verdict.error <= 1:
+    if verdict.is_solution:
         return (
             f"{opening} The best point solves the cone program, but the model itself has another value there, or none."
         )

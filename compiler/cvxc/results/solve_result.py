@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, diagnostic_of, did_you_mean, error_from, listing
+from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import Run
-from cvxc.conic.solve import Answer, Status
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant

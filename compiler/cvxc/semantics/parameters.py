@@ -122,6 +122,6 @@ def _clip_rounding(matrices: list[Array | Sparse], name: str, attribute: str) ->
         least, greatest = definite.eigenvalue_range(sign * matrix)
         if least < -definite.FORGIVEN * greatest:
             raise CvxError(f"`{name}` is declared `{attribute}`, but it has the eigenvalue {sign * least:.3g}")
-        matrices[at] = sign * definite.clipped_power(sign * matrix, 1)
+        matrices[at] = sign * definite.clipped(sign * matrix)
         warning = f"`{name}` has the eigenvalue {sign * least:.3g}, which was taken for rounding and clipped to zero"
     return warning

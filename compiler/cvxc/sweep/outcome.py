@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cvxc.base.diagnostics import CvxError, diagnostic_of
-from cvxc.conic.solve import Status
+from cvxc.conic.answer import Status
 from cvxc.pipeline.solve import RawResult, solve_compiled
 from cvxc.results.compact import compact
 from cvxc.results.solve_result import SolveResult

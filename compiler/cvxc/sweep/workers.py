@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
-from cvxc.conic.solve import Status
+from cvxc.conic.answer import Status
 from cvxc.sweep.executors import count_workers, find_dask_client
 from cvxc.sweep.outcome import TaskOutcome, run_task, run_tasks
 from cvxc.sweep.plan import Plan, Task

@@ -174,7 +174,7 @@ class MatrixRoot(NotConvex, name="sqrtm"):
         least, greatest = definite.eigenvalue_range(matrix) if matrix.shape[0] else (0, 0)
         if least < -1e-7 * greatest:  # A semidefinite variable's value may be this far outside its cone.
             raise CvxError(f"`sqrtm` needs a positive semidefinite matrix, but it has the eigenvalue {least:.3g}")
-        return definite.clipped_power(matrix, 0.5)
+        return definite.square_root(matrix)
 
 
 def _symmetric(matrix: Constant, function: str) -> Array:

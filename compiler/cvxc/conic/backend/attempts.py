@@ -14,31 +14,31 @@ from cvxc.conic.backend.clarabel import (
     MORE_REGULARISED,
     TO_THE_END,
     UNDECOMPOSED,
-    Claim,
     Result,
     Settings,
 )
 from cvxc.conic.backend.standard_form import Lowering
+from cvxc.conic.function import WORKING
 from cvxc.conic.program import Program
-from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
+from cvxc.conic.proposals import Farkas, Point, Ray
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 
 _NOISE_LEVELS = (1e-3, 1e-5, 1e-8, 1e-11, 0)  # The sparsest certificate is tried first, since it names fewest rows.
+_CLEAR = 1e-5  # A slack this much smaller than its dual is near 1e-8, and can be set to zero without harm to any cone.
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
 
 
 class Attempt(NamedTuple):
-    """`units` says what the scaling is taken from: the data, the last attempt's point, the matrix alone, or nothing."""
+    """`units` says what the scaling is taken from: the data, the last attempt's point, or nothing."""
 
-    units: Literal["data", "point", "matrix", "none"]
+    units: Literal["data", "point", "none"]
     settings: Settings
 
 
 FIRST = Attempt("data", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
-ATTEMPTS = (
-    FIRST,
+RETRIES = (
     AT_THE_POINT,
     Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
     Attempt("none", TO_THE_END),
@@ -57,29 +57,31 @@ class Iterate(NamedTuple):
     units: scaling.Scaling
     result: Result
 
-    def point(self) -> Point:
-        return self._point(self.result.x, self.result.z)._replace(
-            states=self.lowering.states(self.result.s, self.result.z)
+    def point(self, *, cautious: bool = False) -> Point:
+        """If `cautious`, a polyhedral row stays working unless its slack or its dual has clearly vanished."""
+        x, s, z = self.units.point(self.result.x)[: self.columns], self.result.s, self.result.z
+        states = self.lowering.states(s, z)
+        if cautious:
+            is_clear = self.lowering.states(s * _CLEAR, z) == self.lowering.states(s, z * _CLEAR)
+            states[~is_clear & self.lowering.program.rows.is_polyhedral] = WORKING
+        return Point(x, self.lowering.multipliers(x, self.units.duals(z)), states)
+
+    def targets(self) -> Array:
+        """The rows' values, with Clarabel's slacks for the constraints, which are strictly inside their cones."""
+        return self.lowering.residuals(
+            self.units.point(self.result.x)[: self.columns], self.units.slacks(self.result.s)
         )
 
-    def rounded(self) -> Point:
-        """With zeros for all that is small in the solver's units, which is right where the whole optimum is zero."""
-        return self._point(*(np.where(np.abs(part) > _NEARLY_ZERO, part, 0) for part in (self.result.x, self.result.z)))
-
-    def _point(self, x: Array, z: Array) -> Point:
-        x = self.units.point(x)[: self.columns]
-        return Point.of(x, self.lowering.multipliers(x, self.units.duals(z)))
+    def rounded(self) -> Iterate:
+        """With zeros for all that is small in the solver's units, which is right on a degenerate face of a cone."""
+        x, s, z = (np.where(np.abs(part) > _NEARLY_ZERO, part, 0) for part in self.result[1:])
+        return self._replace(result=Result(self.result.claim, x, s, z))
 
     def farkas(self) -> Farkas:
         return Farkas([self.lowering.multipliers(None, self.units.duals(z)) for z in _denoise(self.result.z)])
 
     def ray(self) -> Ray:
         return Ray([self.units.point(x)[: self.columns] for x in _denoise(self.result.x)])
-
-    def claimed(self) -> Proposal:
-        if self.result.has_point:
-            return self.point()
-        return self.farkas() if self.result.claim is Claim.INFEASIBLE else self.ray()
 
 
 def _denoise(vector: Array) -> Iterator[Array]:
@@ -93,6 +95,6 @@ def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | 
     if how.units == "point" and before:
         units = scaling.by_point(cone_program, before.units, before.result)
     else:
-        units = {"none": scaling.unscaled, "matrix": scaling.by_matrix}.get(how.units, scaling.by_data)(cone_program)
+        units = scaling.unscaled(cone_program) if how.units == "none" else scaling.by_data(cone_program)
     result = clarabel.call(units.apply(cone_program), how.settings, run)
     return result and Iterate(program.columns, lowering, units, result)

@@ -40,15 +40,6 @@ UNDECOMPOSED = {"chordal_decomposition_enable": False}  # Decomposed, SDPLIB's c
 LESS_REGULARISED = {"static_regularization_constant": 1e-12}  # Otherwise Maros and Mészáros's YAO is 54% wrong.
 MORE_REGULARISED = {"static_regularization_constant": 1e-7}  # Dense LPs stall without this.
 CAUTIOUS = {"equilibrate_enable": False, "max_step_fraction": 0.9}
-# Its starting point solves the KKT system of a program that has only equalities, if that solve is refined to the end.
-LINEAR_SYSTEM = {
-    "max_iter": 0,
-    "static_regularization_constant": 1e-10,
-    "iterative_refinement_max_iter": 30,
-    "iterative_refinement_reltol": 1e-15,
-    "iterative_refinement_abstol": 1e-30,
-    "iterative_refinement_stop_ratio": 1.5,
-}
 
 _INFINITY = 1e20  # Clarabel takes this for infinity.
 # A program within these sizes is solved in under a second, so it needs no thread to hear Ctrl-C. A semidefinite cone's

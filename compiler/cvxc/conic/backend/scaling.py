@@ -13,7 +13,6 @@ from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import NONNEGATIVE, Exponential
 from cvxc.conic.program import is_real_constant
 from cvxc.linalg.arrays import TINY, Array, Sparse
-from cvxc.linalg.equilibration import equilibrate, inverse_roots
 
 # Beside an entry of A, a cost counts little in the fit, since costs differ by design; and a bound that zero already
 # meets counts less, since it may be loose. They still settle what A leaves open.
@@ -41,6 +40,13 @@ class Scaling(NamedTuple):
     def point(self, x: Array) -> Array:
         return x * self.columns
 
+    def slacks(self, s: Array) -> Array:
+        s = s / self.rows
+        if self.shift is None:
+            return s
+        diagonal = self.shift.diagonal()  # Its other entries only add a row that is not itself changed.
+        return (s - (self.shift @ s - diagonal * s)) / diagonal
+
     def duals(self, z: Array) -> Array:
         z = z * self.rows / self.objective
         return z if self.shift is None else self.shift.T @ z
@@ -53,14 +59,6 @@ def _scaled(matrix: Sparse, rows: Array, columns: Array) -> Sparse:
 
 def unscaled(program: ConeProgram) -> Scaling:
     return Scaling(np.ones(len(program.b)), np.ones(len(program.q)), 1.0)
-
-
-def by_matrix(program: ConeProgram) -> Scaling:
-    """For a linear system, whose right side may be mere rounding: balances the matrix, then makes that side one."""
-    curvatures = program.P.diagonal()
-    rows, columns = equilibrate(curvatures, program.A.power(2), inverse_roots(curvatures))
-    size = max(np.abs(rows * program.b).max(initial=0), np.abs(columns * program.q).max(initial=0)) or 1.0
-    return Scaling(rows / size, columns * size, size**-2.0)
 
 
 def by_data(program: ConeProgram) -> Scaling:

@@ -52,7 +52,7 @@ class Lowering:
     """A program's cone program. Its first columns are the program's own."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self.program = program
         self._columns, self._rows, self._offset = program.columns, 0, program.offset
         self._costs = [program.gradient(np.zeros(program.columns)).copy()]
         self._curvatures = [np.zeros(program.columns)]
@@ -73,7 +73,7 @@ class Lowering:
     def _add_diagonal(self, block: Block) -> None:
         """Squares of single variables go straight into P."""
         columns, values = block.A.singletons
-        count = self._program.columns
+        count = self.program.columns
         self._curvatures[0] += np.bincount(columns, 2 * block.weights * values**2, count)
         self._costs[0] += np.bincount(columns, 2 * block.weights * values * block.b, count)
         self._offset += float(block.weights @ block.b**2)
@@ -116,7 +116,7 @@ class Lowering:
         count, curvatures = self._columns, np.concatenate(self._curvatures)
         curved = np.flatnonzero(curvatures).astype(np.int32)
         quadratic = [(curved, curved, curvatures[curved])]
-        if (P := self._program.P) is not None:
+        if (P := self.program.P) is not None:
             quadratic.append(Matrix.of(sp.triu(P) if is_sparse(P) else np.triu(P)).triplets())
         b = np.concatenate([np.empty(0), *self._b])
         A = _compressed(self._entries, (self._rows, count))
@@ -126,18 +126,26 @@ class Lowering:
 
     def multipliers(self, x: Array | None, z: Array) -> Array:
         """The program's multipliers, from the cone program's point and duals. A certificate has no point."""
-        y = np.zeros(len(self._program.rows))
-        for (block, rows), slopes, uses in zip(self._program.rows.parts, self._slopes, self._uses, strict=True):
+        y = np.zeros(len(self.program.rows))
+        for (block, rows), slopes, uses in zip(self.program.rows.parts, self._slopes, self._uses, strict=True):
             if x is not None:
                 y[rows] = slopes if uses else 2 * block.weights * (block.A @ x + block.b)
             for run, factors in uses:
                 y[rows] -= (z[run].reshape(-1, factors.shape[0]) @ factors).ravel()
         return y
 
+    def residuals(self, x: Array, s: Array) -> Array:
+        """The program's rows at a point, with the cone program's slacks in the place of each constraint's."""
+        residuals = self.program.rows.at(x).copy()
+        for (block, rows), uses in zip(self.program.rows.parts, self._uses, strict=True):
+            if block.function.is_indicator:
+                residuals[rows] = s[uses[0][0]]
+        return residuals
+
     def states(self, s: Array, z: Array) -> Array:
         """The program's active set. Slacks are compared with duals, so both must be in the solver's units."""
-        states = np.empty(len(self._program.rows), np.int8)
-        for (block, rows), uses in zip(self._program.rows.parts, self._uses, strict=True):
+        states = np.empty(len(self.program.rows), np.int8)
+        for (block, rows), uses in zip(self.program.rows.parts, self._uses, strict=True):
             states[rows] = block.function.identify([s[run] for run, _ in uses], [z[run] for run, _ in uses])
         return states
 

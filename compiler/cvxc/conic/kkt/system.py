@@ -7,19 +7,19 @@ unique they stay near the start, which is what keeps a polished answer feasible.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
+import scipy.sparse as sp
 
-from cvxc.conic.backend.attempts import Attempt, attempt
-from cvxc.conic.backend.clarabel import LINEAR_SYSTEM
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, as_dense, how_many, scale_both_sides
+from cvxc.linalg.arrays import TINY, Array, Sparse, as_dense, scale_both_sides
 from cvxc.linalg.equilibration import equilibrate, inverse_roots
-from cvxc.linalg.factorisations import solve_by_cholesky
+from cvxc.linalg.factorisations import is_well_conditioned, solve_by_cholesky
+from cvxc.linalg.matrix import Matrix
 
 _TINY_SYSTEM = 100  # Up to this side, factoring again costs less than keeping a factor.
 # LAPACK beats the set-up of a sparse solve below the first side. Above the second, the matrix alone takes 300 MB.
@@ -27,29 +27,41 @@ _TINY_SYSTEM = 100  # Up to this side, factoring again costs less than keeping a
 _ALWAYS_DENSE, _NEVER_DENSE, _FILL = 300, 6000, 20
 _REFINEMENTS, _CONVERGED = 12, 1e-12  # Refinement also stops as soon as a step fails to halve.
 _REGULARISATION = 1e-11  # Dependent equalities then cost five digits, which refinement wins back.
+_SPARSE_REGULARISATION = 1e-9  # Without pivoting, rounding grows by its inverse.
 _LEAST_PIVOT = 1e-2  # With Cholesky pivots above this, one solve has twelve digits.
 _RANK = 1e-13  # A singular value below this share of the largest is rounding. NIST's Filip needs 1e-10 to count.
 
 
-def solve_kkt(program: Program, start: Point, run: Run) -> Point | None:
-    """The program's terms are all squares."""
+def solve_kkt(program: Program, start: Point, run: Run, like: Point | None = None) -> Point | None:
+    """The program's terms are all squares. If it is for a correction, `like` is the point that it corrects."""
     run.step("linear systems")
-    side = program.columns + how_many(program.rows.is_constraint)
-    if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
-        return _by_clarabel(program, start, run)
-    equalities = [block.A.explicit().to_dense() for _, block, _ in program.rows.domains()]
-    squares = [block for _, block, _ in program.rows.smooth_terms()]
-    E = np.concatenate(equalities) if equalities else np.empty((0, program.columns))
-    x, y = start.x, start.y[program.rows.is_constraint]
+    rows = program.rows
+    equalities = [block.A.explicit() for _, block, _ in rows.domains()] or [Matrix((0, program.columns))]
+    squares = [block for _, block, _ in rows.smooth_terms()]
+    x, y = (like or start).x, (like or start).y[rows.is_constraint]
+    side = program.columns + len(y)
     try:
-        if squares and program.P is None:
-            return _refine(program, _Whitened(squares, E, y), x, y)
-        return _refine(program, _Equilibrated(_hessian(program, squares), E, x, y), x, y)
+        solver: _Solver
+        if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
+            solver = _Sparse(program, squares, sp.vstack([A.to_sparse() for A in equalities], format="csr"), x, y)
+        else:
+            E, H = np.concatenate([A.to_dense() for A in equalities]), _hessian(program, squares)
+            is_safe = not squares or program.P is not None or (H.diagonal().all() and is_well_conditioned(H))
+            solver = _Equilibrated(H, E, x, y) if is_safe else _Whitened(squares, E, y)
+        return _refine(program, solver, start.x, start.y[rows.is_constraint])
     except np.linalg.LinAlgError:
         return None
 
 
-def _refine(program: Program, solve: _Equilibrated | _Whitened, x: Array, y: Array) -> Point | None:
+class _Solver(Protocol):
+    """The inverse of the KKT matrix, roughly."""
+
+    needs_refinement: bool
+
+    def __call__(self, rhs: Array) -> Array: ...
+
+
+def _refine(program: Program, solve: _Solver, x: Array, y: Array) -> Point | None:
     rows, before = program.rows, np.inf
 
     def all_multipliers(residuals: Array) -> Array:
@@ -107,8 +119,8 @@ class _Equilibrated:
         return self._units * self._solve(self._units * rhs)
 
 
-def _units(curvatures: Array, E: Array, x: Array, y: Array) -> Array:
-    if not len(E):
+def _units(curvatures: Array, E: Array | Sparse, x: Array, y: Array) -> Array:
+    if not E.shape[0]:
         return inverse_roots(curvatures)
     rows, columns = equilibrate(curvatures, E**2, inverse_roots(curvatures))
     if x.any() and y.any():  # Without curvature x and y could trade any factor, so they are made alike.
@@ -140,13 +152,35 @@ class _Whitened:
         return np.concatenate([self._change @ step[:k], step[k:]])
 
 
-def _by_clarabel(program: Program, start: Point, run: Run) -> Point | None:
-    """For a large sparse system, since Clarabel has a better ordering than SciPy."""
-    rows, residuals = program.rows, program.rows.at(start.x)
-    y = np.where(rows.is_smooth, rows.derivatives(residuals)[0], start.y)
-    blocks = [replace(block, b=np.where(rows.is_smooth[part], 0, residuals[part])) for block, part in rows.parts]
-    correction = Program.of(program.gradient(start.x) + rows.adjoint(y), blocks, program.P)
-    if (iterate := attempt(correction, run, Attempt("matrix", LINEAR_SYSTEM))) is None:
-        return None
-    step = iterate.point()
-    return Point.of(start.x + step.x, y + step.y)
+class _Sparse:
+    """The squares keep rows of their own, so that nothing fills in. With regularisation the matrix is quasi-definite,
+    and has an LDL' factor in any order.
+    """
+
+    needs_refinement = True
+
+    def __init__(self, program: Program, squares: list[Block], E: Sparse, x: Array, y: Array) -> None:
+        import qdldl
+
+        count = program.columns
+        P = sp.csr_array((count, count) if program.P is None else program.P)
+        roots = [one.A.explicit().scaled(np.sqrt(2 * one.weights)).to_sparse() for one in squares]
+        B = sp.vstack([sp.csr_array((0, count)), *roots], format="csr")
+        self._units = _units(P.diagonal().clip(min=0) + (B**2).sum(axis=0), E, x, y)
+        units, self._extra = sp.diags_array(np.append(self._units, np.ones(B.shape[0]))), B.shape[0]
+        K = sp.block_array(
+            [
+                [sp.triu(P), E.T, B.T],
+                [None, sp.csr_array((E.shape[0],) * 2), None],
+                [None, None, -sp.eye_array(self._extra)],
+            ]
+        )
+        signs = np.repeat([1.0, -1.0, 0.0], [count, E.shape[0], self._extra])
+        K = (units @ K @ units + sp.diags_array(_SPARSE_REGULARISATION * signs)).tocsc()
+        try:
+            self._solve = qdldl.Solver(K, upper=True).solve
+        except (RuntimeError, ValueError):
+            raise np.linalg.LinAlgError from None
+
+    def __call__(self, rhs: Array) -> Array:
+        return self._units * self._solve(np.append(self._units * rhs, np.zeros(self._extra)))[: len(rhs)]

@@ -6,66 +6,61 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxc.conic.backend.attempts import ATTEMPTS, Iterate, attempt
+from cvxc.conic.backend.attempts import FIRST, RETRIES, Attempt, Iterate, attempt
 from cvxc.conic.backend.clarabel import Claim, TooLarge
 from cvxc.conic.cones import NONNEGATIVE
 from cvxc.conic.methods.polish import polish
+from cvxc.conic.methods.settle import settled
 from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Farkas, Proposal, Ray, Shift
+from cvxc.conic.proposals import Farkas, Proposal
 from cvxc.conic.run import LimitReached, Run
-from cvxc.linalg.arrays import Array
 
 
-def interior_point(program: Program, run: Run) -> Iterator[Proposal]:
-    before: Iterate | None = None
-    for number, how in enumerate(ATTEMPTS):
+class InteriorPoint:
+    """The attempts at one program. Each takes its units from the iterate of the one before."""
+
+    def __init__(self, program: Program, run: Run) -> None:
+        self.program, self.run = program, run
+        self._last: Iterate | None = None
+
+    def first_attempt(self) -> Iterator[Proposal]:
+        yield from self._attempt(FIRST)
+        if self._last and self._last.result.claim is Claim.INFEASIBLE and self.program.rows.is_conic.any():
+            yield from self._farkas_by_signs()
+
+    def retries(self) -> Iterator[Proposal]:
+        for how in RETRIES:
+            try:
+                yield from self._attempt(how)
+            except TooLarge:  # Only this attempt does without chordal decomposition.
+                continue
+
+    def _attempt(self, how: Attempt) -> Iterator[Proposal]:
+        program, run = self.program, self.run
         run.step("attempts")
-        try:
-            iterate = attempt(program, run, how, before)
-        except TooLarge:
-            if not number:
-                raise
-            continue  # Only this attempt does without chordal decomposition.
-        if iterate is None:
-            continue
-        before = iterate
+        if (iterate := attempt(program, run, how, self._last)) is None:
+            return
+        self._last = iterate
         if iterate.result.has_point:
-            yield from _points(program, iterate, run)
-        yield iterate.farkas()
-        if iterate.result.claim is Claim.INFEASIBLE and not number and program.rows.is_conic.any():
-            yield from _farkas_by_signs(program, run)
-        yield iterate.ray()
+            try:
+                yield from polish(program, iterate, run)
+            except LimitReached:
+                yield iterate.point()
+                raise
+        yield from settled(program, iterate.farkas(), run)
+        yield from settled(program, iterate.ray(), run)
         if iterate.result.claim is Claim.LIMIT:
             raise LimitReached
 
-
-def _points(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
-    point = iterate.point()
-    try:
-        yield from polish(program, point, run)
-    except LimitReached:
-        yield point
-        raise
-    if not (rounded := iterate.rounded()).x.all():
-        yield rounded
-    yield Ray([point.x], point)
-
-
-def _farkas_by_signs(program: Program, run: Run) -> Iterator[Farkas]:
-    """Each cone is relaxed to the signs that it implies, since a certificate on a cone's edge comes out rough."""
-    blocks, numbers = [], []
-    for cone, block, rows in program.rows.domains():
-        kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
-        part = block.take(kept)
-        blocks.append(Block.constraint(cone if cone.is_polyhedral else NONNEGATIVE, part.A, part.b))
-        numbers.append(rows.start + kept)
-    iterate = attempt(Program.of(np.zeros(program.columns), blocks), run)
-    if iterate and iterate.result.claim is Claim.INFEASIBLE:
-        yield Farkas([np.bincount(np.concatenate(numbers), y, len(program.rows)) for y in iterate.farkas().versions])
-
-
-def refine(program: Program, origin: Array, run: Run) -> Iterator[Proposal]:
-    """One step of iterative refinement. An objective that passed as zero may be only tiny, which then shows."""
-    shift = Shift(program, origin)
-    if (iterate := attempt(shift.program, run)) and iterate.result.has_point:
-        yield from polish(program, shift.point(iterate.point()), run)
+    def _farkas_by_signs(self) -> Iterator[Proposal]:
+        """Each cone is relaxed to the signs that it implies, since a certificate on a cone's edge comes out rough."""
+        program, blocks, numbers = self.program, [], []
+        for cone, block, rows in program.rows.domains():
+            kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
+            part = block.take(kept)
+            blocks.append(Block.constraint(cone if cone.is_polyhedral else NONNEGATIVE, part.A, part.b))
+            numbers.append(rows.start + kept)
+        iterate = attempt(Program.of(np.zeros(program.columns), blocks), self.run)
+        if iterate and iterate.result.claim is Claim.INFEASIBLE:
+            versions = [np.bincount(np.concatenate(numbers), y, len(program.rows)) for y in iterate.farkas().versions]
+            yield from settled(program, Farkas(versions), self.run)

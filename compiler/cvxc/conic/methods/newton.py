@@ -12,7 +12,7 @@ from cvxc.conic.methods.quadratic_model import QuadraticModel
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.run import Run
-from cvxc.conic.verify.attainment import never_levels_off
+from cvxc.conic.verify.certificates import final_slope
 from cvxc.linalg.arrays import EPSILON, TINY, Array
 
 StepSolver = Callable[[Program, Point], Proposal | None]
@@ -84,9 +84,9 @@ class Newton:
         about = np.where(rows.is_confined & (residuals <= 0), np.abs(residuals) + (residuals == 0), residuals)
         is_feasible = (about == residuals).all() and _is_feasible(program, at.x, residuals)
         value = program.objective(at.x, residuals) if is_feasible else np.inf
-        gradient, hessians = rows.derivatives(about)
+        (gradient, hessians), gain = rows.derivatives(about), np.inf
         for count in range(1, steps + 1):
-            if count % _PATIENCE == 0 and never_levels_off(program, at.x):
+            if count % _PATIENCE == 0 and self._is_running_off(at, gain):
                 break
             self.run.step("Newton steps")
             if damping:
@@ -117,6 +117,11 @@ class Newton:
             elif length < _SHORT_STEP and can_damp:
                 damping = max(10 * damping, _LEAST_DAMPING)
         return Ray([at.x, direction], at._replace(converged=False))
+
+    def _is_running_off(self, at: Point, gain: float) -> bool:
+        """Whether the steps gain only rounding, or the point is itself a direction along which nothing rises."""
+        slope, uncertainty = final_slope(self.program, at.x)
+        return gain < EPSILON or slope <= uncertainty
 
     def _secants(self, residuals: Array, gradient: Array) -> Array:
         """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""

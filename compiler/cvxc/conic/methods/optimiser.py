@@ -10,7 +10,7 @@ from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.function import WORKING
 from cvxc.conic.kkt.restriction import states_at
 from cvxc.conic.methods import plan
-from cvxc.conic.methods.polish import EXACT, denoise
+from cvxc.conic.methods.polish import finish
 from cvxc.conic.methods.subproblem import Subproblems, cold_start
 from cvxc.conic.methods.working_set import by_working_sets
 from cvxc.conic.program import Program
@@ -28,7 +28,7 @@ def optimise(program: Program, run: Run, start: Point | None) -> Iterator[Propos
     except TooLarge:
         return
     if found:
-        yield from denoise(program, found, EXACT)
+        yield from finish(program, found, run)
 
 
 def _solve(program: Program, subproblems: Subproblems, start: Point | None, depth: int) -> Proposal | None:

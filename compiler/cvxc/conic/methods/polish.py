@@ -6,29 +6,33 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxc.conic.backend.attempts import attempt
-from cvxc.conic.function import ABOVE, ACTIVE, WORKING
+from cvxc.conic.backend.attempts import Iterate
+from cvxc.conic.function import WORKING
 from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.methods import plan
 from cvxc.conic.methods.active_set import pivot
 from cvxc.conic.methods.newton import Newton
-from cvxc.conic.program import Program
+from cvxc.conic.methods.settle import settle_point, settled
+from cvxc.conic.program import Program, is_real_constant
 from cvxc.conic.proposals import Point, Proposal, Ray
 from cvxc.conic.run import Run
-from cvxc.conic.verify.residuals import Residuals
-from cvxc.linalg.arrays import how_many
+from cvxc.linalg.arrays import ratio
 
-# Beside their reference magnitudes, entries below these levels are noise: of a KKT solve, and of an interior point.
-EXACT, _INTERIOR = 1e-12, 1e-8
+_NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answer is zero.
 _NEWTON_STEPS = 8  # From five correct digits two steps are enough, and more mean that something else is wrong.
 
 
-def polish(program: Program, point: Point, run: Run) -> Iterator[Proposal]:
-    """Better versions of an interior point, the best first, and then the point itself."""
+def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
+    """Better versions of an interior point, those with the most zeros first, and then the point itself."""
+    point = iterate.point()
     if not (point.states[program.rows.is_conic] == WORKING).any() and plan.has_affordable_hessians(program):
         yield from _without_cones(program, point, run)
-    yield from _on_bounds(program, point, run)
-    yield from denoise(program, point, _INTERIOR)
+    yield from settle_point(program, point, run, iterate.targets())
+    if not np.array_equal((cautious := iterate.point(cautious=True)).states, point.states):
+        yield from settle_point(program, cautious, run, iterate.targets())
+    rounded = iterate.rounded()
+    yield from settle_point(program, rounded.point()._replace(states=point.states), run, rounded.targets())
+    yield point
 
 
 def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposal]:
@@ -39,47 +43,22 @@ def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposa
 
     restriction = Restriction(program, np.where(program.rows.is_conic, point.states, WORKING))
     if found := Newton(restriction.program, step, run).minimise(restriction.presolve(point), _NEWTON_STEPS):
-        yield from denoise(program, restriction.postsolve(found), EXACT)
+        yield from finish(program, restriction.postsolve(found), run)
 
 
-def _on_bounds(program: Program, point: Point, run: Run) -> Iterator[Proposal]:
-    """It is moved onto the bounds that it nearly touches, and solved again there: first if that is cheap, else last."""
-    rows, x = program.rows, point.x.copy()
-    holds = (point.states == ACTIVE) & (rows.is_conic | (rows.singletons[0] >= 0))
-    for block, part in rows.parts:
-        if holds[part].any():
-            columns, values = block.A.singletons
-            fixing = holds[part] & (columns >= 0)
-            x[columns[fixing]] = -block.b[fixing] / values[fixing] + 0.0
-    if not (moved := how_many(x != point.x)):
-        return
-    is_cheap = plan.is_cheap_to_solve_again(program) or moved > 0.9 * program.columns
-    if not is_cheap:
-        yield from denoise(program, point._replace(x=x), _INTERIOR)
-    restriction = Restriction(program, np.where(holds & ~rows.is_conic, ACTIVE, WORKING))
-    if not restriction.free.all() and (iterate := attempt(restriction.program, run)) and iterate.result.has_point:
-        again = restriction.point(iterate.point())
-        again = again._replace(x=np.where(x == 0, 0, again.x))
-        yield from denoise(program, again, _INTERIOR)
-        # With the columns gone, the multipliers may have lost what made them right for the whole program.
-        yield from denoise(program, again._replace(y=point.y), _INTERIOR)
-    if is_cheap:
-        yield from denoise(program, point._replace(x=x), _INTERIOR)
+def finish(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
+    """The result of an exact method: with zeros for its noise, as it is, and then settled."""
+    if isinstance(proposal, Point) and (denoised := _denoise(program, proposal)):
+        yield denoised
+    yield from settled(program, proposal, run)
+    if isinstance(proposal, Ray) and proposal.reached:
+        yield from finish(program, proposal.reached, run)
 
 
-def denoise(program: Program, proposal: Proposal, level: float) -> Iterator[Proposal]:
-    """A point with zeros for its noise and for slack constraints' multipliers; then the point as it is."""
-    if not isinstance(proposal, Point):
-        yield proposal
-        if isinstance(proposal, Ray) and proposal.reached:
-            yield from denoise(program, proposal.reached, level)
-        return
-    x, y, sizes = proposal.x, proposal.y, np.abs(proposal.x)
-    if ((sizes > 0) & (sizes < 1e3 * level * sizes.max(initial=1))).any():  # Only then are reference sizes worked out.
-        x = np.where(sizes < level * Residuals(program, x).reference(y).unknowns, 0.0, x)
-    y = np.where((proposal.states == ABOVE) & program.rows.is_constraint, 0.0, y)
-    if not np.array_equal(y, proposal.y):
-        yield proposal._replace(x=x, y=y)
-    if not np.array_equal(x, proposal.x):
-        yield proposal._replace(x=x)
-    yield proposal
+def _denoise(program: Program, point: Point) -> Point | None:
+    """An entry is noise if it is tiny beside the others, and also beside the constant of every row that has one."""
+    rows, sizes = program.rows, np.abs(point.x)
+    if not (is_tiny := (sizes > 0) & (sizes < _NOISE * sizes.max(initial=1))).any():
+        return None
+    shares = sizes * rows.largest_in_columns(ratio(1.0 * is_real_constant(rows.b), np.abs(rows.b)))
+    return point._replace(x=np.where(is_tiny & (shares < _NOISE), 0.0, point.x))

@@ -62,13 +62,14 @@ class Subproblems:
         for how in (FIRST if exactly else Attempt("data", ROUGHLY), *_RETRIES):
             if (iterate := attempt(program, self.run, how, iterate)) is None:
                 return None
-            if not isinstance(best := iterate.claimed(), Point):
-                return best
+            if not iterate.result.has_point:
+                return iterate.farkas() if iterate.result.claim is Claim.INFEASIBLE else iterate.ray()
+            best = iterate.point()
             if iterate.result.claim is not Claim.SOLVED:
                 continue
             if not exactly:
                 return best._replace(converged=False)
-            for point in polish(program, best, self.run):
-                if isinstance(point, Point) and verify(program, point, self.run).is_optimal:
+            for point in polish(program, iterate, self.run):
+                if isinstance(point, Point) and verify(program, point, self.run.tolerance).is_optimal:
                     return point._replace(converged=True)
         return best

@@ -28,14 +28,14 @@ class Audit(NamedTuple):
 
 def audit(
     written: Written, program: Program, x: Array, sizes: Array, objective: float, allowed: float, tolerance: float
-) -> Audit | None:
+) -> Audit:
     """Whether the model has this objective to within `allowed`, and meets its constraints to the tolerance.
 
     Where its formulas cancel, as x² − 2e8·x + 1e16 does, it is only held to its own rounding.
     """
     rows, own = program.rows, program.rows.at(x)
     if (found := written(x, own)) is None:
-        return None
+        return Audit(False, np.nan, np.zeros(len(rows)))
     value, residuals = found
     violations = rows.violations(residuals, sizes)
     if abs(value - objective) <= allowed and violations.max(initial=0) <= tolerance:

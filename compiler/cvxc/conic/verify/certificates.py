@@ -1,66 +1,57 @@
-"""A Farkas certificate proves that a program is infeasible, and a recession direction that it is unbounded."""
+"""A Farkas certificate proves that a program is infeasible, and a ray that a feasible one is unbounded.
+
+As with a point, the linear conditions are held to rounding. A member that is ε outside a curved cone may be √ε from
+any member that serves, so each proof must also hold by that margin.
+"""
 
 from __future__ import annotations
-
-from collections.abc import Iterator
 
 import numpy as np
 
 from cvxc.conic.program import Program
-from cvxc.conic.verify.tolerances import CERTIFICATE
+from cvxc.conic.proposals import Feasibility
+from cvxc.conic.verify.residuals import complementarity, infeasibility
+from cvxc.conic.verify.tolerances import CONTRADICTION, OUTSIDE, ROUNDING
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.linalg.matrix import Matrix
 
 
 def farkas_certificate(program: Program, multipliers: Array) -> Array | None:
-    """The multipliers, if they add the constraints up to 0 > 0, with every column cancelling by itself."""
-    rows, y, sizes = program.rows, np.zeros(len(multipliers)), np.zeros(len(multipliers))
-    for cone, block, part in rows.domains():
-        nothing = np.zeros(len(block.b))
-        y[part], sizes[part], *_, outside = cone.complementarity(nothing, multipliers[part], nothing, nothing, 0.0)
-        if outside > CERTIFICATE:
-            return None
-    residual, scales = np.abs(rows.adjoint(y)), rows.adjoint_magnitude(sizes)
-    share = (residual / np.where(scales > 0, scales, 1)).max(initial=0)
-    margin = max(10 * share, 100 * EPSILON) * (np.abs(rows.b) @ sizes)
-    return y if share <= CERTIFICATE and rows.b @ y > margin else None
+    """The multipliers, if they add the constraints up to 0 > 0: with A'y = 0, b'y > 0 and −y in the dual cones."""
+    feasibility = Feasibility(program)
+    constraints = feasibility.program
+    dual = complementarity(constraints.rows, constraints.rows.b, multipliers[feasibility.kept])
+    margin = (CONTRADICTION + np.sqrt(dual.outside)) * (dual.scales @ np.abs(constraints.rows.b))
+    if dual.outside > OUTSIDE or not constraints.rows.b @ dual.y > margin:
+        return None
+    cancels = np.abs(constraints.rows.adjoint(dual.y)) <= ROUNDING * constraints.rows.adjoint_magnitude(dual.scales)
+    return feasibility.dual(dual.y, 0.0) if cancels.all() else None
 
 
-def recession(program: Program, direction: Array) -> tuple[float, float]:
-    """The objective's final slope along a direction, and the size of its parts.
+def final_slope(program: Program, direction: Array) -> tuple[float, float]:
+    """The objective's recession function, which is its slope far out along a direction, and that slope's uncertainty.
 
     The slope is infinite if the direction leaves the feasible set or meets curvature.
     """
-    rows, lengths = program.rows, np.abs(direction)
-    changes, sizes, slopes = rows @ direction, rows.magnitude(lengths), np.empty(len(rows))
-    for block, part in rows.parts:
-        slopes[part] = block.weights * block.function.recession(changes[part], sizes[part], CERTIFICATE)
-    # Curvature is of second order in the direction's error, so it can be held to rounding, and a weak one still counts.
-    P = program.P
+    rows, lengths, P = program.rows, np.abs(direction), program.P
+    changes, sizes = rows @ direction, rows.magnitude(lengths)
+    outside = infeasibility(rows, changes, sizes, OUTSIDE)
+    # Curvature is of second order in the direction's error, so a weak one still counts.
     bends = P is not None and direction @ (P @ direction) > 8 * EPSILON * (lengths @ Matrix.of(P).magnitude(lengths))
-    if bends or np.isinf(slopes).any():
+    if bends or not outside.max(initial=0) <= OUTSIDE:
         return np.inf, 0.0
-    return float(program.c @ direction + slopes @ changes), float(np.abs(program.c) @ lengths + np.abs(slopes) @ sizes)
-
-
-def denoise_direction(program: Program, direction: Array) -> Iterator[Array]:
-    """A direction without the entries that barely move any row, by stricter and stricter measures."""
-    reach = program.rows.largest_in_columns(np.ones(len(program.rows)))
-    effects = np.abs(direction) * (reach if program.P is None else reach + np.sqrt(np.abs(program.P.diagonal())))
-    return (np.where(effects >= level * effects.max(initial=0), direction, 0) for level in (0, 1e-8, 1e-4))
+    changes = np.where(np.abs(changes) > ROUNDING * sizes, changes, 0)
+    slopes = np.zeros(len(rows))
+    for block, part in rows.parts:
+        if not block.function.is_indicator:
+            slopes[part] = block.weights * block.function.recession(changes[part])
+    if np.isinf(slopes).any():
+        return np.inf, 0.0
+    share = ROUNDING + np.sqrt(outside[rows.is_conic].max(initial=0))
+    size = np.abs(program.c) @ lengths + np.abs(slopes) @ sizes
+    return float(program.c @ direction + slopes @ changes), float(share * size)
 
 
 def is_improving_ray(program: Program, direction: Array) -> bool:
-    slope, size = recession(program, direction)
-    return slope < -10 * CERTIFICATE * size
-
-
-def simplest_ray(program: Program, direction: Array) -> Array:
-    """An improving ray without the entries that it does not need, as far as a hundred trials can tell."""
-    moving = np.flatnonzero(direction)
-    for idle in [np.flatnonzero(program.c * direction >= 0), *moving[:100, None]]:
-        trial = direction.copy()
-        trial[idle] = 0
-        if direction[idle].any() and is_improving_ray(program, trial):
-            direction = trial
-    return direction
+    slope, uncertainty = final_slope(program, direction)
+    return slope < -uncertainty

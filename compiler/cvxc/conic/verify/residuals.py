@@ -1,52 +1,61 @@
-"""A program is evaluated at one point: its residuals, the sizes of their terms, and its derivatives."""
+"""The two linear conditions, that rows lie in their domains and that columns cancel, each measured against rounding.
+
+A sum is compared with its *size*, the sum of its terms' absolute values, so that neither units nor large numbers
+elsewhere matter. Where every term of a sum is zero at the optimum they all come out as noise, and the sum takes its
+size from the smallest constant in the program.
+"""
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
-from cvxc.conic.program import Program, is_real_constant
-from cvxc.conic.verify.reference import Reference, reference_magnitudes, that_matter
-from cvxc.conic.verify.tolerances import ROUNDING
+from cvxc.conic.function import Complementarity
+from cvxc.conic.program import Program, Rows, is_real_constant
+from cvxc.conic.verify.tolerances import NOISE_ON_CONES, ROUNDING
 from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.matrix import Matrix
 
-_COARSE = 1e-5  # with the check's own factors, about the rounding in the rows that matter
+
+def row_sizes(rows: Rows, x: Array) -> Array:
+    """|b| + |A||x|, and no less than a noise floor in the constraints that have no constant."""
+    sizes, has_constant = np.abs(rows.b) + rows.magnitude(np.abs(x)), is_real_constant(rows.b)
+    if not (is_bare := ~has_constant & (rows.is_constraint | rows.is_confined)).any():
+        return sizes
+    unit = ratio(np.abs(rows.b), rows.norms)[has_constant].min(initial=np.abs(x).max(initial=0))
+    return sizes + is_bare * (NOISE_ON_CONES if rows.is_conic.any() else 1) * unit * rows.norms
 
 
-class Residuals:
-    def __init__(self, program: Program, x: Array) -> None:
-        rows = program.rows
-        self.program, self.x, self.values = program, x, rows.at(x)
-        self.sizes = np.abs(rows.b) + rows.magnitude(np.abs(x))
-        inside = [function.inside(self.values[part], self.sizes[part]) for function, _, part in rows.smooth_terms()]
-        self.gradient, self.hessians = rows.derivatives(rows.on_smooth(inside))
-        self.curvatures = rows.on_smooth([hessian.curvatures for hessian in self.hessians])
-        self.objective = program.objective(x, self.values)
-        # The objective's scale is its size with nothing cancelling in its linear part.
-        self.scale = float(np.abs(program.c) @ np.abs(x)) + abs(self.objective - float(program.c @ x))
+def infeasibility(rows: Rows, residuals: Array, sizes: Array, tolerance: float) -> Array:
+    """How far each row is outside its domain, beyond rounding, beside the values in that cone itself.
 
-    @cached_property
-    def root_curvatures(self) -> Array:
-        """Roughly the root of the Hessian's diagonal, and never more."""
-        P, rows = self.program.P, self.program.rows
-        roots = rows.largest_in_columns(np.sqrt(rows.on_smooth([hessian.diagonal for hessian in self.hessians])))
-        return roots if P is None else np.maximum(roots, np.sqrt(P.diagonal().clip(min=0)))
+    Those values depend on no basis or origin. An equality or an inequality has no value but its own violation, so
+    it is within the tolerance only if it holds to rounding.
+    """
+    return rows.violations(residuals, np.abs(residuals) + ROUNDING / tolerance * sizes)
 
-    def reference(self, y: Array) -> Reference:
-        """The sizes that the unknowns and rows would have if they were not zero."""
-        rows = self.program.rows
-        spans = np.where(rows.is_polyhedral, rows.slopes[1] - rows.slopes[0], 0)
-        rates = np.abs(self.program.c) + np.sqrt(self.scale) * self.root_curvatures
-        rates += rows.largest_in_columns(np.where(np.isfinite(spans), spans, 0) + np.abs(self.gradient))
-        caps = np.where(rates > 0, ratio(np.array(self.scale), rates), 0)
-        has_constant = is_real_constant(rows.b)
-        matters = that_matter(np.abs(y) * self.sizes, has_constant)
-        loose = ~matters & (spans == np.inf) & (self.values > self.sizes / 2)
-        given = rows.magnitude, rows.largest_in_columns, np.abs(self.x), self.sizes
-        reference = reference_magnitudes(*given, has_constant | matters, loose, caps)
-        if not (matters.any() and (rows.violations(self.values, self.sizes + reference.rows) > ROUNDING).any()):
-            return reference
-        # A constant may itself be rounding from the rows that matter, and then that is all that can be asked of it.
-        coarse = reference_magnitudes(*given, matters, loose, caps)
-        return reference._replace(rows=np.maximum(reference.rows, _COARSE * coarse.rows))
+
+def complementarity(rows: Rows, residuals: Array, y: Array) -> Complementarity:
+    """That of all the functions together."""
+    fitted, scales, gap, outside = np.empty(len(y)), np.empty(len(y)), 0.0, 0.0
+    for block, part in rows.parts:
+        one = block.function.complementarity(residuals[part], y[part], block.weights)
+        fitted[part], scales[part], gap, outside = one.y, one.scales, gap + one.gap, max(outside, one.outside)
+    return Complementarity(fitted, scales, gap, outside)
+
+
+def column_sizes(program: Program, x: Array, dual: Complementarity) -> Array:
+    """|P||x| + |c| + |A|'|y|."""
+    sizes = np.abs(program.c) + program.rows.adjoint_magnitude(dual.scales)
+    return sizes if program.P is None else sizes + Matrix.of(program.P).magnitude(np.abs(x))
+
+
+def stationarity(program: Program, x: Array, dual: Complementarity, sizes: Array) -> float:
+    """The largest entry of Px + c + A'y, beside its column's size."""
+    rows, y = program.rows, np.abs(dual.y)
+    residuals = np.abs(program.gradient(x) + rows.adjoint(dual.y))
+    if (residuals > ROUNDING * sizes).any():  # The floor costs a pass over the data.
+        norms, has_cost = rows.largest_in_columns(np.ones(len(rows))), is_real_constant(program.c)
+        of_terms = y[~rows.is_constraint & (y > 0)]
+        largest = np.median(of_terms) if len(of_terms) else y.max(initial=0)
+        sizes = sizes + ~has_cost * ratio(np.abs(program.c), norms)[has_cost].min(initial=largest) * norms
+    return float(np.nan_to_num(ratio(residuals, sizes).max(initial=0), nan=np.inf))

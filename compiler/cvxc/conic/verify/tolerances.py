@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
-import math
-
 from cvxc.linalg.arrays import EPSILON
 
-# A sum of many terms is off by about this share of their absolute values.
+# A sum of many terms is off by about this share of their absolute values. Every linear condition is held to it, since
+# a change of basis or of origin turns any larger share into an error of any size.
 ROUNDING = 30 * EPSILON
 
-# A row that holds only noise is measured against this share of its reference magnitude. Against its own terms, the
-# zeros of every lasso would fail.
-NOISE = 1e-2
+# Beside curved cones the noise floor is this much lower, or `exp(x) <= 0` would be feasible at x = −35.
+NOISE_ON_CONES = 1e-8
 
-# A certificate or a ray can be refined without limit, so it is held to more than a point is. False certificates for a
-# lasso with y near 1e6 score 2e-8.
-CERTIFICATE = 1e-8
+# The members of a certificate or a ray may be this far outside a curved cone, beside their own sizes. Interior points
+# come no closer to a cone's edge.
+OUTSIDE = 1e-8
+
+# A contradiction must be this share of the constants that add up to it. A smaller one may be only the last digits of
+# the data, and counts only if it is still there about another origin.
+CONTRADICTION = 1e-8
+
+# An objective counts as zero below this share of the tolerance, beside the products that cancel inside its cones. No
+# interior point has a gap that is small beside an optimum of exactly zero.
+ZERO_ON_CONES = 1e-2
 
 # A point that breaks a constraint by more than this is no answer at all, and is not shown.
 USABLE = 1e-3
-
-# A Newton step is looked for along curvatures down to this share of the diagonal. On NIST's Filip, a point with no
-# correct digit differs from the optimum along one of 1e-19.
-FLATTEST = 1e-20
 
 # The model as written may differ from the program by this many times the allowed gap, since each atom's bound on its
 # value is slack by a part of that gap.
 AUDIT_GAPS = 10
 
+# Rounding that is this share of a result leaves no answer worth the name.
+SWAMPED = 1e-2
 
-def on_cones(tolerance: float) -> float:
-    """A non-polyhedral cone fixes a point and its multipliers only to about the root of the objective's accuracy."""
-    return max(tolerance, math.sqrt(tolerance) / 10)
+# A row may be on its way to an asymptote if its multiplier is worth less than this share of the objective's terms. An
+# interior point leaves such rows at 1e-9, and a larger share only makes the search for a direction larger.
+NEGLIGIBLE = 1e-6

@@ -1,0 +1,168 @@
+"""Settling removes the linear residuals of a proposal, by the least change in it, so that they are only rounding.
+
+An interior point meets its equations to nine digits, and the verifier wants them all. One KKT solve gives the rest.
+Active rows are equalities in it, and every other row is a spring whose stiffness is the size of its multiplier over
+the size of its value. So both move by a like share of themselves, and stay inside their cones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.conic.cones import ZERO
+from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.hessian import Hessian
+from cvxc.conic.kkt.restriction import Restriction
+from cvxc.conic.kkt.system import solve_kkt
+from cvxc.conic.methods import plan
+from cvxc.conic.program import Block, Program, Rows
+from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray
+from cvxc.conic.run import Run
+from cvxc.conic.terms import SQUARED
+from cvxc.conic.verify.residuals import complementarity, row_sizes
+from cvxc.conic.verify.tolerances import ROUNDING
+from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.matrix import Matrix
+
+_ROUNDS = 3  # A round may push a few nearly degenerate rows over their kinks, and the next one holds those.
+_DIVERGED = (
+    1e3  # A wrong active set makes the system inconsistent, and its solution grows by the regularisation's inverse.
+)
+_CANCELLED = 1e-6  # An entry of which a correction leaves less than this share was nothing but error.
+_ROUGH = 1e-5  # Clarabel's certificates and rays are this good when they are real, so a worse one is not worth a solve.
+
+
+def settled(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
+    """The proposal, and then better versions of it, which are worked out only if they are asked for."""
+    yield proposal
+    if isinstance(proposal, Point):
+        yield from settle_point(program, proposal, run)
+    elif isinstance(proposal, Farkas):
+        yield from (Farkas([y]) for rough in proposal.versions for y in _settle_farkas(program, rough, run))
+    else:
+        yield from (Ray([d]) for rough in proposal.versions for d in settle_ray(program, rough, run))
+
+
+def settle_point(program: Program, point: Point, run: Run, targets: Array | None = None) -> Iterator[Point]:
+    """`targets` are values inside the cones, near the rows' own, to which the springs pull."""
+    if not plan.has_affordable_hessians(program):
+        return
+    rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
+    residuals = rows.at(x)
+    targets = residuals if targets is None else targets
+    for _ in range(_ROUNDS):
+        targets = np.where(states == ACTIVE, 0, targets)
+        edges = np.where(rows.is_polyhedral, np.where(targets > 0, high, low), 0)
+        is_broken = rows.is_polyhedral & (states != BELOW) & (states != ABOVE) & np.isinf(edges)
+        targets[is_broken] = edges[is_broken] = 0
+        y = np.where(states == BELOW, low, np.where(states == ABOVE, np.where(rows.is_conic, 0, high), y))
+        values, multipliers = _scales(rows, targets), _dual_scales(rows, y - edges)
+        is_fixed = ~rows.is_smooth & (states != BELOW) & (states != ABOVE) & (values == 0)
+        stiffness = np.where(~is_fixed & ~rows.is_smooth & (states == WORKING), ratio(multipliers, values), 0)
+        curved = iter(rows.derivatives(residuals)[1])
+        springs = [next(curved) if block.function.is_smooth else Hessian(stiffness[part]) for block, part in rows.parts]
+        if (found := _correct(program, Point.of(x, y), residuals - targets, is_fixed, springs, run)) is None:
+            return
+        if any(
+            np.abs(new).max(initial=0) > _DIVERGED * np.abs(old).max(initial=0) > 0
+            for new, old in ((found.x, x), (found.y, y))
+        ):
+            return
+        x, y = _on_bounds(rows, found.x, is_fixed), found.y
+        states = np.where(is_fixed & rows.is_polyhedral, ACTIVE, states).astype(np.int8)
+        yield Point(x, y, states, point.converged)
+        targets = residuals = rows.at(x)
+        noise = ROUNDING * row_sizes(rows, x)
+        has_crossed = np.where(states == WORKING, np.isinf(np.where(residuals > 0, high, low)), states * residuals < 0)
+        released = np.where(y > high, ABOVE, np.where(y < low, BELOW, states))
+        moved = np.where(has_crossed & (np.abs(residuals) > noise), ACTIVE, released)
+        states = np.where(rows.is_polyhedral, moved, states).astype(np.int8)
+
+
+def _scales(rows: Rows, values: Array) -> Array:
+    scales = np.abs(values)
+    for cone, _, part in rows.domains():
+        scales[part] = cone.scales(cone.groups(values[part])).ravel()
+    return scales
+
+
+def _dual_scales(rows: Rows, y: Array) -> Array:
+    scales = np.abs(y)
+    for cone, _, part in rows.domains():
+        scales[part] = cone.dual_scales(cone.groups(y[part])).ravel()
+    return scales
+
+
+def _on_bounds(rows: Rows, x: Array, is_fixed: Array) -> Array:
+    columns, values = rows.singletons
+    bounds = np.flatnonzero(is_fixed & (columns >= 0))
+    x[columns[bounds]] = -rows.b[bounds] / values[bounds] + 0.0
+    return x
+
+
+def _settle_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
+    feasibility = Feasibility(program)
+    constraints, nothing = feasibility.program, np.zeros(len(feasibility.kept))
+    rows = constraints.rows
+    y, scales, *_ = complementarity(rows, nothing, y[feasibility.kept])
+    if not rows.b @ y > 0 or (np.abs(rows.adjoint(y)) > _ROUGH * rows.adjoint_magnitude(scales)).any():
+        return
+    y, scales = y / scales.max(), scales / scales.max()
+    springs = [Hessian(scales[part] ** 2) for _, part in rows.parts]
+    start = Point.of(np.zeros(program.columns), y)
+    if found := _correct(constraints, start, nothing, nothing != 0, springs, run):
+        yield feasibility.dual(found.y, 0.0)
+
+
+def settle_ray(program: Program, direction: Array, run: Run) -> Iterator[Array]:
+    """The rows that barely change along it are made not to change at all, and so is the quadratic's gradient."""
+    count, blocks = program.columns, list(program.rows.blocks)
+    if program.P is not None:
+        blocks.append(Block.constraint(ZERO, Matrix.of(program.P), np.zeros(count)))
+    rows = Rows([*blocks, Block(SQUARED, Matrix.of(sp.eye_array(count)), np.zeros(count), np.ones(count))], count)
+    changes, sizes = rows @ direction, rows.magnitude(np.abs(direction))
+    is_fixed, is_entry = np.abs(changes) <= _ROUGH * sizes, np.arange(len(rows)) >= len(rows) - count
+    bends = rows.is_smooth & ~is_entry & ~is_fixed & np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
+    if not direction.any() or bends.any() or rows.violations(changes, sizes).max() > _ROUGH:
+        return
+    stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), _scales(rows, changes)) ** 2
+    springs = [Hessian(stiffness[part]) for _, part in rows.parts]
+    start = Point.of(direction, np.zeros(len(rows)))
+    if found := _correct(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
+        yield found.x
+
+
+def _correct(
+    program: Program, point: Point, misses: Array, is_fixed: Array, springs: Sequence[Hessian], run: Run
+) -> Point | None:
+    """The point after a step that restores stationarity and takes away the `misses`: wholly in the fixed rows."""
+    rows, count = program.rows, program.columns
+    pulls = np.concatenate([np.empty(0), *(H @ misses[part] for H, (_, part) in zip(springs, rows.parts, strict=True))])
+    equalities, squares = [], []
+    for H, (block, part) in zip(springs, rows.parts, strict=True):
+        if len(fixed := np.flatnonzero(is_fixed[part])):
+            equalities.append(Block.constraint(ZERO, block.take(fixed).A, misses[part][fixed]))
+        A, weights = H.squares(block.A)
+        if len(weights):
+            squares.append(Block(SQUARED, A, np.zeros(len(weights)), weights / 2))
+    model = Program.of(program.gradient(point.x) + rows.adjoint(point.y + pulls), equalities + squares, program.P)
+    restriction = Restriction(model, np.where(model.rows.is_equality, ACTIVE, WORKING))
+    start = restriction.presolve(Point.of(np.zeros(count), np.zeros(len(model.rows))))
+    sizes = Point.of(point.x, np.concatenate([point.y[is_fixed], np.zeros(len(model.rows) - is_fixed.sum())]))
+    if (step := solve_kkt(restriction.program, start, run, restriction.presolve(sizes))) is None:
+        return None
+    step = restriction.point(step)
+    changes = rows @ step.x
+    dy = pulls + np.concatenate(
+        [np.empty(0), *(H @ changes[part] for H, (_, part) in zip(springs, rows.parts, strict=True))]
+    )
+    dy[is_fixed] = step.y[model.rows.is_equality]
+    return Point.of(_plus(point.x, step.x), _plus(point.y, dy))
+
+
+def _plus(vector: Array, step: Array) -> Array:
+    total = vector + step
+    return np.where(np.abs(total) > _CANCELLED * np.abs(step), total, 0.0)

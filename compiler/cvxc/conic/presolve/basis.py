@@ -1,0 +1,168 @@
+"""Nearly dependent columns are replaced by an orthonormal basis, and so are the rows of a matrix inequality."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.conic.cones import Semidefinite
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Transform
+from cvxc.linalg.arrays import EPSILON, Array, evenly_spaced, how_many, submatrix
+from cvxc.linalg.equilibration import balanced
+from cvxc.linalg.extended import accurate_product
+from cvxc.linalg.matrix import Matrix, add, embedded
+
+# With a condition number below this, an error of rounding in the verifier's equations hides no gap of 1e-8. Above it a
+# program is restated before it is solved, since a wrong point could pass.
+_SAFE_CONDITION = 1e6
+_SAFE_ON_CONES = 100  # A matrix's tolerance grows by the square of this in its weakest direction.
+_RANK = 30 * EPSILON  # A singular value below this share of the largest is not known from the rounded factors.
+_EXACTLY_NULL = 1e-22  # In extended precision, an exact dependence leaves about 1e-28.
+_MOST_COLUMNS, _MOST_ENTRIES = 500, 2 * 10**7  # A dozen dense copies of the columns must fit in memory.
+_LARGEST_SIDE = 30  # A congruence is a dense matrix over the cone's members.
+_INVOLVED = 0.05  # A column takes part in a dependence if it has this share of the largest weight in it.
+
+
+def is_ill_conditioned(program: Program) -> bool:
+    """A cheap sign, from a sample of the rows."""
+    is_free = _free_columns(program)
+    if is_free.any() and _has_weak_directions(balanced(_columns(program, is_free, 4 * how_many(is_free)))[0]):
+        return True
+    return any(
+        _has_weak_directions(balanced(_stacked(cone, one))[0], _SAFE_ON_CONES) for cone, one in _inequalities(program)
+    )
+
+
+def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> bool:
+    """A direction that is null to rounding, with no weak one beside it, is a plain dependence such as that of dummies."""
+    values = np.linalg.svd(matrix, compute_uv=False)
+    return bool(((values > _RANK * values[0]) & (condition * values < values[0])).any())
+
+
+def _free_columns(program: Program) -> Array:
+    """The columns of dense data that have no bound, penalty or curvature of their own to tell them apart."""
+    is_free, is_held = np.zeros(program.columns, bool), np.zeros(program.columns + 1, bool)
+    for block in program.rows.blocks:
+        is_free[block.A.explicit().columns] = True
+        if not block.function.is_indicator or block.function.is_polyhedral:
+            is_held[block.A.singletons[0]] = True
+    is_free &= ~is_held[:-1] if program.P is None else ~is_held[:-1] & (program.P.diagonal() == 0)
+    count = how_many(is_free)
+    return is_free & (1 < count <= _MOST_COLUMNS and count * len(program.rows) <= _MOST_ENTRIES)
+
+
+def _columns(program: Program, chosen: Array, most_rows: int = _MOST_ENTRIES) -> Array:
+    """The chosen columns of the blocks that use them, with the cost as the last row."""
+    parts = []
+    for block in program.rows.blocks:
+        if chosen[block.A.used_columns].any():
+            sample = block.take(evenly_spaced(len(block.b), min(most_rows, len(block.b))))
+            parts.append(sample.A.take_columns(chosen).explicit().to_dense())
+    return np.vstack([*parts, program.c[chosen]])
+
+
+class Basis(Transform):
+    """The free columns are x = T·z, where T makes them orthonormal. The z come after the other columns."""
+
+    @staticmethod
+    def if_it_gains(whole: Program, gain: float) -> Basis | None:
+        if not (is_free := _free_columns(whole)).any():
+            return None
+        matrix = _columns(whole, is_free)
+        scaled, rows, columns = balanced(matrix)
+        _, values, vectors = np.linalg.svd(np.linalg.qr(scaled, "r"))
+        live = how_many(values > _RANK * values[0])
+        if not live or values[0] < gain * values[live - 1]:
+            return None
+        T, null = columns[:, None] * vectors[:live].T / values[:live], columns[:, None] * vectors[live:].T
+        if null.size and values[0] > _SAFE_CONDITION * values[live - 1]:
+            # After such weak directions the next may be real too, and only extended precision tells.
+            kept, dropped = (rows[:, None] * accurate_product(matrix, part) for part in (T, null))
+            _, rests, mixes = np.linalg.svd(dropped - kept @ np.linalg.lstsq(kept, dropped)[0], full_matrices=False)
+            T = np.hstack([T, null @ mixes[rests > _EXACTLY_NULL].T / EPSILON])
+        weights = np.abs(vectors[:live][gain * values[:live] < values[0]]).max(axis=0)
+        return Basis(whole, is_free, T, np.flatnonzero(is_free)[weights > _INVOLVED * weights.max()])
+
+    def __init__(self, whole: Program, is_free: Array, T: Array, dependent: Array) -> None:
+        self._is_free, self._T, self.dependent = is_free, T, dependent
+        others = whole.columns - len(T)
+        count, blocks = others + T.shape[1], []
+        for block in whole.rows.blocks:
+            A = block.A.explicit().take_columns(~is_free).widened(count)
+            if is_free[block.A.used_columns].any():
+                new = accurate_product(block.A.explicit().take_columns(is_free).to_dense(), T)
+                A = add([A, Matrix((len(new), count), new, np.arange(others, count))])
+            blocks.append(replace(block, A=A))
+        cost = np.append(whole.c[~is_free], accurate_product(whole.c[None, is_free], T))
+        P = (
+            None
+            if whole.P is None
+            else embedded(submatrix(whole.P, np.flatnonzero(~is_free)), np.arange(others), count)
+        )
+        super().__init__(whole, Program.of(cost, blocks, P, whole.offset))
+
+    def primal(self, x: Array, constants: float) -> Array:
+        whole, others = np.empty(len(self._is_free)), how_many(~self._is_free)
+        whole[~self._is_free], whole[self._is_free] = x[:others], accurate_product(self._T, x[others:])
+        return whole
+
+
+def _inequalities(program: Program) -> Iterator[tuple[Semidefinite, Block]]:
+    for cone, block, _ in program.rows.domains():
+        if isinstance(cone, Semidefinite) and 1 < cone.side <= _LARGEST_SIDE and block.A.explicit().sparse is None:
+            yield cone, block
+
+
+def _stacked(cone: Semidefinite, block: Block) -> Array:
+    """The matrices of a block's constant and of each of its columns, one above the other."""
+    return cone.unpack(_members(block).reshape(-1, cone.dimension)).reshape(-1, cone.side)
+
+
+def _members(block: Block) -> Array:
+    return np.column_stack([block.A.explicit().dense, block.b]).T
+
+
+class Congruence(Transform):
+    """M ⪰ 0 becomes T'MT ⪰ 0, where T makes the rows of all M's coefficients together orthonormal."""
+
+    @staticmethod
+    def if_it_gains(whole: Program, gain: float) -> Congruence | None:
+        changes = {}
+        for cone, block in _inequalities(whole):
+            scaled, _, columns = balanced(_stacked(cone, block))
+            _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
+            values = np.where(values > _RANK * values[0], values, values[0])
+            if values[0] ** 2 > gain * values.min() ** 2:
+                T = columns[:, None] * vectors.T / values
+                changes[block] = cone, T / np.sqrt(np.abs(_congruent(cone, T, _members(block))).max())
+        return Congruence(whole, changes) if changes else None
+
+    def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, Array]]) -> None:
+        self._changes, blocks = changes, list(whole.rows.blocks)
+        for at, block in enumerate(blocks):
+            if block in changes:
+                A = block.A.explicit()
+                new = _congruent(*changes[block], _members(block)).T
+                blocks[at] = replace(block, A=Matrix(A.shape, new[:, :-1], A.columns), b=new[:, -1])
+        super().__init__(whole, whole.with_blocks(blocks))
+
+    def dual(self, y: Array, costs: float) -> Array:
+        y = y.copy()
+        for block, part in self.whole.rows.parts:
+            if block in self._changes:
+                cone, T = self._changes[block]
+                counts = np.resize(cone.entries[2], len(block.b))
+                y[part] = counts * _congruent(cone, T.T, y[None, part] / counts)[0]
+        return y
+
+
+def _congruent(cone: Semidefinite, T: Array, vectors: Array) -> Array:
+    """T'MT for each matrix M that the rows of `vectors` hold."""
+    rows, columns, _ = cone.entries
+    matrices = cone.unpack(vectors.reshape(-1, cone.dimension))
+    for _ in range(2):
+        matrices = accurate_product(matrices.reshape(-1, cone.side), T).reshape(matrices.shape).swapaxes(1, 2)
+    return matrices[:, rows, columns].reshape(vectors.shape)

@@ -1,0 +1,129 @@
+"""A program is restated about a nearby origin and in an orthonormal basis, where its sums no longer cancel.
+
+The new data are computed in extended precision, so the restated program is the given one and not a neighbour of it.
+A step is taken only if it gains several digits. After the origin there is one step at a time, since each would magnify
+the rounding of the one before.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.conic.cones import ZERO
+from cvxc.conic.kkt.system import solve_kkt
+from cvxc.conic.presolve.basis import Basis, Congruence
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.run import Run
+from cvxc.conic.terms import SQUARED
+from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.extended import accurate_product
+from cvxc.linalg.matrix import Matrix, stack
+
+GAIN = 1e3  # A step must shrink the numbers that cancel by this factor, or it does not repay another solve.
+
+
+class Restatement(Transform):
+    """The steps one after the other. `origin` is the least-squares solution of all the rows."""
+
+    def __init__(self, steps: Sequence[Transform], origin: Array) -> None:
+        super().__init__(steps[0].whole, steps[-1].program)
+        self._steps, self.origin = steps[::-1], origin
+        self.dependent = next((step.dependent for step in steps if isinstance(step, Basis)), np.empty(0, np.intp))
+
+    def primal(self, x: Array, constants: float) -> Array:
+        for step in self._steps:
+            x = step.primal(x, constants)
+        return x
+
+    def dual(self, y: Array, costs: float) -> Array:
+        for step in self._steps:
+            y = step.dual(y, costs)
+        return y
+
+
+def restate(program: Program, trial: Point | None, run: Run) -> Restatement | None:
+    origin = _least_squares_origin(program, run)
+    shift = _Origin.if_it_gains(program, origin)
+    shifted = shift.program if shift else program
+    change = (
+        Congruence.if_it_gains(shifted, GAIN)
+        or Basis.if_it_gains(shifted, GAIN)
+        or _ReducedCosts.if_it_gains(shifted, None, run)
+        or (_ReducedCosts.if_it_gains(shifted, trial, run) if trial else None)
+    )
+    steps = [step for step in (shift, change) if step]
+    return Restatement(steps, origin) if steps else None
+
+
+def _least_squares_origin(program: Program, run: Run) -> Array:
+    """It moves with the problem under any change of basis or origin, so it is the same point however that is stated."""
+    rows, zero = program.rows, np.zeros(program.columns)
+    weights = ratio(1.0 * (rows.norms > 0), rows.norms) ** 2
+    squares = [Block(SQUARED, block.A, block.b, weights[part]) for block, part in rows.parts]
+    found = solve_kkt(Program.of(zero, squares), Point.of(zero, np.zeros(len(rows))), run) if rows.b.any() else None
+    return found.x if found else zero
+
+
+class _Origin(Transform):
+    """The same program in x − origin."""
+
+    @staticmethod
+    def if_it_gains(whole: Program, origin: Array) -> _Origin | None:
+        rows = whole.rows
+        distances = [ratio(np.abs(r) * (rows.norms > 0), rows.norms).max(initial=0) for r in (rows.b, rows.at(origin))]
+        return _Origin(whole, origin) if distances[0] > GAIN * distances[1] else None
+
+    def __init__(self, whole: Program, origin: Array) -> None:
+        blocks = [
+            replace(one, b=accurate_product(one.A.explicit().stored(), origin, one.b)) for one in whole.rows.blocks
+        ]
+        cost = whole.c if whole.P is None else accurate_product(whole.P, origin, whole.c)
+        offset = accurate_product(np.append(whole.c, cost)[None, :], np.tile(origin / 2, 2), whole.offset).item()
+        super().__init__(whole, Program.of(cost, blocks, whole.P, offset))
+        self._origin = origin
+
+    def primal(self, x: Array, constants: float) -> Array:
+        return x + constants * self._origin
+
+
+class _ReducedCosts(Transform):
+    """The same program in y − y₀: a multiple of some equalities is added to the objective, to cancel a big-M cost.
+
+    An inequality whose multiplier at the trial point dwarfs the others is taken to be one of them.
+    """
+
+    @staticmethod
+    def if_it_gains(whole: Program, trial: Point | None, run: Run) -> _ReducedCosts | None:
+        rows, count = whole.rows, whole.columns
+        stakes = (
+            np.abs(trial.y) * rows.norms * rows.is_constraint * rows.is_polyhedral if trial else np.zeros(len(rows))
+        )
+        is_held = rows.is_equality | (GAIN * stakes > np.abs(whole.c).max(initial=0))
+        if not (is_held.any() and whole.c.any()):
+            return None
+        held = [block.take(np.flatnonzero(is_held[part])) for block, part in rows.parts if is_held[part].any()]
+        A, b = stack([one.A.explicit() for one in held]), np.concatenate([one.b for one in held])
+        fit = Block(SQUARED, Matrix.of(A.stored().T), whole.c, np.ones(count))
+        found = solve_kkt(Program.of(np.zeros(len(b)), [fit]), Point.of(np.zeros(len(b)), np.zeros(count)), run)
+        if found is None:
+            return None
+        cost = accurate_product(A.stored().T, found.x, whole.c)
+        if not 0 < GAIN * np.abs(cost).max() < np.abs(whole.c).max():
+            return None
+        offset = accurate_product(b[None, :], found.x, whole.offset).item()
+        rest = [block.take(np.flatnonzero(~is_held[part])) for block, part in rows.parts if not is_held[part].all()]
+        program = replace(whole.with_blocks([*rest, Block.constraint(ZERO, A, b)]), c=cost, offset=offset)
+        return _ReducedCosts(whole, program, is_held, found.x)
+
+    def __init__(self, whole: Program, program: Program, is_held: Array, multipliers: Array) -> None:
+        super().__init__(whole, program)
+        self._order, self._is_held, self._multipliers = np.argsort(is_held, kind="stable"), is_held, multipliers
+
+    def dual(self, y: Array, costs: float) -> Array:
+        whole = np.bincount(self._order, y)
+        whole[self._is_held] += costs * self._multipliers
+        return whole

@@ -1,0 +1,115 @@
+"""An optimum exists unless the objective has a direction of recession along which some function keeps gaining.
+
+Such a direction keeps every constraint, has a final slope of zero, and takes a function towards an asymptote that it
+never reaches. For logistic regression, it is a plane that separates the classes. Only rows whose multipliers are at
+the edge of their range can move along it, and they are few, so the search is a small program or none at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
+from cvxc.conic.function import ABOVE
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Transform
+from cvxc.linalg.arrays import Array, evenly_spaced, how_many, ratio
+from cvxc.linalg.equilibration import balanced
+from cvxc.linalg.factorisations import is_well_conditioned
+from cvxc.linalg.matrix import Matrix, add, stack
+
+_MOST_DENSE = 500  # With up to this many columns, the null space of the held rows is found by a dense factorisation.
+_NULL = 1e-10  # Below this share, a singular value or a row's change in the null space is rounding.
+_TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
+
+
+class Recession(Transform):
+    """The points of `program` are the directions along which the whole program keeps gaining, at a unit rate."""
+
+    def __init__(self, whole: Program, program: Program, basis: Matrix) -> None:
+        super().__init__(whole, program)
+        self._basis = basis
+
+    def primal(self, x: Array, constants: float) -> Array:
+        direction = self._basis @ x
+        return np.where(
+            np.abs(direction) > _NULL * self._basis.magnitude(np.full(len(x), np.abs(x).max())), direction, 0
+        )
+
+
+def recession_program(program: Program, point: Point, negligible: float) -> Recession | None:
+    """None if nothing can gain. A row may move if its multiplier's distance from the edge is worth `negligible`."""
+    rows = program.rows
+    if not rows.is_conic.any() and not any(function.is_asymptotic for function, _, _ in rows.smooth_terms()):
+        return None
+    r, y = rows.at(point.x), np.where(rows.is_constraint & (point.states == ABOVE), 0, point.y)
+    escapes = [
+        block.function.escapes(r[part], y[part] / block.weights, block.b, negligible / block.weights)
+        for block, part in rows.parts
+    ]
+    if not any(one.gains.any() for one in escapes):
+        return None
+    held, moving, gains = [] if program.P is None else [Matrix.of(program.P)], [], []
+    for one, (block, part) in zip(escapes, rows.parts, strict=True):
+        A = block.A.explicit()
+        A = A if one.leaders is None else add([A, A.take(one.leaders).scaled(-1.0)])
+        held.append(A.take(np.flatnonzero(one.signs == 0)))
+        signed = A.scaled(np.nan_to_num(one.signs, nan=1.0)) if one.signs.any() else A
+        for cone, chosen in ((NONNEGATIVE, np.abs(one.signs) == 1), (block.function.domain, np.isnan(one.signs))):
+            if cone and chosen.any():
+                moving.append((cone, signed.take(np.flatnonzero(chosen))))
+        gains.append(signed.take(np.flatnonzero(one.gains)))
+    basis, held_rows = _null_space(stack(held))
+    gain = _within(basis, stack(gains))
+    if not (norms := gain.largest_in_rows(np.ones(basis.shape[1]))).any():
+        return None
+    slopes = np.concatenate([one.slopes for one in escapes]) * rows.each(lambda block: block.weights)
+    slope = _denoised(program.c + rows.adjoint(slopes), np.abs(program.c) + rows.adjoint_magnitude(np.abs(slopes)))
+    parts = [(cone, _within(basis, A)) for cone, A in [*moving, (NONNEGATIVE, Matrix.of(-slope[None, :]))]]
+    blocks = [Block.constraint(cone, A, np.zeros(A.shape[0])) for cone, A in [*parts, *held_rows]]
+    total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :])
+    blocks.append(Block.constraint(ZERO, total, -np.ones(1)))
+    return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis)
+
+
+def _null_space(held: Matrix) -> tuple[Matrix, list[tuple[Cone, Matrix]]]:
+    """A basis that holds the null space of these rows, and the rows in that basis unless it meets them all."""
+    is_free = np.ones(held.shape[1] + 1, bool)
+    is_free[held.singletons[0]] = False
+    is_free, count = is_free[:-1], how_many(is_free[:-1])
+    basis = Matrix.selection(np.where(is_free, np.cumsum(is_free) - 1, -1), 0, count, count)
+    held = held.take_columns(is_free)
+    if not (count and held.shape[0]):
+        return basis, []
+    if count > _MOST_DENSE:
+        return basis, [(ZERO, held)]
+    sample = held.take(evenly_spaced(held.shape[0], min(held.shape[0], 8 * count))).to_dense()
+    if sample.any(axis=0).all() and is_well_conditioned(sample.T @ sample):
+        return basis.take_columns(np.zeros(count, bool)), []
+    scaled, _, units = balanced(held.to_dense())
+    _, values, vectors = np.linalg.svd(np.linalg.qr(scaled, "r"))
+    null = vectors[how_many(values > _NULL * values[0]) :].T
+    return Matrix.of(basis.to_dense() @ (units[:, None] * _denoised(null, 1.0))), []
+
+
+def _within(basis: Matrix, A: Matrix) -> Matrix:
+    if basis.sparse is not None:
+        return Matrix.of(A.to_sparse() @ basis.sparse)
+    N = basis.to_dense()
+    return Matrix.of(_denoised(A.stored() @ N, abs(A.stored()) @ np.abs(N)))
+
+
+def _denoised(values: Array, sizes: Array | float) -> Array:
+    return np.where(np.abs(values) > _NULL * sizes, values, 0.0)
+
+
+def simplest(direction: Array, first: Array, holds: Callable[[Array], bool]) -> Array:
+    """A direction without the entries that it does not need, as far as a few trials tell. The `first` go together."""
+    for idle in [np.flatnonzero(first), *np.flatnonzero(direction)[:_TRIALS, None]]:
+        trial = direction.copy()
+        trial[idle] = 0
+        if direction[idle].any() and holds(trial):
+            direction = trial
+    return direction
