@@ -61,7 +61,7 @@ def test_sparse_rows_that_stay_as_they_are_are_not_called_compressed():
 def test_every_call_to_clarabel_has_the_deadline_and_is_counted(monkeypatch):
     real, limits = clarabel.DefaultSolver, []
     monkeypatch.setattr(clarabel, "DefaultSolver", lambda *given: limits.append(given[-1].time_limit) or real(*given))
-    source = "variable x(3000); minimize sum_squares(x - sin(1:3000)) + 1e8*sum_squares(diff(x, 2))"
+    source = "variable x(3000); minimize sum_squares(x - sin(1:3000)) + 1e8*sum_squares(diff(x, 2)); norm2(x) <= 0.01"
     solution = cvxc.solve(source, time_limit=30)
     assert len(limits) == solution.stats["cone_programs"] and 0 < max(limits) <= 30
 

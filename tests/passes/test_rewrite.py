@@ -28,6 +28,7 @@ VARIABLES = {  # each with its shape and attribute
 
 # A spelling may follow definitions, which end in `;`.
 CONVEX_SPELLINGS = """
+V = poly_features([10; 11; 12], 2); tr_inv(V'*diag(p)*V)
 x.*x
 L.*L
 (2*x).*(x/3)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
-from cvxc.conic.function import ABOVE
+from cvxc.conic.function import ABOVE, Escapes
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.linalg.arrays import Array, evenly_spaced, how_many, ratio
@@ -22,6 +22,8 @@ from cvxc.linalg.matrix import Matrix, add, stack
 
 _MOST_DENSE = 500  # With up to this many columns, the null space of the held rows is found by a dense factorisation.
 _NULL = 1e-10  # Below this share, a singular value or a row's change in the null space is rounding.
+_SLACK = 1e-9  # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
+_NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
 
@@ -35,7 +37,7 @@ class Recession(Transform):
     def primal(self, x: Array, constants: float) -> Array:
         direction = self._basis @ x
         return np.where(
-            np.abs(direction) > _NULL * self._basis.magnitude(np.full(len(x), np.abs(x).max())), direction, 0
+            np.abs(direction) > _NOISE * self._basis.magnitude(np.full(len(x), np.abs(x).max())), direction, 0
         )
 
 
@@ -52,15 +54,12 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     if not any(one.gains.any() for one in escapes):
         return None
     held, moving, gains = [] if program.P is None else [Matrix.of(program.P)], [], []
-    for one, (block, part) in zip(escapes, rows.parts, strict=True):
-        A = block.A.explicit()
-        A = A if one.leaders is None else add([A, A.take(one.leaders).scaled(-1.0)])
-        held.append(A.take(np.flatnonzero(one.signs == 0)))
-        signed = A.scaled(np.nan_to_num(one.signs, nan=1.0)) if one.signs.any() else A
+    for one, block in zip(escapes, rows.blocks, strict=True):
+        held.append(_changes(block, one, one.signs == 0))
+        gains.append(_changes(block, one, one.gains))
         for cone, chosen in ((NONNEGATIVE, np.abs(one.signs) == 1), (block.function.domain, np.isnan(one.signs))):
             if cone and chosen.any():
-                moving.append((cone, signed.take(np.flatnonzero(chosen))))
-        gains.append(signed.take(np.flatnonzero(one.gains)))
+                moving.append((cone, _changes(block, one, chosen)))
     basis, held_rows = _null_space(stack(held))
     gain = _within(basis, stack(gains))
     if not (norms := gain.largest_in_rows(np.ones(basis.shape[1]))).any():
@@ -68,10 +67,20 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     slopes = np.concatenate([one.slopes for one in escapes]) * rows.each(lambda block: block.weights)
     slope = _denoised(program.c + rows.adjoint(slopes), np.abs(program.c) + rows.adjoint_magnitude(np.abs(slopes)))
     parts = [(cone, _within(basis, A)) for cone, A in [*moving, (NONNEGATIVE, Matrix.of(-slope[None, :]))]]
-    blocks = [Block.constraint(cone, A, np.zeros(A.shape[0])) for cone, A in [*parts, *held_rows]]
-    total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :])
+    ones = np.ones(basis.shape[1])
+    blocks = [Block.constraint(cone, A, _SLACK * (cone is NONNEGATIVE) * A.largest_in_rows(ones)) for cone, A in [*parts, *held_rows]]
+    total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :] / how_many(norms))
     blocks.append(Block.constraint(ZERO, total, -np.ones(1)))
     return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis)
+
+
+def _changes(block: Block, escapes: Escapes, chosen: Array) -> Matrix:
+    """How the chosen rows change along a direction, each signed so that it may only rise."""
+    rows = np.flatnonzero(chosen)
+    A = block.A.take(rows).explicit()
+    if escapes.leaders is not None:
+        A = add([A, block.A.take(escapes.leaders[rows]).explicit().scaled(-1.0)])
+    return A.scaled(np.where(escapes.signs[rows] < 0, -1.0, 1.0)) if (escapes.signs[rows] < 0).any() else A
 
 
 def _null_space(held: Matrix) -> tuple[Matrix, list[tuple[Cone, Matrix]]]:

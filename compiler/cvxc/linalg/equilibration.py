@@ -7,6 +7,7 @@ import numpy as np
 from cvxc.linalg.arrays import Array, Sparse
 
 _SWEEPS = 3  # Each sweep about halves the imbalance in digits, and the solve that follows is refined.
+_ROUNDS = 3  # A condition number is read off a balanced matrix, so there the units must be all but gone.
 
 
 def inverse_roots(squares: Array) -> Array:
@@ -26,7 +27,9 @@ def equilibrate(curvatures: Array, squares: Array | Sparse, columns: Array) -> t
 def balanced(matrix: Array) -> tuple[Array, Array, Array]:
     """A dense matrix with columns of unit length and rows of like lengths, and the scales of its rows and columns."""
     squares = (matrix / (np.abs(matrix).max(initial=0) or 1.0)) ** 2
-    rows, _ = equilibrate(np.zeros(matrix.shape[1]), squares, inverse_roots(squares.sum(axis=0)))
+    columns = inverse_roots(squares.sum(axis=0))
+    for _ in range(_ROUNDS):
+        rows, columns = equilibrate(np.zeros(len(columns)), squares, columns)
     scaled = rows[:, None] * matrix
     columns = inverse_roots((scaled**2).sum(axis=0))
     return scaled * columns, rows, columns

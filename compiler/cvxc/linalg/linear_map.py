@@ -25,6 +25,10 @@ class LinearMap(Protocol):
         """The columns that may hold a nonzero, in rising order."""
 
     @property
+    def dense_columns(self) -> Array:
+        """Those of the used columns that hold dense data."""
+
+    @property
     def singletons(self) -> tuple[Array, Array]:
         """For each row with exactly one nonzero, its column and its value; -1 and 0 for the other rows."""
 

@@ -57,6 +57,10 @@ class Matrix:
     def entries(self) -> int:
         return int(self.dense.size + (0 if self.sparse is None else self.sparse.nnz))
 
+    @property
+    def dense_columns(self) -> Array:
+        return self.columns
+
     # Products with vectors
 
     def __matmul__(self, x: Array) -> Array:

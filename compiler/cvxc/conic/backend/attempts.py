@@ -25,7 +25,6 @@ from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 
 _NOISE_LEVELS = (1e-3, 1e-5, 1e-8, 1e-11, 0)  # The sparsest certificate is tried first, since it names fewest rows.
-_CLEAR = 1e-5  # A slack this much smaller than its dual is near 1e-8, and can be set to zero without harm to any cone.
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
 
 
@@ -57,12 +56,12 @@ class Iterate(NamedTuple):
     units: scaling.Scaling
     result: Result
 
-    def point(self, *, cautious: bool = False) -> Point:
-        """If `cautious`, a polyhedral row stays working unless its slack or its dual has clearly vanished."""
+    def point(self, margin: float = 1.0) -> Point:
+        """An inequality or a kink stays working unless its slack and its dual differ by more than this factor."""
         x, s, z = self.units.point(self.result.x)[: self.columns], self.result.s, self.result.z
         states = self.lowering.states(s, z)
-        if cautious:
-            is_clear = self.lowering.states(s * _CLEAR, z) == self.lowering.states(s, z * _CLEAR)
+        if margin > 1:
+            is_clear = self.lowering.states(s * margin, z) == self.lowering.states(s, z * margin)
             states[~is_clear & self.lowering.program.rows.is_polyhedral] = WORKING
         return Point(x, self.lowering.multipliers(x, self.units.duals(z)), states)
 

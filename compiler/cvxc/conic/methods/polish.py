@@ -19,6 +19,9 @@ from cvxc.conic.run import Run
 from cvxc.linalg.arrays import ratio
 
 _NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answer is zero.
+# First every row is put on the side that it leans to; then only the rows whose slacks are below about 1e-8, and so can
+# vanish without harm to any cone; then none.
+_MARGINS = (1.0, 1e5, 1e100)
 _NEWTON_STEPS = 8  # From five correct digits two steps are enough, and more mean that something else is wrong.
 
 
@@ -27,9 +30,10 @@ def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     point = iterate.point()
     if not (point.states[program.rows.is_conic] == WORKING).any() and plan.has_affordable_hessians(program):
         yield from _without_cones(program, point, run)
-    yield from settle_point(program, point, run, iterate.targets())
-    if not np.array_equal((cautious := iterate.point(cautious=True)).states, point.states):
-        yield from settle_point(program, cautious, run, iterate.targets())
+    states = np.empty(0)
+    for version in map(iterate.point, _MARGINS):
+        if not np.array_equal(states, states := version.states):
+            yield from settle_point(program, version, run, iterate.targets())
     rounded = iterate.rounded()
     yield from settle_point(program, rounded.point()._replace(states=point.states), run, rounded.targets())
     yield point

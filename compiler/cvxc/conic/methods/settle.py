@@ -24,10 +24,13 @@ from cvxc.conic.run import Run
 from cvxc.conic.terms import SQUARED
 from cvxc.conic.verify.residuals import complementarity, row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.arrays import Array, how_many, ratio
 from cvxc.linalg.matrix import Matrix
 
-_ROUNDS = 3  # A round may push a few nearly degenerate rows over their kinks, and the next one holds those.
+# A round may push a few nearly degenerate rows over their kinks, and the next one holds those. Entropic transport with
+# marginals down to 1e-22 needs the most.
+_ROUNDS = 12
+_SHRINKING = 1e-3  # A variable that would leave its domain goes to this share of its distance from the edge.
 _DIVERGED = (
     1e3  # A wrong active set makes the system inconsistent, and its solution grows by the regularisation's inverse.
 )
@@ -52,9 +55,9 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         return
     rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
     residuals = rows.at(x)
-    targets = residuals if targets is None else targets
+    targets, before = residuals if targets is None else targets, np.inf
     for _ in range(_ROUNDS):
-        targets = np.where(states == ACTIVE, 0, targets)
+        targets = np.where(states == ACTIVE, 0, np.where(rows.is_confined, np.abs(targets), targets))
         edges = np.where(rows.is_polyhedral, np.where(targets > 0, high, low), 0)
         is_broken = rows.is_polyhedral & (states != BELOW) & (states != ABOVE) & np.isinf(edges)
         targets[is_broken] = edges[is_broken] = 0
@@ -62,7 +65,7 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         values, multipliers = _scales(rows, targets), _dual_scales(rows, y - edges)
         is_fixed = ~rows.is_smooth & (states != BELOW) & (states != ABOVE) & (values == 0)
         stiffness = np.where(~is_fixed & ~rows.is_smooth & (states == WORKING), ratio(multipliers, values), 0)
-        curved = iter(rows.derivatives(residuals)[1])
+        curved = iter(rows.derivatives(targets)[1])
         springs = [next(curved) if block.function.is_smooth else Hessian(stiffness[part]) for block, part in rows.parts]
         if (found := _correct(program, Point.of(x, y), residuals - targets, is_fixed, springs, run)) is None:
             return
@@ -71,15 +74,19 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
             for new, old in ((found.x, x), (found.y, y))
         ):
             return
-        x, y = _on_bounds(rows, found.x, is_fixed), found.y
+        x, y = _on_bounds(rows, _inside_domains(rows, found.x, targets), is_fixed), found.y
         states = np.where(is_fixed & rows.is_polyhedral, ACTIVE, states).astype(np.int8)
         yield Point(x, y, states, point.converged)
         targets = residuals = rows.at(x)
-        noise = ROUNDING * row_sizes(rows, x)
+        sizes = row_sizes(rows, x)
+        noise, wrong = ROUNDING * sizes, rows.violations(residuals, sizes) * ~rows.is_conic
         has_crossed = np.where(states == WORKING, np.isinf(np.where(residuals > 0, high, low)), states * residuals < 0)
         released = np.where(y > high, ABOVE, np.where(y < low, BELOW, states))
         moved = np.where(has_crossed & (np.abs(residuals) > noise), ACTIVE, released)
         states = np.where(rows.is_polyhedral, moved, states).astype(np.int8)
+        if (left := how_many(wrong > ROUNDING) + how_many(rows.is_polyhedral & (y != y.clip(low, high)))) >= before:
+            return
+        before = left
 
 
 def _scales(rows: Rows, values: Array) -> Array:
@@ -94,6 +101,15 @@ def _dual_scales(rows: Rows, y: Array) -> Array:
     for cone, _, part in rows.domains():
         scales[part] = cone.dual_scales(cone.groups(y[part])).ravel()
     return scales
+
+
+def _inside_domains(rows: Rows, x: Array, before: Array) -> Array:
+    for function, block, part in rows.smooth_terms():
+        if function.positive_domain:
+            (columns, values), least = block.A.singletons, _SHRINKING * before[part]
+            leaving = np.flatnonzero((columns >= 0) & (block.A @ x + block.b <= 0))
+            x[columns[leaving]] = (least - block.b)[leaving] / values[leaving]
+    return x
 
 
 def _on_bounds(rows: Rows, x: Array, is_fixed: Array) -> Array:

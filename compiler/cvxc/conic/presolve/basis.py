@@ -20,6 +20,7 @@ from cvxc.linalg.matrix import Matrix, add, embedded
 _SAFE_CONDITION = 1e6
 _SAFE_ON_CONES = 100  # A matrix's tolerance grows by the square of this in its weakest direction.
 _RANK = 30 * EPSILON  # A singular value below this share of the largest is not known from the rounded factors.
+_STEEP = 30  # A kernel's singular values fall by less than this from one to the next, and end in its own rounding.
 _EXACTLY_NULL = 1e-22  # In extended precision, an exact dependence leaves about 1e-28.
 _MOST_COLUMNS, _MOST_ENTRIES = 500, 2 * 10**7  # A dozen dense copies of the columns must fit in memory.
 _LARGEST_SIDE = 30  # A congruence is a dense matrix over the cone's members.
@@ -46,7 +47,7 @@ def _free_columns(program: Program) -> Array:
     """The columns of dense data that have no bound, penalty or curvature of their own to tell them apart."""
     is_free, is_held = np.zeros(program.columns, bool), np.zeros(program.columns + 1, bool)
     for block in program.rows.blocks:
-        is_free[block.A.explicit().columns] = True
+        is_free[block.A.dense_columns] = True
         if not block.function.is_indicator or block.function.is_polyhedral:
             is_held[block.A.singletons[0]] = True
     is_free &= ~is_held[:-1] if program.P is None else ~is_held[:-1] & (program.P.diagonal() == 0)
@@ -55,13 +56,13 @@ def _free_columns(program: Program) -> Array:
 
 
 def _columns(program: Program, chosen: Array, most_rows: int = _MOST_ENTRIES) -> Array:
-    """The chosen columns of the blocks that use them, with the cost as the last row."""
+    """The chosen columns of the blocks that use them."""
     parts = []
     for block in program.rows.blocks:
         if chosen[block.A.used_columns].any():
             sample = block.take(evenly_spaced(len(block.b), min(most_rows, len(block.b))))
             parts.append(sample.A.take_columns(chosen).explicit().to_dense())
-    return np.vstack([*parts, program.c[chosen]])
+    return np.vstack(parts)
 
 
 class Basis(Transform):
@@ -71,15 +72,17 @@ class Basis(Transform):
     def if_it_gains(whole: Program, gain: float) -> Basis | None:
         if not (is_free := _free_columns(whole)).any():
             return None
-        matrix = _columns(whole, is_free)
+        if not _has_weak_directions(balanced(matrix := _columns(whole, is_free))[0], gain):
+            return None
+        matrix = np.vstack([matrix, whole.c[is_free]])  # A direction may be left out only if it has no cost either.
         scaled, rows, columns = balanced(matrix)
         _, values, vectors = np.linalg.svd(np.linalg.qr(scaled, "r"))
         live = how_many(values > _RANK * values[0])
-        if not live or values[0] < gain * values[live - 1]:
+        if values[0] < gain * values[live - 1]:
             return None
         T, null = columns[:, None] * vectors[:live].T / values[:live], columns[:, None] * vectors[live:].T
-        if null.size and values[0] > _SAFE_CONDITION * values[live - 1]:
-            # After such weak directions the next may be real too, and only extended precision tells.
+        if null.size and values[0] > _SAFE_CONDITION * values[live - 1] and values[live - 2] > _STEEP * values[live - 1]:
+            # After so steep a fall, as from t to t², the next direction may be real too. Extended precision tells.
             kept, dropped = (rows[:, None] * accurate_product(matrix, part) for part in (T, null))
             _, rests, mixes = np.linalg.svd(dropped - kept @ np.linalg.lstsq(kept, dropped)[0], full_matrices=False)
             T = np.hstack([T, null @ mixes[rests > _EXACTLY_NULL].T / EPSILON])
@@ -112,7 +115,7 @@ class Basis(Transform):
 
 def _inequalities(program: Program) -> Iterator[tuple[Semidefinite, Block]]:
     for cone, block, _ in program.rows.domains():
-        if isinstance(cone, Semidefinite) and 1 < cone.side <= _LARGEST_SIDE and block.A.explicit().sparse is None:
+        if isinstance(cone, Semidefinite) and 1 < cone.side <= _LARGEST_SIDE and len(block.A.dense_columns) == len(block.A.used_columns):
             yield cone, block
 
 
@@ -137,7 +140,8 @@ class Congruence(Transform):
             values = np.where(values > _RANK * values[0], values, values[0])
             if values[0] ** 2 > gain * values.min() ** 2:
                 T = columns[:, None] * vectors.T / values
-                changes[block] = cone, T / np.sqrt(np.abs(_congruent(cone, T, _members(block))).max())
+                mantissas, exponents = np.frexp(T / np.sqrt(np.abs(_congruent(cone, T, _members(block))).max()))
+                changes[block] = cone, np.ldexp(mantissas.astype(np.float32), exponents, dtype=float)
         return Congruence(whole, changes) if changes else None
 
     def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, Array]]) -> None:
@@ -160,9 +164,8 @@ class Congruence(Transform):
 
 
 def _congruent(cone: Semidefinite, T: Array, vectors: Array) -> Array:
-    """T'MT for each matrix M that the rows of `vectors` hold."""
+    """T'MT for each matrix M that the rows of `vectors` hold. With half the digits in T, its products are exact."""
     rows, columns, _ = cone.entries
-    matrices = cone.unpack(vectors.reshape(-1, cone.dimension))
-    for _ in range(2):
-        matrices = accurate_product(matrices.reshape(-1, cone.side), T).reshape(matrices.shape).swapaxes(1, 2)
-    return matrices[:, rows, columns].reshape(vectors.shape)
+    matrices = cone.unpack(vectors.reshape(-1, cone.dimension)).reshape(-1, cone.side**2)
+    products = (T[:, None, rows] * T[None, :, columns]).reshape(-1, cone.dimension)
+    return accurate_product(matrices, products).reshape(vectors.shape)

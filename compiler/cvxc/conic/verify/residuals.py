@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.conic.function import Complementarity
 from cvxc.conic.program import Program, Rows, is_real_constant
-from cvxc.conic.verify.tolerances import NOISE_ON_CONES, ROUNDING
+from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import Array, ratio
 from cvxc.linalg.matrix import Matrix
 
@@ -21,8 +21,11 @@ def row_sizes(rows: Rows, x: Array) -> Array:
     sizes, has_constant = np.abs(rows.b) + rows.magnitude(np.abs(x)), is_real_constant(rows.b)
     if not (is_bare := ~has_constant & (rows.is_constraint | rows.is_confined)).any():
         return sizes
+    sizes += is_bare * np.abs(rows.b) / ROUNDING  # A constant that is itself noise counts for nothing.
+    if rows.is_conic.any():  # With any floor, `exp(x) <= 0` would be feasible.
+        return sizes
     unit = ratio(np.abs(rows.b), rows.norms)[has_constant].min(initial=np.abs(x).max(initial=0))
-    return sizes + is_bare * (NOISE_ON_CONES if rows.is_conic.any() else 1) * unit * rows.norms
+    return sizes + is_bare * unit * rows.norms
 
 
 def infeasibility(rows: Rows, residuals: Array, sizes: Array, tolerance: float) -> Array:

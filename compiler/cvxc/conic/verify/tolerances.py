@@ -8,9 +8,6 @@ from cvxc.linalg.arrays import EPSILON
 # a change of basis or of origin turns any larger share into an error of any size.
 ROUNDING = 30 * EPSILON
 
-# Beside curved cones the noise floor is this much lower, or `exp(x) <= 0` would be feasible at x = −35.
-NOISE_ON_CONES = 1e-8
-
 # The members of a certificate or a ray may be this far outside a curved cone, beside their own sizes. Interior points
 # come no closer to a cone's edge.
 OUTSIDE = 1e-8
