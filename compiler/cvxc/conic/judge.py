@@ -14,7 +14,7 @@ from cvxc.conic.run import Run
 from cvxc.conic.verify.audit import Written
 from cvxc.conic.verify.certificates import farkas_certificate, is_improving_ray
 from cvxc.conic.verify.optimality import Verdict, verify
-from cvxc.conic.verify.tolerances import USABLE
+from cvxc.conic.verify.tolerances import INTERIOR_POINT, ROUNDING, USABLE
 
 
 class Judge:
@@ -33,8 +33,11 @@ class Judge:
                 return answer
         return None
 
-    def _point(self, point: Point) -> Answer | None:
-        verdict = verify(self.program, point, self.run.tolerance, self.written)
+    def best_as_interior_point(self) -> Answer | None:
+        return self._point(self.best.point, INTERIOR_POINT) if self.best else None
+
+    def _point(self, point: Point, accuracy: float = ROUNDING) -> Answer | None:
+        verdict = verify(self.program, point, self.run.tolerance, self.written, accuracy)
         if self.best is None or _rank(verdict) < _rank(self.best):
             self.best = verdict
         return Answer(Status.OPTIMAL, verdict) if verdict.is_optimal else None

@@ -59,6 +59,7 @@ class _Solve:
 
     def answer(self) -> Answer:
         interior_point = InteriorPoint(self.program, self.run)
+        retries = (self._by(one) or self._as_interior_point() for one in interior_point.retries())
         try:
             return (
                 self._without_loose_bounds()
@@ -66,10 +67,12 @@ class _Solve:
                 or self._by_optimiser()
                 or self._by(interior_point.first_attempt())
                 or self._restated
+                or self._as_interior_point()
                 or self._if_infeasible()
                 or self._if_unattained(np.inf)
-                or self._by(interior_point.retries())
+                or next(filter(None, retries), None)
                 or self._if_unattained(np.inf)
+                or self._as_interior_point(is_last_resort=True)
                 or self.judge.give_up(Status.STOPPED if self.run.time_left <= 0 else Status.INACCURATE)
             )
         except LimitReached:
@@ -89,8 +92,15 @@ class _Solve:
         return answer
 
     def _by(self, proposals: Iterable[Proposal]) -> Answer | None:
-        """The first that verifies, with whatever else its status needs."""
-        answer = self.judge.first_verified(proposals)
+        return self._confirmed(self.judge.first_verified(proposals))
+
+    def _as_interior_point(self, *, is_last_resort: bool = False) -> Answer | None:
+        """Without curved cones an exact answer can nearly always be had, so every retry comes first."""
+        is_due = is_last_resort or self.program.rows.is_conic.any()
+        return self._confirmed(self.judge.best_as_interior_point()) if is_due and self._restatement is None else None
+
+    def _confirmed(self, answer: Answer | None) -> Answer | None:
+        """A verified proposal, with whatever else its status needs."""
         if answer and answer.direction is not None:
             return self._unbounded_if_feasible(answer.direction)
         if not answer or not answer.verdict:

@@ -57,12 +57,12 @@ class Iterate(NamedTuple):
     result: Result
 
     def point(self, margin: float = 1.0) -> Point:
-        """An inequality or a kink stays working unless its slack and its dual differ by more than this factor."""
+        """A row stays working unless its slack and its dual differ by more than this factor."""
         x, s, z = self.units.point(self.result.x)[: self.columns], self.result.s, self.result.z
         states = self.lowering.states(s, z)
         if margin > 1:
             is_clear = self.lowering.states(s * margin, z) == self.lowering.states(s, z * margin)
-            states[~is_clear & self.lowering.program.rows.is_polyhedral] = WORKING
+            states[~is_clear] = WORKING
         return Point(x, self.lowering.multipliers(x, self.units.duals(z)), states)
 
     def targets(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -28,12 +29,12 @@ class InteriorPoint:
         if self._last and self._last.result.claim is Claim.INFEASIBLE and self.program.rows.is_conic.any():
             yield from self._farkas_by_signs()
 
-    def retries(self) -> Iterator[Proposal]:
-        for how in RETRIES:
-            try:
-                yield from self._attempt(how)
-            except TooLarge:  # Only this attempt does without chordal decomposition.
-                continue
+    def retries(self) -> Iterator[Iterator[Proposal]]:
+        return map(self._retry, RETRIES)
+
+    def _retry(self, how: Attempt) -> Iterator[Proposal]:
+        with suppress(TooLarge):  # Only this attempt does without chordal decomposition.
+            yield from self._attempt(how)
 
     def _attempt(self, how: Attempt) -> Iterator[Proposal]:
         program, run = self.program, self.run

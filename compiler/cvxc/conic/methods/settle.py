@@ -55,6 +55,7 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         return
     rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
     residuals = rows.at(x)
+    y = np.where(rows.is_smooth, complementarity(rows, residuals, y).y, y) if rows.is_smooth.any() else y
     targets, before = residuals if targets is None else targets, np.inf
     for _ in range(_ROUNDS):
         targets = np.where(states == ACTIVE, 0, np.where(rows.is_confined, np.abs(targets), targets))

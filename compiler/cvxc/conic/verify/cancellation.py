@@ -21,7 +21,7 @@ class Doubts(NamedTuple):
 
 def doubts(program: Program, verdict: Verdict, tolerance: float) -> Doubts:
     rows, x = program.rows, verdict.point.x
-    residuals, rounding = np.abs(rows.at(x)), ROUNDING * row_sizes(rows, x)
+    residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, verdict.violation) * row_sizes(rows, x)
     is_tight = residuals <= rounding
     in_rows = not is_tight.all() and (rounding > tolerance * residuals)[~is_tight].mean() > 1 / 2
     in_objective = (

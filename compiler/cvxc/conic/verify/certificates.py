@@ -35,7 +35,7 @@ def final_slope(program: Program, direction: Array) -> tuple[float, float]:
     """
     rows, lengths, P = program.rows, np.abs(direction), program.P
     changes, sizes = rows @ direction, rows.magnitude(lengths)
-    outside = infeasibility(rows, changes, sizes, OUTSIDE)
+    outside = infeasibility(rows, changes, ROUNDING * sizes, OUTSIDE)
     # Curvature is of second order in the direction's error, so a weak one still counts.
     bends = P is not None and direction @ (P @ direction) > 8 * EPSILON * (lengths @ Matrix.of(P).magnitude(lengths))
     if bends or not outside.max(initial=0) <= OUTSIDE:

@@ -29,47 +29,50 @@ class Verdict:
     violation: float
     stationarity: float
     gap: float
-    rounding: float  # This much of the objective is uncertain, in absolute terms, when it is evaluated at the point.
-    shortfall: float  # The objective is at most this far from the optimum, if the rest holds.
+    shortfall: float  # This is the gap in the objective's own units.
+    rounding: float  # The objective is uncertain by this much, when it is evaluated at the point.
     worst_row: int | None  # It is None if the point is feasible.
     is_solution: bool  # It solves the program.
     is_optimal: bool  # The model as written agrees.
 
 
-def verify(program: Program, point: Point, tolerance: float, written: Written | None = None) -> Verdict:
+def verify(
+    program: Program, point: Point, tolerance: float, written: Written | None = None, accuracy: float = ROUNDING
+) -> Verdict:
+    """`accuracy` is that to which the linear conditions must hold."""
     rows, x = program.rows, point.x
+
+    # The point is feasible.
     residuals, sizes = rows.at(x), row_sizes(rows, x)
-    outside = infeasibility(rows, residuals, sizes, tolerance)
+    is_broken = ~(infeasibility(rows, residuals, accuracy * sizes, tolerance) <= tolerance)
+    violations = rows.violations(residuals, sizes) if is_broken.any() else np.zeros(len(rows))
 
+    # The multipliers are dual feasible.
     dual = complementarity(rows, residuals, point.y if program.has_objective else np.zeros(len(rows)))
-    columns = column_sizes(program, x, dual)
-    dual_residual = stationarity(program, x, dual, columns)
-    is_dual_feasible = dual_residual <= ROUNDING and dual.outside <= tolerance
+    dual_residuals, columns = np.abs(program.gradient(x) + rows.adjoint(dual.y)), column_sizes(program, x, dual)
+    imbalance = stationarity(program, dual_residuals, columns, dual.y)
+    is_dual_feasible = imbalance <= accuracy and dual.outside <= tolerance
 
+    # The gap is small. No large constant may loosen this, be it written as one or hidden in the loss of an outlier.
     varying, dependence = program.objective(x, residuals), float(columns @ np.abs(x))
-    objective = varying + program.offset
-    rounding = ROUNDING * (dependence + float(dual.scales @ np.abs(rows.b)))
-    # A large constant must not loosen the test, be it written as one or hidden in the loss of a far outlier.
-    scale = min(abs(objective), abs(varying), dependence)
-    # No interior point has a gap that is small beside an optimum of zero, so it is held to the cones' own products.
+    objective, gap = varying + program.offset, dual.gap + float(dual_residuals @ np.abs(x)) * (imbalance > ROUNDING)
     at_zero = min(1.0, ZERO_ON_CONES * float(dual.scales @ np.abs(residuals * rows.is_conic)))
-    allowed = tolerance * max(scale, at_zero) + rounding + _rounding_of_curved_terms(program, residuals, sizes)
-    is_close = dual.gap <= min(allowed, max(SWAMPED, tolerance) * max(abs(objective), 1)) < np.inf
+    rounding = ROUNDING * (dependence + float(dual.scales @ np.abs(rows.b)))
+    allowed = tolerance * max(min(abs(objective), abs(varying), dependence), at_zero) + rounding
+    allowed += _rounding_of_curved_terms(program, residuals, sizes)
+    is_close = gap <= min(allowed, max(SWAMPED, tolerance) * max(abs(objective), 1)) < np.inf
 
-    is_feasible = bool(outside.max(initial=0) <= tolerance)
-    is_optimal = is_solution = is_feasible and is_dual_feasible and bool(is_close)
-    violations = np.zeros(0) if is_feasible else rows.violations(residuals, sizes)
+    # The model as written agrees.
+    is_optimal = is_solution = bool(not is_broken.any() and is_dual_feasible and is_close)
     if is_solution and written:
         slack = AUDIT_GAPS * allowed + ROUNDING * abs(program.offset)
         is_optimal, objective, violations = audit(written, program, x, sizes, objective, slack, tolerance)
-        outside = violations
-    measures = violations.max(initial=0), max(dual_residual, dual.outside), tolerance * dual.gap / max(allowed, TINY)
-    violation, off_balance, gap = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
-    worst_row = None if outside.max(initial=0) <= tolerance else int((violations * (outside > tolerance)).argmax())
-    point = point._replace(y=dual.y)
-    return Verdict(
-        point, objective, violation, off_balance, gap, rounding, dual.gap, worst_row, is_solution, is_optimal
-    )
+        is_broken = violations > tolerance
+
+    measures = violations.max(initial=0), max(imbalance, dual.outside), tolerance * gap / max(allowed, TINY), gap
+    worst_row = int((violations * is_broken).argmax()) if is_broken.any() else None
+    measured = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
+    return Verdict(point._replace(y=dual.y), objective, *measured, rounding, worst_row, is_solution, is_optimal)
 
 
 def _rounding_of_curved_terms(program: Program, residuals: Array, sizes: Array) -> float:

@@ -28,13 +28,13 @@ def row_sizes(rows: Rows, x: Array) -> Array:
     return sizes + is_bare * unit * rows.norms
 
 
-def infeasibility(rows: Rows, residuals: Array, sizes: Array, tolerance: float) -> Array:
+def infeasibility(rows: Rows, residuals: Array, rounding: Array, tolerance: float) -> Array:
     """How far each row is outside its domain, beyond rounding, beside the values in that cone itself.
 
     Those values depend on no basis or origin. An equality or an inequality has no value but its own violation, so
     it is within the tolerance only if it holds to rounding.
     """
-    return rows.violations(residuals, np.abs(residuals) + ROUNDING / tolerance * sizes)
+    return rows.violations(residuals, np.abs(residuals) + rounding / tolerance)
 
 
 def complementarity(rows: Rows, residuals: Array, y: Array) -> Complementarity:
@@ -52,10 +52,9 @@ def column_sizes(program: Program, x: Array, dual: Complementarity) -> Array:
     return sizes if program.P is None else sizes + Matrix.of(program.P).magnitude(np.abs(x))
 
 
-def stationarity(program: Program, x: Array, dual: Complementarity, sizes: Array) -> float:
-    """The largest entry of Px + c + A'y, beside its column's size."""
-    rows, y = program.rows, np.abs(dual.y)
-    residuals = np.abs(program.gradient(x) + rows.adjoint(dual.y))
+def stationarity(program: Program, residuals: Array, sizes: Array, multipliers: Array) -> float:
+    """The largest entry of |Px + c + A'y|, beside its column's size."""
+    rows, y = program.rows, np.abs(multipliers)
     if (residuals > ROUNDING * sizes).any():  # The floor costs a pass over the data.
         norms, has_cost = rows.largest_in_columns(np.ones(len(rows))), is_real_constant(program.c)
         of_terms = y[~rows.is_constraint & (y > 0)]

@@ -8,6 +8,10 @@ from cvxc.linalg.arrays import EPSILON
 # a change of basis or of origin turns any larger share into an error of any size.
 ROUNDING = 30 * EPSILON
 
+# Where curved cones have no interior, as in CBLIB's nql30, no correction reaches rounding without leaving them. Such a
+# program is held to this instead, but only once it is known that no restatement would gain a digit that matters.
+INTERIOR_POINT = 1e-8
+
 # The members of a certificate or a ray may be this far outside a curved cone, beside their own sizes. Interior points
 # come no closer to a cone's edge.
 OUTSIDE = 1e-8
