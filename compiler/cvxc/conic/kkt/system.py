@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,30 +27,66 @@ _TINY_SYSTEM = 100  # Up to this side, factoring again costs less than keeping a
 _ALWAYS_DENSE, _NEVER_DENSE, _FILL = 300, 6000, 20
 _REFINEMENTS, _CONVERGED = 12, 1e-12  # Refinement also stops as soon as a step fails to halve.
 _REGULARISATION = 1e-11  # Dependent equalities then cost five digits, which refinement wins back.
-_SPARSE_REGULARISATION = 1e-9  # Without pivoting, rounding grows by its inverse.
+# A sparse system has many null directions, in which rounding grows by the inverse of the first. The second is for
+# ten thousand third differences, whose least singular value is 1e-11.
+_SPARSE_REGULARISATION, _NO_REGULARISATION = 1e-9, 1e-26
+_PIVOTING = 0.01  # A diagonal entry of this share of its column is stable enough, and keeps the factor sparse.
+_SOLVED, _LONGEST = 1e-14, 1e6  # A residual this small is rounding, and a step this much longer is no weak direction.
 _LEAST_PIVOT = 1e-2  # With Cholesky pivots above this, one solve has twelve digits.
 _RANK = 1e-13  # A singular value below this share of the largest is rounding. NIST's Filip needs 1e-10 to count.
 
 
-def solve_kkt(program: Program, start: Point, run: Run, like: Point | None = None) -> Point | None:
-    """The program's terms are all squares. If it is for a correction, `like` is the point that it corrects."""
+class Corrected(NamedTuple):
+    """If a program is for a correction, this is the point that it corrects, and the size of its columns' terms."""
+
+    point: Point
+    columns: Array
+
+
+def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | None = None) -> Point | None:
+    """The program's terms are all squares."""
     run.step("linear systems")
-    rows = program.rows
+    rows, like = program.rows, corrected.point if corrected else start
     equalities = [block.A.explicit() for _, block, _ in rows.domains()] or [Matrix((0, program.columns))]
     squares = [block for _, block, _ in rows.smooth_terms()]
-    x, y = (like or start).x, (like or start).y[rows.is_constraint]
+    x, y = like.x, like.y[rows.is_constraint]
     side = program.columns + len(y)
     try:
-        solver: _Solver
         if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
-            solver = _Sparse(program, squares, sp.vstack([A.to_sparse() for A in equalities], format="csr"), x, y)
-        else:
-            E, H = np.concatenate([A.to_dense() for A in equalities]), _hessian(program, squares)
-            is_safe = not squares or program.P is not None or (H.diagonal().all() and is_well_conditioned(H))
-            solver = _Equilibrated(H, E, x, y) if is_safe else _Whitened(squares, E, y)
-        return _refine(program, solver, start.x, start.y[rows.is_constraint])
+            E = sp.vstack([A.to_sparse() for A in equalities], format="csr")
+            return _solve_sparse(program, _Augmented(program, squares, E, x, y), start, corrected)
+        E, H = np.concatenate([A.to_dense() for A in equalities]), _hessian(program, squares)
+        is_safe = not squares or program.P is not None or (H.diagonal().all() and is_well_conditioned(H))
+        return _refine(program, _Equilibrated(H, E, x, y) if is_safe else _Whitened(squares, E, y), start)
     except np.linalg.LinAlgError:
         return None
+
+
+def _solve_sparse(program: Program, system: _Augmented, start: Point, corrected: Corrected | None) -> Point | None:
+    """Regularisation keeps a singular system's answer near the start, but hides the weak directions of a regular one."""
+    first = _refine(program, system.factored(_SPARSE_REGULARISATION), start)
+    if first is None or _is_solved(program, first, system.units, corrected):
+        return first
+    with suppress(np.linalg.LinAlgError):
+        second = _refine(program, system.factored(_NO_REGULARISATION), start)
+        # An inconsistent system is solved too, by a step so long that its rounding covers the inconsistency.
+        if second and _is_solved(program, second, system.units, corrected):
+            return second if np.abs(second.x).max() <= _LONGEST * np.abs(first.x).max() else first
+    return first
+
+
+def _is_solved(program: Program, point: Point, units: Array, corrected: Corrected | None) -> bool:
+    rows, (x, y, *_) = program.rows, point
+    sizes = np.abs(rows.b) + rows.magnitude(np.abs(x))
+    terms = np.where(rows.is_smooth, 2 * rows.each(lambda block: block.weights) * sizes, np.abs(y))
+    columns = np.abs(program.c) + rows.adjoint_magnitude(terms) + (corrected.columns if corrected else 0)
+    columns += 0 if program.P is None else abs(program.P) @ np.abs(x)
+    sizes += rows.magnitude(np.abs(corrected.point.x)) if corrected else 0
+    checks = (
+        (program.gradient(x) + rows.adjoint(y), columns, units[: len(x)]),
+        (rows.at(x)[rows.is_constraint], sizes[rows.is_constraint], units[len(x) :]),
+    )
+    return all((np.abs(left) * u <= _SOLVED * (size * u).max(initial=0)).all() for left, size, u in checks)
 
 
 class _Solver(Protocol):
@@ -61,8 +97,9 @@ class _Solver(Protocol):
     def __call__(self, rhs: Array) -> Array: ...
 
 
-def _refine(program: Program, solve: _Solver, x: Array, y: Array) -> Point | None:
+def _refine(program: Program, solve: _Solver, start: Point) -> Point | None:
     rows, before = program.rows, np.inf
+    x, y = start.x, start.y[rows.is_constraint]
 
     def all_multipliers(residuals: Array) -> Array:
         multipliers = rows.derivatives(residuals)[0]
@@ -152,35 +189,34 @@ class _Whitened:
         return np.concatenate([self._change @ step[:k], step[k:]])
 
 
-class _Sparse:
-    """The squares keep rows of their own, so that nothing fills in. With regularisation the matrix is quasi-definite,
-    and has an LDL' factor in any order.
-    """
+class _Augmented:
+    """The sparse KKT matrix, in which squares of several columns keep rows of their own so that nothing fills in."""
 
     needs_refinement = True
 
     def __init__(self, program: Program, squares: list[Block], E: Sparse, x: Array, y: Array) -> None:
-        import qdldl
-
         count = program.columns
-        P = sp.csr_array((count, count) if program.P is None else program.P)
         roots = [one.A.explicit().scaled(np.sqrt(2 * one.weights)).to_sparse() for one in squares]
         B = sp.vstack([sp.csr_array((0, count)), *roots], format="csr")
-        self._units = _units(P.diagonal().clip(min=0) + (B**2).sum(axis=0), E, x, y)
-        units, self._extra = sp.diags_array(np.append(self._units, np.ones(B.shape[0]))), B.shape[0]
-        K = sp.block_array(
-            [
-                [sp.triu(P), E.T, B.T],
-                [None, sp.csr_array((E.shape[0],) * 2), None],
-                [None, None, -sp.eye_array(self._extra)],
-            ]
-        )
-        signs = np.repeat([1.0, -1.0, 0.0], [count, E.shape[0], self._extra])
-        K = (units @ K @ units + sp.diags_array(_SPARSE_REGULARISATION * signs)).tocsc()
+        is_single = np.diff(B.indptr) <= 1
+        P = sp.diags_array((B[is_single] ** 2).sum(axis=0)) + sp.csr_array((count, count) if program.P is None else program.P)
+        B = B[~is_single]
+        self.units = _units(P.diagonal().clip(min=0) + (B**2).sum(axis=0), E, x, y)
+        self._signs = np.repeat([1.0, -1.0, 0.0], [count, E.shape[0], B.shape[0]])
+        below = sp.vstack([E, B], format="csr")
+        K = sp.block_array([[P, below.T], [below, sp.diags_array(-1.0 * (self._signs[count:] == 0))]], format="csr")
+        units = np.append(self.units, np.ones(B.shape[0]))
+        self._matrix = scale_both_sides(K, units, units)
+
+    def factored(self, regularisation: float) -> _Augmented:
+        from scipy.sparse.linalg import splu
+
+        matrix = (self._matrix + sp.diags_array(regularisation * self._signs)).tocsc()
         try:
-            self._solve = qdldl.Solver(K, upper=True).solve
-        except (RuntimeError, ValueError):
+            self._solve = splu(matrix, "COLAMD", diag_pivot_thresh=_PIVOTING).solve
+        except (RuntimeError, MemoryError):
             raise np.linalg.LinAlgError from None
+        return self
 
     def __call__(self, rhs: Array) -> Array:
-        return self._units * self._solve(np.append(self._units * rhs, np.zeros(self._extra)))[: len(rhs)]
+        return self.units * self._solve(np.pad(self.units * rhs, (0, len(self._signs) - len(rhs))))[: len(rhs)]

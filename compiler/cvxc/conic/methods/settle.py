@@ -16,7 +16,7 @@ from cvxc.conic.cones import ZERO
 from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.hessian import Hessian
 from cvxc.conic.kkt.restriction import Restriction
-from cvxc.conic.kkt.system import solve_kkt
+from cvxc.conic.kkt.system import Corrected, solve_kkt
 from cvxc.conic.methods import plan
 from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray
@@ -169,7 +169,9 @@ def _correct(
     restriction = Restriction(model, np.where(model.rows.is_equality, ACTIVE, WORKING))
     start = restriction.presolve(Point.of(np.zeros(count), np.zeros(len(model.rows))))
     sizes = Point.of(point.x, np.concatenate([point.y[is_fixed], np.zeros(len(model.rows) - is_fixed.sum())]))
-    if (step := solve_kkt(restriction.program, start, run, restriction.presolve(sizes))) is None:
+    columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(point.y))
+    corrected = Corrected(restriction.presolve(sizes), columns[restriction.free])
+    if (step := solve_kkt(restriction.program, start, run, corrected)) is None:
         return None
     step = restriction.point(step)
     changes = rows @ step.x

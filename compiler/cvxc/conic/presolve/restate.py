@@ -24,6 +24,7 @@ from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix, stack
 
 GAIN = 1e3  # A step must shrink the numbers that cancel by this factor, or it does not repay another solve.
+_LEAST_COST = 1e-13  # A smaller share of the cost is what the solve for the multipliers leaves of nothing.
 
 
 class Restatement(Transform):
@@ -112,7 +113,7 @@ class _ReducedCosts(Transform):
         if found is None:
             return None
         cost = accurate_product(A.stored().T, found.x, whole.c)
-        if not 0 < GAIN * np.abs(cost).max() < np.abs(whole.c).max():
+        if not _LEAST_COST < np.abs(cost).max() / np.abs(whole.c).max() < 1 / GAIN:
             return None
         offset = accurate_product(b[None, :], found.x, whole.offset).item()
         rest = [block.take(np.flatnonzero(~is_held[part])) for block, part in rows.parts if not is_held[part].all()]

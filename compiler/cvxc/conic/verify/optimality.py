@@ -48,7 +48,8 @@ def verify(
     violations = rows.violations(residuals, sizes) if is_broken.any() else np.zeros(len(rows))
 
     # The multipliers are dual feasible.
-    dual = complementarity(rows, residuals, point.y if program.has_objective else np.zeros(len(rows)))
+    tight = np.where(rows.is_constraint & rows.is_polyhedral & (np.abs(residuals) <= ROUNDING * sizes), 0, residuals)
+    dual = complementarity(rows, tight, point.y if program.has_objective else np.zeros(len(rows)))
     dual_residuals, columns = np.abs(program.gradient(x) + rows.adjoint(dual.y)), column_sizes(program, x, dual)
     imbalance = stationarity(program, dual_residuals, columns, dual.y)
     is_dual_feasible = imbalance <= accuracy and dual.outside <= tolerance
