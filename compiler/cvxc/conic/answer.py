@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
 
 from cvxc.conic.state import State
+from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.linalg.arrays import Array
 
@@ -18,13 +18,6 @@ class Status(StrEnum):
     UNBOUNDED = "unbounded"
     STOPPED = "stopped"
     FAILED = "failed"
-
-
-class Cancellation(NamedTuple):
-    """Evaluating the model at its optimum cancels so many digits that rounding exceeds the tolerance."""
-
-    error: float  # Rounding is this share of the result.
-    dependent: Array  # These columns are nearly dependent. If there are none, the origin is far away.
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ from cvxc.linalg.matrix import Matrix, add, stack
 
 _MOST_DENSE = 500  # With up to this many columns, the null space of the held rows is found by a dense factorisation.
 _NULL = 1e-10  # Below this share, a singular value or a row's change in the null space is rounding.
-_SLACK = 1e-9  # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
+_SLACK = (
+    1e-9  # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
+)
 _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
@@ -68,7 +70,10 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     slope = _denoised(program.c + rows.adjoint(slopes), np.abs(program.c) + rows.adjoint_magnitude(np.abs(slopes)))
     parts = [(cone, _within(basis, A)) for cone, A in [*moving, (NONNEGATIVE, Matrix.of(-slope[None, :]))]]
     ones = np.ones(basis.shape[1])
-    blocks = [Block.constraint(cone, A, _SLACK * (cone is NONNEGATIVE) * A.largest_in_rows(ones)) for cone, A in [*parts, *held_rows]]
+    blocks = [
+        Block.constraint(cone, A, _SLACK * (cone is NONNEGATIVE) * A.largest_in_rows(ones))
+        for cone, A in [*parts, *held_rows]
+    ]
     total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :] / how_many(norms))
     blocks.append(Block.constraint(ZERO, total, -np.ones(1)))
     return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import TINY, Array, Sparse
 
 _SWEEPS = 3  # Each sweep about halves the imbalance in digits, and the solve that follows is refined.
 _ROUNDS = 3  # A condition number is read off a balanced matrix, so there the units must be all but gone.
@@ -33,3 +33,15 @@ def balanced(matrix: Array) -> tuple[Array, Array, Array]:
     scaled = rows[:, None] * matrix
     columns = inverse_roots((scaled**2).sum(axis=0))
     return scaled * columns, rows, columns
+
+
+def kkt_units(curvatures: Array, E: Array | Sparse, x: Array, y: Array) -> Array:
+    """Scales for the columns and then the rows, for a solution of about the size of x and y."""
+    if not E.shape[0]:
+        return inverse_roots(curvatures)
+    rows, columns = equilibrate(curvatures, E**2, inverse_roots(curvatures))
+    if x.any() and y.any():  # Without curvature x and y could trade any factor, so they are made alike.
+        trade = np.sqrt(np.abs(x / columns).max() / np.abs(y / rows).max())
+        columns = np.minimum(columns * trade, 1 / np.sqrt(curvatures).clip(min=TINY))
+    rows, columns = equilibrate(curvatures, E**2, columns)
+    return np.concatenate([columns, rows])

@@ -14,6 +14,7 @@ from cvxc.conic.backend.clarabel import (
     MORE_REGULARISED,
     TO_THE_END,
     UNDECOMPOSED,
+    UNREGULARISED,
     Result,
     Settings,
 )
@@ -39,6 +40,7 @@ FIRST = Attempt("data", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
 RETRIES = (
     AT_THE_POINT,
+    Attempt("data", TO_THE_END | UNREGULARISED),
     Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
     Attempt("none", TO_THE_END),
     Attempt("data", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),

@@ -40,6 +40,8 @@ UNDECOMPOSED = {"chordal_decomposition_enable": False}  # Decomposed, SDPLIB's c
 LESS_REGULARISED = {"static_regularization_constant": 1e-12}  # Otherwise Maros and Mészáros's YAO is 54% wrong.
 MORE_REGULARISED = {"static_regularization_constant": 1e-7}  # Dense LPs stall without this.
 CAUTIOUS = {"equilibrate_enable": False, "max_step_fraction": 0.9}
+# Least squares under ten thousand constraints on differences has weak directions that any regularisation hides.
+UNREGULARISED = {"static_regularization_enable": False, "dynamic_regularization_enable": False}
 
 _INFINITY = 1e20  # Clarabel takes this for infinity.
 # A program within these sizes is solved in under a second, so it needs no thread to hear Ctrl-C. A semidefinite cone's

@@ -10,7 +10,7 @@ from cvxc.conic.kkt.system import solve_kkt
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many
+from cvxc.linalg.arrays import how_many
 
 _TOGETHER = 2  # Rows that a step meets within this factor of the first become active with it, which saves rounds.
 _CONSISTENT = 1e-7  # Active rows that miss by more contradict each other, since regularisation alone leaves less.
@@ -50,7 +50,6 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
                 crossed, excess = lengths <= _TOGETHER * length, excess * (length > 0.5)
             guess = guess._replace(x=guess.x + length * (point.x - guess.x))
             before = before + length * (residuals - before)
-        excess = _worst_of_each_run(excess, rows.singletons[0] < 0) if cautious else excess
         if one_by_one and excess.any():
             excess = excess * (np.arange(len(excess)) == np.abs(excess).argmax()) * (not crossed.any())
         states = np.where(crossed, ACTIVE, np.where(excess != 0, np.sign(excess), restriction.states)).astype(np.int8)
@@ -59,13 +58,3 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
                 break
             one_by_one, seen = True, set()  # At a degenerate vertex, releasing several rows at once can cycle.
     return best and best._replace(converged=False)
-
-
-def _worst_of_each_run(excess: Array, is_coupling: Array) -> Array:
-    """Neighbouring rows, such as differences, are nearly dependent, so that releasing one may put all the others right."""
-    wrong = np.flatnonzero((excess != 0) & is_coupling)
-    runs = np.cumsum(np.diff(wrong, prepend=-2) > 1)
-    order = np.lexsort((-np.abs(excess[wrong]), runs))
-    excess = excess.copy()
-    excess[wrong[order][np.diff(runs[order], prepend=0) == 0]] = 0
-    return excess

@@ -10,7 +10,6 @@ from cvxc.conic.kkt.restriction import states_at
 from cvxc.conic.presolve.compress import Compression
 from cvxc.conic.presolve.eliminate import Elimination, eliminate
 from cvxc.conic.program import Block, Program
-from cvxc.conic.terms import SQUARED
 from cvxc.linalg.arrays import Array, how_many, is_sparse
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import SMALL
@@ -134,19 +133,7 @@ def columns_for_generation(program: Program, taken: Array) -> Array:
 
 def polishing_rounds(program: Program) -> int:
     """A round is one KKT solve. On a small program sixty take a few milliseconds, and degenerate ones need them."""
-    return 60 if program.entries < 100_000 else 6
-
-
-def suits_long_pivoting(program: Program) -> bool:
-    """Whether it is a sparse, strictly convex quadratic program, in which every round is cheap and gains something."""
-    rows, P = program.rows, program.P
-    is_curved = np.zeros(program.columns + 1, bool) if P is None else np.append(P.diagonal() > 0, False)
-    for block in rows.blocks:
-        if block.function is SQUARED:
-            is_curved[block.A.singletons[0]] = True
-        elif not block.function.is_polyhedral:
-            return False
-    return bool(is_curved[:-1].all()) and program.entries <= _FILL * (len(rows) + program.columns)
+    return 60 if program.columns <= _QUICK else 6
 
 
 def newton_steps(program: Program) -> int:

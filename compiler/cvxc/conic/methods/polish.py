@@ -22,7 +22,6 @@ _NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answe
 # First every row is put on the side that it leans to; then only the rows whose slacks are below about 1e-8, and so can
 # vanish without harm to any cone; then none.
 _MARGINS = (1.0, 1e5, 1e100)
-_LONG_ROUNDS = 1000  # Convex regression on ten thousand points takes a few hundred.
 _NEWTON_STEPS = 8  # From five correct digits two steps are enough, and more mean that something else is wrong.
 
 
@@ -30,7 +29,7 @@ def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     """Better versions of an interior point, those with the most zeros first, and then the point itself."""
     point = iterate.point()
     if not (point.states[program.rows.is_conic] == WORKING).any() and plan.has_affordable_hessians(program):
-        yield from _without_cones(program, point, run, plan.polishing_rounds(program))
+        yield from _without_cones(program, point, run)
     states = np.empty(0)
     for version in map(iterate.point, _MARGINS):
         if not np.array_equal(states, states := version.states):
@@ -38,15 +37,13 @@ def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     rounded = iterate.rounded()
     yield from settle_point(program, rounded.point()._replace(states=point.states), run, rounded.targets())
     yield point
-    if plan.suits_long_pivoting(program):
-        yield from _without_cones(program, point, run, _LONG_ROUNDS)
 
 
-def _without_cones(program: Program, point: Point, run: Run, rounds: int) -> Iterator[Proposal]:
+def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposal]:
     """Each cone is slack, or at its apex and so a set of equalities. What is left needs no cone solver."""
 
     def step(model: Program, guess: Point) -> Point | None:
-        return pivot(model, guess, run, rounds, cautious=True)
+        return pivot(model, guess, run, plan.polishing_rounds(model), cautious=True)
 
     restriction = Restriction(program, np.where(program.rows.is_conic, point.states, WORKING))
     if found := Newton(restriction.program, step, run).minimise(restriction.presolve(point), _NEWTON_STEPS):

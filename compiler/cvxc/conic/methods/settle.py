@@ -30,6 +30,7 @@ from cvxc.linalg.matrix import Matrix
 # A round may push a few nearly degenerate rows over their kinks, and the next one holds those. Entropic transport with
 # marginals down to 1e-22 needs the most.
 _ROUNDS = 12
+_FEW = 20  # While more rows than this are wrong, a round must halve their number, or the guess was too poor.
 _SHRINKING = 1e-3  # A variable that would leave its domain goes to this share of its distance from the edge.
 _DIVERGED = (
     1e3  # A wrong active set makes the system inconsistent, and its solution grows by the regularisation's inverse.
@@ -87,7 +88,7 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         states = np.where(rows.is_polyhedral, moved, states).astype(np.int8)
         if (left := how_many(wrong > ROUNDING) + how_many(rows.is_polyhedral & (y != y.clip(low, high)))) >= before:
             return
-        before = left
+        before = max(left / 2, min(left, _FEW))
 
 
 def _scales(rows: Rows, values: Array) -> Array:

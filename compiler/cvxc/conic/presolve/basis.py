@@ -24,7 +24,6 @@ _STEEP = 30  # A kernel's singular values fall by less than this from one to the
 _EXACTLY_NULL = 1e-22  # In extended precision, an exact dependence leaves about 1e-28.
 _MOST_COLUMNS, _MOST_ENTRIES = 500, 2 * 10**7  # A dozen dense copies of the columns must fit in memory.
 _LARGEST_SIDE = 30  # A congruence is a dense matrix over the cone's members.
-_INVOLVED = 0.05  # A column takes part in a dependence if it has this share of the largest weight in it.
 
 
 def is_ill_conditioned(program: Program) -> bool:
@@ -81,16 +80,19 @@ class Basis(Transform):
         if values[0] < gain * values[live - 1]:
             return None
         T, null = columns[:, None] * vectors[:live].T / values[:live], columns[:, None] * vectors[live:].T
-        if null.size and values[0] > _SAFE_CONDITION * values[live - 1] and values[live - 2] > _STEEP * values[live - 1]:
+        if (
+            null.size
+            and values[0] > _SAFE_CONDITION * values[live - 1]
+            and values[live - 2] > _STEEP * values[live - 1]
+        ):
             # After so steep a fall, as from t to t², the next direction may be real too. Extended precision tells.
             kept, dropped = (rows[:, None] * accurate_product(matrix, part) for part in (T, null))
             _, rests, mixes = np.linalg.svd(dropped - kept @ np.linalg.lstsq(kept, dropped)[0], full_matrices=False)
             T = np.hstack([T, null @ mixes[rests > _EXACTLY_NULL].T / EPSILON])
-        weights = np.abs(vectors[:live][gain * values[:live] < values[0]]).max(axis=0)
-        return Basis(whole, is_free, T, np.flatnonzero(is_free)[weights > _INVOLVED * weights.max()])
+        return Basis(whole, is_free, T)
 
-    def __init__(self, whole: Program, is_free: Array, T: Array, dependent: Array) -> None:
-        self._is_free, self._T, self.dependent = is_free, T, dependent
+    def __init__(self, whole: Program, is_free: Array, T: Array) -> None:
+        self._is_free, self._T = is_free, T
         others = whole.columns - len(T)
         count, blocks = others + T.shape[1], []
         for block in whole.rows.blocks:
@@ -115,7 +117,11 @@ class Basis(Transform):
 
 def _inequalities(program: Program) -> Iterator[tuple[Semidefinite, Block]]:
     for cone, block, _ in program.rows.domains():
-        if isinstance(cone, Semidefinite) and 1 < cone.side <= _LARGEST_SIDE and len(block.A.dense_columns) == len(block.A.used_columns):
+        if (
+            isinstance(cone, Semidefinite)
+            and 1 < cone.side <= _LARGEST_SIDE
+            and len(block.A.dense_columns) == len(block.A.used_columns)
+        ):
             yield cone, block
 
 

@@ -33,7 +33,6 @@ class Restatement(Transform):
     def __init__(self, steps: Sequence[Transform], origin: Array) -> None:
         super().__init__(steps[0].whole, steps[-1].program)
         self._steps, self.origin = steps[::-1], origin
-        self.dependent = next((step.dependent for step in steps if isinstance(step, Basis)), np.empty(0, np.intp))
 
     def primal(self, x: Array, constants: float) -> Array:
         for step in self._steps:
@@ -47,7 +46,7 @@ class Restatement(Transform):
 
 
 def restate(program: Program, trial: Point | None, run: Run) -> Restatement | None:
-    origin = _least_squares_origin(program, run)
+    origin = _least_squares_origin(program, run) if _may_be_far(program, trial) else np.zeros(program.columns)
     shift = _Origin.if_it_gains(program, origin)
     shifted = shift.program if shift else program
     change = (
@@ -58,6 +57,19 @@ def restate(program: Program, trial: Point | None, run: Run) -> Restatement | No
     )
     steps = [step for step in (shift, change) if step]
     return Restatement(steps, origin) if steps else None
+
+
+def _may_be_far(program: Program, trial: Point | None) -> bool:
+    """The constants are no larger than what is left of them at a trial point, unless that point has itself run off."""
+    if trial is None:
+        return True
+    constants, left = (_distance(program, r) for r in (program.rows.b, program.rows.at(trial.x)))
+    return not (left / GAIN < constants < left * GAIN)
+
+
+def _distance(program: Program, residuals: Array) -> float:
+    """From a point to the farthest of the rows' planes."""
+    return float(ratio(np.abs(residuals) * (program.rows.norms > 0), program.rows.norms).max(initial=0))
 
 
 def _least_squares_origin(program: Program, run: Run) -> Array:
@@ -74,9 +86,8 @@ class _Origin(Transform):
 
     @staticmethod
     def if_it_gains(whole: Program, origin: Array) -> _Origin | None:
-        rows = whole.rows
-        distances = [ratio(np.abs(r) * (rows.norms > 0), rows.norms).max(initial=0) for r in (rows.b, rows.at(origin))]
-        return _Origin(whole, origin) if distances[0] > GAIN * distances[1] else None
+        gains = _distance(whole, whole.rows.b) > GAIN * _distance(whole, whole.rows.at(origin))
+        return _Origin(whole, origin) if gains else None
 
     def __init__(self, whole: Program, origin: Array) -> None:
         blocks = [

@@ -24,6 +24,7 @@ class Audit(NamedTuple):
     agrees: bool
     objective: float
     violations: Array
+    rounding: float = 0.0  # This is the objective's, if it was needed to explain a difference.
 
 
 def audit(
@@ -48,4 +49,4 @@ def audit(
     row_noise = np.max([np.zeros(len(rows)), *(np.abs(one[1] - residuals) for one in samples)], axis=0)
     violations = rows.violations(residuals, sizes + row_noise / tolerance)
     agrees = bool(abs(value - objective) <= allowed + noise and violations.max(initial=0) <= tolerance)
-    return Audit(agrees, objective if agrees and noise > allowed else value, violations)
+    return Audit(agrees, objective if agrees and noise > allowed else value, violations, noise)

@@ -9,14 +9,21 @@ import numpy as np
 from cvxc.conic.program import Program, is_real_constant
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import row_sizes
-from cvxc.conic.verify.tolerances import ROUNDING, SWAMPED
+from cvxc.conic.verify.tolerances import LIKELY_ROUNDING, ROUNDING, SWAMPED
 from cvxc.linalg.arrays import EPSILON, Array, ratio
 from cvxc.linalg.extended import accurate_product
 
 
 class Doubts(NamedTuple):
-    of_digits: bool  # Rounding exceeds the tolerance, in the objective or in the rows that are not even tight.
+    of_digits: bool  # Rounding exceeds the tolerance, in the objective or in most of the rows that are not tight.
     of_constants: bool  # The point is so far out that rounding hides the constant of a constraint.
+
+
+class Cancellation(NamedTuple):
+    """So many digits cancel when the model is evaluated at a point, that rounding exceeds the tolerance."""
+
+    error: float  # Rounding is about this share of the result.
+    columns: Array  # Their terms cancel each other. If there are none, the terms cancel against large constants.
 
 
 def doubts(program: Program, verdict: Verdict, tolerance: float) -> Doubts:
@@ -24,10 +31,7 @@ def doubts(program: Program, verdict: Verdict, tolerance: float) -> Doubts:
     residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, verdict.violation) * row_sizes(rows, x)
     is_tight = residuals <= rounding
     in_rows = not is_tight.all() and (rounding > tolerance * residuals)[~is_tight].mean() > 1 / 2
-    in_objective = (
-        verdict.rounding > tolerance * abs(verdict.objective)
-        and verdict.rounding > tolerance**2 * np.abs(verdict.point.y) @ residuals
-    )
+    in_objective = verdict.rounding > tolerance * max(abs(verdict.objective), 1)
     is_lost = is_tight & rows.is_constraint & is_real_constant(rows.b) & (rounding > SWAMPED * np.abs(rows.b))
     return Doubts(bool(in_rows or in_objective), bool(is_lost.any()))
 
@@ -40,11 +44,18 @@ def is_beyond_last_digits(program: Program, certificate: Array, origin: Array) -
     return is_in_range and bool(certificate @ residuals > EPSILON * np.abs(certificate) @ row_sizes(rows, origin))
 
 
-def rounding_error(program: Program, x: Array, restated: Program, optimum: Verdict) -> float:
-    """The share of the rows or of the objective that is lost when they are evaluated at x, an optimum found restated."""
-    rows, sizes = program.rows, row_sizes(program.rows, x)
-    scale = max(np.abs(rows.b).max(initial=0), row_sizes(restated.rows, optimum.point.x).max(initial=0))
-    of_rows = float(ratio(EPSILON * sizes.max(initial=0), np.float64(scale)))
-    lost = abs(program.objective(x, rows.at(x)) + program.offset - optimum.objective)
-    # An objective that is zero but for rounding, as that of an exact fit is, has no digits to lose.
-    return max(of_rows, lost / abs(optimum.objective) if lost < SWAMPED * abs(optimum.objective) else 0.0)
+def error_in_objective(verdict: Verdict) -> float:
+    return max(verdict.shortfall, LIKELY_ROUNDING * verdict.rounding) / max(abs(verdict.objective), 1)
+
+
+def error_in_rows(program: Program, x: Array, restated: Program, z: Array) -> float:
+    """The rounding of the rows at x, beside their constants or their sizes at the same point z of a restatement."""
+    scale = max(np.abs(program.rows.b).max(initial=0), row_sizes(restated.rows, z).max(initial=0))
+    return float(ratio(EPSILON * row_sizes(program.rows, x).max(initial=0), np.float64(scale)))
+
+
+def cancellation(program: Program, x: Array, error: float) -> Cancellation:
+    rows = program.rows
+    terms = np.abs(x) * rows.largest_in_columns(np.ones(len(rows)))
+    largest, are_constants_large = terms.max(initial=0), np.abs(rows.b).max(initial=0) > SWAMPED * terms.max(initial=0)
+    return Cancellation(error, np.flatnonzero((terms > SWAMPED * largest) & (not are_constants_large)))

@@ -67,13 +67,14 @@ def verify(
     is_optimal = is_solution = bool(not is_broken.any() and is_dual_feasible and is_close)
     if is_solution and written:
         slack = AUDIT_GAPS * allowed + ROUNDING * abs(program.offset)
-        is_optimal, objective, violations = audit(written, program, x, sizes, objective, slack, tolerance)
-        is_broken = violations > tolerance
+        is_optimal, objective, violations, noise = audit(written, program, x, sizes, objective, slack, tolerance)
+        is_broken, rounding = violations > tolerance, max(rounding, noise)
 
     measures = violations.max(initial=0), max(imbalance, dual.outside), tolerance * gap / max(allowed, TINY), gap
+    violation, imbalance, share, gap = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
     worst_row = int((violations * is_broken).argmax()) if is_broken.any() else None
-    measured = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
-    return Verdict(point._replace(y=dual.y), objective, *measured, rounding, worst_row, is_solution, is_optimal)
+    point = point._replace(y=dual.y)
+    return Verdict(point, objective, violation, imbalance, share, gap, rounding, worst_row, is_solution, is_optimal)
 
 
 def _rounding_of_curved_terms(program: Program, residuals: Array, sizes: Array) -> float:

@@ -12,6 +12,9 @@ ROUNDING = 30 * EPSILON
 # program is held to this instead, but only once it is known that no restatement would gain a digit that matters.
 INTERIOR_POINT = 1e-8
 
+# Rounding errors mostly cancel, so that a result is off by about this share of the bound on them.
+LIKELY_ROUNDING = 1e-2
+
 # The members of a certificate or a ray may be this far outside a curved cone, beside their own sizes. Interior points
 # come no closer to a cone's edge.
 OUTSIDE = 1e-8

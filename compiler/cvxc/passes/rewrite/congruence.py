@@ -12,6 +12,8 @@ from cvxc.atoms.linear import Sandwich
 from cvxc.atoms.spectral import DeterminantRoot, LogDeterminant, MatrixFraction, TraceOfInverse
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.linalg.extended import accurate_product
+from cvxc.linalg.factorisations import triangular_factor
+from cvxc.linalg.matrix import Matrix
 from cvxc.model.evaluate import evaluate, variables_in
 from cvxc.model.nodes.expression import Expr, Sum, Times, constant, fold_constants
 from cvxc.model.nodes.gather import transpose
@@ -45,7 +47,7 @@ def _typical_factor(matrix: Expr) -> Array | None:
     """R with R'R the matrix's value at weights of one, if that is definite and the weights are no matrix."""
     if _is_design(matrix):
         assert isinstance(matrix, Sandwich)
-        R = np.linalg.qr(matrix.right.array, "r")
+        R: Array = triangular_factor(Matrix.of(matrix.right.array), np.ones(matrix.args[1].size)).dense
         lengths = np.linalg.norm(R, axis=0)
         return R if R.shape == matrix.shape.dims and (np.abs(R.diagonal()) > 100 * EPSILON * lengths).all() else None
     if isinstance(matrix, Times) and matrix.factor.shape.is_scalar:
