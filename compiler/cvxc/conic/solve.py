@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,7 @@ class _Solve:
     written: Written | None = None
     start: Point | None = None
     restatements: int = 0
+    may_retry: bool = True
 
     def __post_init__(self) -> None:
         self.judge = Judge(self.program, self.run, self.written)
@@ -81,9 +83,12 @@ class _Solve:
         yield self._restated
         yield self._as_interior_point() if is_conic else None
         yield self._if_infeasible() or self._if_unattained(np.inf)
-        for retry in interior_point.retries():
+        for retry in interior_point.retries() if self.may_retry else ():
             yield self._by(retry) or (self._as_interior_point() if is_conic else None)
         yield self._if_unattained(np.inf) or self._as_interior_point()
+
+    def _related(self, program: Program, **changes: Any) -> Answer:
+        return replace(self, **{"program": program, "written": None, "start": None, **changes}).answer()
 
     # Proposals
 
@@ -119,7 +124,7 @@ class _Solve:
         if (relaxation := without_loose_bounds(self.program)) is None:
             return None
         start = self.start and relaxation.presolve(self.start)
-        inner = replace(self, program=relaxation.program, written=None, start=start).answer()
+        inner = self._related(relaxation.program, start=start)
         if inner.certificate is not None:
             return replace(inner, certificate=relaxation.dual(inner.certificate, 0.0))
         if inner.verdict is None or inner.direction is not None:
@@ -145,7 +150,7 @@ class _Solve:
         """The restatement is exact, so what is verified there is true here."""
         if (restatement := self._restatement) is None:
             return None
-        inner = _Solve(restatement.program, self.run, self.optimize, restatements=self.restatements + 1).answer()
+        inner = self._related(restatement.program, restatements=self.restatements + 1)
         if inner.certificate is not None:
             y = restatement.dual(inner.certificate, 0.0)
             return replace(inner, certificate=y) if is_beyond_last_digits(self.program, y, restatement.origin) else None
@@ -171,10 +176,11 @@ class _Solve:
 
     # Feasibility by itself
 
-    @cached_property
-    def _feasibility(self) -> Answer:
+    def _feasibility(self, *, may_retry: bool = True) -> Answer:
         feasibility = Feasibility(self.program)
-        answer = _Solve(feasibility.program, self.run, optimize=False, restatements=self.restatements).answer()
+        origin = Point.of(np.zeros(self.program.columns), np.zeros(len(feasibility.kept)))
+        answer = Judge(feasibility.program, self.run, None).first_verified([origin])
+        answer = answer or self._related(feasibility.program, optimize=False, may_retry=may_retry)
         if answer.certificate is None:
             return answer
         return Answer(Status.INFEASIBLE, certificate=feasibility.dual(answer.certificate, 0.0))
@@ -184,14 +190,15 @@ class _Solve:
         is_seen_feasible = best and best.worst_row is None and not best.is_optimal
         if not self.program.has_objective or is_seen_feasible:
             return None
-        return self._feasibility if self._feasibility.status is Status.INFEASIBLE else None
+        answer = self._feasibility(may_retry=False)
+        return answer if answer.status is Status.INFEASIBLE else None
 
     def _unbounded_if_feasible(self, direction: Array) -> Answer:
-        if (status := self._feasibility.status) is Status.INFEASIBLE:
-            return self._feasibility
+        if (answer := self._feasibility()).status is Status.INFEASIBLE:
+            return answer
         direction = simplest(direction, self.program.c * direction >= 0, partial(is_improving_ray, self.program))
         statuses = {Status.OPTIMAL: Status.UNBOUNDED, Status.STOPPED: Status.STOPPED}
-        return Answer(statuses.get(status, Status.FAILED), direction=direction)
+        return Answer(statuses.get(answer.status, Status.FAILED), direction=direction)
 
     # Whether an optimum exists
 
@@ -203,7 +210,7 @@ class _Solve:
         scale = abs(best.objective - program.offset) + best.rounding / ROUNDING
         if (recession := recession_program(program, best.point, share * (scale or 1))) is None:
             return None
-        inner = _Solve(recession.program, replace(self.run, tolerance=OUTSIDE, log=Log()), self.optimize).answer()
+        inner = self._related(recession.program, run=replace(self.run, tolerance=OUTSIDE, log=Log()), may_retry=False)
         if inner.status is Status.STOPPED:
             raise LimitReached
         rough = [recession.primal(inner.verdict.point.x, 0.0)] if inner.verdict else []
@@ -211,6 +218,6 @@ class _Solve:
             slope, uncertainty = final_slope(program, direction)
             if slope < -uncertainty:
                 return self._unbounded_if_feasible(direction)
-            if slope <= uncertainty and (best.worst_row is None or self._feasibility.status is Status.OPTIMAL):
+            if slope <= uncertainty and (best.worst_row is None or self._feasibility().status is Status.OPTIMAL):
                 return replace(self.judge.give_up(Status.INACCURATE), status=Status.INACCURATE, direction=direction)
         return None

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cvxc.base.diagnostics import Span, listing
 from cvxc.conic.answer import Answer, Status
+from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.linalg.arrays import Array
 from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
@@ -24,9 +27,12 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         if verdict is not None:
             return (
                 f"The optimum is not attained: the objective keeps improving as {moving}. The point shown is one on "
-                "the way. A bound or a penalty on what moves would give it an optimum."
+                f"the way.{_separation(compiled, answer.direction)} A bound or a penalty on what moves would give it an "
+                "optimum."
             )
         return f"The objective would improve without limit as {moving}, but no feasible point was found or ruled out."
+    if answer.cancellation:
+        return f"Rounding leaves too few digits for a verdict. {_cause(compiled, answer.cancellation)}"
     opening = (
         "A limit stopped the solve before an answer was verified."
         if status is Status.STOPPED
@@ -52,19 +58,46 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
     return f"{opening} The best point meets the constraints, but {measures}.{doubt}"
 
 
+def rounding_warnings(compiled: Compiled, answer: Answer) -> list[str]:
+    if answer.status is not Status.OPTIMAL or (found := answer.cancellation) is None:
+        return []
+    return [
+        f"Rounding may change values computed from this answer by {found.error:.0e} of their size. {_cause(compiled, found)}"
+    ]
+
+
+def _cause(compiled: Compiled, cancellation: Cancellation) -> str:
+    chosen = np.bincount(cancellation.columns, minlength=compiled.program.columns).astype(float)
+    names = [name for name, _ in _entries(compiled, chosen)]
+    if len(names) < 2:
+        return "Large numbers in the model nearly cancel: centre and scale the data, so that they are of ordinary size."
+    return (
+        f"The columns of data that multiply {listing(names)} are nearly dependent: centre and scale what they are "
+        "made from, as in `t - mean(t)` before taking powers of `t`."
+    )
+
+
 def _escaping(compiled: Compiled, direction: Array) -> str:
-    moves = []
-    for variable in compiled.checked.model.variables:
-        steps = compiled.layout.columns.entries(variable, direction)[0]
-        entries = np.argwhere(steps)
-        if len(entries) > 3:
-            moves.append(f"`{variable.name}` moves off along a line")
-        else:
-            moves += [
-                f"`{variable.name}{variable.shape.entry(i, j)}` {'grows' if steps[i, j] > 0 else 'falls'}"
-                for i, j in entries
-            ]
+    moves = [f"{name} {'grows' if step > 0 else 'falls'}" for name, step in _entries(compiled, direction)]
     return listing(moves) or "the variables move off"
+
+
+def _separation(compiled: Compiled, direction: Array) -> str:
+    """In a likelihood, the cause is always the same, and statisticians have a name for it."""
+    for function, block, _ in compiled.program.rows.smooth_terms():
+        if function.is_asymptotic and function.slopes[0] == 0 and len(block.b) > 1 and (block.A @ direction).any():
+            return (
+                " If this is a likelihood, the data are separated: those coefficients predict some outcomes perfectly."
+            )
+    return ""
+
+
+def _entries(compiled: Compiled, vector: Array) -> Iterator[tuple[str, float]]:
+    """The user's own entries that are not zero in a vector over the program's columns, with their values."""
+    for variable in compiled.checked.model.variables:
+        values = compiled.layout.columns.entries(variable, vector)[0]
+        for i, j in np.argwhere(values):
+            yield f"`{variable.name}{variable.shape.entry(i, j)}`", float(values[i, j])
 
 
 def _source_of(layout: Layout, row: int) -> tuple[Span, str]:

@@ -20,7 +20,7 @@ from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of, labels_with_duals
-from cvxc.results.explanation import explanation
+from cvxc.results.explanation import explanation, rounding_warnings
 from cvxc.results.values import NamedArray
 from cvxc.semantics.context import Context
 
@@ -72,7 +72,8 @@ class SolveResult:
         if self.error:
             return []
         later = [*self._context.diagnostics, *self._evaluation.diagnostics] if self.has_point else []
-        return [*self.data_warnings, *self.compiled.checked.warnings, *(one.summary for one in later)]
+        of_rounding = rounding_warnings(self.compiled, self.answer)
+        return [*self.data_warnings, *self.compiled.checked.warnings, *of_rounding, *(one.summary for one in later)]
 
     @cached_property
     def variables(self) -> dict[str, NamedArray]:

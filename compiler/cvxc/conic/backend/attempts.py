@@ -38,9 +38,9 @@ class Attempt(NamedTuple):
 
 FIRST = Attempt("data", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
+WITH_CURVATURE = Attempt("none", TO_THE_END | UNREGULARISED)  # Curvature in every column keeps its systems regular.
 RETRIES = (
     AT_THE_POINT,
-    Attempt("data", TO_THE_END | UNREGULARISED),
     Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
     Attempt("none", TO_THE_END),
     Attempt("data", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),

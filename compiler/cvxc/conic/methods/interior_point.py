@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from cvxc.conic.backend.attempts import FIRST, RETRIES, Attempt, Iterate, attempt
+from cvxc.conic.backend.attempts import FIRST, RETRIES, WITH_CURVATURE, Attempt, Iterate, attempt
 from cvxc.conic.backend.clarabel import Claim, TooLarge
 from cvxc.conic.cones import NONNEGATIVE
 from cvxc.conic.methods.polish import polish
@@ -30,7 +30,8 @@ class InteriorPoint:
             yield from self._farkas_by_signs()
 
     def retries(self) -> Iterator[Iterator[Proposal]]:
-        return map(self._retry, RETRIES)
+        is_curved = self._last is not None and self._last.lowering.cone_program.P.diagonal().all()
+        return map(self._retry, (WITH_CURVATURE, *RETRIES) if is_curved else RETRIES)
 
     def _retry(self, how: Attempt) -> Iterator[Proposal]:
         with suppress(TooLarge):  # Only this attempt does without chordal decomposition.

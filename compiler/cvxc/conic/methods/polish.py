@@ -47,7 +47,8 @@ def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposa
 
     restriction = Restriction(program, np.where(program.rows.is_conic, point.states, WORKING))
     if found := Newton(restriction.program, step, run).minimise(restriction.presolve(point), _NEWTON_STEPS):
-        yield from finish(program, restriction.postsolve(found), run)
+        found = restriction.postsolve(found)
+        yield from finish(program, found, run) if not isinstance(found, Point) or found.converged else [found]
 
 
 def finish(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
