@@ -32,9 +32,9 @@ _TRIALS = 100  # So many entries of a direction are tried, one by one, to see wh
 class Recession(Transform):
     """The points of `program` are the directions along which the whole program keeps gaining, at a unit rate."""
 
-    def __init__(self, whole: Program, program: Program, basis: Matrix) -> None:
+    def __init__(self, whole: Program, program: Program, basis: Matrix, slope: Array) -> None:
         super().__init__(whole, program)
-        self._basis = basis
+        self._basis, self.slope = basis, slope
 
     def primal(self, x: Array, constants: float) -> Array:
         direction = self._basis @ x
@@ -76,7 +76,7 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     ]
     total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :] / how_many(norms))
     blocks.append(Block.constraint(ZERO, total, -np.ones(1)))
-    return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis)
+    return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis, slope)
 
 
 def _changes(block: Block, escapes: Escapes, chosen: Array) -> Matrix:

@@ -214,7 +214,7 @@ class _Solve:
         if inner.status is Status.STOPPED:
             raise LimitReached
         rough = [recession.primal(inner.verdict.point.x, 0.0)] if inner.verdict else []
-        for direction in chain(rough, *(settle_ray(program, one, self.run) for one in rough)):
+        for direction in chain(rough, *(settle_ray(program, one, self.run, recession.slope) for one in rough)):
             slope, uncertainty = final_slope(program, direction)
             if slope < -uncertainty:
                 return self._unbounded_if_feasible(direction)

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxc.conic.cones import ZERO
 from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
@@ -135,22 +134,25 @@ def _settle_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
         yield feasibility.dual(found.y, 0.0)
 
 
-def settle_ray(program: Program, direction: Array, run: Run) -> Iterator[Array]:
-    """The rows that barely change along it are made not to change at all, and so is the quadratic's gradient."""
-    count, blocks = program.columns, list(program.rows.blocks)
-    if program.P is not None:
-        blocks.append(Block.constraint(ZERO, Matrix.of(program.P), np.zeros(count)))
-    rows = Rows([*blocks, Block(SQUARED, Matrix.of(sp.eye_array(count)), np.zeros(count), np.ones(count))], count)
+def settle_ray(program: Program, direction: Array, run: Run, level: Array | None = None) -> Iterator[Array]:
+    """The rows that barely change along it are made not to change at all, and so are P's and the `level` cost."""
+    count = program.columns
+    held = [Matrix.of(one) for one in (program.P, None if level is None else level[None, :]) if one is not None]
+    entries = Block(SQUARED, Matrix.selection(np.arange(count), 0, count, count), np.zeros(count), np.ones(count))
+    rows = Rows(
+        [*program.rows.blocks, *(Block.constraint(ZERO, A, np.zeros(A.shape[0])) for A in held), entries], count
+    )
     changes, sizes = rows @ direction, rows.magnitude(np.abs(direction))
-    is_fixed, is_entry = np.abs(changes) <= _ROUGH * sizes, np.arange(len(rows)) >= len(rows) - count
-    bends = rows.is_smooth & ~is_entry & ~is_fixed & np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
-    if not direction.any() or bends.any() or rows.violations(changes, sizes).max() > _ROUGH:
-        return
-    stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), _scales(rows, changes)) ** 2
-    springs = [Hessian(stiffness[part]) for _, part in rows.parts]
-    start = Point.of(direction, np.zeros(len(rows)))
-    if found := _correct(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
-        yield found.x
+    is_entry, is_steep = np.arange(len(rows)) >= len(rows) - count, np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
+    violations = rows.violations(changes, sizes).max()
+    for share in (_ROUGH, np.sqrt(_ROUGH)):  # On the edge of a curved cone, a ray has only half the digits.
+        is_fixed = np.abs(changes) <= share * sizes
+        if not direction.any() or violations > share or (rows.is_smooth & is_steep & ~is_entry & ~is_fixed).any():
+            continue
+        stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), _scales(rows, changes)) ** 2
+        springs, start = [Hessian(stiffness[part]) for _, part in rows.parts], Point.of(direction, np.zeros(len(rows)))
+        if found := _correct(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
+            yield found.x
 
 
 def _correct(

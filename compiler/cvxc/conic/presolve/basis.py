@@ -31,9 +31,8 @@ def is_ill_conditioned(program: Program) -> bool:
     is_free = _free_columns(program)
     if is_free.any() and _has_weak_directions(balanced(_columns(program, is_free, 4 * how_many(is_free)))[0]):
         return True
-    return any(
-        _has_weak_directions(balanced(_stacked(cone, one))[0], _SAFE_ON_CONES) for cone, one in _inequalities(program)
-    )
+    stacks = (stack for cone, block in _inequalities(program) for stack in _stacks(cone, block))
+    return any(_has_weak_directions(balanced(stack)[0], _SAFE_ON_CONES) for stack in stacks)
 
 
 def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> bool:
@@ -117,21 +116,20 @@ class Basis(Transform):
 
 def _inequalities(program: Program) -> Iterator[tuple[Semidefinite, Block]]:
     for cone, block, _ in program.rows.domains():
-        if (
-            isinstance(cone, Semidefinite)
-            and 1 < cone.side <= _LARGEST_SIDE
-            and len(block.A.dense_columns) == len(block.A.used_columns)
-        ):
+        is_dense = len(block.A.dense_columns) == len(block.A.used_columns)
+        if isinstance(cone, Semidefinite) and cone.side <= _LARGEST_SIDE and is_dense:
             yield cone, block
 
 
-def _stacked(cone: Semidefinite, block: Block) -> Array:
-    """The matrices of a block's constant and of each of its columns, one above the other."""
-    return cone.unpack(_members(block).reshape(-1, cone.dimension)).reshape(-1, cone.side)
+def _members(cone: Semidefinite, block: Block) -> Array:
+    """For each cone of the block, the matrices of its columns and of its constant."""
+    A = block.A.explicit()
+    both = np.column_stack([A.to_dense(A.used_columns), block.b])
+    return both.reshape(-1, cone.dimension, both.shape[1]).swapaxes(1, 2)
 
 
-def _members(block: Block) -> Array:
-    return np.column_stack([block.A.explicit().dense, block.b]).T
+def _stacks(cone: Semidefinite, block: Block) -> Iterator[Array]:
+    return (cone.unpack(members).reshape(-1, cone.side) for members in _members(cone, block))
 
 
 class Congruence(Transform):
@@ -139,39 +137,45 @@ class Congruence(Transform):
 
     @staticmethod
     def if_it_gains(whole: Program, gain: float) -> Congruence | None:
-        changes = {}
-        for cone, block in _inequalities(whole):
-            scaled, _, columns = balanced(_stacked(cone, block))
-            _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
-            values = np.where(values > _RANK * values[0], values, values[0])
-            if values[0] ** 2 > gain * values.min() ** 2:
-                T = columns[:, None] * vectors.T / values
-                mantissas, exponents = np.frexp(T / np.sqrt(np.abs(_congruent(cone, T, _members(block))).max()))
-                changes[block] = cone, np.ldexp(mantissas.astype(np.float32), exponents, dtype=float)
+        changes = {
+            block: (cone, [_whitening(stack) for stack in _stacks(cone, block)])
+            for cone, block in _inequalities(whole)
+            if any(_has_weak_directions(balanced(stack)[0], np.sqrt(gain)) for stack in _stacks(cone, block))
+        }
         return Congruence(whole, changes) if changes else None
 
-    def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, Array]]) -> None:
+    def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, list[Array]]]) -> None:
         self._changes, blocks = changes, list(whole.rows.blocks)
         for at, block in enumerate(blocks):
             if block in changes:
-                A = block.A.explicit()
-                new = _congruent(*changes[block], _members(block)).T
-                blocks[at] = replace(block, A=Matrix(A.shape, new[:, :-1], A.columns), b=new[:, -1])
+                cone, each = changes[block]
+                new = np.vstack([_congruent(cone, T, M).T for T, M in zip(each, _members(cone, block), strict=True)])
+                blocks[at] = replace(block, A=Matrix(block.A.shape, new[:, :-1], block.A.used_columns), b=new[:, -1])
         super().__init__(whole, whole.with_blocks(blocks))
 
     def dual(self, y: Array, costs: float) -> Array:
         y = y.copy()
         for block, part in self.whole.rows.parts:
             if block in self._changes:
-                cone, T = self._changes[block]
-                counts = np.resize(cone.entries[2], len(block.b))
-                y[part] = counts * _congruent(cone, T.T, y[None, part] / counts)[0]
+                cone, each = self._changes[block]
+                counts = cone.entries[2]
+                pairs = zip(each, cone.groups(y[part]) / counts, strict=True)
+                y[part] = np.concatenate([counts * _congruent(cone, T.T, Y[None])[0] for T, Y in pairs])
         return y
 
 
-def _congruent(cone: Semidefinite, T: Array, vectors: Array) -> Array:
-    """T'MT for each matrix M that the rows of `vectors` hold. With half the digits in T, its products are exact."""
+def _whitening(stack: Array) -> Array:
+    """It has half the usual digits, so that products of its entries are exact."""
+    scaled, _, columns = balanced(stack)
+    _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
+    T = columns[:, None] * vectors.T / np.where(values > _RANK * values[0], values, values[0] or 1.0)
+    matrices = (stack @ T).reshape(-1, len(T), len(T))
+    mantissas, exponents = np.frexp(T / np.sqrt(np.abs(T.T @ matrices).max() or 1.0))
+    return np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+
+
+def _congruent(cone: Semidefinite, T: Array, members: Array) -> Array:
+    """T'MT for the matrix M in each row of `members`."""
     rows, columns, _ = cone.entries
-    matrices = cone.unpack(vectors.reshape(-1, cone.dimension)).reshape(-1, cone.side**2)
     products = (T[:, None, rows] * T[None, :, columns]).reshape(-1, cone.dimension)
-    return accurate_product(matrices, products).reshape(vectors.shape)
+    return accurate_product(cone.unpack(members).reshape(len(members), -1), products)

@@ -46,25 +46,17 @@ class Restatement(Transform):
 
 
 def restate(program: Program, trial: Point | None, run: Run) -> Restatement | None:
-    origin = _least_squares_origin(program, run) if _may_be_far(program, trial) else np.zeros(program.columns)
+    origin = _least_squares_origin(program, run)
     shift = _Origin.if_it_gains(program, origin)
     shifted = shift.program if shift else program
     change = (
         Congruence.if_it_gains(shifted, GAIN)
         or Basis.if_it_gains(shifted, GAIN)
         or _ReducedCosts.if_it_gains(shifted, None, run)
-        or (_ReducedCosts.if_it_gains(shifted, trial, run) if trial else None)
+        or (_ReducedCosts.if_it_gains(shifted, trial, run) if trial and not shift else None)
     )
     steps = [step for step in (shift, change) if step]
     return Restatement(steps, origin) if steps else None
-
-
-def _may_be_far(program: Program, trial: Point | None) -> bool:
-    """The constants are no larger than what is left of them at a trial point, unless that point has itself run off."""
-    if trial is None:
-        return True
-    constants, left = (_distance(program, r) for r in (program.rows.b, program.rows.at(trial.x)))
-    return not (left / GAIN < constants < left * GAIN)
 
 
 def _distance(program: Program, residuals: Array) -> float:

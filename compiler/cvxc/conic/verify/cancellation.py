@@ -15,7 +15,7 @@ from cvxc.linalg.extended import accurate_product
 
 
 class Doubts(NamedTuple):
-    of_digits: bool  # Rounding exceeds the tolerance, in the objective or in most of the rows that are not tight.
+    of_digits: bool  # Rounding exceeds the tolerance, in the objective, in a tight row, or beside most slacks.
     of_constants: bool  # The point is so far out that rounding hides the constant of a constraint.
 
 
@@ -31,6 +31,7 @@ def doubts(program: Program, verdict: Verdict, tolerance: float) -> Doubts:
     residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, verdict.violation) * row_sizes(rows, x)
     is_tight = residuals <= rounding
     in_rows = not is_tight.all() and (rounding > tolerance * residuals)[~is_tight].mean() > 1 / 2
+    in_rows = in_rows or (rounding > tolerance)[is_tight & rows.is_constraint].any()
     in_objective = verdict.rounding > tolerance * max(abs(verdict.objective), 1)
     is_lost = is_tight & rows.is_constraint & is_real_constant(rows.b) & (rounding > SWAMPED * np.abs(rows.b))
     return Doubts(bool(in_rows or in_objective), bool(is_lost.any()))
