@@ -199,7 +199,13 @@ class SecondOrder(Cone):
 
     def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
         """Its asymptotes are along no axis. A binding cone may be on one if it has left its constants far behind."""
-        heads, constants = self.groups(r)[:, :1], np.abs(self.groups(b)[:, 1:]).max(axis=1, initial=0)[:, None]
+        heads, constants = self.groups(r)[:, :1], np.abs(self.groups(b)[:, 1:])
+        has_stayed = (
+            np.abs(self.groups(r)[:, 1:]) == constants
+        )  # These members hold no variable, and no origin moves them.
+        constants = np.where(has_stayed.any(axis=1, keepdims=True), constants * has_stayed, constants).max(
+            axis=1, keepdims=True
+        )
         is_far = (self.groups(y)[:, :1] < 0) & (constants > 0) & (heads > _FAR_OUT * constants)
         is_head = np.arange(self.dimension) == 0
         signs = np.where(is_far, np.nan, is_head * (self.groups(y)[:, :1] == 0))

@@ -40,6 +40,7 @@ from cvxc.conic.verify.tolerances import NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED,
 from cvxc.linalg.arrays import Array
 
 _MOST_RESTATEMENTS = 3  # There are three kinds of step: for matrix inequalities, for columns and for costs.
+_LEVEL = 100  # A direction of recession rests on all the rows that it holds, and its slope on all their rounding.
 
 
 def solve(
@@ -218,6 +219,8 @@ class _Solve:
             slope, uncertainty = final_slope(program, direction)
             if slope < -uncertainty:
                 return self._unbounded_if_feasible(direction)
-            if slope <= uncertainty and (best.worst_row is None or self._feasibility().status is Status.OPTIMAL):
+            if slope <= _LEVEL * uncertainty and (
+                best.worst_row is None or self._feasibility().status is Status.OPTIMAL
+            ):
                 return replace(self.judge.give_up(Status.INACCURATE), status=Status.INACCURATE, direction=direction)
         return None

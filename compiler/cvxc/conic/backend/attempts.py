@@ -93,9 +93,12 @@ def _denoise(vector: Array) -> Iterator[Array]:
 def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | None = None) -> Iterate | None:
     lowering = before.lowering if before else Lowering(program)
     cone_program = lowering.cone_program
-    if how.units == "point" and before:
-        units = scaling.by_point(cone_program, before.units, before.result)
-    else:
-        units = scaling.unscaled(cone_program) if how.units == "none" else scaling.by_data(cone_program)
+    try:
+        if how.units == "point" and before:
+            units = scaling.by_point(cone_program, before.units, before.result)
+        else:
+            units = scaling.unscaled(cone_program) if how.units == "none" else scaling.by_data(cone_program)
+    except np.linalg.LinAlgError:  # The numbers have overflowed, as those of a Newton step far out may.
+        return None
     result = clarabel.call(units.apply(cone_program), how.settings, run)
     return result and Iterate(program.columns, lowering, units, result)

@@ -142,12 +142,13 @@ def settle_ray(program: Program, direction: Array, run: Run, level: Array | None
     rows = Rows(
         [*program.rows.blocks, *(Block.constraint(ZERO, A, np.zeros(A.shape[0])) for A in held), entries], count
     )
-    changes, sizes = rows @ direction, rows.magnitude(np.abs(direction))
+    changes, lengths = rows @ direction, np.abs(direction)
     is_entry, is_steep = np.arange(len(rows)) >= len(rows) - count, np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
-    violations = rows.violations(changes, sizes).max()
-    for share in (_ROUGH, np.sqrt(_ROUGH)):  # On the edge of a curved cone, a ray has only half the digits.
-        is_fixed = np.abs(changes) <= share * sizes
-        if not direction.any() or violations > share or (rows.is_smooth & is_steep & ~is_entry & ~is_fixed).any():
+    # The second sizes are for rows that hold only noise, and for the edge of a curved cone, where a ray has fewer digits.
+    for sizes in (rows.magnitude(lengths), 10 * rows.norms * lengths.max(initial=0)):
+        is_fixed = np.abs(changes) <= _ROUGH * sizes
+        bends = (rows.is_smooth & is_steep & ~is_entry & ~is_fixed).any()
+        if not direction.any() or bends or rows.violations(changes, sizes).max() > _ROUGH:
             continue
         stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), _scales(rows, changes)) ** 2
         springs, start = [Hessian(stiffness[part]) for _, part in rows.parts], Point.of(direction, np.zeros(len(rows)))
