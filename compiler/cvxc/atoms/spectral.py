@@ -14,7 +14,7 @@ from cvxc.linalg.arrays import Array
 from cvxc.model import definite, shapes
 from cvxc.model.atom import Atom, Builder, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, Sign
-from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.expression import Expr, fold_constants
 from cvxc.model.nodes.gather import as_column, blocks, transpose
 from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import SCALAR, Shape
@@ -72,6 +72,28 @@ class LambdaMin(OfEigenvalues, name="lambda_min"):
         """The smallest eigenvalue is at least t exactly when M ⪰ t·I."""
         bound = build.variable("t")
         build.cone(">>", matrix, bound * identity(matrix.shape.rows.size))
+        return bound
+
+
+class LeastGeneralisedEigenvalue(Atom):
+    """The greatest t with M ⪰ t·G'G, for a constant G. It is λ_min of a matrix that is stated in another basis."""
+
+    curvature = CONCAVE
+
+    def result_shape(self, matrix: Shape, factor: Shape) -> Shape:
+        return SCALAR
+
+    def value(self, matrix: Array, factor: Array) -> Array:
+        with suppress(CvxError):  # The largest eigenvalue of the inverse has all its digits.
+            ratios = np.linalg.solve(definite.cholesky(matrix, "lambda_min"), factor.swapaxes(1, 2))
+            return np.linalg.svd(ratios, compute_uv=False)[:, :1, None] ** -2
+        inverse = np.linalg.inv(factor)
+        return np.linalg.eigvalsh(inverse.swapaxes(1, 2) @ matrix @ inverse)[:, :1, None]
+
+    def rule(self, build: Builder, matrix: Expr, factor: Expr) -> Expr:
+        """The least generalised eigenvalue is at least t exactly when M ⪰ t·G'G."""
+        bound = build.variable("t")
+        build.cone(">>", matrix, bound * fold_constants(fold_constants(transpose(factor)) @ factor))
         return bound
 
 

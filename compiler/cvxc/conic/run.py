@@ -47,6 +47,7 @@ class Run:
     settings: Mapping[str, Any] = field(default_factory=dict)  # the user's, for Clarabel
     verbose: bool = False
     log: Log = field(default_factory=Log)
+    memo: dict[str, Any] = field(default_factory=dict)  # It holds costly results that a later step may need again.
 
     @property
     def time_left(self) -> float:

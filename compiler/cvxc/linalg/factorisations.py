@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import EPSILON, TINY, Array
+from cvxc.linalg.arrays import EPSILON, TINY, Array, Sparse
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
 
 # A Gram matrix squares the condition number. With Cholesky pivots above this it keeps six digits, which one step of
 # refinement doubles.
 _LEAST_PIVOT = 1e-5
+_DENSE_ROW = 10  # A row with this many times the usual entries would widen any band.
 _ROWS_AT_ONCE = 20_000  # A slice this tall keeps LAPACK at full speed, and the copy small beside tall data.
 
 
@@ -41,6 +42,19 @@ def semidefinite_factor(matrix: Array) -> Array:
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
     live = values > 8 * EPSILON * values[-1]  # LAPACK finds eigenvalues to a few ε of the largest.
     return (vectors[:, live] * np.sqrt(values[live])).T * units
+
+
+def fill_bound(symmetric: Sparse) -> float:
+    """The entries of a Cholesky factor, at most, in a simple order: the dense rows last, and the rest within a band."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    degrees = np.diff(symmetric.indptr)
+    rest = np.flatnonzero(degrees <= _DENSE_ROW * degrees.mean())
+    graph = symmetric[rest][:, rest]
+    places = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
+    firsts = places.copy()
+    np.minimum.at(firsts, np.repeat(np.arange(len(rest)), np.diff(graph.indptr)), places[graph.indices])
+    return float((places - firsts + 1).sum() + (len(degrees) - len(rest)) * len(degrees))
 
 
 def solve_by_cholesky(upper: Array, rhs: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -12,14 +13,16 @@ import clarabel
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
-from cvxc.base.memory import gigabytes
+from cvxc.base.memory import available, gigabytes
 from cvxc.conic.backend import memory
 from cvxc.conic.backend.standard_form import ConeProgram
+from cvxc.conic.background import in_process, in_thread
 from cvxc.conic.cones import ConeRecord, Semidefinite
-from cvxc.conic.run import LimitReached, Run
+from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array, Sparse
 
 Settings = Mapping[str, Any]
+_Outcome = tuple[str, int, Array, Array, Array]  # These are the status, the iterations, and x, s and z.
 
 
 def _accuracy(level: float) -> dict[str, Any]:
@@ -47,8 +50,6 @@ _INFINITY = 1e20  # Clarabel takes this for infinity.
 # A program within these sizes is solved in under a second, so it needs no thread to hear Ctrl-C. A semidefinite cone's
 # cost grows as the square of its entries.
 _QUICK_ENTRIES, _QUICK_SEMIDEFINITE_ENTRIES, _QUICK_ROWS = 20_000, 400, 2000
-_GRACE = 0.25  # For this many seconds past the deadline, the solver may still hand over its last iterate.
-_POLL = 0.05  # Waiting in steps this short makes Ctrl-C feel immediate.
 
 
 class Claim(Enum):
@@ -97,9 +98,8 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     run.step("cone programs")
     # It aims four digits past the verifier, within what it can usually reach.
     accuracy = _accuracy(min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
-    limits = {"verbose": run.verbose, "time_limit": run.time_left}
-    settings = _settings({**_ALWAYS, **accuracy, **limits, **changes, **run.settings})
-    if short := memory.shortfall(program, settings.chordal_decomposition_enable):
+    settings = {**_ALWAYS, **accuracy, "verbose": run.verbose, "time_limit": run.time_left, **changes, **run.settings}
+    if short := memory.shortfall(program, settings.get("chordal_decomposition_enable", True)):
         needed, free = map(gigabytes, short)
         raise TooLarge(
             f"the semidefinite constraints need about {needed}, over the limit of the {free} of memory that is free"
@@ -108,46 +108,56 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     packed = program.mapped(packing)
     if not all(np.abs(part).max(initial=0) < _INFINITY for part in (packed.P.data, packed.q, packed.A.data, packed.b)):
         return None
+    if (outcome := _solve_safely(packed, settings, run)) is None:
+        return None
+    status, iterations, x, s, z = outcome
+    run.log.count("iterations", iterations)
+    if packing is not None:  # Its rows are orthogonal, so its inverse is its transpose, scaled.
+        s, z = packing.T @ (s / (packing**2).sum(axis=1)), packing.T @ z
+    is_finite = all(np.isfinite(part).all() for part in (x, s, z))
+    return Result(_claim(status, run), x, s, z) if is_finite else None
+
+
+def _solve_safely(program: ConeProgram, settings: Settings, run: Run) -> _Outcome | None:
     if semidefinite := any(isinstance(cone, Semidefinite) for cone, _ in program.cones):
         clarabel.force_load_blas_lapack()  # Ctrl-C during its own lazy import would poison every later solve.
-    stop, outcome = threading.Event(), list[Any]()
+    most_entries = _QUICK_SEMIDEFINITE_ENTRIES if semidefinite else _QUICK_ENTRIES
+    if program.A.nnz + program.P.nnz < most_entries and len(program.b) < _QUICK_ROWS:
+        return _solve(program, settings)
+    if not memory.surely_fits(program):
+        try:
+            return in_process(_solve, (program, {**settings, "verbose": False}), run)
+        except MemoryError:
+            free = gigabytes(available())
+            raise TooLarge(f"the cone program needs more than the {free} of memory that is free") from None
+    stop = threading.Event()
 
     def at_each_iteration(info: Any) -> bool:
         if run.log.listener and not run.verbose:
             run.log.listener(f"iteration: {info.iterations}")
         return stop.is_set()
 
-    def solve() -> None:
-        try:
-            # Clarabel has Ax + s = b.
-            A = _columns(packed.A, -packed.A.data)
-            cones = [cone for record in packed.records() for cone in _cones(record)]
-            solver = clarabel.DefaultSolver(
-                _columns(packed.P, packed.P.data), memoryview(packed.q), A, memoryview(packed.b), cones, settings
-            )
-            if not is_quick:
-                solver.set_termination_callback(at_each_iteration)
-            outcome.append(solver.solve())
-        except BaseException as error:
-            if type(error).__name__ != "PanicException":  # It derives from BaseException, and is not exported.
-                outcome.append(error)
+    try:
+        return in_thread(partial(_solve, program, settings, at_each_iteration), run)
+    finally:
+        stop.set()
 
-    most_entries = _QUICK_SEMIDEFINITE_ENTRIES if semidefinite else _QUICK_ENTRIES
-    is_quick = packed.A.nnz + packed.P.nnz < most_entries and len(packed.b) < _QUICK_ROWS
-    if is_quick:
-        solve()
-    else:
-        _in_thread(solve, stop, run)
-    if not outcome:
-        return None
-    if isinstance(solution := outcome[0], BaseException):
-        raise CvxError(f"Clarabel refused its settings: {solution}") if type(solution) is Exception else solution
-    run.log.count("iterations", solution.iterations)
-    x, s, z = np.array(solution.x), np.array(solution.s), np.array(solution.z)
-    if packing is not None:  # Its rows are orthogonal, so its inverse is its transpose, scaled.
-        s, z = packing.T @ (s / (packing**2).sum(axis=1)), packing.T @ z
-    is_finite = all(np.isfinite(part).all() for part in (x, s, z))
-    return Result(_claim(str(solution.status), run), x, s, z) if is_finite else None
+
+def _solve(program: ConeProgram, settings: Settings, callback: Callable[[Any], bool] | None = None) -> _Outcome | None:
+    P, A = _columns(program.P, program.P.data), _columns(program.A, -program.A.data)  # Clarabel has Ax + s = b.
+    cones, values = [cone for record in program.records() for cone in _cones(record)], _settings(settings)
+    try:
+        solver = clarabel.DefaultSolver(P, memoryview(program.q), A, memoryview(program.b), cones, values)
+        if callback:
+            solver.set_termination_callback(callback)
+        found = solver.solve()
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # It derives from BaseException, and is not exported.
+            return None
+        if type(error) is Exception:
+            raise CvxError(f"Clarabel refused its settings: {error}") from None
+        raise
+    return str(found.status), found.iterations, np.array(found.x), np.array(found.s), np.array(found.z)
 
 
 def _claim(status: str, run: Run) -> Claim:
@@ -155,25 +165,6 @@ def _claim(status: str, run: Run) -> Claim:
         return Claim.LIMIT
     claims = {"Solved": Claim.SOLVED, "PrimalInfeasible": Claim.INFEASIBLE, "DualInfeasible": Claim.UNBOUNDED}
     return claims.get(status.removeprefix("Almost"), Claim.STALLED)
-
-
-def _in_thread(work: Callable[[], None], stop: threading.Event, run: Run) -> None:
-    """The solver cannot be interrupted within an iteration, so it is left to stop by itself when we give up on it."""
-    done = threading.Event()
-
-    def work_and_tell() -> None:
-        try:
-            work()
-        finally:
-            done.set()
-
-    threading.Thread(target=work_and_tell, name="clarabel").start()
-    try:
-        while not done.wait(_POLL):
-            if run.time_left < -_GRACE:
-                raise LimitReached
-    finally:
-        stop.set()
 
 
 def _columns(matrix: Sparse, data: Array) -> Any:

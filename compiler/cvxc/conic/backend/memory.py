@@ -11,8 +11,10 @@ from cvxc.base.memory import available
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
+from cvxc.linalg.factorisations import fill_bound
 
 _BYTES = 52  # Measured at sides 40 to 60, for each entry of the dense block that couples a cone's members.
+_BYTES_AN_ENTRY, _BYTES_A_ROW, _BYTES_OF_FILL = 200, 600, 16  # Measured on sparse LPs, and rounded up.
 _SURELY_FITS = 2**28  # Below this, asking the system would cost a small solve more than it could save.
 
 
@@ -28,6 +30,20 @@ def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | N
             _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.dimension)
         )
     return None if needed < free else (needed, free)
+
+
+def surely_fits(program: ConeProgram) -> bool:
+    """Whether the factor of its KKT matrix does. Only Clarabel's own ordering could tell that it does not."""
+    (rows, columns), entries = program.A.shape, program.A.nnz + program.P.nnz
+    own = _BYTES_AN_ENTRY * entries + _BYTES_A_ROW * (rows + columns)
+    if own + _BYTES_OF_FILL * (rows + columns) ** 2 / 2 < _SURELY_FITS:
+        return True
+    room = (available() / 2 - own) / _BYTES_OF_FILL
+    if room < 0 or room > (rows + columns) ** 2 / 2:
+        return bool(room > 0)
+    return bool(
+        room > fill_bound(sp.block_array([[program.P + program.P.T, program.A.T], [program.A, None]], format="csr"))
+    )
 
 
 def _decomposed(cone: Semidefinite, pattern: Array) -> float:

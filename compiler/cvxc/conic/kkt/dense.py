@@ -22,7 +22,7 @@ def hessian_of(program: Program, squares: list[Block]) -> Array:
     H = np.zeros((program.columns,) * 2) if program.P is None else as_dense(program.P)
     for block in squares:
         H, used = H.copy(), block.A.used_columns
-        H[np.ix_(used, used)] += 2 * block.A.gram(block.weights)
+        H[np.s_[:] if len(used) == len(H) else np.ix_(used, used)] += 2 * block.A.gram(block.weights)
     return H
 
 

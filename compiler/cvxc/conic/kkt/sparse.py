@@ -8,18 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.conic.background import in_thread
 from cvxc.conic.program import Block, Program
+from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array, Sparse, scale_both_sides
 from cvxc.linalg.equilibration import kkt_units
 
 _WITHOUT_PIVOTING = 1e-7  # An LDL' factor in any order is stable while the square of this exceeds rounding.
 # A smoother with a weight of 1e10 needs the first, and ten thousand third differences need the second.
 _WITH_PIVOTING = (1e-13, 1e-26)
+_QUICK = 2000  # Even a full factor of this side takes only a second, so it needs no thread to keep the deadline.
 _THRESHOLD = 0.01  # A diagonal entry of this share of its column is pivot enough, and keeps the factor sparse.
 
 
@@ -33,7 +37,9 @@ class SparseFactor(NamedTuple):
         return self.units * self.solve(np.pad(self.units * rhs, (0, self.squares)))[: len(rhs)]
 
 
-def sparse_factors(program: Program, squares: list[Block], E: Sparse, x: Array, y: Array) -> Iterator[SparseFactor]:
+def sparse_factors(
+    program: Program, squares: list[Block], E: Sparse, x: Array, y: Array, run: Run
+) -> Iterator[SparseFactor]:
     import qdldl
 
     count = program.columns
@@ -49,10 +55,13 @@ def sparse_factors(program: Program, squares: list[Block], E: Sparse, x: Array, 
     def regularised(amount: float) -> Sparse:
         return (K + sp.diags_array(np.repeat([amount, -amount, -1.0], [count, E.shape[0], B.shape[0]]))).tocsc()
 
-    with suppress(RuntimeError, ValueError):  # A pivot may still cancel to zero.
-        yield SparseFactor(qdldl.Solver(regularised(_WITHOUT_PIVOTING)).solve, units, B.shape[0])
+    def factor(make: Callable[[], Any]) -> SparseFactor:
+        return SparseFactor((make() if K.shape[0] < _QUICK else in_thread(make, run)).solve, units, B.shape[0])
+
+    with suppress(RuntimeError, ValueError, MemoryError):  # A pivot may still cancel to zero.
+        yield factor(partial(qdldl.Solver, regularised(_WITHOUT_PIVOTING)))
     from scipy.sparse.linalg import splu
 
     for amount in _WITH_PIVOTING:
         with suppress(RuntimeError, MemoryError):
-            yield SparseFactor(splu(regularised(amount), "COLAMD", _THRESHOLD).solve, units, B.shape[0])
+            yield factor(partial(splu, regularised(amount), "COLAMD", _THRESHOLD))

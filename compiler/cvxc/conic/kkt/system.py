@@ -26,6 +26,7 @@ from cvxc.linalg.matrix import Matrix
 _ALWAYS_DENSE, _NEVER_DENSE, _FILL = 300, 6000, 20
 _REFINEMENTS, _CONVERGED = 12, 1e-12  # Refinement also stops as soon as a step fails to halve.
 _SOLVED = 1e-14  # A residual of this share of the largest sum is rounding.
+_SAME = 1e-9  # Two sums of the same Gram matrices agree to this, even where a product with them cancels.
 _RUN_OFF = 1e3  # No weak direction takes a point this many times as far out as it was.
 
 
@@ -47,12 +48,23 @@ def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | N
     try:
         if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
             E = sp.vstack([A.to_sparse() for A in equalities], format="csr")
-            return _by_first_that_solves(program, sparse_factors(program, squares, E, x, y), start, corrected)
+            return _by_first_that_solves(program, sparse_factors(program, squares, E, x, y, run), start, corrected)
         E, H = np.concatenate([A.to_dense() for A in equalities]), hessian_of(program, squares)
         is_safe = not squares or program.P is not None or (H.diagonal().all() and is_well_conditioned(H))
-        return _refine(program, Equilibrated(H, E, x, y) if is_safe else Whitened(squares, E, y), start)
+        return _refine(program, _remembered(H, E, x, y, run) if is_safe else Whitened(squares, E, y), start)
     except np.linalg.LinAlgError:
         return None
+
+
+def _remembered(H: Array, E: Array, x: Array, y: Array, run: Run) -> Equilibrated:
+    """A correction to a large least-squares answer has the same matrix again, up to rounding."""
+    if len(E) or len(H) < _ALWAYS_DENSE:
+        return Equilibrated(H, E, x, y)
+    probe, last = H @ np.cos(np.arange(len(H))), run.memo.get("factor")
+    if not (last and last[0].shape == probe.shape and np.allclose(last[0], probe, rtol=_SAME, atol=0)):
+        run.memo["factor"] = last = probe, Equilibrated(H, E, x, y)
+    factor: Equilibrated = last[1]
+    return factor
 
 
 def _by_first_that_solves(

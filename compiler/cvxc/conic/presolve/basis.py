@@ -41,12 +41,12 @@ def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> b
     return bool(((values > _RANK * values[0]) & (condition * values < values[0])).any())
 
 
-def _free_columns(program: Program) -> Array:
-    """The columns of dense data that have no bound, penalty or curvature of their own to tell them apart."""
+def _free_columns(program: Program, *, with_held: bool = False) -> Array:
+    """The columns of dense data that have no curvature of their own to tell them apart, and no bound or penalty."""
     is_free, is_held = np.zeros(program.columns, bool), np.zeros(program.columns + 1, bool)
     for block in program.rows.blocks:
         is_free[block.A.dense_columns] = True
-        if not block.function.is_indicator or block.function.is_polyhedral:
+        if not with_held and (not block.function.is_indicator or block.function.is_polyhedral):
             is_held[block.A.singletons[0]] = True
     is_free &= ~is_held[:-1] if program.P is None else ~is_held[:-1] & (program.P.diagonal() == 0)
     count = how_many(is_free)
@@ -68,9 +68,11 @@ class Basis(Transform):
 
     @staticmethod
     def if_it_gains(whole: Program, gain: float) -> Basis | None:
-        if not (is_free := _free_columns(whole)).any():
-            return None
-        if not _has_weak_directions(balanced(matrix := _columns(whole, is_free))[0], gain):
+        """Columns with bounds take part only if the others are not to blame, since the bounds become dense rows."""
+        for is_free in (_free_columns(whole), _free_columns(whole, with_held=True)):
+            if is_free.any() and _has_weak_directions(balanced(matrix := _columns(whole, is_free))[0], gain):
+                break
+        else:
             return None
         matrix = np.vstack([matrix, whole.c[is_free]])  # A direction may be left out only if it has no cost either.
         scaled, rows, columns = balanced(matrix)

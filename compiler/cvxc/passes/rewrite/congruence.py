@@ -9,7 +9,14 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.atoms.linear import Sandwich
-from cvxc.atoms.spectral import DeterminantRoot, LogDeterminant, MatrixFraction, TraceOfInverse
+from cvxc.atoms.spectral import (
+    DeterminantRoot,
+    LambdaMin,
+    LeastGeneralisedEigenvalue,
+    LogDeterminant,
+    MatrixFraction,
+    TraceOfInverse,
+)
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.factorisations import triangular_factor
@@ -23,7 +30,7 @@ from cvxc.passes.rewrite.rewriter import Rewriter
 _WORST_CONDITION = 1e3
 _LARGEST_SIDE = 60  # A congruence fills a sparse matrix in, and a larger dense one takes Clarabel minutes.
 
-MatrixFunction = LogDeterminant | DeterminantRoot | TraceOfInverse | MatrixFraction
+MatrixFunction = LogDeterminant | DeterminantRoot | TraceOfInverse | MatrixFraction | LambdaMin
 
 
 def in_a_good_basis(node: MatrixFunction, rewriter: Rewriter) -> Expr | None:
@@ -38,6 +45,9 @@ def in_a_good_basis(node: MatrixFunction, rewriter: Rewriter) -> Expr | None:
         return LogDeterminant(whitened) - logarithm
     if isinstance(node, DeterminantRoot):
         return float(np.exp(-logarithm / len(T))) * DeterminantRoot(whitened)
+    if isinstance(node, LambdaMin):
+        scale = float(np.linalg.norm(T, 2))
+        return LeastGeneralisedEigenvalue(whitened, constant(T / scale)) * scale**-2
     if isinstance(node, TraceOfInverse):
         return MatrixFraction(constant(T.T), whitened)
     return MatrixFraction(fold_constants(constant(T.T) @ node.args[0]), whitened)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import get_args
 
 from cvxc.atoms.exponential import Log, Log1p
 from cvxc.atoms.linear import Dot, Trace
 from cvxc.atoms.piecewise import Maximum, Pos
 from cvxc.atoms.power import LowPower, Power
 from cvxc.atoms.quadratic import Sqrt, Square, SumSquares
-from cvxc.atoms.spectral import DeterminantRoot, LogDeterminant, MatrixFraction, TraceOfInverse
 from cvxc.model.convexity import Sign
 from cvxc.model.nodes.expression import Expr, Product, Quotient, Times
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
 from cvxc.passes.rewrite import logs, matrices, squares
-from cvxc.passes.rewrite.congruence import in_a_good_basis
+from cvxc.passes.rewrite.congruence import MatrixFunction, in_a_good_basis
 from cvxc.passes.rewrite.quotients import quotient
 from cvxc.passes.rewrite.rewriter import Rewriter, Rule
 
@@ -35,7 +35,7 @@ RULES: dict[type[Expr], list[Rule]] = {
     LowPower: [matrices.function_of_determinant, squares.power_of_nonnegative],
     Log1p: [logs.log1p_of_exp],
     Log: [logs.log_of_exponentials, logs.log_of_probability, logs.log_of_quotient, matrices.function_of_determinant],
-    **{kind: [in_a_good_basis] for kind in (LogDeterminant, DeterminantRoot, TraceOfInverse, MatrixFraction)},
+    **{kind: [in_a_good_basis] for kind in get_args(MatrixFunction)},
 }
 
 
