@@ -60,7 +60,7 @@ def test_ctrl_c_interrupts_and_the_next_solve_works():
 import os, signal, threading, time, cvxc
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def interrupt():
-    while not any(thread.name == "clarabel" for thread in threading.enumerate()):
+    while not any(thread.name == "cvxc solver" for thread in threading.enumerate()):
         time.sleep(0.01)
     os.kill(os.getpid(), {int(signal.SIGINT)})
 threading.Thread(target=interrupt).start()
@@ -78,3 +78,27 @@ def test_threads_do_not_disturb_each_other():
     with ThreadPoolExecutor(4) as pool:
         solutions = list(pool.map(lambda problem: cvxc.solve(*problem[:2]), problems))
     assert [one.objective for one in solutions] == pytest.approx([optimum for *_, optimum in problems], rel=2e-6)
+
+
+def test_a_program_that_may_not_fit_is_solved_in_another_process(monkeypatch):
+    monkeypatch.setattr(memory, "surely_fits", lambda program: False)
+    assert cvxc.solve(
+        "variable x(3000); minimize norm_inf(x); cumsum(x)[end] == 3000", optimize=False
+    ).objective == pytest.approx(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_sparse_factor_that_does_not_fit_is_an_error_and_no_abort():
+    script = """
+import resource, psutil, numpy as np, scipy.sparse as sp, cvxc
+A = sp.csr_array((np.ones(240_000), np.random.default_rng(0).integers(40_000, size=(2, 240_000))))
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29,) * 2)
+try:
+    cvxc.solve("variable x(cols(A)); minimize sum(x); A*x >= -1; -5 <= x <= 5", {"A": A}, optimize=False)
+except cvxc.CvxError as error:
+    print(error)
+"""
+    assert (
+        "of memory that is free"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    )

@@ -9,7 +9,6 @@ import numpy as np
 
 from cvxc.conic.backend import clarabel, scaling
 from cvxc.conic.backend.clarabel import (
-    CAUTIOUS,
     LESS_REGULARISED,
     MORE_REGULARISED,
     TO_THE_END,
@@ -40,13 +39,11 @@ FIRST = Attempt("data", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
 WITH_CURVATURE = Attempt("none", TO_THE_END | UNREGULARISED)  # Curvature in every column keeps its systems regular.
 RETRIES = (
-    AT_THE_POINT,
-    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
-    Attempt("none", TO_THE_END),
-    Attempt("data", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
-    Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),
-    Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
-    Attempt("point", TO_THE_END | UNDECOMPOSED | CAUTIOUS),
+    AT_THE_POINT,  # An optimum far from the data's own scale, as of `exp(x)` at x = 40, needs this.
+    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # SDPLIB's control1 needs this.
+    Attempt("none", TO_THE_END),  # Noise in a rank-deficient kernel's root misleads the scaling.
+    Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),  # Small dense cone programs may stall without it.
+    Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # A matrix in units from 1e-7 to 1e7 needs this.
 )
 
 

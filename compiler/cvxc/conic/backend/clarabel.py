@@ -42,7 +42,6 @@ ROUGHLY = {"iterative_refinement_enable": False, **_accuracy(1e-4)}  # This is e
 UNDECOMPOSED = {"chordal_decomposition_enable": False}  # Decomposed, SDPLIB's control1 is "solved" 1.5% wrong.
 LESS_REGULARISED = {"static_regularization_constant": 1e-12}  # Otherwise Maros and Mészáros's YAO is 54% wrong.
 MORE_REGULARISED = {"static_regularization_constant": 1e-7}  # Dense LPs stall without this.
-CAUTIOUS = {"equilibrate_enable": False, "max_step_fraction": 0.9}
 # Least squares under ten thousand constraints on differences has weak directions that any regularisation hides.
 UNREGULARISED = {"static_regularization_enable": False, "dynamic_regularization_enable": False}
 

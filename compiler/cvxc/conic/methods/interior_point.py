@@ -55,7 +55,10 @@ class InteriorPoint:
             raise LimitReached
 
     def _farkas_by_signs(self) -> Iterator[Proposal]:
-        """Each cone is relaxed to the signs that it implies, since a certificate on a cone's edge comes out rough."""
+        """Each cone is relaxed to the signs that it implies, since a certificate on a cone's edge comes out rough.
+
+        That of `xexp(x) <= -1` does.
+        """
         program, blocks, numbers = self.program, [], []
         for cone, block, rows in program.rows.domains():
             kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
