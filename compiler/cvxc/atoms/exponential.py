@@ -101,6 +101,9 @@ class Entropy(Differentiable, name="entr"):
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         return -np.log(x) - 1, -1 / x
 
+    def argument(self, slopes: Array) -> Array:
+        return np.exp(-slopes - 1)
+
     def rule(self, build: Builder, x: Expr) -> Expr:
         """−x·log(x) ≥ t exactly when x·exp(t/x) ≤ 1, an exponential cone."""
         bound = build.variable("t", x.shape)

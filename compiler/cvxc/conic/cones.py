@@ -187,7 +187,13 @@ def _least_norm(points: Array, slack: Array) -> Array:
 class SecondOrder(Cone):
     """(t, x) with ‖x‖ ≤ t."""
 
-    kind = "soc"
+    kind, has_prox = "soc", True
+
+    def prox(self, v: Array, steps: Array) -> Array:
+        heads, tails = self.groups(v)[:, :1], self.groups(v)[:, 1:]
+        norms = np.linalg.norm(tails, axis=1, keepdims=True)
+        heads = np.maximum(heads, (heads + norms) / 2).clip(min=0)
+        return np.hstack([heads, tails * ratio(heads, norms).clip(max=1)]).ravel()
 
     def _reaches(self, points: Array, slack: Array) -> Array:
         return points[:, 0] + slack[:, 0] >= _least_norm(points[:, 1:], slack[:, 1:])
@@ -319,7 +325,7 @@ class Semidefinite(Cone):
     Clarabel's factors of √2 are left to `packing`, since their rounding would change a badly conditioned problem.
     """
 
-    kind = "psd"
+    kind, has_prox = "psd", True
 
     @staticmethod
     def of_side(side: int) -> Semidefinite:
@@ -340,6 +346,15 @@ class Semidefinite(Cone):
         matrices = np.empty((len(points), self.side, self.side))
         matrices[:, rows, columns] = matrices[:, columns, rows] = points
         return matrices
+
+    def metric(self) -> Array:
+        return self.entries[2]
+
+    def prox(self, v: Array, steps: Array) -> Array:
+        values, vectors = np.linalg.eigh(self.unpack(self.groups(v)))
+        first = int((values <= 0).sum(axis=1).min())
+        roots = vectors[:, :, first:] * np.sqrt(values[:, None, first:].clip(min=0))
+        return (roots @ roots.swapaxes(1, 2))[:, self.entries[0], self.entries[1]].ravel()
 
     def unpack_dual(self, points: Array) -> Array:
         return self.unpack(points / self.entries[2])

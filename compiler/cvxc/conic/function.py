@@ -55,6 +55,7 @@ class Function:
     is_indicator: ClassVar[bool] = False  # It is a constraint, and so has no weight.
     is_polyhedral: ClassVar[bool] = False  # It is of one row, and linear on both sides of zero.
     is_smooth: ClassVar[bool] = False  # It is a `Smooth`, with a gradient and a Hessian.
+    is_quadratic: ClassVar[bool] = False  # Its Hessian is the same everywhere.
 
     @property
     def domain(self) -> Cone | None:
@@ -78,6 +79,18 @@ class Function:
     def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
         """For a weight of one. A row whose multiplier times its value is `negligible` may be on its way out."""
         raise NotImplementedError
+
+    @property
+    def has_prox(self) -> bool:
+        return self.is_polyhedral
+
+    def prox(self, v: Array, steps: Array) -> Array:
+        """The r that minimises F(r) + ‖r − v‖²/2·steps. Within a group, the steps are inverse to its `metric`."""
+        return v - v.clip(steps * self.slopes[0], steps * self.slopes[1])
+
+    def metric(self) -> Array:
+        """The weight of each member of a group, in the norm in which `prox` is known."""
+        return np.ones(self.dimension)
 
     def cone_form(self) -> ConeForm:
         raise NotImplementedError

@@ -29,7 +29,7 @@ class Hessian(NamedTuple):
     def __matmul__(self, change: Array) -> Array:
         if (v := self.low_rank) is None:
             return self.curvatures * change
-        return self.curvatures * change - (v * (v * change.reshape(v.shape)).sum(axis=1, keepdims=True)).ravel()
+        return self.curvatures * change - (v * np.einsum("ij,ij->i", v, change.reshape(v.shape))[:, None]).ravel()
 
     def gram(self, A: LinearMap) -> Array:
         """A'HA on the used columns of A."""

@@ -17,7 +17,7 @@ from cvxc.conic.cones import ZERO, Cone
 from cvxc.conic.function import Function
 from cvxc.conic.hessian import Hessian
 from cvxc.conic.terms import Smooth
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.linear_map import LinearMap
 
 
@@ -205,6 +205,17 @@ class Program:
     def entries(self) -> int:
         """How many numbers its matrices store."""
         return sum(block.A.entries for block in self.rows.blocks) + (0 if self.P is None else int(self.P.size))
+
+    @cached_property
+    def is_curved(self) -> Array:
+        """The columns that have a square of their own, as under a ridge penalty."""
+        is_curved = np.zeros(self.columns + 1, bool)
+        if self.P is not None and is_sparse(self.P) and self.P.nnz <= self.columns:
+            is_curved[:-1] = (self.P.diagonal() > 0) & (np.diff(self.P.tocsr().indptr) == 1)
+        for function, block, _ in self.rows.smooth_terms():
+            if function.is_quadratic:
+                is_curved[block.A.singletons[0]] = True
+        return is_curved[:-1]
 
     @property
     def has_objective(self) -> bool:

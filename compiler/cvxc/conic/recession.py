@@ -26,6 +26,7 @@ _SLACK = (
     1e-9  # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
 )
 _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
+_OF_TERMS = 1e-6  # A term's multiplier has been settled to rounding, so it is this much nearer its edge than a cone's.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
 
@@ -48,9 +49,16 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     rows = program.rows
     if not rows.is_conic.any() and not any(function.is_asymptotic for function, _, _ in rows.smooth_terms()):
         return None
+    if program.is_curved.all():
+        return None
     r, y = rows.at(point.x), np.where(rows.is_constraint & (point.states == ABOVE), 0, point.y)
     escapes = [
-        block.function.escapes(r[part], y[part] / block.weights, block.b, negligible / block.weights)
+        block.function.escapes(
+            r[part],
+            y[part] / block.weights,
+            block.b,
+            negligible * (_OF_TERMS if block.function.is_smooth else 1) / block.weights,
+        )
         for block, part in rows.parts
     ]
     if not any(one.gains.any() for one in escapes):

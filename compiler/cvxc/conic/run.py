@@ -53,8 +53,11 @@ class Run:
     def time_left(self) -> float:
         return self.deadline - time.monotonic()
 
-    def step(self, kind: str) -> None:
-        """Counts one step of some kind, unless time is up."""
+    def check(self) -> None:
         if self.time_left <= 0:
             raise LimitReached
+
+    def step(self, kind: str) -> None:
+        """Counts one step of some kind, unless time is up."""
+        self.check()
         self.log.step(kind)

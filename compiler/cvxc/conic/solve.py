@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from cvxc.conic.answer import Answer, Status
+from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.judge import Judge
 from cvxc.conic.methods.interior_point import InteriorPoint
-from cvxc.conic.methods.optimiser import optimise
+from cvxc.conic.methods.optimiser import Optimiser
 from cvxc.conic.methods.settle import settle_ray, settled
 from cvxc.conic.presolve.basis import is_ill_conditioned
 from cvxc.conic.presolve.loose_bounds import without_loose_bounds
@@ -36,7 +37,7 @@ from cvxc.conic.verify.cancellation import (
     is_beyond_last_digits,
 )
 from cvxc.conic.verify.certificates import final_slope, is_improving_ray
-from cvxc.conic.verify.tolerances import NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
+from cvxc.conic.verify.tolerances import INTERIOR_POINT, NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
 from cvxc.linalg.arrays import Array
 
 _MOST_RESTATEMENTS = 3  # There are three kinds of step: for matrix inequalities, for columns and for costs.
@@ -70,18 +71,23 @@ class _Solve:
             answer = next(filter(None, self._steps()), None)
         except LimitReached:
             return self.judge.give_up(Status.STOPPED)
+        except TooLarge:
+            if (answer := self.judge.give_up(Status.INACCURATE)).status is Status.FAILED:
+                raise
         return answer or self.judge.give_up(Status.STOPPED if self.run.time_left <= 0 else Status.INACCURATE)
 
     def _steps(self) -> Iterator[Answer | None]:
         yield self._without_loose_bounds()
         if is_ill_conditioned(self.program) and self._restatement:  # In such a basis a wrong proposal could pass.
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
+        optimiser = Optimiser(self.program, self.run, self.start)
         if self.optimize:
-            yield self._by(optimise(self.program, self.run, self.start)) or self._if_unattained()
+            yield self._by(optimiser.within_budget()) or self._if_unattained()
             self.run.log.gave_up()
         interior_point, is_conic = InteriorPoint(self.program, self.run), self.program.rows.is_conic.any()
         yield self._by(interior_point.first_attempt())
         yield self._restated
+        yield self._by(optimiser.to_the_end())
         yield self._as_interior_point() if is_conic else None
         yield self._if_infeasible() or self._if_unattained(np.inf)
         for retry in interior_point.retries() if self.may_retry else ():
@@ -97,15 +103,15 @@ class _Solve:
         return self._confirmed(self.judge.first_verified(proposals))
 
     def _as_interior_point(self) -> Answer | None:
-        return None if self._restatement else self._confirmed(self.judge.best_as_interior_point())
+        return None if self._restatement else self._confirmed(self.judge.best_as_interior_point(), INTERIOR_POINT)
 
-    def _confirmed(self, answer: Answer | None) -> Answer | None:
+    def _confirmed(self, answer: Answer | None, accuracy: float = ROUNDING) -> Answer | None:
         """A verified proposal, with whatever else its status needs."""
         if answer and answer.direction is not None:
             return self._unbounded_if_feasible(answer.direction)
         if not answer or not answer.verdict:
             return answer
-        doubt = doubts(self.program, answer.verdict, self.run.tolerance)
+        doubt = doubts(self.program, answer.verdict, self.run.tolerance, accuracy)
         # Far enough out along a flat direction, a linear cost is lost in the rounding of the curved terms.
         as_ray = settled(self.program, Ray([answer.verdict.point.x]), self.run)
         if doubt.of_digits and (better := self._by(as_ray) or self._restated):

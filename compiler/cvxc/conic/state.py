@@ -29,6 +29,6 @@ class State:
         """The same program, with the old map in each block whose map has not changed."""
         blocks = list(program.rows.blocks)
         for at, (block, old) in enumerate(zip(program.rows.blocks, self.maps, strict=False)):
-            if old.equals(block.A):
+            if old is not block.A and old.equals(block.A):
                 blocks[at] = replace(block, A=old)
         return program.with_blocks(blocks)

@@ -61,6 +61,28 @@ class Smooth(Function):
     def derivatives(self, r: Array) -> tuple[Array, Hessian]:
         raise NotImplementedError
 
+    def argument(self, slopes: Array) -> Array:
+        """Where it has these slopes, if that is known in closed form for every slope; else NaN."""
+        return np.full(len(slopes), np.nan)
+
+    @property
+    def has_prox(self) -> bool:
+        return self.dimension == 1
+
+    def prox(self, v: Array, steps: Array) -> Array:
+        """By Newton's method on each row, within a bracket of the root."""
+        r = np.maximum(v, np.sqrt(steps)) if self.positive_domain else v
+        low, high = np.full(len(v), 0.0 if self.positive_domain else -np.inf), np.full(len(v), np.inf)
+        for _ in range(_RIEMANN_STEPS):
+            gradient, hessian = self.derivatives(r)
+            excess = r - v + steps * gradient
+            low, high = np.where(excess < 0, r, low), np.where(excess > 0, r, high)
+            new = r - excess / (1 + steps * hessian.curvatures)
+            r, before = np.where((new > low) & (new < high) | (new == r), new, (low + high) / 2), r
+            if (np.abs(r - before) <= _SAME_SLOPE * np.abs(r)).all():
+                break
+        return r
+
     def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
         """The gap of a function of one row is the area between y and the gradient, from r to where they meet."""
         y = y.clip(self.slopes[0] * weights, self.slopes[1] * weights)
@@ -102,7 +124,22 @@ def is_at_edge(of_multipliers: Array, of_gradient: Array, r: Array, negligible: 
     return (of_multipliers <= of_gradient / 2) | (of_gradient * (1 + np.abs(r)) <= negligible)
 
 
+class Quadratic(Smooth):
+    """½r'Hr, for a Hessian that couples the rows of each group. It is only ever part of a KKT system."""
+
+    is_quadratic = True
+
+    def __init__(self, hessian: Hessian) -> None:
+        assert hessian.low_rank is not None
+        self._hessian, self.dimension = hessian, hessian.low_rank.shape[1]
+
+    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+        return self._hessian @ r, self._hessian
+
+
 class Squared(Smooth):
+    is_quadratic = True
+
     def value(self, r: Array) -> Array:
         return r * r
 

@@ -43,6 +43,9 @@ class LinearMap(Protocol):
     def adjoint_magnitude(self, y: Array) -> Array:
         """|A|'·y."""
 
+    def adjoint_squares(self, y: Array) -> Array:
+        """(A∘A)'·y, which is the diagonal of A'·diag(y)·A."""
+
     def largest_in_rows(self, x: Array) -> Array:
         """The largest |aᵢⱼ|·xⱼ of each row."""
 

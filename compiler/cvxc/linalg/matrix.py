@@ -22,6 +22,8 @@ _NO_COLUMNS = np.empty(0, np.intp)
 class Matrix:
     """`dense` spread over the rising `columns`, plus `sparse`, which is CSR or absent. Never changed in place."""
 
+    is_implicit = False
+
     def __init__(
         self,
         shape: tuple[int, int],
@@ -84,6 +86,11 @@ class Matrix:
         product[self.columns] += sum(y[rows] @ np.abs(self.dense[rows]) for rows in self._chunks())
         return product
 
+    def adjoint_squares(self, y: Array) -> Array:
+        product = np.zeros(self.shape[1]) if self.sparse is None else y @ self._squared
+        product[self.columns] += sum(y[rows] @ self.dense[rows] ** 2 for rows in self._chunks())
+        return product
+
     def largest_in_rows(self, x: Array) -> Array:
         largest, picked = np.zeros(self.shape[0]), x[self.columns]
         for rows in self._chunks():
@@ -116,6 +123,11 @@ class Matrix:
         return self._with_data(np.abs(self.sparse.data))
 
     @cached_property
+    def _squared(self) -> Sparse:
+        assert self.sparse is not None
+        return self._with_data(self.sparse.data**2)
+
+    @cached_property
     def _sparse_rows(self) -> Array:
         assert self.sparse is not None
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.sparse.indptr))
@@ -136,6 +148,10 @@ class Matrix:
         dense = self.dense if inside.all() else self.dense.compress(inside, axis=1)
         sparse = None if self.sparse is None else self.sparse[:, np.flatnonzero(kept)]
         return Matrix((self.shape[0], how_many(kept)), dense, numbers[self.columns[inside]], sparse)
+
+    def plus(self, other: Matrix) -> Matrix:
+        """An implicit matrix keeps the sum apart."""
+        return add([self, other])
 
     def widened(self, width: int) -> Matrix:
         """The same entries with room for another number of columns."""
@@ -265,14 +281,22 @@ class Matrix:
                 inner += part.T @ part
         if self.sparse is None:
             return inner
-        rest = self.sparse[:, self.used_columns]
-        weighted = (rest.T * weights).tocsr()
+        rest, transposed = self._used_sparse
+        weighted = sp.csr_array(
+            (transposed.data * weights[transposed.indices], transposed.indices, transposed.indptr), transposed.shape
+        )
         gram, places = (weighted @ rest).toarray(), np.searchsorted(self.used_columns, self.columns)
         cross = weighted @ self.dense
         gram[:, places] += cross
         gram[places, :] += cross.T
         gram[np.ix_(places, places)] += inner
         return gram
+
+    @cached_property
+    def _used_sparse(self) -> tuple[Sparse, Sparse]:
+        assert self.sparse is not None
+        rest = self.sparse if len(self.used_columns) == self.shape[1] else self.sparse[:, self.used_columns]
+        return rest, rest.T.tocsr()
 
     def equals(self, other: object) -> bool:
         if not isinstance(other, Matrix) or (self.shape, self.entries) != (other.shape, other.entries):
@@ -353,6 +377,8 @@ def add(parts: Sequence[Matrix]) -> Matrix:
     shape, parts = parts[0].shape, [part for part in parts if part.entries]
     if len(parts) < 2:
         return parts[0] if parts else Matrix(shape)
+    if implicit := next((part for part in parts if part.is_implicit), None):
+        return implicit.plus(add([part for at, part in enumerate(parts) if at != parts.index(implicit)]))
     with_dense, columns = [part for part in parts if part.dense.size], _all_columns(parts)
     dense = with_dense[0].dense if len(with_dense) == 1 else np.zeros((shape[0], len(columns)))
     for part in with_dense if len(with_dense) > 1 else ():

@@ -39,6 +39,10 @@ class Differentiable(SmoothAtom, Entrywise):
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         raise NotImplementedError
 
+    def argument(self, slopes: Array) -> Array:
+        """Where it has these slopes. Only a function that has every slope somewhere need say."""
+        return np.full(len(slopes), np.nan)
+
 
 class DifferentiableAggregate(SmoothAtom, Aggregate):
     """A smooth convex function of each group of entries. The groups are the rows of these methods' arrays."""

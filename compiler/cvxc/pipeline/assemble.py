@@ -16,8 +16,10 @@ from cvxc.base.diagnostics import CvxError, Source, Span
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.function import ConeForm
 from cvxc.conic.program import Block, Program
+from cvxc.conic.terms import SQUARED
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
+from cvxc.linalg.factorisations import semidefinite_factor
 from cvxc.linalg.matrix import SMALL, embedded
 from cvxc.model.atom import Aggregate, Atom
 from cvxc.model.evaluate import Columns, linear_args
@@ -76,12 +78,16 @@ def assemble(model: Model) -> tuple[Program, Layout]:
     blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0
     for atom, weights in kept:
         inside = maps.pop()
+        assert model.objective
+        span = atom.span or model.objective.span
+        if isinstance(atom, QuadForm) and (block := _factored(atom, weights, inside)):
+            blocks.append(block)
+            terms.append((span, slice(start, start := start + len(block.b))))
+            continue
         if isinstance(atom, QuadForm):
             quadratic, linear, constant = _quadratic(atom, weights, inside)
             P, cost, offset = quadratic if P is None else P + quadratic, cost + linear, offset + constant
             continue
-        assert model.objective
-        span = atom.span or model.objective.span
         for block in _term(atom, np.abs(weights), inside):
             blocks.append(block)
             terms.append((span, slice(start, start := start + len(block.b))))
@@ -133,6 +139,17 @@ def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
     if atom.restricts:  # A zero weight does not remove a domain.
         blocks.append(Block.constraint(NONNEGATIVE, A, inside.b).take(np.flatnonzero(weights == 0)))
     return [block for block in blocks if len(block.b)]
+
+
+def _factored(atom: QuadForm, weights: Array, inside: Affine) -> Block | None:
+    """The form of a few long sums, as of a portfolio's factors, is the squares of a few rows and no dense matrix."""
+    rows, columns = len(inside.b), len(inside.A.used_columns)
+    if len(weights) > 1 or columns**2 <= SMALL or 2 * rows > columns:
+        return None
+    if not len(root := semidefinite_factor(weights[0] * atom.matrix.array)):
+        return None
+    A, b = inside.premultiplied(root)
+    return Block(SQUARED, A.compacted(), b, np.ones(len(b)))
 
 
 def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:

@@ -59,6 +59,9 @@ class _OfEntries(_OfAtom):
         first, second = self._atom.derivatives(self._within(r, _INSIDE))
         return (first, Hessian(second)) if self._sign > 0 else (-first, Hessian(-second))
 
+    def argument(self, slopes: Array) -> Array:
+        return self._atom.argument(self._sign * slopes)
+
 
 class _OfGroups(_OfAtom):
     _atom: DifferentiableAggregate

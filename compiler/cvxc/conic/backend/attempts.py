@@ -29,20 +29,20 @@ _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by abo
 
 
 class Attempt(NamedTuple):
-    """`units` says what the scaling is taken from: the data, the last attempt's point, or nothing."""
+    """The `best` units are the program's own if they are ordinary and else the data's, and `other` is the opposite."""
 
-    units: Literal["data", "point", "none"]
+    units: Literal["best", "other", "point", "none"]
     settings: Settings
 
 
-FIRST = Attempt("data", {})
+FIRST = Attempt("best", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
 WITH_CURVATURE = Attempt("none", TO_THE_END | UNREGULARISED)  # Curvature in every column keeps its systems regular.
 RETRIES = (
     AT_THE_POINT,  # An optimum far from the data's own scale, as of `exp(x)` at x = 40, needs this.
-    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # SDPLIB's control1 needs this.
-    Attempt("none", TO_THE_END),  # Noise in a rank-deficient kernel's root misleads the scaling.
     Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),  # Small dense cone programs may stall without it.
+    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # SDPLIB's control1 needs this.
+    Attempt("other", TO_THE_END),  # Noise in a rank-deficient kernel's root misleads the scaling.
     Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # A matrix in units from 1e-7 to 1e7 needs this.
 )
 
@@ -94,7 +94,9 @@ def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | 
         if how.units == "point" and before:
             units = scaling.by_point(cone_program, before.units, before.result)
         else:
-            units = scaling.unscaled(cone_program) if how.units == "none" else scaling.by_data(cone_program)
+            is_ordinary = how.units in ("best", "other") and scaling.is_well_scaled(cone_program)
+            by_data = how.units != "none" and is_ordinary == (how.units == "other")
+            units = scaling.by_data(cone_program) if by_data else scaling.unscaled(cone_program)
     except np.linalg.LinAlgError:  # The numbers have overflowed, as those of a Newton step far out may.
         return None
     result = clarabel.call(units.apply(cone_program), how.settings, run)

@@ -20,6 +20,7 @@ _OBJECTIVE, _MAYBE_LOOSE = 1e-2, 1e-4
 _OUTLIER_BITS, _REFITS = 5, 4  # Clarabel's own equilibration mends an entry that stands out by less.
 _DIRECT_FIT = 200  # Up to this many unknowns, a dense solve is quicker than conjugate gradients in Python.
 _FIT_STEPS, _FIT_BITS = 200, 1e-3  # The exponents are rounded to whole bits, so the fit need not be exact.
+_ORDINARY = 300  # With numbers within this factor of one, Clarabel's absolute tolerances are relative enough.
 _MOST_BITS = 300  # Three such scales can be multiplied without overflow.
 
 
@@ -59,6 +60,17 @@ def _scaled(matrix: Sparse, rows: Array, columns: Array) -> Sparse:
 
 def unscaled(program: ConeProgram) -> Scaling:
     return Scaling(np.ones(len(program.b)), np.ones(len(program.q)), 1.0)
+
+
+def is_well_scaled(program: ConeProgram) -> bool:
+    """Clarabel's own equilibration is then enough, and is better along a chain of equations, where ours drifts."""
+    A, rows = program.A, np.zeros(len(program.b))
+    np.maximum.at(rows, A.indices, np.abs(A.data))
+    starts = A.indptr[:-1][np.diff(A.indptr) > 0]
+    columns = np.maximum.reduceat(np.abs(A.data), starts) if len(starts) else np.empty(0)
+    tops = [np.abs(part).max(initial=0) for part in (program.b, program.q, program.P.data)]
+    sizes = np.concatenate([rows, columns, tops])
+    return bool(((sizes == 0) | ((sizes >= 1 / _ORDINARY) & (sizes <= _ORDINARY))).all())
 
 
 def by_data(program: ConeProgram) -> Scaling:

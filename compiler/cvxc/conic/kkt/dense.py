@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from cvxc.conic.program import Block, Program
+from cvxc.conic.program import Program
+from cvxc.conic.terms import SQUARED
 from cvxc.linalg.arrays import Array, as_dense, scale_both_sides
 from cvxc.linalg.equilibration import inverse_roots, kkt_units
 from cvxc.linalg.factorisations import solve_by_cholesky
+from cvxc.linalg.linear_map import LinearMap
 
 _TINY_SYSTEM = 100  # Up to this side, factoring again costs less than keeping a factor.
 _REGULARISATION = 1e-11  # Dependent equalities then cost five digits, which refinement wins back.
@@ -18,11 +20,15 @@ _LEAST_PIVOT = 1e-2  # With Cholesky pivots above this, one solve has twelve dig
 _RANK = 1e-13  # A singular value below this share of the largest is rounding. NIST's Filip needs 1e-10 to count.
 
 
-def hessian_of(program: Program, squares: list[Block]) -> Array:
+def hessian_of(program: Program) -> Array:
     H = np.zeros((program.columns,) * 2) if program.P is None else as_dense(program.P)
-    for block in squares:
+    for function, block, _ in program.rows.smooth_terms():
         H, used = H.copy(), block.A.used_columns
-        H[np.s_[:] if len(used) == len(H) else np.ix_(used, used)] += 2 * block.A.gram(block.weights)
+        # With the block's own weights, its map may remember the Gram matrix.
+        gram = (
+            2 * block.A.gram(block.weights) if function is SQUARED else function.derivatives(block.b)[1].gram(block.A)
+        )
+        H[np.s_[:] if len(used) == len(H) else np.ix_(used, used)] += gram
     return H
 
 
@@ -59,8 +65,8 @@ class Whitened:
 
     needs_refinement = True
 
-    def __init__(self, squares: list[Block], E: Array, y: Array) -> None:
-        rows = np.concatenate([np.sqrt(2 * one.weights)[:, None] * one.A.explicit().to_dense() for one in squares])
+    def __init__(self, squares: list[tuple[LinearMap, Array]], E: Array, y: Array) -> None:
+        rows = np.concatenate([np.sqrt(curvatures)[:, None] * A.explicit().to_dense() for A, curvatures in squares])
         units = inverse_roots((rows**2).sum(axis=0))
         _, values, vectors = np.linalg.svd(rows * units, full_matrices=len(rows) < len(units))
         values = np.pad(values, (0, len(units) - len(values)))

@@ -6,7 +6,7 @@ factors come in order of falling regularisation, and of rising cost.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,15 +15,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.conic.background import in_thread
-from cvxc.conic.program import Block, Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, Sparse, scale_both_sides
+from cvxc.linalg.arrays import Array, Sparse, how_many
 from cvxc.linalg.equilibration import kkt_units
+from cvxc.linalg.linear_map import LinearMap
+from cvxc.linalg.matrix import Matrix
 
 _WITHOUT_PIVOTING = 1e-7  # An LDL' factor in any order is stable while the square of this exceeds rounding.
 # A smoother with a weight of 1e10 needs the first, and ten thousand third differences need the second.
 _WITH_PIVOTING = (1e-13, 1e-26)
-_QUICK = 2000  # Even a full factor of this side takes only a second, so it needs no thread to keep the deadline.
+_QUICK = 20_000  # With fewer entries a factor takes a second or two at worst, and needs no thread to keep the deadline.
 _THRESHOLD = 0.01  # A diagonal entry of this share of its column is pivot enough, and keeps the factor sparse.
 
 
@@ -34,34 +35,47 @@ class SparseFactor(NamedTuple):
     needs_refinement: bool = True
 
     def __call__(self, rhs: Array) -> Array:
-        return self.units * self.solve(np.pad(self.units * rhs, (0, self.squares)))[: len(rhs)]
+        return self.units * self.solve(np.concatenate([self.units * rhs, np.zeros(self.squares)]))[: len(rhs)]
 
 
 def sparse_factors(
-    program: Program, squares: list[Block], E: Sparse, x: Array, y: Array, run: Run
+    P: Array | Sparse | None, squares: Sequence[tuple[LinearMap, Array]], E: Matrix, x: Array, y: Array, run: Run
 ) -> Iterator[SparseFactor]:
+    """The Hessian is P + Σ A'·diag(curvatures)·A over the squares. The solution is about the size of x and y."""
     import qdldl
 
-    count = program.columns
-    roots = [one.A.explicit().scaled(np.sqrt(2 * one.weights)).to_sparse() for one in squares]
-    B = sp.vstack([sp.csr_array((0, count)), *roots], format="csr")
-    is_single = np.diff(B.indptr) <= 1
-    P = sp.diags_array((B[is_single] ** 2).sum(axis=0), format="csr")
-    P, B = P if program.P is None else P + sp.csr_array(program.P), B[~is_single]
-    units, below = kkt_units(P.diagonal().clip(min=0) + (B**2).sum(axis=0), E, x, y), sp.vstack([E, B], format="csr")
-    all_units = np.append(units, np.ones(B.shape[0]))
-    K = scale_both_sides(sp.block_array([[P, below.T], [below, None]], format="csr"), all_units, all_units)
+    (equalities, count), (rows, columns, values) = E.shape, E.triplets()
+    side, pieces, diagonal, curvatures = count + equalities, [(columns, rows + count, values)], *np.zeros((2, count))
+    for A, weights in squares:
+        rows, columns, values = A.explicit().triplets()
+        values, is_long = values * np.sqrt(weights)[rows], np.bincount(rows, minlength=A.shape[0]) > 1
+        kept, numbers = is_long[rows], side + np.cumsum(is_long) - 1
+        curvatures += np.bincount(columns, values**2, count)
+        diagonal += np.bincount(columns, values**2 * ~kept, count)
+        pieces.append((columns[kept], numbers[rows[kept]], values[kept]))
+        side += how_many(is_long)
+    if P is not None:
+        rows, columns, values = Matrix.of(P).triplets()
+        pieces.append((rows[rows <= columns], columns[rows <= columns], values[rows <= columns]))
+        curvatures += P.diagonal().clip(min=0)
+    units, extra = kkt_units(curvatures, E.to_sparse(), x, y), side - count - equalities
+    rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
+    all_units, every = np.append(units, np.ones(extra)), np.arange(side)
+    values = values * all_units[rows] * all_units[columns]
 
-    def regularised(amount: float) -> Sparse:
-        return (K + sp.diags_array(np.repeat([amount, -amount, -1.0], [count, E.shape[0], B.shape[0]]))).tocsc()
+    def upper_triangle(amount: float) -> Sparse:
+        on_diagonal = np.concatenate(
+            [diagonal * units[:count] ** 2 + amount, np.full(equalities, -amount), -np.ones(extra)]
+        )
+        return sp.csc_array((np.append(values, on_diagonal), (np.append(rows, every), np.append(columns, every))))
 
     def factor(make: Callable[[], Any]) -> SparseFactor:
-        return SparseFactor((make() if K.shape[0] < _QUICK else in_thread(make, run)).solve, units, B.shape[0])
+        return SparseFactor((make() if len(values) < _QUICK else in_thread(make, run)).solve, units, extra)
 
     with suppress(RuntimeError, ValueError, MemoryError):  # A pivot may still cancel to zero.
-        yield factor(partial(qdldl.Solver, regularised(_WITHOUT_PIVOTING)))
+        yield factor(partial(qdldl.Solver, upper_triangle(_WITHOUT_PIVOTING), upper=True))
     from scipy.sparse.linalg import splu
 
-    for amount in _WITH_PIVOTING:
+    for upper in map(upper_triangle, _WITH_PIVOTING):
         with suppress(RuntimeError, MemoryError):
-            yield factor(partial(splu, regularised(amount), "COLAMD", _THRESHOLD))
+            yield factor(partial(splu, (upper + sp.triu(upper, 1).T).tocsc(), "COLAMD", _THRESHOLD))

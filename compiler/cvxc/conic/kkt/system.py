@@ -10,22 +10,25 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxc.conic.kkt.dense import Equilibrated, Whitened, hessian_of
 from cvxc.conic.kkt.sparse import SparseFactor, sparse_factors
+from cvxc.conic.kkt.structured import by_conjugate_gradients, by_schur_complement
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 from cvxc.linalg.factorisations import is_well_conditioned
-from cvxc.linalg.matrix import Matrix
+from cvxc.linalg.linear_map import LinearMap
+from cvxc.linalg.matrix import Matrix, stack
 
 # LAPACK beats the set-up of a sparse solve below the first side. Above the second, the matrix alone takes 300 MB.
 # Between them it is used if one entry in twenty is stored, since a sparse factor would then fill in.
 _ALWAYS_DENSE, _NEVER_DENSE, _FILL = 300, 6000, 20
 _REFINEMENTS, _CONVERGED = 12, 1e-12  # Refinement also stops as soon as a step fails to halve.
 _SOLVED = 1e-14  # A residual of this share of the largest sum is rounding.
+_TINY = 100  # Below this side, looking for structure costs more than a dense solve.
+_FLOOR = 2e-15  # Conjugate gradients go on until a column's residual is this share of its terms, well within rounding.
 _SAME = 1e-9  # Two sums of the same Gram matrices agree to this, even where a product with them cancels.
 _RUN_OFF = 1e3  # No weak direction takes a point this many times as far out as it was.
 
@@ -38,22 +41,32 @@ class Corrected(NamedTuple):
 
 
 def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | None = None) -> Point | None:
-    """The program's terms are all squares."""
+    """The program's terms are all quadratic."""
     run.step("linear systems")
     rows, like = program.rows, corrected.point if corrected else start
-    equalities = [block.A.explicit() for _, block, _ in rows.domains()] or [Matrix((0, program.columns))]
-    squares = [block for _, block, _ in rows.smooth_terms()]
+    E = stack([block.A.explicit() for _, block, _ in rows.domains()] or [Matrix((0, program.columns))])
     x, y = like.x, like.y[rows.is_constraint]
     side = program.columns + len(y)
     try:
+        iterative = by_conjugate_gradients(program, _FLOOR * corrected.columns, run) if corrected else None
+        if structured := iterative or (by_schur_complement(program, E, run) if side > _TINY else None):
+            found = _refine(program, structured, start)
+            if found and (iterative or _is_solved(program, found, np.ones(side), corrected)):
+                return found
         if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
-            E = sp.vstack([A.to_sparse() for A in equalities], format="csr")
-            return _by_first_that_solves(program, sparse_factors(program, squares, E, x, y, run), start, corrected)
-        E, H = np.concatenate([A.to_dense() for A in equalities]), hessian_of(program, squares)
-        is_safe = not squares or program.P is not None or (H.diagonal().all() and is_well_conditioned(H))
-        return _refine(program, _remembered(H, E, x, y, run) if is_safe else Whitened(squares, E, y), start)
+            factors = sparse_factors(program.P, _squares(program), E, x, y, run)
+            return _by_first_that_solves(program, factors, start, corrected)
+        H = hessian_of(program)
+        if program.P is not None or not rows.is_smooth.any() or (H.diagonal().all() and is_well_conditioned(H)):
+            return _refine(program, _remembered(H, E.to_dense(), x, y, run), start)
+        return _refine(program, Whitened(_squares(program), E.to_dense(), y), start)
     except np.linalg.LinAlgError:
         return None
+
+
+def _squares(program: Program) -> list[tuple[LinearMap, Array]]:
+    hessians = program.rows.derivatives(program.rows.b)[1]
+    return [H.squares(block.A) for H, (_, block, _) in zip(hessians, program.rows.smooth_terms(), strict=True)]
 
 
 def _remembered(H: Array, E: Array, x: Array, y: Array, run: Run) -> Equilibrated:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.function import WORKING
 from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.matrix_free.admm import admm
+from cvxc.conic.matrix_free.dual_newton import by_dual_newton
+from cvxc.conic.matrix_free.lagrangian import by_composite
 from cvxc.conic.methods import plan
 from cvxc.conic.methods.polish import finish
-from cvxc.conic.methods.subproblem import Subproblems, cold_start
+from cvxc.conic.methods.settle import settle_point
+from cvxc.conic.methods.subproblem import OverBudget, Subproblems, cold_start
 from cvxc.conic.methods.working_set import by_working_sets
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
@@ -21,19 +26,44 @@ from cvxc.linalg.arrays import EPSILON
 _MOST_TRANSFORMS = 8  # Each one reads the whole program, so a model with many tall norms must not pay for each.
 
 
-def optimise(program: Program, run: Run, start: Point | None) -> Iterator[Proposal]:
-    """It yields nothing if the program has no structure to use, or if a method stalls."""
-    try:
-        found = _solve(program, Subproblems(run), start, 0)
-    except TooLarge:
-        return
-    if found:
-        yield from finish(program, found, run)
+class Optimiser:
+    """It proposes nothing if the program has no structure to use, or if a method stalls."""
+
+    def __init__(self, program: Program, run: Run, start: Point | None) -> None:
+        self.program, self.run, self.start = program, run, start
+        self._was_cut_short = False
+
+    def within_budget(self) -> Iterator[Proposal]:
+        program, run = self.program, self.run
+        if steps := plan.admm_steps(program):
+            run.log.did("admm", "ADMM steps for the large semidefinite cones")
+            for point, targets in admm(program, run, steps):
+                yield from islice(settle_point(program, point, run, targets), 1)
+        yield from self._propose(plan.BUDGET * plan.cone_seconds(program))
+
+    def to_the_end(self) -> Iterator[Proposal]:
+        """Where Clarabel has failed, as it does far out on an exponential, the budget no longer matters."""
+        return self._propose(np.inf) if self._was_cut_short else iter(())
+
+    def _propose(self, budget: float) -> Iterator[Proposal]:
+        try:
+            found = _solve(self.program, Subproblems(self.run, budget), self.start, 0)
+        except (TooLarge, OverBudget) as error:
+            self._was_cut_short, found = isinstance(error, OverBudget), None
+        if found:
+            yield from finish(self.program, found, self.run)
 
 
 def _solve(program: Program, subproblems: Subproblems, start: Point | None, depth: int) -> Proposal | None:
+    run = subproblems.run
+    if (term := plan.term_for_dual_newton(program)) and (point := by_dual_newton(program, term, run)):
+        run.log.did("dual", "Newton steps on the multipliers")
+        return point
+    if plan.suits_composite(program) and (point := by_composite(program, run, start)):
+        run.log.did("composite", "proximal gradient and Newton steps, by conjugate gradients")
+        return next(settle_point(program, point, run), point)
     if depth < _MOST_TRANSFORMS and (transform := plan.presolve(program)):
-        subproblems.run.log.did(f"transform {depth}", transform.summary)
+        run.log.did(f"transform {depth}", transform.summary)
         found = _solve(transform.program, subproblems, start and transform.presolve(start), depth + 1)
         return found and transform.postsolve(found)
     start = start and _with_states(program, start)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.conic.cones import NONNEGATIVE, Rotated, SecondOrder
+from cvxc.conic.cones import NONNEGATIVE, Rotated, SecondOrder, Semidefinite
 from cvxc.conic.function import ACTIVE
 from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.kkt.structured import has_costly_gram
+from cvxc.conic.matrix_free.separable import is_separable
 from cvxc.conic.presolve.compress import Compression
 from cvxc.conic.presolve.eliminate import Elimination, eliminate
 from cvxc.conic.program import Block, Program
+from cvxc.conic.terms import SQUARED
 from cvxc.linalg.arrays import Array, how_many, is_sparse
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import SMALL
@@ -22,6 +25,10 @@ _WIDEST_GRAM = 5000  # A Gram matrix of this side takes 200 MB, and several copi
 _FILL = 10  # A Gram matrix may hold this many times the entries of its rows before a sparse factor is cheaper.
 _TALL = 6  # Row generation keeps about three rows for each column, and must leave out half of the rows to gain.
 _MOST_EQUALITIES = 10  # FISTA takes equalities by a penalty, and each one shortens its steps.
+_MOST_MULTIPLIERS = 3000  # Newton's method on the multipliers factors a dense matrix of this side.
+_LARGE_SIDE = 45  # Here Clarabel takes a second. A cone with under a quarter of its entries is decomposed instead.
+_MOST_ADMM_STEPS = 20_000  # Max-cut, the slowest of the workloads, takes about 2,000.
+BUDGET = 0.5  # The optimiser's cone programs may cost this share of the whole one, before that is solved instead.
 _MOST_MIXED_ENTRIES = 10**7  # The rows of a group's Hessian may fill in to 80 MB.
 
 
@@ -129,6 +136,64 @@ def columns_for_generation(program: Program, taken: Array) -> Array:
     is_wide = count >= 4 * _coupling(program, couples)
     is_coupled = entries > (2 if is_wide else 10) * count or (is_wide and bool(rows.is_smooth.any()))
     return resting & (count >= _QUICK and 2 * count > program.columns and is_coupled)
+
+
+def cone_seconds(program: Program) -> float:
+    """Roughly what Clarabel takes, with polishing. Only ratios of these estimates are used."""
+    seconds, dense = 3e-3 + 1e-6 * program.entries, 0.0
+    for block in program.rows.blocks:
+        function, rows = block.function, len(block.b)
+        seconds += rows * (4e-5 if function.is_smooth and function is not SQUARED else 5e-6)
+        dense += rows * len(block.A.dense_columns) * min(rows, len(block.A.dense_columns))
+        dense += rows * function.dimension**2 / 5 if isinstance(function, Semidefinite) else 0
+    if program.P is not None and not is_sparse(program.P):
+        dense += program.columns**3 / 10
+    return seconds + 2e-9 * dense
+
+
+def suits_composite(program: Program) -> bool:
+    """Whether it is smooth but for separable functions and a ridge fit's kinks, with data too costly to factor."""
+    rows = program.rows
+    if program.entries < 50_000 or rows.is_confined.any() or (program.P is not None and not is_sparse(program.P)):
+        return False
+    rest = [block for block in rows.blocks if not block.function.is_smooth and not is_separable(block, program)]
+    if not all(block.function.is_polyhedral for block in rest):
+        return False
+    if rest:  # The augmented Lagrangian needs curvature, and is slower than row generation on dense data.
+        is_ridge = how_many(~program.is_curved) <= _MOST_EQUALITIES
+        return is_ridge and any(has_costly_gram(one.A) and not len(one.A.dense_columns) > _QUICK for one in rest)
+    terms = [block for _, block, _ in rows.smooth_terms()]
+    return any(has_costly_gram(block.A) for block in terms) or (bool(terms) and bool(rows.is_conic.any()))
+
+
+def term_for_dual_newton(program: Program) -> Block | None:
+    """The only term, if it has a row for each column and an invertible gradient, under a few equalities and signs."""
+    rows, terms = program.rows, list(program.rows.smooth_terms())
+    if len(terms) != 1 or program.P is not None or not 0 < how_many(rows.is_equality) <= _MOST_MULTIPLIERS:
+        return None
+    function, term, _ = terms[0]
+    if len(term.b) != program.columns or function.dimension > 1 or np.isnan(function.argument(np.zeros(1))[0]):
+        return None
+    is_sign = rows.is_constraint & (rows.singletons[0] >= 0) & (rows.singletons[1] > 0) & (rows.b >= 0)
+    columns = term.A.singletons[0]
+    is_one_each = columns.min() >= 0 and np.bincount(columns).max() == 1
+    return term if is_one_each and (rows.is_smooth | rows.is_equality | is_sign).all() else None
+
+
+def admm_steps(program: Program) -> int:
+    """As many as take half of Clarabel's time on its dense semidefinite cones; none, if those are few."""
+    rows = program.rows
+    if not all(block.function.has_prox for block in rows.blocks):
+        return 0
+    large = [
+        (cone, len(block.b) // cone.dimension)
+        for cone, block, part in rows.domains()
+        if isinstance(cone, Semidefinite)
+        and cone.side >= _LARGE_SIDE
+        and 4 * how_many(rows.norms[part] + np.abs(block.b)) > len(block.b)
+    ]
+    step = 5e-4 + 4e-9 * program.entries + sum(8e-10 * count * cone.side**3 for cone, count in large)
+    return int(min(_MOST_ADMM_STEPS, cone_seconds(program) / step / 2)) if large else 0
 
 
 def polishing_rounds(program: Program) -> int:

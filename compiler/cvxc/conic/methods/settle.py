@@ -16,11 +16,10 @@ from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.hessian import Hessian
 from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.kkt.system import Corrected, solve_kkt
-from cvxc.conic.methods import plan
 from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray
 from cvxc.conic.run import Run
-from cvxc.conic.terms import SQUARED
+from cvxc.conic.terms import SQUARED, Quadratic
 from cvxc.conic.verify.residuals import complementarity, row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import Array, how_many, ratio
@@ -51,8 +50,6 @@ def settled(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal
 
 def settle_point(program: Program, point: Point, run: Run, targets: Array | None = None) -> Iterator[Point]:
     """`targets` are values inside the cones, near the rows' own, to which the springs pull."""
-    if not plan.has_affordable_hessians(program):
-        return
     rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
     residuals = rows.at(x)
     y = np.where(rows.is_smooth, complementarity(rows, residuals, y).y, y) if rows.is_smooth.any() else y
@@ -166,8 +163,10 @@ def _correct(
     for H, (block, part) in zip(springs, rows.parts, strict=True):
         if len(fixed := np.flatnonzero(is_fixed[part])):
             equalities.append(Block.constraint(ZERO, block.take(fixed).A, misses[part][fixed]))
-        A, weights = H.squares(block.A)
-        if len(weights):
+        if H.low_rank is not None:
+            squares.append(Block(Quadratic(H), block.A, np.zeros(len(block.b)), np.ones(len(block.b))))
+        elif H.curvatures.any():  # A few rows of no weight cost less than a copy of the others.
+            A, weights = (block.A, H.curvatures) if 2 * how_many(H.curvatures) > len(block.b) else H.squares(block.A)
             squares.append(Block(SQUARED, A, np.zeros(len(weights)), weights / 2))
     model = Program.of(program.gradient(point.x) + rows.adjoint(point.y + pulls), equalities + squares, program.P)
     restriction = Restriction(model, np.where(model.rows.is_equality, ACTIVE, WORKING))

@@ -23,6 +23,10 @@ _PIVOTS, _PIVOTS_AFTER_STALLS, _STALLS = 12, 3, 2
 _RETRIES = (Attempt("none", MORE_REGULARISED), AT_THE_POINT)
 
 
+class OverBudget(Exception):
+    """The small cone programs have come to cost too much beside the whole one."""
+
+
 def cold_start(program: Program) -> Point:
     return Point(np.zeros(program.columns), np.zeros(len(program.rows)), states_at(program, program.rows.b))
 
@@ -30,8 +34,8 @@ def cold_start(program: Program) -> Point:
 class Subproblems:
     """Solves the small programs of one solve, and learns whether pivoting suits them."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self._stalls = run, 0
+    def __init__(self, run: Run, budget: float = np.inf) -> None:
+        self.run, self._stalls, self._budget = run, 0, budget
 
     def solve(self, program: Program, start: Point, *, exactly: bool = True, rough: float = 0.0) -> Proposal | None:
         """`rough` lets Newton's method stop early. Unless `exactly`, a cone program is solved only roughly."""
@@ -59,7 +63,10 @@ class Subproblems:
     def _by_clarabel(self, program: Program, exactly: bool) -> Proposal | None:
         iterate, best = None, None
         exactly = exactly or not program.rows.is_conic.any()  # Without cones, polishing costs little.
-        for how in (FIRST if exactly else Attempt("data", ROUGHLY), *_RETRIES):
+        for how in (FIRST if exactly else Attempt("best", ROUGHLY), *_RETRIES):
+            self._budget -= plan.cone_seconds(program)
+            if self._budget < 0:
+                raise OverBudget
             if (iterate := attempt(program, self.run, how, iterate)) is None:
                 return None
             if not iterate.result.has_point:

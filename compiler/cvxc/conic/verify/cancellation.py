@@ -26,9 +26,9 @@ class Cancellation(NamedTuple):
     columns: Array  # Their terms cancel each other. If there are none, the terms cancel against large constants.
 
 
-def doubts(program: Program, verdict: Verdict, tolerance: float) -> Doubts:
+def doubts(program: Program, verdict: Verdict, tolerance: float, accuracy: float) -> Doubts:
     rows, x = program.rows, verdict.point.x
-    residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, verdict.violation) * row_sizes(rows, x)
+    residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, min(accuracy, verdict.violation)) * row_sizes(rows, x)
     is_tight = residuals <= rounding
     in_rows = not is_tight.all() and (rounding > tolerance * residuals)[~is_tight].mean() > 1 / 2
     in_rows = in_rows or (rounding > tolerance)[is_tight & rows.is_constraint].any()

@@ -473,6 +473,8 @@ class Product(Bilinear):
         on_left, (rows, cols) = factor is self.args[0], self.shape.dims
         if operand.loop is None and (cols if on_left else rows) == 1:
             return part.premultiplied(products.map_of_vector(factor.data, self.dims, on_left))
+        if on_left and self.loop is None and (implicit := products.implicit_map(factor.data, part, cols)):
+            return implicit
         return part.premultiplied(products.map_of_matrix(factor.data, operand.dims, self.dims, on_left, self.span))
 
     def show(self, left: Text, right: Text) -> Text:

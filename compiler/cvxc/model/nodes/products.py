@@ -9,16 +9,26 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import Span
+from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.kronecker import implicit_product
 from cvxc.linalg.matrix import SMALL
 
 Dims = tuple[int, int, int]
+_WORTH_KEEPING = 100_000  # A smaller product is written out in a millisecond, and then suits every method.
 
 
 def map_of_vector(factor: Array | Sparse, result: Dims, on_left: bool) -> Array | Sparse:
     """For one vector at all iterations. The constant is the map, so dense data stays dense."""
     data = _inner_axis_last(factor, on_left)
     return data if is_sparse(data) else data.reshape(math.prod(result), data.shape[-1])
+
+
+def implicit_map(factor: Array | Sparse, operand: Affine, copies: int) -> Affine | None:
+    if is_sparse(factor) or factor.size * copies < _WORTH_KEEPING:
+        return None
+    A = implicit_product(factor[0], operand.A, copies)
+    return A and Affine(A, (factor[0] @ operand.b.reshape(-1, copies)).ravel())
 
 
 def map_of_matrix(factor: Array | Sparse, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:

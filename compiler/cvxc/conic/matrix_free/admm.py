@@ -1,0 +1,117 @@
+"""ADMM, as Douglas–Rachford splitting with Anderson acceleration, takes a large semidefinite cone by its projection.
+
+A step costs one eigendecomposition, and the memory grows as the square of the side.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.kkt.sparse import sparse_factors
+from cvxc.conic.program import Program, Rows
+from cvxc.conic.proposals import Point
+from cvxc.conic.run import Run
+from cvxc.conic.terms import SQUARED
+from cvxc.linalg.arrays import TINY, Array
+from cvxc.linalg.matrix import Matrix
+
+_MEMORY = 10  # Anderson acceleration gains little from more steps than this.
+_EQUALITIES = 1e3  # They are always active, so a stiff penalty only helps.
+_REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is reset if it is off by this factor.
+_FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
+
+
+def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Point, Array]]:
+    """Ever better points, each with values of its rows that lie in their domains."""
+    splitting, wanted, review = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW
+    v, anderson = splitting.split.b.copy(), _Anderson(np.sqrt(splitting.metric))
+    for step in range(1, steps + 1):
+        run.step("ADMM steps")
+        z, residual = splitting.step(v)
+        sizes = splitting.norm(z), splitting.norm(v - z)
+        if not np.isfinite(error := splitting.norm(residual) / max(min(sizes) or max(sizes), TINY)):
+            return
+        if error <= wanted or step == steps:
+            yield splitting.point(v, z)
+            wanted = _NEXT_OFFER * error
+        if step >= review and min(sizes) > 0 and max(sizes) > _IMBALANCE * min(sizes):
+            factor = float(np.clip(sizes[1] / sizes[0], 1e-2, 1e2))  # This makes multipliers and values alike in size.
+            splitting.set_penalty(splitting.penalty * factor)
+            v, anderson, review = (
+                z + (v - z) / factor,
+                _Anderson(np.sqrt(splitting.metric)),
+                step + review // 4 + _REVIEW,
+            )
+        else:
+            v = anderson.next(v, residual)
+
+
+class _Splitting:
+    """Squares stay with the linear system, and every other block is split off."""
+
+    def __init__(self, program: Program, run: Run) -> None:
+        self.program, self.run, self.x = program, run, np.zeros(program.columns)
+        self.squares = Rows([block for block in program.rows.blocks if block.function is SQUARED], program.columns)
+        self.split = split = Rows([one for one in program.rows.blocks if one.function is not SQUARED], program.columns)
+        self.metric = np.where(split.is_equality, _EQUALITIES, 1.0)
+        for block, part in split.parts:
+            largest = np.repeat(block.function.groups(split.norms[part]).max(axis=1), block.function.dimension)
+            self.metric[part] *= (
+                np.resize(block.function.metric(), len(largest)) / np.where(largest > 0, largest, 1) ** 2
+            )
+        self.set_penalty(1.0)
+
+    def norm(self, v: Array) -> float:
+        return float(np.sqrt((self.metric * ~self.split.is_equality) @ v**2))
+
+    def set_penalty(self, penalty: float) -> None:
+        self.penalty, count = penalty, self.program.columns
+        squares = [(block.A, 2 * block.weights) for block in self.squares.blocks]
+        squares += [(block.A, penalty * self.metric[part]) for block, part in self.split.parts]
+        nothing = np.empty(0)
+        self._solve = next(sparse_factors(self.program.P, squares, Matrix((0, count)), self.x, nothing, self.run))
+
+    def step(self, v: Array) -> tuple[Array, Array]:
+        z, stiffness, x = np.empty(len(v)), self.penalty * self.metric, self.x
+        for block, part in self.split.parts:
+            z[part] = block.function.prox(v[part], block.weights / stiffness[part])
+        gradient = self.program.gradient(x) + self.squares.adjoint(self.squares.derivatives(self.squares.at(x))[0])
+        self.x = x - self._solve(gradient + self.split.adjoint(stiffness * (self.split.at(x) - 2 * z + v)))
+        return z, self.split.at(self.x) - z
+
+    def point(self, v: Array, z: Array) -> tuple[Point, Array]:
+        rows = self.program.rows
+        is_split, targets = rows.each(lambda block: block.function is not SQUARED, bool), rows.at(self.x).copy()
+        y = rows.derivatives(targets)[0]
+        y[is_split], targets[is_split] = self.penalty * self.metric * (v - z), z
+        sides = np.where(targets > 0, ABOVE, np.where(targets < 0, BELOW, ACTIVE))
+        return Point(self.x, y, np.where(rows.is_polyhedral, sides, WORKING).astype(np.int8)), targets
+
+
+class _Anderson:
+    """Type II. A step that makes the residual grow is taken back, and the memory starts afresh."""
+
+    def __init__(self, scales: Array) -> None:
+        self._scales, self._count = scales, 0
+        self._images, self._residuals = np.empty((2, _MEMORY, len(scales)))
+        self._gram, self._last = np.empty((_MEMORY, _MEMORY)), None
+
+    def next(self, v: Array, residual: Array) -> Array:
+        image, scaled = v + residual, self._scales * residual
+        last: tuple[Array, Array] | None = self._last
+        if last and self._count and scaled @ scaled > 4 * (last[1] @ last[1]):
+            self._count, self._last = 0, None
+            return last[0]
+        self._last = image, scaled
+        if last is None:
+            return image
+        at, self._count = self._count % _MEMORY, self._count + 1
+        kept = min(self._count, _MEMORY)
+        self._images[at], self._residuals[at] = image - last[0], scaled - last[1]
+        self._gram[at, :kept] = self._gram[:kept, at] = self._residuals[:kept] @ self._residuals[at]
+        gram = self._gram[:kept, :kept]
+        weights = np.linalg.solve(gram + (1e-10 * gram.trace() + TINY) * np.eye(kept), self._residuals[:kept] @ scaled)
+        return image - weights @ self._images[:kept]

@@ -1,0 +1,176 @@
+"""A smooth function plus a separable one: FISTA finds the support, and Newton's method with conjugate gradients ends.
+
+Both run on a working set of columns, or of whole groups, that grows by those whose proximal steps are longest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvxc.conic.hessian import Hessian
+from cvxc.conic.matrix_free.separable import Separable
+from cvxc.conic.program import Program
+from cvxc.conic.run import Run
+from cvxc.linalg.arrays import TINY, Array, how_many, positions_of_largest, ratio, submatrix
+from cvxc.linalg.conjugate_gradients import conjugate_gradients
+
+_FIRST_SET, _FIRST_GROUPS = 200, 20  # With fewer columns than this, a product costs less than the call.
+_SETS, _ROUNDS = 40, 60  # The workloads take about ten of each.
+_INNER = 1e-3  # A set is solved until this share of the gain that was in sight is left, since it will change anyway.
+_BURST, _SETTLED = (
+    10,
+    0.03,
+)  # Newton's method follows a burst of so many steps in which this share of the support changed.
+_CG_STEPS = 250  # A longer run would be spent on a model that is no longer true.
+_HALVINGS = 30
+
+
+def minimise(smooth: Program, separable: Separable, x: Array, accuracy: float, run: Run) -> tuple[Array, bool]:
+    """The point, and whether what a proximal step would still gain is below this share of the objective."""
+    whole = _Descent(smooth, separable, x, run)
+    if separable.is_trivial:
+        return whole.until(accuracy)
+    for _ in range(_SETS):
+        run.step("working sets")
+        gains = whole.gains()
+        if gains.sum() <= accuracy * whole.scale:
+            return whole.x, True
+        chosen, wanted = _working_set(separable, whole.x, gains), max(accuracy, _INNER * gains.sum() / whole.scale)
+        if 2 * how_many(chosen) > len(chosen):
+            return whole.until(accuracy)
+        blocks = [replace(block, A=block.A.take_columns(chosen)) for block in smooth.rows.blocks]
+        P = None if smooth.P is None else submatrix(smooth.P, np.flatnonzero(chosen))
+        inner = _Descent(Program.of(smooth.c[chosen], blocks, P), separable.take(chosen), whole.x[chosen], run)
+        x = np.zeros(len(chosen))
+        x[chosen], is_done = inner.until(wanted / 2)
+        whole.move_to(x, inner.residuals)
+        if not is_done:
+            break
+    return whole.x, False
+
+
+def _working_set(separable: Separable, x: Array, gains: Array) -> Array:
+    """The support, and as many columns again."""
+    is_grouped = separable.radii > 0
+    scores = np.where(is_grouped, separable.in_groups(gains), gains)
+    chosen = (x != 0) | (is_grouped & (separable.in_groups(x * x) > 0))
+    least = max(_FIRST_SET, _FIRST_GROUPS * how_many(is_grouped) // max(1, separable.groups.max()))
+    waiting = np.flatnonzero(~chosen & (scores > 0))
+    chosen[waiting[positions_of_largest(scores[waiting], max(least, how_many(chosen)))]] = True
+    return chosen | (is_grouped & (separable.in_groups(1.0 * chosen) > 0))
+
+
+class _Descent:
+    def __init__(self, smooth: Program, separable: Separable, x: Array, run: Run) -> None:
+        self.smooth, self.rows, self.separable, self.run = smooth, smooth.rows, separable, run
+        self.lipschitz, self._diagonal = 1.0, None
+        self._is_quadratic = all(block.function.is_quadratic for block in smooth.rows.blocks)
+        x = x.clip(separable.least, separable.most)
+        self.move_to(x, smooth.rows.at(x))
+
+    def move_to(self, x: Array, residuals: Array, value: float | None = None) -> None:
+        self.x, self.residuals, self.value = x, residuals, self._value(x, residuals) if value is None else value
+        self.scale = max(abs(self.value), abs(float(self.smooth.c @ x)), TINY)
+        self.gradient, self.hessians = self._derivatives(x, residuals)
+        if self._diagonal is None or not self._is_quadratic:
+            parts = (
+                block.A.adjoint_squares(H.diagonal) for block, H in zip(self.rows.blocks, self.hessians, strict=True)
+            )
+            self._diagonal = sum(parts, np.zeros(len(x)) if self.smooth.P is None else self.smooth.P.diagonal())
+            steepest = np.zeros(self.separable.groups.max(initial=0) + 1)
+            np.maximum.at(steepest, self.separable.groups, self._diagonal)
+            self.metric = np.where(self.separable.radii > 0, steepest[self.separable.groups], self._diagonal)
+            # A column that has no curvature here takes the least of the others', and the step's own test corrects it.
+            self.metric = np.where(self.metric > 0, self.metric, self.metric[self.metric > 0].min(initial=1.0))
+
+    def _value(self, x: Array, residuals: Array) -> float:
+        return self.smooth.objective(x, residuals) + self.separable.value(x)
+
+    def _derivatives(self, x: Array, residuals: Array) -> tuple[Array, list[Hessian]]:
+        slopes, hessians = self.rows.derivatives(residuals)
+        return self.smooth.gradient(x) + self.rows.adjoint(slopes), hessians
+
+    def _curved(self, hessians: list[Hessian], change: Array) -> Array:
+        return self.rows.on_smooth([H @ change[part] for H, (_, part) in zip(hessians, self.rows.parts, strict=True)])
+
+    def gains(self) -> Array:
+        """What a proximal step along each column would gain."""
+        return self.metric * (self.separable.prox(self.x - self.gradient / self.metric, 1 / self.metric) - self.x) ** 2
+
+    def until(self, accuracy: float) -> tuple[Array, bool]:
+        burst = _BURST
+        for _ in range(_ROUNDS):
+            if (left := self.gains().sum() / self.scale) <= accuracy:
+                return self.x, True
+            if self.separable.is_trivial:
+                if not self._newton(left, accuracy):
+                    break
+                continue
+            was_free = self._free()
+            self._fista(burst)
+            if how_many(was_free != self._free()) > _SETTLED * how_many(was_free):
+                burst += burst // 2
+            elif (left := self.gains().sum() / self.scale) > accuracy:
+                burst = _BURST if self._newton(left, accuracy) == 1 else 2 * burst
+            burst = min(burst, 10 * _BURST)
+        return self.x, False
+
+    def _free(self) -> Array:
+        x, g = self.x, self.separable
+        is_free = (x > g.least) & (x < g.most) & ((x != 0) | (g.left == g.right))
+        return is_free & ((g.radii == 0) | (g.in_groups(x * x) > 0)) if g.has_groups else is_free
+
+    def _fista(self, steps: int) -> None:
+        """With adaptive restart, and steps as long as the curvature along them allows."""
+        self.run.step("gradient sweeps")
+        (x, r), gradient, hessians, momentum = (self.x, self.residuals), self.gradient, self.hessians, 0
+        ahead, at, P = x, r, self.smooth.P
+        for step in range(steps):
+            gradient, hessians = self._derivatives(ahead, at) if step else (gradient, hessians)
+            for _ in range(_HALVINGS):
+                lengths = 1 / (self.lipschitz * self.metric)
+                new = self.separable.prox(ahead - lengths * gradient, lengths)
+                change = self.rows @ (move := new - ahead)
+                curvature = change @ self._curved(hessians, change) + (0 if P is None else move @ (P @ move))
+                if not (needed := curvature / max(self.metric @ move**2, TINY)) > self.lipschitz:
+                    break
+                self.lipschitz = 1.2 * max(needed, 1.2 * self.lipschitz)
+            self.lipschitz *= 0.95
+            momentum = 0 if (self.metric * move) @ (new - x) < 0 else momentum + 1
+            share, moved = momentum / (momentum + 3), at + change
+            x, r, ahead, at = new, moved, new + share * (new - x), moved + share * (moved - r)
+        if (value := self._value(x, r)) <= self.value:
+            self.move_to(x, r, value)
+        else:
+            self.lipschitz *= 4
+
+    def _newton(self, left: float, accuracy: float) -> float:
+        """One inexact step on the support, which stops each entry at its kink or bound. It gives the step's length."""
+        self.run.step("Newton steps")
+        x, g, P, is_free = self.x, self.separable, self.smooth.P, self._free()
+        units, bends = g.units(x), ratio(g.radii * is_free, np.sqrt(g.in_groups(x * x)))
+        slope = (self.gradient + np.where(x > 0, g.right, g.left) + g.radii * units) * is_free
+
+        def times(d: Array) -> Array:
+            self.run.check()
+            product = self.rows.adjoint(self._curved(self.hessians, self.rows @ d))
+            product = product if P is None else product + P @ d
+            return product + bends * (d - units * g.in_groups(units * d)) if has_groups else product
+
+        # This forcing term makes the convergence superlinear, and asks for no digit beyond the last step's need.
+        has_groups, share = g.has_groups, min(0.3, max(left**0.25, 0.3 * np.sqrt(accuracy / left)))
+        direction, _ = conjugate_gradients(times, -slope, is_free / (self.metric + bends), share, _CG_STEPS)
+        has_kink = g.left != g.right
+        least = np.where(has_kink & (x > 0), np.maximum(g.least, 0), g.least)
+        most = np.where(has_kink & (x < 0), np.minimum(g.most, 0), g.most)
+        for length in 0.5 ** np.arange(_HALVINGS if direction.any() else 0):
+            new = (x + length * direction).clip(least, most)
+            residuals = self.residuals + self.rows @ (new - x)
+            if (value := self._value(new, residuals)) <= self.value + 1e-4 * length * (
+                slope @ direction
+            ) + 1e-15 * self.scale:
+                self.move_to(new, residuals, value)
+                return float(length)
+        return 0.0

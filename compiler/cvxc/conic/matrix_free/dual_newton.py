@@ -1,0 +1,58 @@
+"""Newton's method on the multipliers of a few equalities, where each column is a known function of its reduced cost.
+
+For entropic transport this is Sinkhorn's scaling, with second-order steps. Entries of any smallness cost it nothing.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxc.conic.function import ABOVE, ACTIVE, WORKING
+from cvxc.conic.kkt.structured import normal_solver
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point
+from cvxc.conic.run import Run
+from cvxc.conic.terms import Smooth
+from cvxc.linalg.arrays import EPSILON, TINY, Array
+from cvxc.linalg.matrix import Matrix, stack
+
+_STEPS, _HALVINGS = 100, 60  # From far off, a step down an exponential gains only a factor of e.
+
+
+def by_dual_newton(program: Program, term: Block, run: Run) -> Point | None:
+    """The `term` has one row for each column, and an invertible gradient. Inequalities are taken to be slack."""
+    rows, function, (columns, values) = program.rows, term.function, term.A.singletons
+    assert isinstance(function, Smooth)
+    E = stack([block.A.explicit() for block, part in rows.parts if rows.is_equality[part].any()])
+    b, transposed = rows.b[rows.is_equality], Matrix.of(E.stored().T)
+
+    def at(y: Array) -> tuple[Array, Array, Array, float]:
+        reduced = program.c + E.adjoint(y)
+        slopes = -reduced[columns] / values
+        r = function.argument(slopes / term.weights)
+        x = np.bincount(columns, (r - term.b) / values)
+        return x, r, slopes, float(reduced @ x + term.weights @ function.value(r) + b @ y)
+
+    x, r, slopes, bound = at(y := np.zeros(len(b)))
+    for _ in range(_STEPS):
+        run.step("Newton steps")
+        residuals = E @ x + b
+        if (np.abs(residuals) <= 10 * EPSILON * (E.magnitude(np.abs(x)) + np.abs(b))).all():
+            break
+        curvatures = np.bincount(columns, term.weights * function.derivatives(r)[1].curvatures * values**2)
+        if not np.isfinite(bound) or (solve := normal_solver(transposed, 1 / curvatures.clip(min=TINY))) is None:
+            return None
+        direction = solve(residuals)
+        if residuals @ direction <= EPSILON**1.5 * abs(bound):
+            break
+        for length in 0.5 ** np.arange(_HALVINGS):
+            if (found := at(y + length * direction))[3] >= bound - 100 * EPSILON * abs(bound):
+                break
+        else:
+            return None
+        y, (x, r, slopes, bound) = y + length * direction, found
+    multipliers = rows.on_smooth([slopes])
+    multipliers[rows.is_equality] = y
+    return Point(
+        x, multipliers, np.where(rows.is_smooth, WORKING, np.where(rows.is_equality, ACTIVE, ABOVE)).astype(np.int8)
+    )

@@ -1,0 +1,111 @@
+"""The map of X·W, for dense data X and a matrix of variables W, is kept as X and never written out unless it must be."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.base import limits
+from cvxc.linalg.arrays import Array, Sparse, as_dense, how_many
+from cvxc.linalg.matrix import Matrix, add
+
+
+class Kronecker(Matrix):
+    """scales ⊙ vec(X·W) + rest·x, row by row, where W holds the entries of x at `places`, and zeros for −1.
+
+    Whatever is not spelled out here reads `sparse`, which writes the whole matrix out.
+    """
+
+    is_implicit = True
+
+    def __init__(self, X: Array, places: Array, rest: Matrix, scales: Array | float = 1.0) -> None:
+        self.X, self.places, self.rest, self.scales = X, places, rest, scales
+        self.shape, self.columns, self.dense = rest.shape, np.empty(0, np.intp), np.empty((rest.shape[0], 0))
+        self._last_gram = None
+
+    @cached_property
+    def sparse(self) -> Sparse | None:  # type: ignore[override]
+        limits.ENTRIES.check(self.X.size * self.places.shape[1])
+        picks = Matrix.selection(self.places.ravel(), 0, self.shape[1], self.shape[1])
+        product = picks.premultiplied(sp.kron(sp.csr_array(self.X), sp.eye_array(self.places.shape[1]), "csr"))
+        return add([product.scaled(self.scales), self.rest]).to_sparse()
+
+    @property
+    def entries(self) -> int:
+        return int(self.X.size * self.places.shape[1]) + self.rest.entries
+
+    @cached_property
+    def used_columns(self) -> Array:
+        return np.union1d(self.places[self.places >= 0], self.rest.used_columns)
+
+    @cached_property
+    def singletons(self) -> tuple[Array, Array]:
+        return np.full(self.shape[0], -1), np.zeros(self.shape[0])
+
+    def _forward(self, X: Array, x: Array, scales: Array | float) -> Array:
+        return scales * (X @ np.append(x, 0.0)[self.places]).ravel()
+
+    def _backward(self, X: Array, y: Array) -> Array:
+        return np.bincount(self.places.ravel() + 1, (X.T @ y.reshape(len(X), -1)).ravel(), self.shape[1] + 1)[1:]
+
+    def __matmul__(self, x: Array) -> Array:
+        return self._forward(self.X, x, self.scales) + self.rest @ x
+
+    def adjoint(self, y: Array) -> Array:
+        return self._backward(self.X, self.scales * y) + self.rest.adjoint(y)
+
+    def magnitude(self, x: Array) -> Array:
+        return self._forward(np.abs(self.X), x, np.abs(self.scales)) + self.rest.magnitude(x)
+
+    def adjoint_magnitude(self, y: Array) -> Array:
+        return self._backward(np.abs(self.X), np.abs(self.scales) * y) + self.rest.adjoint_magnitude(y)
+
+    def adjoint_squares(self, y: Array) -> Array:
+        return self._backward(self.X**2, self.scales**2 * y) + self.rest.adjoint_squares(y)
+
+    def largest_in_rows(self, x: Array) -> Array:
+        """The root of the mean square stands in for the largest, since it is one product."""
+        typical = np.sqrt(self._forward(self.X**2, x**2, self.scales**2) / max(1, self.X.shape[1]))
+        return np.maximum(typical, self.rest.largest_in_rows(x))
+
+    def largest_in_columns(self, y: Array) -> Array:
+        typical = np.sqrt(self._backward(self.X**2, (self.scales * y) ** 2) / len(self.X))
+        return np.maximum(typical, self.rest.largest_in_columns(y))
+
+    def scaled(self, factors: Array | float) -> Matrix:
+        return Kronecker(self.X, self.places, self.rest.scaled(factors), self.scales * factors)
+
+    def plus(self, other: Matrix) -> Matrix:
+        return Kronecker(self.X, self.places, add([self.rest, other]), self.scales)
+
+    def take_columns(self, kept: Array) -> Matrix:
+        places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[self.places]
+        is_used = (places >= 0).any(axis=1)
+        X = self.X if is_used.all() else self.X.compress(is_used, axis=1)
+        return Kronecker(X, places[is_used], self.rest.take_columns(kept), self.scales)
+
+    def premultiplied(self, left: Array | Sparse) -> Matrix:
+        return super().premultiplied(left) if left.shape[0] > 1 else Matrix.of(self.adjoint(as_dense(left)[0])[None, :])
+
+    def summed(self, groups: Array, count: int) -> Matrix:
+        if count > 1:
+            return super().summed(groups, count)
+        return Matrix.of(self.adjoint(np.ones(self.shape[0]))[None, :])
+
+    def compacted(self) -> Matrix:
+        return Kronecker(self.X, self.places, self.rest.compacted(), self.scales)
+
+    def equals(self, other: object) -> bool:
+        if not isinstance(other, Kronecker) or not self.rest.equals(other.rest):
+            return False
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ("X", "places", "scales"))
+
+
+def implicit_product(X: Array, operand: Matrix, copies: int) -> Kronecker | None:
+    """X times the matrix whose entries are the rows of `operand`, if each is just a variable and X is mostly full."""
+    columns, values = operand.singletons
+    if not (values == 1).all() or 2 * how_many(X) < X.size:
+        return None
+    return Kronecker(X, columns.reshape(-1, copies), Matrix((len(X) * copies, operand.shape[1])))
