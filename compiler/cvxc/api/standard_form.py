@@ -24,8 +24,8 @@ class StandardForm:
     cones: list[ConeRecord]
     offset: float
     sign: int
-    variables: dict[str, Array]  # each entry's column, in the variable's shape; -1 for an entry that is always zero
-    labels: dict[str, Array]  # the rows of each labelled constraint
+    variables: dict[str, Array]  # Each has its entries' columns in its own shape, with -1 for one that is always zero.
+    labels: dict[str, Array]  # Each labelled constraint has these rows.
 
 
 def standard_form(compiled: Compiled) -> StandardForm:

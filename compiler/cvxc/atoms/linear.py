@@ -330,7 +330,7 @@ class Convolution(Bilinear, Atom, name="conv"):
         operand, taps = self.operands[0], self.factor.data.reshape(-1, 1, self.factor.shape.size)
         limits.ENTRIES.check(self.dims[0] * operand.shape.size * taps.shape[2], self.span)
         iteration, entry, tap = np.indices((self.dims[0], operand.shape.size, taps.shape[2]), sparse=True)
-        stride = operand.shape.size if operand.loop else 0  # outside the loop, all iterations share the operand
+        stride = operand.shape.size if operand.loop else 0  # Outside the loop, all iterations share the operand.
         rows, cols = iteration * self.shape.size + entry + tap, iteration * stride + entry
         weights, rows, cols = (part.ravel() for part in np.broadcast_arrays(taps, rows, cols))
         return x.premultiplied(sp.csr_array((weights, (rows, cols)), shape=(self.size, operand.size)))

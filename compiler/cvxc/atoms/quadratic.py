@@ -230,7 +230,7 @@ class Huber(Differentiable, name="huber"):
         """huber(x, δ) ≤ t exactly when x = a + b and a² + 2δ|b| ≤ t for some a, b. Here b = above − below."""
         inside = build.variable("inside", x.shape)
         above, below = build.variable("above", x.shape, "nonneg"), build.variable("below", x.shape, "nonneg")
-        build.equal(inside + above - below, x)  # x may be dense, so it appears once
+        build.equal(inside + above - below, x)  # The argument may be dense, so it appears once.
         return Square(inside) + 2 * self.d * (above + below)
 
 

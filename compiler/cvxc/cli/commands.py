@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        with report_errors():  # for Ctrl-C while flags are read, which click would end with status 1
+        with report_errors():  # Click would end with status 1 on a Ctrl-C while flags are read.
             return super().invoke(context)
 
 
@@ -74,7 +74,7 @@ def solve(
         start, limit = time.monotonic(), options.time_limit
         with progress.track_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
             solution = SolveResult(compiled, *solve_compiled(compiled, options, listener))
-        try:  # a closed pipe must not lose the files, nor a failed write the report
+        try:  # A closed pipe must not lose the files, nor a failed write the report.
             _save(solution, targets, plot)
         finally:
             if not as_json:
@@ -150,7 +150,7 @@ def sweep(
     ):
         if is_wrong:
             raise click.UsageError(message)
-    if seed is not None:  # a seed asks for folds, as a count of them does
+    if seed is not None:  # A seed asks for folds, as a count of them does.
         folds = folds or request.DEFAULT_FOLDS
     try:
         scoring = request.read_scoring(names, folds, seed or 0, lowest, highest, as_flags=True)

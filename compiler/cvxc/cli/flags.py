@@ -20,7 +20,7 @@ from cvxc.report import records
 if TYPE_CHECKING:
     from cvxc.report.files import Target
 
-ERROR, NOT_OPTIMAL, INTERRUPTED = 1, 3, 130  # click takes 2 for a wrong call, and shells give Ctrl-C 128 + SIGINT
+ERROR, NOT_OPTIMAL, INTERRUPTED = 1, 3, 130  # Click takes 2 for a wrong call, and shells give Ctrl-C 128 + SIGINT.
 Command = Callable[..., None]
 
 
@@ -36,7 +36,7 @@ def report_errors(as_json: bool = False) -> Iterator[None]:
         click.echo("interrupted", err=True)
         sys.stdout.flush()
         if any(thread.name == "clarabel" for thread in threading.enumerate()):
-            os._exit(INTERRUPTED)  # a normal exit would wait for the solver to finish its iteration
+            os._exit(INTERRUPTED)  # A normal exit would wait for the solver to finish its iteration.
         sys.exit(INTERRUPTED)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxc.linalg.arrays import Array
 
-MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # not "Na" or "Nan", which are names
+MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # "Na" and "Nan" are names.
 TRUTHS = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
 # This is narrower than `float`, which reads 1_2 as 12.
 NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+−]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
@@ -19,8 +19,8 @@ NUMBER_LIKE = re.compile(
     r"[-+−–(<>~$€£¥\s]*(?:\d+(?:[,.'’\s]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+]?\d+)?[)%$€£¥\s]*"
 )
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
-_LONGEST_NUMBER = 100  # NUMBER_LIKE backtracks, so it is kept from long cells
-_LABELS_FOR_A_NUMBER = 10  # a column with this many distinct labels for each number is one of labels
+_LONGEST_NUMBER = 100  # NUMBER_LIKE backtracks, so it is kept from long cells.
+_LABELS_FOR_A_NUMBER = 10  # A column with this many distinct labels for each number is one of labels.
 
 
 class Unreadable(str):

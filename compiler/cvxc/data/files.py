@@ -19,7 +19,7 @@ from cvxc.data.table import Table
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".dat")
 MANY_NAMES = (".npz", ".mat", ".json")
 SUFFIXES = (*_TEXT_TABLES, ".xlsx", ".npy", ".mtx", *MANY_NAMES)
-_MEMORY_FOR_A_BYTE = 12  # each cell of a text file becomes a Python string, which has some 50 bytes of overhead
+_MEMORY_FOR_A_BYTE = 12  # Each cell of a text file becomes a Python string, which has some 50 bytes of overhead.
 
 
 def read_text(path: Path) -> str:
@@ -102,7 +102,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
             raise
         except MemoryError:
             raise CvxError(f"reading {path} needs more than the limit of this machine's free memory") from None
-        except BaseException as error:  # the libraries raise all kinds on a damaged file, Rust's panics among them
+        except BaseException as error:  # The libraries raise all kinds on a damaged file, Rust's panics among them.
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
             kind = f"a {path.suffix.lower()} file" if path.suffix else "text"
             raise CvxError(f"cannot read {path}: it is damaged, or not {kind} ({shorten(cause, 150)})") from error

@@ -30,7 +30,7 @@ class Row(NamedTuple):
 class CellGrid:
     file: str
     rows: list[Row]
-    separator: str | None = None  # it is None in a workbook, and "" in a single column
+    separator: str | None = None  # It is None in a workbook, and "" in a single column.
     notes: list[str] = field(default_factory=list)
     skipped_columns: int = 0
 
@@ -94,7 +94,7 @@ def _below_titles(grid: CellGrid, rows: list[Row]) -> list[Row]:
     if not 0 < titles < len(rows):
         return rows
     width = _filled_length(rows[titles])
-    if width == 1:  # only a gap tells a title over a header from a header over stray text
+    if width == 1:  # Only a gap tells a title over a header from a header over stray text.
         titles -= 1
         if not titles or rows[titles].number == rows[titles - 1].number + 1:
             return rows

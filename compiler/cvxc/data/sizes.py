@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cvxc.base import limits, memory
 from cvxc.base.diagnostics import CvxError
 
-_ALWAYS_FITS = 2**27  # bytes; below this, psutil is not worth its import
+_ALWAYS_FITS = 2**27  # Below this many bytes, psutil is not worth its import.
 
 
 def require_room(file: str, needed: float) -> None:

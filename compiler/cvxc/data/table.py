@@ -25,9 +25,9 @@ class Table:
     values: Array | Sparse
     row_names: Sequence[str] | None = None
     column_names: Sequence[str] | None = None
-    file: str | None = None  # as the user named it
-    notes: Sequence[str] = ()  # how it was read, for the report
-    saved_as: Literal["variable", "output"] | None = None  # if it is part of a saved result
+    file: str | None = None  # It is as the user named it.
+    notes: Sequence[str] = ()  # They tell the report how it was read.
+    saved_as: Literal["variable", "output"] | None = None  # It is set for a part of a saved result.
 
 
 def from_python(value: Any, what: str) -> Table:

@@ -15,7 +15,7 @@ from cvxc.base.diagnostics import CvxError
 @contextmanager
 def replace_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` when the block ends. If the block fails, `path` is untouched."""
-    target = Path(os.path.realpath(path))  # a link keeps pointing at the result
+    target = Path(os.path.realpath(path))  # A link keeps pointing at the result.
     draft = target.parent / f".cvxc-{os.urandom(8).hex()}.part"
     try:
         if target.exists() and not target.is_file():

@@ -82,10 +82,10 @@ class Builtin:
     """A function as semantic analysis, the manual and the generic tests see it."""
 
     name: str
-    make: Callable[..., Any]  # from expressions by position and settings by name
+    make: Callable[..., Any]  # It takes expressions by position and settings by name.
     operands: list[inspect.Parameter]
     settings: dict[str, Setting]
-    source: Any  # the class or function whose module and docstring describe it
+    source: Any  # The module and docstring of this class or function describe it.
     samples: Sequence[str] = ()
     on_data: bool = False  # It needs constants.
     selects: bool = False  # It accepts text and missing numbers.
@@ -191,10 +191,10 @@ class Atom(Reducible):
     """A built-in function. Its class attributes made by `setting` are its settings."""
 
     called: str
-    typed_as = ""  # which of its names the user wrote, if it comes from a call
+    typed_as = ""  # If it comes from a call, the user wrote this one of its names.
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
-    fixed: ClassVar[Sequence[int]] = ()  # the arguments that must be one constant for all iterations of a loop
+    fixed: ClassVar[Sequence[int]] = ()  # These arguments must be one constant for all iterations of a loop.
     by_rows_or_columns = False  # On a matrix, a forgotten `dim=` would silently give another answer.
 
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:

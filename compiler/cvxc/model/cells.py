@@ -51,7 +51,7 @@ def as_matrix(x: Expr) -> Expr:
 
 
 def require_present(x: Constant) -> None:
-    missing = x.entries != x.entries  # unlike `isnan`, this accepts text
+    missing = x.entries != x.entries  # Unlike `isnan`, this accepts text.
     if missing.any():
         place, _ = _first(x, missing)
         hint = "leave out such rows with `D[not missing(x), :]`, or fill them in with `where(missing(x), 0, x)`"

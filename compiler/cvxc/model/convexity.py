@@ -36,7 +36,7 @@ class Monotonicity(IntFlag):
     INCREASING = 1
     DECREASING = 2
     FLAT = 3
-    WITH_SIGN = 4  # increasing where the argument is nonnegative, and decreasing where it is nonpositive
+    WITH_SIGN = 4  # It increases where the argument is nonnegative, and decreases where it is nonpositive.
 
     def at(self, sign: Sign) -> Monotonicity:
         return along(sign) if self is WITH_SIGN else self
@@ -83,7 +83,7 @@ def compose(own: Curvature, arguments: Iterable[tuple[Attributes, Monotonicity]]
 
 
 def common(signs: Iterable[Sign]) -> Sign:
-    result = _BOTH  # plain integers are much faster than flags
+    result = _BOTH  # Plain integers are much faster than flags.
     for sign in signs:
         result &= sign.value
     return Sign(result)

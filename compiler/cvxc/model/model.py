@@ -20,7 +20,8 @@ from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
 
 COMPARISONS = {"<=": (CONVEX, CONCAVE), ">=": (CONCAVE, CONVEX), "==": (AFFINE, AFFINE), ">>": (AFFINE, AFFINE)}
-CONES = {"soc": (2,), "rotated_soc": (3,), "exp_cone": (3,), "power_cone": (2, 3)}  # with their numbers of members
+# Each cone has one of these numbers of members.
+CONES = {"soc": (2,), "rotated_soc": (3,), "exp_cone": (3,), "power_cone": (2, 3)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Statement:
 
     span: Span
     label: str | None = None
-    indices: tuple[tuple[str, float | str], ...] = ()  # of the loops that were unrolled around it
+    indices: tuple[tuple[str, float | str], ...] = ()  # These belong to the loops that were unrolled around it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,10 @@ class Constraint:
     relation: str
     members: tuple[Expr, ...]
     statement: Statement
-    shape: Shape  # of what is compared, or one row for each cone
+    shape: Shape  # It is the shape of what is compared, or has one row for each cone.
     loop: Loop | None
     exponents: tuple[float, ...] = ()
-    dual_sign: int = 1  # -1 for the lower half of a two-sided bound
+    dual_sign: int = 1  # It is -1 for the lower half of a two-sided bound.
 
     @property
     def needs(self) -> Sequence[Curvature]:
@@ -135,7 +136,7 @@ class Step:
     span: Span
     rule: str = ""
     constraints: list[Constraint] = field(default_factory=list)
-    restricts: bool = True  # False if its own variables can always satisfy it
+    restricts: bool = True  # It does not if its own variables can always satisfy it.
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = 
     """From the members' maps. An infinite bound gives a row whose b is infinite."""
     if constraint.relation in COMPARISONS:
         return _comparison(constraint, parts, checked)
-    numbers, start = [], 0  # for each member, the rows of its entries among those of all members
+    numbers, start = [], 0  # Each member's entries get their rows among those of all members.
     for member in constraint.members:
         numbers.append(np.arange(start, start + member.size).reshape(member.dims))
         start += member.size

@@ -14,7 +14,7 @@ from cvxc.linalg.arrays import Array
 @dataclass(frozen=True, eq=False, slots=True)
 class Axis:
     size: int
-    names: Array | None = None  # of strings; a position without a name has ""
+    names: Array | None = None  # They are strings, and a position without a name has "".
 
     def take(self, positions: Array) -> Axis:
         return Axis(len(positions), None if self.names is None else self.names[positions])

@@ -17,7 +17,7 @@ class Violation(NamedTuple):
 
     statement: Span
     diagnostic: Diagnostic
-    part: Expr | None = None  # the smallest expression at fault
+    part: Expr | None = None  # This is the smallest expression at fault.
 
 
 def certify(written: Model, rewriter: Rewriter) -> tuple[Model, list[Violation]]:

@@ -46,7 +46,7 @@ class Layout:
     columns: Columns
     placed: list[Placed]
     terms: list[tuple[Span, slice]]
-    sign: int  # -1 if the model maximises
+    sign: int  # It is -1 if the model maximises.
 
 
 @lru_cache(maxsize=64)

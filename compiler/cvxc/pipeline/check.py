@@ -27,7 +27,7 @@ _MOST_UNROLLED = 10_000
 class CheckedModel(Analysis):
     """An analysis whose model is known to be convex."""
 
-    model: Model  # `written` after the rewrite rules, with the same steps and constraints in the same order
+    model: Model  # It is `written` after the rewrite rules, with the same steps and constraints in the same order.
 
 
 def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -> CheckedModel:

@@ -29,7 +29,7 @@ def guarded() -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except CvxError as error:
-        error.__context__ = None  # Dask makes pickle follow it, into the parser or the model, which cannot be pickled
+        error.__context__ = None  # Dask makes pickle follow it, into the parser or the model, which do not pickle.
         raise
     except MemoryError:
         raise CvxError("the model needs more than the limit of this machine's free memory") from None

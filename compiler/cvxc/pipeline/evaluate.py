@@ -30,8 +30,8 @@ from cvxc.syntax.parse import parse_expression
 
 class Outputs(NamedTuple):
     values: dict[str, Constant]
-    failures: dict[str, Diagnostic]  # why each of the other outputs has no value
-    diagnostics: list[Diagnostic]  # a warning for each failure, unless the output only waits for more data
+    failures: dict[str, Diagnostic]  # They say why each of the other outputs has no value.
+    diagnostics: list[Diagnostic]  # Each failure has a warning, unless the output only waits for more data.
 
 
 def at_solution(

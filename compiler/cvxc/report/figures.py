@@ -16,9 +16,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from cvxc.base.diagnostics import CvxError, listing, printable, shorten
 from cvxc.data.writing import replace_atomically
 
-_PANEL_INCHES = 5.4, 4.4  # at the next line's resolution, two panels side by side fill a laptop's screen
+_PANEL_INCHES = 5.4, 4.4  # At the next line's resolution, two panels side by side fill a laptop's screen.
 _DOTS_PER_INCH = 130
-_MOST_IN_LEGEND = 16  # a longer legend would crowd out its panel
+_MOST_IN_LEGEND = 16  # A longer legend would crowd out its panel.
 
 
 def picture_path(word: str) -> Path:

@@ -29,7 +29,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
 class Target(NamedTuple):
     path: Path
-    name: str | None = None  # of the one result to write
+    name: str | None = None  # It picks the one result to write.
 
 
 def parse_target(text: str) -> Target:
@@ -87,7 +87,7 @@ def _write_npz(file: BinaryIO, solution: SolveResult) -> None:
     arrays = {saved.ABOUT: np.array(records.dumps(about))}
     for name, result in solution.reported.items():
         arrays |= saved.to_arrays(name, result.values)
-    with zipfile.ZipFile(file, "w") as archive:  # np.savez would take a variable called `file` for its own argument
+    with zipfile.ZipFile(file, "w") as archive:  # `np.savez` would take a variable called `file` for its own argument.
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
@@ -136,7 +136,7 @@ def write_csv(file: BinaryIO, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _field(cell: Any) -> str:
-    if isinstance(cell, str):  # an apostrophe keeps a spreadsheet from running it as a formula
+    if isinstance(cell, str):  # An apostrophe keeps a spreadsheet from running it as a formula.
         return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
     if isinstance(cell, bool | np.bool_):
         return "TRUE" if cell else "FALSE"

@@ -12,7 +12,7 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.report.display import excerpt, number, readings, skip_notes, title
 from cvxc.results.solve_result import SolveResult
 
-_MOST_LINES, _MOST_CHARACTERS = 60, 6000  # a generated model may be megabytes long, and a notebook stores it all
+_MOST_LINES, _MOST_CHARACTERS = 60, 6000  # A generated model may be megabytes long, and a notebook stores it all.
 # Notebooks typeset whatever lies between two dollar signs, unless it is in one of these classes.
 _BOX = '<div class="cvxc tex2jax_ignore mathjax_ignore">{}</div>'
 

@@ -18,9 +18,9 @@ from cvxc.report.figures import legend, literal, panels
 from cvxc.results.solve_result import SolveResult
 from cvxc.results.values import NamedArray
 
-_MOST_NAMES = 60  # more names than this along an axis cannot be read
-_MOST_BARS = 300  # beyond this they are thinner than a pixel, and slow
-_MOST_PANELS = 16  # a grid of four by four is the most that one screen shows
+_MOST_NAMES = 60  # More names than this along an axis cannot be read.
+_MOST_BARS = 300  # Beyond this they are thinner than a pixel, and slow.
+_MOST_PANELS = 16  # A grid of four by four is the most that one screen shows.
 
 
 class _Series(NamedTuple):
@@ -32,7 +32,7 @@ class _Series(NamedTuple):
 
 class _Table(NamedTuple):
     name: str
-    columns: dict[str, Array]  # of floats, or of text
+    columns: dict[str, Array]  # Each holds floats or text.
 
     @staticmethod
     def of(name: str, result: NamedArray) -> _Table:
@@ -41,7 +41,8 @@ class _Table(NamedTuple):
             for heading, column in zip(result.axes[1].labels() or (), result.values.T, strict=True)
         }
         if len(columns) == 1 or all(column.dtype != float for column in list(columns.values())[1:]):
-            return _Table(name, {"": np.arange(1.0, len(result.values) + 1)} | columns)  # nothing to draw it against
+            # There is nothing else to draw it against.
+            return _Table(name, {"": np.arange(1.0, len(result.values) + 1)} | columns)
         return _Table(name, columns)
 
     @property
@@ -82,7 +83,7 @@ def draw_solution(solution: SolveResult) -> Figure:
     if not shared:
         return _draw_variables(variables)
     figure, made = panels([1] * len(shared))
-    colours: dict[str, str] = {}  # a name keeps its colour from panel to panel
+    colours: dict[str, str] = {}  # A name keeps its colour from panel to panel.
     for axes, group in zip(made, shared.values(), strict=True):
         if group[0].first[1].dtype == float:
             _draw_curves(axes, group, colours)
@@ -109,7 +110,7 @@ def _draw_curves(axes: Axes, tables: Sequence[_Table], colours: dict[str, str]) 
             entries.append((drawn, name))
     axes.set_ylabel(literal(axis_name))
     _, _, width, height = axes.dataLim.bounds
-    if not has_lines and 0.8 * width < height < 1.25 * width:  # a circle should look round
+    if not has_lines and 0.8 * width < height < 1.25 * width:  # A circle should look round.
         axes.set_aspect("equal", adjustable="datalim")
     if len(entries) > 1:
         legend(axes, entries)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from cvxc.report.text import console
 
-_PATIENCE = 1.0  # seconds; a quicker solve shows nothing, so it neither flickers nor imports rich for this
+_PATIENCE = 1.0  # A solve of fewer seconds shows nothing, so it neither flickers nor imports rich for this.
 
 
 @contextmanager

@@ -18,17 +18,17 @@ from cvxc.results.values import NamedArray
 from cvxc.sweep.plan import ParameterGrid
 from cvxc.sweep.result import SweepResult
 
-_MOST_NAMED, _MOST_CURVES = 15, 500  # so many names fit beside a panel, and more curves only fill it with grey
-_NAME_HEIGHT = 0.048  # a line of 9-point text and its gap take this share of the panel
+_MOST_NAMED, _MOST_CURVES = 15, 500  # So many names fit beside a panel, and more curves only fill it with grey.
+_NAME_HEIGHT = 0.048  # A line of 9-point text and its gap take this share of the panel.
 
 
 class _Along(NamedTuple):
     """The swept name with the most values runs along the horizontal axis."""
 
     name: str
-    x: Array  # rising
-    ticks: list[str] | None  # for values that are not numbers
-    lines: Array  # the points at `x`, with a row for each combination of the other names
+    x: Array  # The values rise.
+    ticks: list[str] | None  # They stand for values that are not numbers.
+    lines: Array  # These are the points at `x`, with a row for each combination of the other names.
 
     @staticmethod
     def of(grid: ParameterGrid) -> _Along:

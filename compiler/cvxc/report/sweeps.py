@@ -20,7 +20,7 @@ def print_sweep(sweep: SweepResult) -> None:
     table.add_column(no_wrap=True)
     for point, row in enumerate(zip(*columns.values(), strict=True)):
         table.add_row(*map(number, row), "best" if point == best else "", style="bold" if point == best else None)
-    if best is None and (read := readings(sweep.compiled)):  # otherwise the best solution states them
+    if best is None and (read := readings(sweep.compiled)):  # Otherwise the best solution states them.
         out.print("\n".join(read) + "\n", soft_wrap=True)
     out.print(table)
     if best is not None:

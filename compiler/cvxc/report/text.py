@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-_CONFLICT_SECONDS = 10.0  # the user did not ask for the search, so it ends early with a conflict that is not minimal
+_CONFLICT_SECONDS = 10.0  # The user did not ask for the search, so it may end with a conflict that is not minimal.
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -26,7 +26,7 @@ def console(*, stderr: bool = False) -> Console:
 
     result = Console(markup=False, emoji=False, highlight=False, stderr=stderr)
     if not result.is_terminal:
-        result.width = 200  # a pipe has no width to fold to
+        result.width = 200  # A pipe has no width to fold to.
     return result
 
 

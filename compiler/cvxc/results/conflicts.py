@@ -16,7 +16,7 @@ from cvxc.model.model import Constraint
 from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
 
-_MOST_SHOWN = 30  # about a screen; `constraints` has them all
+_MOST_SHOWN = 30  # This fills about a screen, and `constraints` has them all.
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class SolveResult:
     answer: Answer
     stats: Mapping[str, Any]
     data_warnings: Sequence[str] = ()
-    error: str = ""  # the diagnostic, if a sweep's point ended in one; `compiled` is then the model at another point
+    error: str = ""  # If a sweep's point ended in this diagnostic, `compiled` is the model at another point.
 
     @staticmethod
     def of_error(compiled: Compiled, error: str) -> SolveResult:
@@ -135,7 +135,7 @@ class SolveResult:
     def _make_context(self, data: Mapping[str, Table]) -> Context:
         compiled, (x, y) = self.compiled, self.require_point()
 
-        def dual(label: str) -> Constant:  # it must not hold `self`, or only a full collection would free the data
+        def dual(label: str) -> Constant:  # It must not hold `self`, or only a full collection would free the data.
             return dual_of(compiled, y, label).as_constant()
 
         return at_solution(compiled.checked, compiled.layout.columns.point(x), dual, data)

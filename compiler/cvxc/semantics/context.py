@@ -29,10 +29,10 @@ class Scope:
     """What an expression can see from where it stands."""
 
     functions: Mapping[str, UserFunction]
-    local: Mapping[str, Value] = field(default_factory=dict)  # indices, arguments, and a small problem's names
+    local: Mapping[str, Value] = field(default_factory=dict)  # It holds indices, arguments and a small problem's names.
     loop: Loop | None = None
-    axis: Axis | None = None  # that `end` refers to
-    indices: tuple[tuple[str, float | str], ...] = ()  # of the unrolled loops around it
+    axis: Axis | None = None  # The word `end` refers to this axis.
+    indices: tuple[tuple[str, float | str], ...] = ()  # These belong to the unrolled loops around it.
     in_output: bool = False
 
     def bind(self, name: str, value: Value) -> Scope:
@@ -54,7 +54,7 @@ class Context:
     names: Names
     data: Mapping[str, Table]
     load: Loader
-    unrolled: Set[Node] = frozenset()  # the loops whose convexity shows only one iteration at a time
+    unrolled: Set[Node] = frozenset()  # The convexity of these loops shows only one iteration at a time.
     point: Point | None = None
 
     values: dict[str, Value] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Context:
     postponed: list[Node] = field(default_factory=list)
     loops: dict[Loop, Node] = field(default_factory=dict)
     counters: set[str] = field(default_factory=set)
-    warnings: dict[str, Diagnostic] = field(default_factory=dict)  # by message, so that each is given once
+    warnings: dict[str, Diagnostic] = field(default_factory=dict)  # The message is the key, so each is given once.
     operations: int = 0  # This and the next are counted against their limits.
     unknowns: int = 0
 

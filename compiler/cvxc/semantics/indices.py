@@ -18,7 +18,7 @@ from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import Axis, Shape
 from cvxc.semantics.settings import Varies
 
-Key = Constant | None  # None is `:`
+Key = Constant | None  # None stands for `:`.
 
 
 def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:

@@ -45,11 +45,11 @@ def free_names(root: Node) -> Iterator[tree.Name]:
 @dataclass(frozen=True)
 class Names:
     defined: dict[str, Node]
-    used: dict[str, tree.Name]  # with its first use
-    depends_on: dict[str, set[str]]  # for each defined name, those that its statement uses
-    parameters: set[str]  # the names that data may supply
+    used: dict[str, tree.Name]  # Each name comes with its first use.
+    depends_on: dict[str, set[str]]  # The statement of each defined name uses these others.
+    parameters: set[str]  # Data may supply these names.
     labels: set[str]
-    inferred: tree.Name | None  # the one name that is left open, in a file that declares no variable
+    inferred: tree.Name | None  # A file that declares no variable leaves this one name open.
     unknown: dict[str, Diagnostic]  # This and the next are empty, unless errors were reported.
     duplicates: set[Node]
 
@@ -147,7 +147,7 @@ def _hint(name: str, known: Iterable[str]) -> str:
 @dataclass(frozen=True, eq=False)
 class UserFunction:
     definition: tree.Function
-    callees: Mapping[str, UserFunction]  # the user's functions that it calls, all defined before it
+    callees: Mapping[str, UserFunction]  # It calls these functions of the user's, all defined before it.
     operations: int
     depth: int
 

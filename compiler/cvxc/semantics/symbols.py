@@ -29,9 +29,9 @@ class Symbol:
 
     name: str
     kind: Kind
-    span: Span  # of the statement that defines it, or else of its first use
-    value: Value | None  # None for `pi` and its like, and for data that nothing had to read
-    depends_on: frozenset[str]  # the names that its statement uses, itself or through the user's functions
+    span: Span  # It covers the statement that defines it, or else its first use.
+    value: Value | None  # It is None for `pi` and its like, and for data that nothing had to read.
+    depends_on: frozenset[str]  # Its statement uses these names, itself or through the user's functions.
 
     @property
     def shape(self) -> Shape | None:
@@ -50,13 +50,13 @@ class Analysis:
 
     written: Model
     symbols: Mapping[str, Symbol]
-    variables: Sequence[Variable]  # the user's, without those that are local to a function
-    inferred: Variable | None  # the variable, if the file declares none
-    bounded_signs: Mapping[Variable, Sign]  # the signs that constant bounds give to variables
+    variables: Sequence[Variable]  # These are the user's, without those that are local to a function.
+    inferred: Variable | None  # This is the variable, if the file declares none.
+    bounded_signs: Mapping[Variable, Sign]  # Constant bounds give these signs to variables.
     outputs: Mapping[str, Symbol]
     labels: Mapping[str, tree.Constraint]
-    loops: Mapping[Loop, tree.Node]  # where each loop that is not unrolled was written
-    counters: frozenset[str]  # the loop indices as they are printed
+    loops: Mapping[Loop, tree.Node]  # Each loop that is not unrolled was written here.
+    counters: frozenset[str]  # The loop indices are printed with these names.
     diagnostics: Sequence[Diagnostic]
 
     # Evaluation at a solution starts again from the rest.
@@ -64,7 +64,7 @@ class Analysis:
     data: Mapping[str, Table]
     load: Loader
     functions: Mapping[str, UserFunction]
-    postponed: Sequence[tree.Node]  # the statements that wait for the solution or for more data
+    postponed: Sequence[tree.Node]  # These statements wait for the solution or for more data.
 
     @property
     def warnings(self) -> list[str]:

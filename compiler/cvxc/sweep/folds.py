@@ -17,7 +17,7 @@ Folds: TypeAlias = int | Iterable[tuple[Any, Any]]
 
 
 class Fold(NamedTuple):
-    train: Array | None  # None stands for all other rows, which keeps leave-one-out small
+    train: Array | None  # None stands for all other rows, which keeps leave-one-out small.
     test: Array
 
     def training_rows(self, rows: int) -> Array:

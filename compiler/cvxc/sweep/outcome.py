@@ -20,14 +20,14 @@ class TaskOutcome:
     """A fold keeps only the first four fields."""
 
     status: Status
-    trouble: str = ""  # why it is not optimal, or has no score
+    trouble: str = ""  # It says why the solve is not optimal, or has no score.
     warnings: Sequence[str] = ()
     score: float = math.nan
     objective: float = math.nan
     variables: dict[str, NamedArray] = field(default_factory=dict)
-    outputs: dict[str, float] = field(default_factory=dict)  # those that are one number
+    outputs: dict[str, float] = field(default_factory=dict)  # Only those that are one number are here.
     raw: RawResult | None = None
-    error: str = ""  # the whole diagnostic, if there is no `raw`
+    error: str = ""  # It is the whole diagnostic, if there is no `raw`.
 
 
 def run_tasks(plan: Plan, tasks: Sequence[Task]) -> list[TaskOutcome]:

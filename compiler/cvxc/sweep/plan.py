@@ -21,7 +21,7 @@ TEST_SUFFIX = "_test"
 
 class Task(NamedTuple):
     point: int
-    fold: int | None = None  # None stands for all the data
+    fold: int | None = None  # None stands for all the data.
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,13 @@ class Plan:
     grid: ParameterGrid
     options: Options
     score: str | None = None
-    highest: bool = False  # whether a higher score is better
+    highest: bool = False  # It says whether a higher score is better.
     split: Mapping[str, Table] = field(default_factory=dict)
-    held_out: Sequence[str] = ()  # the split names for which the model has NAME_test
+    held_out: Sequence[str] = ()  # The model has NAME_test for these split names.
     folds: Sequence[Fold] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, tuple(getattr(self, one.name) for one in fields(self))  # the caches stay behind
+        return Plan, tuple(getattr(self, one.name) for one in fields(self))  # The caches stay behind.
 
     def tasks(self) -> list[Task]:
         """List them fold by fold, so that a worker cuts each fold's rows once."""

@@ -17,8 +17,8 @@ from cvxc.pipeline.solve import Options
 from cvxc.sweep.folds import Folds, make_folds
 from cvxc.sweep.plan import TEST_SUFFIX, ParameterGrid, Plan
 
-DEFAULT_FOLDS = 5  # as in scikit-learn
-_MOST_SOLVES = 1_000_000  # every task and its outcome is held in memory
+DEFAULT_FOLDS = 5  # This is scikit-learn's default.
+_MOST_SOLVES = 1_000_000  # Every task and its outcome is held in memory.
 
 
 class Scoring(NamedTuple):
@@ -90,7 +90,7 @@ def compile_any_point(inputs: Inputs, grid: ParameterGrid) -> Compiled:
     """Compile the first point that can be, since a swept name may have no value but those of the sweep."""
     errors: list[CvxError] = []
     for point in range(len(grid)):
-        inputs = inputs.with_data(grid.data(point))  # this keeps the files that an earlier try loaded
+        inputs = inputs.with_data(grid.data(point))  # This keeps the files that an earlier try loaded.
         try:
             return Compiled(inputs)
         except CvxError as error:

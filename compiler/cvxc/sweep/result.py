@@ -25,7 +25,7 @@ def gather(
     plan: Plan, compiled: Compiled, stream: OutcomeStream, advance: Callable[[], None] | None = None
 ) -> SweepResult:
     outcomes = {}
-    with closing(stream):  # on Ctrl-C this cancels what is left
+    with closing(stream):  # On Ctrl-C this cancels what is left.
         for task, outcome in stream:
             outcomes[task] = outcome
             if advance:
@@ -37,7 +37,7 @@ def gather(
 @dataclass(frozen=True, eq=False, repr=False)
 class SweepResult:
     plan: Plan
-    compiled: Compiled  # the model at any one point
+    compiled: Compiled  # It is the model at any one point.
     outcomes: Mapping[Task, TaskOutcome]
 
     @cached_property
@@ -91,7 +91,7 @@ class SweepResult:
             columns.append((f"std_{plan.score}", self.scores.std(axis=1).tolist()))
         distinct: dict[str, list[Any]] = {}
         for name, column in columns:
-            while name in distinct:  # the model may have its own `status`
+            while name in distinct:  # The model may have its own `status`.
                 name += "_"
             distinct[name] = column
         return distinct

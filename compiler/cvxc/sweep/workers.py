@@ -28,7 +28,7 @@ from cvxc.sweep.plan import Plan, Task
 OutcomeStream: TypeAlias = Generator[tuple[Task, TaskOutcome], None, None]
 
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_CONNECT_SECONDS = 10  # Dask's own 30 is long to wait after a mistyped address
+_CONNECT_SECONDS = 10  # Dask's own 30 is long to wait after a mistyped address.
 
 
 def run_on_executor(plan: Plan, executor: Executor | None) -> OutcomeStream:
@@ -58,9 +58,8 @@ def _collect(
 ) -> OutcomeStream:
     """Submit the batches, and yield their outcomes. An error among `fatal` says that a batch kills its workers."""
     pending: dict[Future[list[TaskOutcome]], list[Task]] = {}
-    done: SimpleQueue[Future[list[TaskOutcome]]] = (
-        SimpleQueue()
-    )  # `as_completed` takes locks that Ctrl-C can leave held
+    # `as_completed` takes locks that Ctrl-C can leave held.
+    done: SimpleQueue[Future[list[TaskOutcome]]] = SimpleQueue()
     try:
         for batch in batches:
             with _defer_interrupt():
@@ -116,12 +115,12 @@ def run_on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> O
 def run_in_processes(plan: Plan, count: int) -> OutcomeStream:
     tasks, context = plan.tasks(), multiprocessing.get_context("spawn")
     count, others = min(count, len(tasks)), set(multiprocessing.active_children())
-    plans: Queue[Plan] = context.Queue()  # as an argument, the data would make each start wait for the one before
+    plans: Queue[Plan] = context.Queue()  # As an argument, the data would make each start wait for the one before.
     plans.cancel_join_thread()
     pool = futures.ProcessPoolExecutor(count, context, _start_worker, (plans,))
 
     def submit(batch: list[Task]) -> Future[list[TaskOutcome]]:
-        with _for_children():  # the pool starts its processes as work arrives
+        with _for_children():  # The pool starts its processes as work arrives.
             return pool.submit(_run_in_worker, batch)
 
     try:
@@ -132,7 +131,7 @@ def run_in_processes(plan: Plan, count: int) -> OutcomeStream:
         yield from _collect(submit, [[task] for task in tasks], cancel=False)
     finally:
         for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()  # after Ctrl-C, `shutdown` alone would wait for the solves under way
+            worker.terminate()  # After Ctrl-C, `shutdown` alone would wait for the solves under way.
         pool.shutdown(cancel_futures=True)
         plans.close()
 
@@ -169,13 +168,13 @@ def _defer_interrupt() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-_worker_plan: Plan  # set only in the processes that `run_in_processes` starts
+_worker_plan: Plan  # It is set only in the processes that `run_in_processes` starts.
 
 
 def _start_worker(plans: Queue[Plan]) -> None:
     global _worker_plan
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.stdout = sys.stderr  # standard output belongs to the report
+    sys.stdout = sys.stderr  # Standard output belongs to the report.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _worker_plan = plans.get()
 

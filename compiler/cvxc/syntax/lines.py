@@ -84,7 +84,7 @@ def _compares(line: list[Word]) -> bool:
 def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word], bool]]:
     """Runs of words between separators, each with whether a line break, and not a `;`, comes before it."""
     line: list[Word] = []
-    brackets: list[tuple[Word, bool]] = []  # each with whether it opens a matrix literal
+    brackets: list[tuple[Word, bool]] = []  # The flag says whether it opens a matrix literal.
     after_newline = True
     for token in tokens:
         assert token.start_pos is not None and token.end_pos is not None

@@ -17,7 +17,7 @@ from cvxc.syntax.lines import Word, statements, word
 from cvxc.syntax.tree import Node
 
 N = TypeVar("N", bound=Node)
-Parts = list[Any]  # what a rule matched: words, nodes, and None for each absent option
+Parts = list[Any]  # A rule matches words, nodes, and None for each absent option.
 
 
 def parse(source: Source) -> list[Node]:

@@ -20,7 +20,7 @@ def node(cls: type[T]) -> type[T]:
 class Node:
     span: Span
     children: tuple[Node, ...]
-    nesting: int = field(default=0, kw_only=True)  # of brackets, signs and powers, in and below this node
+    nesting: int = field(default=0, kw_only=True)  # It counts brackets, signs and powers, in and below this node.
 
     def descendants(self) -> Iterator[Node]:
         pending = [self]

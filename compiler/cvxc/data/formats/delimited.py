@@ -12,7 +12,7 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.data.cells import MISSING, NUMBER, is_word, looks_numeric
 from cvxc.data.layout import CellGrid, Row
 
-_HEAD_LINES, _HEAD_WIDTH = 30, 2000  # the sniffer is slow, so it sees only this much of the file
+_HEAD_LINES, _HEAD_WIDTH = 30, 2000  # The sniffer is slow, so it sees only this much of the file.
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -24,13 +24,14 @@ def read_grid(text: str, file: str) -> CellGrid:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
         first = next(filter(None, lines))
-        if first.startswith("#") and all(map(is_word, first[1:].split())):  # as np.savetxt marks its header
+        if first.startswith("#") and all(map(is_word, first[1:].split())):  # `np.savetxt` marks its header so.
             lines[lines.index(first)] = first[1:].lstrip()
     reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True, strict=True)
     rows, done = [], 0
     try:
         for cells in reader:
-            is_gap = cells == [""] and '"' in lines[done]  # as pandas writes a missing value in a single column
+            # This is how pandas writes a missing value in a single column.
+            is_gap = cells == [""] and '"' in lines[done]
             rows.append(Row(done + 1, ["NA"] if is_gap else list(map(str.strip, cells)), lines[done].startswith('"')))
             done = reader.line_num
     except csv.Error as error:

@@ -68,7 +68,7 @@ def _elements(stream: BinaryIO, order: str, start: int, end: int) -> Iterator[tu
     while start + 8 <= end:
         stream.seek(start)
         code, size = struct.unpack(order + "II", stream.read(8))
-        if code >> 16:  # a small element, which lies within its tag
+        if code >> 16:  # A small element lies within its tag.
             code, size = code & 0xFFFF, 0
         if start + 8 + size > end:
             raise ValueError(f"the element at byte {start} is cut short")

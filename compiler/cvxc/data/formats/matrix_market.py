@@ -9,7 +9,7 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.data.sizes import require_entries, require_room, require_sides
 from cvxc.data.table import Table, from_file
 
-_MEMORY_FOR_A_BYTE = 4  # the text is held whole and as lines, beside the matrix that it becomes
+_MEMORY_FOR_A_BYTE = 4  # The text is held whole and as lines, beside the matrix that it becomes.
 
 
 def read_mtx(stream: BinaryIO, file: str) -> Table:
@@ -17,7 +17,7 @@ def read_mtx(stream: BinaryIO, file: str) -> Table:
 
     require_room(file, _MEMORY_FOR_A_BYTE * stream.seek(0, io.SEEK_END))
     stream.seek(0)
-    content = stream.read() + b"\n"  # the reader runs past the end of a last line that has no line break
+    content = stream.read() + b"\n"  # The reader runs past the end of a last line that has no line break.
     if b"\0" in content:
         raise CvxError(f"{file} is not a text file: it holds zero bytes")
     rows, cols, entries, layout, field, _ = mminfo(io.BytesIO(content))

@@ -35,7 +35,7 @@ def _array(stream: IO[bytes], size: int, what: str) -> Array:
             f"{what} holds pickled Python objects, which are never loaded because that can run code",
             help="save an array of numbers or of text: `array.astype(float)` or `array.astype(str)`",
         )
-    require_entries(what, shape, dtype.itemsize + 8)  # the array and its copy as floats
+    require_entries(what, shape, dtype.itemsize + 8)  # The array is held beside its copy as floats.
     if (declared := math.prod(shape) * dtype.itemsize) > (left := size - stream.tell()):
         raise CvxError(f"{what} is cut short: it declares {declared:,} bytes of data, but holds {left:,}")
     stream.seek(0)

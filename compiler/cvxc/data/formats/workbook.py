@@ -14,8 +14,8 @@ from cvxc.data.layout import CellGrid, Row
 from cvxc.data.sizes import require_entries, require_room
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})["'][^<>]*(?<!/)>""")
-_BYTES_FOR_A_CELL = 150  # each cell is held by the reader, as a Python value, and as a string
-_MEMORY_FOR_A_BYTE = 5  # the unpacked XML is held whole, beside the cells that are found in it
+_BYTES_FOR_A_CELL = 150  # Each cell is held by the reader, as a Python value, and as a string.
+_MEMORY_FOR_A_BYTE = 5  # The unpacked XML is held whole, beside the cells that are found in it.
 
 
 def read_grid(stream: BinaryIO, file: str, sheet: str | int | None) -> CellGrid:
@@ -76,7 +76,7 @@ def _choose_sheet(names: list[str], sheet: str | int, file: str) -> str:
 def _grid(sheet: Any, file: str) -> CellGrid:
     top, left = sheet.start or (0, 0)
     rows = [Row(number, list(map(_text, cells))) for number, cells in enumerate(sheet.to_python(), top + 1)]
-    if sheet.width == 1:  # an error cell comes back blank, and at either end it would pass for a margin
+    if sheet.width == 1:  # An error cell comes back blank, and at either end it would pass for a margin.
         for row in (*rows[:1], *rows[-1:]):
             row.cells[0] = row.cells[0] or "NA"
     return CellGrid(file, rows, skipped_columns=left)

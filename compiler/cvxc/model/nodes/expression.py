@@ -37,9 +37,9 @@ class Loop:
 
     parent: Loop | None
     parent_iterations: Array
-    header: Expr  # what the index runs over, or the condition, for printing
-    index: tuple[str, Array] | None = None  # its name, and its value at each iteration
-    counter: tuple[str, Array] | None = None  # the same as printed: a name that hides no other, with no value twice
+    header: Expr  # It prints what the index runs over, or the condition.
+    index: tuple[str, Array] | None = None  # It has a name, and a value at each iteration.
+    counter: tuple[str, Array] | None = None  # The printed index hides no other name, and has no value twice.
 
     @property
     def count(self) -> int:
@@ -71,9 +71,9 @@ class Expr:
     __array_ufunc__ = None  # This makes a NumPy number times an Expr come here.
 
     span: Span | None = None
-    name: str | None = None  # the user's name for it
+    name: str | None = None  # The user gave it this name.
     selects = False  # It only moves entries about, so it accepts text and missing numbers.
-    family: tuple[int, int, int] | None = None  # for matrices one above the other: their number and shape
+    family: tuple[int, int, int] | None = None  # Matrices one above the other have this number and shape.
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
         self.args, self.shape = tuple(args), shape
@@ -230,14 +230,14 @@ def broadcast_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
 class Provenance:
     """Where a constant came from, and what is known of it on that account."""
 
-    file: str | None = None  # for data: where it was read, or "" if it came from Python
-    declaration: str | None = None  # the statement that brings a parameter into a printed model
-    function: str | None = None  # the data function that made it
-    counts: Axis | None = None  # the axis whose size it is, so that a variable of this size gets its names
-    is_semidefinite: bool = False  # by construction or by declaration, so that no test is needed
-    may_be_row: bool = False  # undeclared data with one axis
-    is_table: bool = False  # made by `table`
-    warning: str = ""  # from the function that made it
+    file: str | None = None  # Data was read from this file, which is "" if it came from Python.
+    declaration: str | None = None  # This statement brings a parameter into a printed model.
+    function: str | None = None  # This data function made it.
+    counts: Axis | None = None  # It is the size of this axis, so a variable of this size gets its names.
+    is_semidefinite: bool = False  # It is so by construction or by declaration, and needs no test.
+    may_be_row: bool = False  # Undeclared data with one axis may be a row.
+    is_table: bool = False  # The function `table` made it.
+    warning: str = ""  # The function that made it gave this warning.
 
 
 class Constant(Expr):

@@ -16,7 +16,8 @@ class PrintedOnly(Expr):
         self, form: str, parts: Sequence[Expr] = (), level: Level = Level.ATOMIC, inner: Level | None = None
     ) -> None:
         self.form, self.level = form, level
-        self.inner = inner or (Level.LOGIC if level == Level.ATOMIC else level + 1)  # how tightly its parts must bind
+        # This is how tightly its parts must bind.
+        self.inner = inner or (Level.LOGIC if level == Level.ATOMIC else level + 1)
         super().__init__(parts, Shape())
 
     def show(self, *parts: Text) -> Text:

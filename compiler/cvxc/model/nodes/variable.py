@@ -21,8 +21,8 @@ class Variable(Expr):
 
     is_linear = True
     name: str
-    sizes: Sequence[Expr] | None = None  # as the user declared them
-    is_local = False  # to one call of a function
+    sizes: Sequence[Expr] | None = None  # They are as the user declared them.
+    is_local = False  # A local variable belongs to one call of a function.
 
     def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
         self.name, self.attributes = name, tuple(attributes)

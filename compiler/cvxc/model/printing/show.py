@@ -89,7 +89,7 @@ class _Printer:
 
     def _declare(self, variable: Variable, sizes: list[Text]) -> Text:
         dims = _declared_sizes(variable, sizes)
-        name = self._fresh(variable.name) if variable.is_local else variable.name  # each call has its own
+        name = self._fresh(variable.name) if variable.is_local else variable.name  # Each call has its own.
         shape = f"({', '.join(map(str, dims))})" if dims else ""
         self._lines.append(" ".join([f"variable {name}{shape}", *variable.attributes]))
         return Text(f"{name}[{self._iteration(variable.loop)}]" if variable.loop else name)
