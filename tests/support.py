@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cvxc
+from cvxc.base.memo import Memo
 from cvxc.model.evaluate import evaluate
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.check import check
@@ -18,7 +19,7 @@ PROBLEMS = Path(__file__).resolve().parent.parent / "problems"
 def checked(source, data=None):
     inputs = Inputs(text_source(source), read_data(data))
     with np.errstate(all="ignore"):
-        return check(parse(inputs.source), inputs.data, inputs.load)
+        return check(parse(inputs.source), inputs.data, inputs.load, Memo())
 
 
 def rewriter_of(analysis):

@@ -48,7 +48,7 @@ def test_arguments():
     for function, expected in [
         (cvxc.compile, "source, data=None, *, plain=False"),
         (cvxc.solve, f"source, data=None, *, plain=False, {SOLVE_OPTIONS}"),
-        (problem.solve, f"*, {SOLVE_OPTIONS}"),
+        (problem.solve, f"*, start=None, {SOLVE_OPTIONS}"),
         (problem.sweep, f"over, *, {folds}, {SOLVE_OPTIONS}"),
         (problem.with_data, "data"),
         (problem.reduction, ""),

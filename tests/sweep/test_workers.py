@@ -29,10 +29,10 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-termi
 
 def assert_same_as_serial(found):
     serial = record(*PATH)
-    assert np.array(found["scores"]) == approx(np.array(serial["scores"]), rel=1e-12)
+    assert np.array(found["scores"]) == approx(np.array(serial["scores"]), rel=1e-6)
     assert found["best"]["point"] == serial["best"]["point"]
     for ours, theirs in zip(found["points"], serial["points"], strict=True):
-        assert ours["variables"]["theta"] == approx(theirs["variables"]["theta"], rel=1e-9)
+        assert ours["variables"]["theta"] == approx(theirs["variables"]["theta"], rel=1e-6)
 
 
 def wait_for(condition):
@@ -131,15 +131,18 @@ def test_on_a_dask_cluster_that_loses_a_worker(tmp_path):
                 done_before = len(finished)
                 sweep = running.result(60)
 
-            def fatal(*_):
+            def fatal(function, data, tasks):
+                if all(task.point != 5 for task in tasks):
+                    return submit(function, data, tasks)
                 future = Future()
                 future.set_exception(distributed.KilledWorker("a task", None, 3))
                 return future
 
             executor.submit = fatal
-            (lost,) = problem.sweep({"lambda": [1]}, executor=executor).solutions
-    assert (lost.status, lost.explanation) == ("failed", "each worker that tried it died")
+            lost = problem.sweep(over, executor=executor).solutions
+    assert [one.status for one in lost] == ["optimal"] * 5 + ["failed"] + ["optimal"] * 6
+    assert lost[5].explanation == "each worker that tried it died"
     serial = problem.sweep(over, split="D", lowest="test_rmse")
-    assert done_before < len(finished) == 72
-    assert sweep.scores == approx(serial.scores, rel=1e-12)
-    assert sweep.best["theta"] == approx(serial.best["theta"], rel=1e-9)
+    assert done_before < len(finished) and sum(map(len, finished)) == 72
+    assert sweep.scores == approx(serial.scores, rel=1e-6)
+    assert sweep.best["theta"] == approx(serial.best["theta"], rel=1e-6)

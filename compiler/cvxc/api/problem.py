@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvxc.api.solution import Solution
 from cvxc.api.standard_form import StandardForm, standard_form
-from cvxc.base.diagnostics import counted, printable
+from cvxc.base.diagnostics import CvxError, counted, printable
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import Data, Inputs, SourceLike, read_data, read_source
 from cvxc.pipeline.solve import Options, solve_compiled
@@ -30,15 +30,23 @@ class Problem:
     def solve(
         self,
         *,
+        start: Solution | None = None,
         tolerance: float | None = None,
         time_limit: float | None = None,
         optimize: bool = True,
         verbose: bool = False,
         clarabel_settings: Mapping[str, Any] | None = None,
     ) -> Solution:
-        """Find an answer and verify it. `optimize=False` hands the whole cone program to the solver."""
+        """Find an answer and verify it. `optimize=False` hands the whole cone program to the solver.
+
+        `start` is an earlier solution of this model, with any data. One that does not fit is ignored.
+        """
+        if not isinstance(start, Solution | None):
+            hint = "pass what an earlier `solve` returned"
+            raise CvxError(f"`start` must be a Solution or None, not {type(start).__name__}", help=hint)
         options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-        result = SolveResult(self._compiled, *solve_compiled(self._compiled, options), self._data_warnings)
+        state = None if start is None else start._result.state_for(self._compiled)  # noqa: SLF001
+        result = SolveResult(self._compiled, *solve_compiled(self._compiled, options, start=state), self._data_warnings)
         _warn(result.warnings)
         return Solution(result)
 
@@ -76,10 +84,10 @@ class Problem:
         return Sweep(found)
 
     def with_data(self, data: Data) -> Problem:
-        """Return the same model with some data replaced, sizes included."""
+        """Return the same model with some data replaced, sizes included. Only what depends on it is made again."""
         changes = read_data(data)
         self._compiled.require_used(changes)
-        return Problem(Compiled(self._compiled.inputs.with_data(changes), self._compiled.statements))
+        return Problem(self._compiled.with_data(changes))
 
     def reduction(self) -> str:
         """Return the cone program, as .cvx text that gives the same optimum with the same data."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, locate
+from cvxc.base.memo import Memo
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.linalg.matrix import Matrix
@@ -78,8 +79,13 @@ class Columns:
         matrix = Matrix.selection(picks, self.starts[variable], variable.unknowns[0], self.count)
         return Affine(matrix, np.zeros(len(picks)))
 
-    def maps(self, roots: Sequence[Expr]) -> list[Affine]:
-        """The affine maps of expressions that hold only linear nodes."""
+    def section_of(self, memo: Memo, name: str) -> Memo:
+        """An earlier map holds only if its width is the same and its variables are where they were."""
+        return memo.section(name, {"count": self.count, **self.starts})
+
+    def maps(self, roots: Sequence[Expr], memo: Memo | None = None) -> list[Affine]:
+        """The affine maps of expressions that hold only linear nodes. `memo` comes from `section_of`."""
+        known = memo or Memo()
 
         def visit(node: Expr, parts: list[Affine]) -> Affine:
             limits.ENTRIES.check(node.size, node.span)
@@ -88,6 +94,9 @@ class Columns:
             if isinstance(node, Variable):
                 count, picks = node.unknowns
                 return self.selection(node, np.arange(count) if picks is None else picks)
+            # A total is one row that may have taken a pass over the data. Other maps can be as large as the data.
+            if node.size == 1 and not node.selects and any(operand.size > 1 for operand in node.operands):
+                return known.recall(node, lambda: node.affine(*parts))
             return node.affine(*parts)
 
-        return fold(roots, lambda node: node.operands, visit)
+        return fold(roots, lambda node: () if node in known else node.operands, visit)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from cvxc.base.diagnostics import Span
+from cvxc.base.memo import Memo
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.evaluate import linear_args
 from cvxc.model.model import Model, Step
@@ -35,21 +37,24 @@ class FreshNames:
                 return name
 
 
-def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: FreshNames) -> Model:
-    """Atoms of the kinds in `keeps` stay where they sit directly in the objective, with affine arguments."""
-    reducer = _Reducer(keeps, fresh)
+def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: FreshNames, memo: Memo) -> Model:
+    """Atoms of the kinds in `keeps` stay where they sit directly in the objective, with affine arguments.
+
+    Variables that `memo` recalls keep their earlier names, so a model that is to be printed needs an empty one.
+    """
+    reducer = _Reducer(keeps, fresh, memo)
     objective = model.objective
     if objective:
         objective = replace(objective, expression=reducer.objective(objective.expression, objective.span))
     for step in model.steps:
-        reducer.add(replace(step))
+        reducer.add(step)
     variables = [*model.variables, *reducer.variables]
     return Model(variables, objective, reducer.steps)
 
 
 class _Reducer:
-    def __init__(self, keeps: tuple[type[Expr], ...], fresh: FreshNames) -> None:
-        self._keeps, self._fresh = keeps, fresh
+    def __init__(self, keeps: tuple[type[Expr], ...], fresh: FreshNames, memo: Memo) -> None:
+        self._keeps, self._fresh, self._memo = keeps, fresh, memo
         self.steps: list[Step] = []
         self.variables: list[Variable] = []
         self._affine: dict[Expr, Expr] = {}
@@ -57,10 +62,8 @@ class _Reducer:
         self._breadths: dict[Expr, float] = {}
 
     def add(self, step: Step) -> None:
-        step.constraints = [
-            one.with_members([self.affine(x, step.span) for x in one.members]) for one in step.constraints
-        ]
-        self.steps.append(step)
+        constraints = [one.with_members([self.affine(x, step.span) for x in one.members]) for one in step.constraints]
+        self.steps.append(replace(step, constraints=constraints))
 
     def affine(self, root: Expr, span: Span) -> Expr:
         for node in post_order([root], lambda node: node.args, self._affine):
@@ -76,7 +79,7 @@ class _Reducer:
             if node.is_affine:
                 done[node] = self.affine(node, place)
             elif node.is_linear:
-                done[node] = fold_constants(node.with_args([done[arg] for arg in node.args]))
+                done[node] = self._with_args(node, [done[arg] for arg in node.args])
             else:
                 assert isinstance(node, Reducible)
                 done[node] = self._term(node, place)
@@ -86,19 +89,25 @@ class _Reducer:
         """An atom that sits directly in the objective."""
         args = [self.affine(arg, span) for arg in node.args]
         if all(isinstance(arg, Constant) for arg in args) or isinstance(node, self._keeps):
-            return fold_constants(node.with_args(args))
-        return self.objective(node.as_terms(*args) or self._expansion(node, args, span), span)
+            return self._with_args(node, args)
+        terms = self._memo.recall(("terms", node, *args), lambda: node.as_terms(*args))
+        return self.objective(terms or self._expansion(node, args, span), span)
+
+    def _with_args(self, node: Expr, args: Sequence[Expr]) -> Expr:
+        if (given := tuple(args)) == node.args:
+            return fold_constants(node)
+        return self._memo.recall((node, given), lambda: fold_constants(node.with_args(args)))
 
     def _reduce(self, node: Expr, args: list[Expr], span: Span) -> Expr:
         if not args:
             return node
         if all(isinstance(arg, Constant) for arg in args):
-            return fold_constants(node.with_args(args))
+            return self._with_args(node, args)
         if isinstance(node, Reducible) and (not node.is_linear or node.fills_in):
             return self.affine(self._expansion(node, args, span), span)
         if isinstance(node, Sum | Times):
-            args = [self._before_broadcast(arg, node.size, span) for arg in args]
-        result = node.with_args(args)
+            args = [self._before_broadcast(arg, node, at, span) for at, arg in enumerate(args)]
+        result = self._with_args(node, args)
         self._breadths[result] = self._breadth(result)
         return result
 
@@ -106,12 +115,16 @@ class _Reducer:
         if not node.size or not any(arg.size for arg in args):  # An empty norm is 0.
             return fill(0, *node.shape.dims)
         if node not in self._expansions:
-            comment = " ".join((type(node).rule.__doc__ or "").split())
-            build = Builder(Step(span, comment, [], node.restricts), node.loop, self._fresh)
-            self._expansions[node] = node.rule(build, *args)
-            self.variables += build.variables
-            self.add(build.step)
+            run = partial(self._run_rule, node, args, span)
+            self._expansions[node], variables, step = self._memo.recall(("rule", node, span, *args), run)
+            self.variables += variables
+            self.add(step)
         return self._expansions[node]
+
+    def _run_rule(self, node: Reducible, args: Sequence[Expr], span: Span) -> tuple[Expr, list[Variable], Step]:
+        comment = " ".join((type(node).rule.__doc__ or "").split())
+        build = Builder(Step(span, comment, [], node.restricts), node.loop, self._fresh)
+        return node.rule(build, *args), build.variables, build.step
 
     def _breadth(self, node: Expr) -> float:
         """Roughly how many variables each entry of a linear node holds, if it adds up entries."""
@@ -122,14 +135,18 @@ class _Reducer:
                 breadths.append(self._breadths.get(arg, 1) * added_up)
         return max(breadths, default=1)
 
-    def _before_broadcast(self, x: Expr, size: int, span: Span) -> Expr:
+    def _before_broadcast(self, x: Expr, user: Expr, at: int, span: Span) -> Expr:
         """A variable for a long sum that is about to be repeated, as in x - mean(x), which would have n² entries."""
-        repeats, breadth = size / max(1, x.size), self._breadths.get(x, 1)
+        repeats, breadth = user.size / max(1, x.size), self._breadths.get(x, 1)
         if min(repeats, breadth) < _FEW or repeats * breadth < _FILL:
             return x
+        stand_in, step = self._memo.recall(("sum", user, at, x, span), partial(self._stand_in, x, span))
+        self.variables.append(stand_in)
+        self.steps.append(step)
+        return stand_in
+
+    def _stand_in(self, x: Expr, span: Span) -> tuple[Variable, Step]:
         build = Builder(Step(span, "A sum that is used many times is a variable.", [], False), x.loop, self._fresh)
         stand_in = build.variable("total", x.shape)
         build.equal(stand_in, x)
-        self.variables += build.variables
-        self.steps.append(build.step)
-        return stand_in
+        return stand_in, build.step

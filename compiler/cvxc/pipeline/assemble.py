@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,13 @@ import scipy.sparse as sp
 from cvxc.atoms.quadratic import QuadForm, Square
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span
+from cvxc.base.memo import Memo
 from cvxc.conic.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.function import ConeForm
 from cvxc.conic.program import Block, Program
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
-from cvxc.linalg.matrix import SMALL, embedded
+from cvxc.linalg.matrix import SMALL, Matrix, embedded, stack
 from cvxc.model.atom import Aggregate, Atom
 from cvxc.model.evaluate import Columns, linear_args
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
@@ -56,7 +57,7 @@ def _cone_form(
     """An atom's rule is run on one group of entries, so that the rule is the only statement of its cone form."""
     group, nowhere = Variable("r", Shape.of(entries)), Span(Source(""), 0, 0)
     model = Model([group], Objective(kind(group, **dict(settings)), is_concave, nowhere), [])
-    program, _ = assemble(reduce(model, (Square,), FreshNames(lambda name: False)))
+    program, _ = assemble(reduce(model, (Square,), FreshNames(lambda name: False), Memo()), Memo())
     curvatures = np.zeros(program.columns)
     for _, block, _ in program.rows.smooth_terms():  # A rule squares only its own variables.
         columns, values = block.A.singletons
@@ -65,24 +66,23 @@ def _cone_form(
     return ConeForm(program.c, curvatures[entries:], constraints, program.offset)
 
 
-def assemble(model: Model) -> tuple[Program, Layout]:
+def assemble(model: Model, memo: Memo) -> tuple[Program, Layout]:
     columns = Columns(model.variables)
     limits.VARIABLES.check(columns.count, subject="the reduced model")
     sign = -1 if model.objective and model.objective.maximize else 1
-    cost, offset, kept = _objective(model, sign)
-    steps = [*_attributes(model.variables), *model.steps]
+    cost, offset, kept = _objective(model, sign, memo)
+    steps = [*(step for one in model.variables for step in memo.recall(one, partial(_attributes, one))), *model.steps]
     pairs = [(step, one) for step in steps for one in step.constraints]
-    maps = columns.maps([*(atom.args[0] for atom, _ in kept), *(x for _, one in pairs for x in one.members)])[::-1]
+    maps = _Maps(columns, [atom for atom, _ in kept], [one for _, one in pairs], memo)
     blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0
     for atom, weights in kept:
-        inside = maps.pop()
         if isinstance(atom, QuadForm):
-            quadratic, linear, constant = _quadratic(atom, weights, inside)
+            quadratic, linear, constant = maps.quadratic(atom, weights)
             P, cost, offset = quadratic if P is None else P + quadratic, cost + linear, offset + constant
             continue
         assert model.objective
         span = atom.span or model.objective.span
-        for block in _term(atom, np.abs(weights), inside):
+        for block in _term(atom, np.abs(weights), maps.inside(atom)):
             blocks.append(block)
             terms.append((span, slice(start, start := start + len(block.b))))
     placed = _constraints(pairs, maps, blocks, start)
@@ -91,42 +91,80 @@ def assemble(model: Model) -> tuple[Program, Layout]:
     return Program.of(cost, blocks, P, offset), Layout(columns, placed, terms, sign)
 
 
-def _objective(model: Model, sign: int) -> tuple[Array, float, list[tuple[Atom, Array]]]:
+class _Maps:
+    """The maps of terms and constraints. Those that are not recalled are made in one walk, which shares its work."""
+
+    def __init__(self, columns: Columns, atoms: list[Atom], constraints: list[Constraint], memo: Memo) -> None:
+        self._memo = columns.section_of(memo, "rows")
+        roots: dict[Hashable, Sequence[Expr]] = {atom: atom.args[:1] for atom in atoms}
+        roots |= {_key(one): one.members for one in constraints}
+        missing = {key: members for key, members in roots.items() if key not in self._memo}
+        made = iter(columns.maps([x for members in missing.values() for x in members], self._memo))
+        self._new = {key: [next(made) for _ in members] for key, members in missing.items()}
+
+    def inside(self, atom: Atom) -> Affine:
+        """The map of a term's argument, group by group."""
+
+        def make() -> Affine:
+            (found,) = self._new.pop(atom)
+            if isinstance(atom, Aggregate):
+                found = found.take(atom.groups(np.arange(len(found.b)).reshape(atom.args[0].dims)).ravel())
+            return Affine(found.A.compacted(), found.b)
+
+        return self._memo.recall(atom, make)
+
+    def quadratic(self, atom: QuadForm, weights: Array) -> tuple[Array | Sparse, Array, float]:
+        return self._memo.recall((atom, weights.tobytes()), lambda: _quadratic(atom, weights, self.inside(atom)))
+
+    def rows(self, one: Constraint) -> Rows:
+        def make() -> Rows:
+            cone, (A, b) = rows_of(one, self._new.pop(_key(one)))
+            return Rows(cone, Affine(A.compacted() if A.entries > SMALL else A, b))  # Only one form of it is kept.
+
+        return self._memo.recall(_key(one), make)
+
+    def stacked(self, parts: tuple[Matrix, ...]) -> Matrix:
+        return self._memo.recall(parts, lambda: stack(parts).compacted())
+
+
+def _key(one: Constraint) -> Hashable:
+    """Each pass makes a constraint anew if it changes a member, so it is known by its parts."""
+    return one.statement, one.relation, one.members
+
+
+def _objective(model: Model, sign: int, memo: Memo) -> tuple[Array, float, list[tuple[Atom, Array]]]:
     """The linear part, and each kept atom with its entries' weights, which show as the costs of a stand-in variable."""
     stand_ins: dict[Atom, Variable] = {}
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
         if node.is_linear:
-            return node.with_args(args) if args else node
+            return memo.recall((node, *args), lambda: node.with_args(args)) if args else node
         assert isinstance(node, Atom)
-        return stand_ins.setdefault(node, Variable("", node.shape, loop=node.loop))
+        return stand_ins.setdefault(node, memo.recall(node, lambda: Variable("", node.shape, loop=node.loop)))
 
     written = model.objective.expression if model.objective else as_expr(0)
     (linear,) = fold([written], linear_args, visit)
     columns = Columns([*model.variables, *stand_ins.values()])
-    ((row, offset),) = columns.maps([linear])
+    ((row, offset),) = columns.maps([linear], columns.section_of(memo, "objective"))
     cost, own = row.adjoint(np.full(1, float(sign))), columns.count - sum(one.size for one in stand_ins.values())
     return cost[:own], sign * float(offset[0]), [(atom, cost[columns.of(one)]) for atom, one in stand_ins.items()]
 
 
-def _attributes(variables: Sequence[Variable]) -> list[Step]:
+def _attributes(variable: Variable) -> list[Step]:
     steps = []
-    for variable in variables:
-        for attribute in variable.attributes:
-            if relation := {"nonneg": ">=", "nonpos": "<=", "psd": ">>", "nsd": "<<"}.get(attribute):
-                assert variable.span
-                members = matrices_of(variable) if relation in (">>", "<<") else [variable]
-                made = [constraint(relation, [x, as_expr(0)], Statement(variable.span), x.loop) for x in members]
-                steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
+    for attribute in variable.attributes:
+        if relation := {"nonneg": ">=", "nonpos": "<=", "psd": ">>", "nsd": "<<"}.get(attribute):
+            assert variable.span
+            members = matrices_of(variable) if relation in (">>", "<<") else [variable]
+            made = [constraint(relation, [x, as_expr(0)], Statement(variable.span), x.loop) for x in members]
+            steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
     return steps
 
 
 def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
-    function = function_of(atom, _cone_form)
+    function, A = function_of(atom, _cone_form), inside.A
     if isinstance(atom, Aggregate):
-        order = atom.groups(np.arange(len(inside.b)).reshape(atom.args[0].dims)).ravel()
-        inside, weights = inside.take(order), np.repeat(weights, atom.count)
-    A = inside.A.compacted()
+        weights = np.repeat(weights, atom.count)
     if weights.all():
         return [Block(function, A, inside.b, weights)] if len(weights) else []
     blocks = [Block(function, A, inside.b, weights).take(np.flatnonzero(weights))]
@@ -137,7 +175,7 @@ def _term(atom: Atom, weights: Array, inside: Affine) -> list[Block]:
 
 def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:
     """Σ w·(Ax + b)'M(Ax + b) as ½x'Px + c'x + offset."""
-    middle, A, width = atom.matrix.matrix, inside.A.compacted(), inside.A.shape[1]
+    middle, A, width = atom.matrix.matrix, inside.A, inside.A.shape[1]
     if len(weights) > 1:
         middle, weights = sp.kron(sp.diags_array(weights), sp.csr_array(middle), "csr"), np.ones(1)
     weight, pulled = 2 * weights[0], middle @ inside.b if inside.b.any() else inside.b
@@ -162,11 +200,9 @@ class _Piece(NamedTuple):
     map: Affine
 
 
-def _constraints(
-    pairs: list[tuple[Step, Constraint]], maps: list[Affine], blocks: list[Block], start: int
-) -> list[Placed]:
+def _constraints(pairs: list[tuple[Step, Constraint]], maps: _Maps, blocks: list[Block], start: int) -> list[Placed]:
     """Appends the blocks. Small constraints in one kind of cone share a block; large ones are never copied."""
-    rows = [rows_of(one, [maps.pop() for _ in one.members]) for _, one in pairs]
+    rows = [maps.rows(one) for _, one in pairs]
     placed = [Placed(*pair, cone, np.full(len(map.b), -1)) for pair, (cone, map) in zip(pairs, rows, strict=True)]
     groups: dict[object, list[_Piece]] = {}
     for piece in _pieces([one for _, one in pairs], rows):
@@ -174,8 +210,8 @@ def _constraints(
     for pieces in groups.values():
         for at, _, chosen, map in pieces:
             placed[at].rows[chosen] = np.arange(start, start := start + len(map.b))
-        A, b = Affine.stack([piece.map for piece in pieces])
-        blocks.append(Block.constraint(pieces[0].cone, A.compacted(), b))
+        A = maps.stacked(tuple(piece.map.A for piece in pieces))
+        blocks.append(Block.constraint(pieces[0].cone, A, np.concatenate([piece.map.b for piece in pieces])))
     return placed
 
 

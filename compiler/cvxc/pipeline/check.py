@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cvxc.base.diagnostics import Diagnostic, Report, raise_error
+from cvxc.base.memo import Memo
 from cvxc.data.table import Table
 from cvxc.model.convexity import Attributes
 from cvxc.model.model import Model
@@ -30,16 +31,16 @@ class CheckedModel(Analysis):
     model: Model  # It is `written` after the rewrite rules, with the same steps and constraints in the same order.
 
 
-def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -> CheckedModel:
+def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader, memo: Memo) -> CheckedModel:
     """Raises the first error."""
-    analysis, model = _run_passes(statements, data, load, raise_error, most=1)
+    analysis, model = _run_passes(statements, data, load, raise_error, memo, most=1)
     return CheckedModel(**vars(analysis), model=model)
 
 
 def diagnose(statements: Sequence[Node], data: Mapping[str, Table], load: Loader) -> Analysis:
     """Goes on after an error, so that the diagnostics have one for each statement at fault, in the file's order."""
     errors: list[Diagnostic] = []
-    analysis, _ = _run_passes(statements, data, load, errors.append, most=None)
+    analysis, _ = _run_passes(statements, data, load, errors.append, Memo(), most=None)
     distinct = {(one.message, one.span): one for one in (*errors, *analysis.diagnostics)}.values()
     return replace(analysis, diagnostics=sorted(distinct, key=lambda one: one.span.start if one.span else 0))
 
@@ -51,15 +52,18 @@ def dcp_attributes(analysis: Analysis, x: Expr) -> Attributes:
 
 
 def _run_passes(
-    statements: Sequence[Node], data: Mapping[str, Table], load: Loader, report: Report, most: int | None
+    statements: Sequence[Node], data: Mapping[str, Table], load: Loader, report: Report, memo: Memo, most: int | None
 ) -> tuple[Analysis, Model]:
     """Tries again with loops unrolled, as long as one of the first `most` violations lies in a loop."""
-    names = resolve_names(statements, data, report)
+    names = memo.recall(frozenset(data), lambda: resolve_names(statements, data, report))
     unrolled: set[Node] = set()
     before_unrolling: list[Violation] = []
     while True:
-        analysis = analyse(statements, names, data, load, unrolled, report)
-        model, violations = certify(analysis.written, make_rewriter(analysis.bounded_signs))
+        attempt = memo.section(frozenset(unrolled), {"inferred": names.inferred})
+        analysis = analyse(statements, names, data, load, unrolled, report, attempt)
+        signs = {one: analysis.bounded_signs.get(one) for one in analysis.written.variables}
+        rewriter = make_rewriter(analysis.bounded_signs, attempt.section("rewrite", signs))
+        model, violations = certify(analysis.written, rewriter)
         before_unrolling = before_unrolling or violations
         parts = [one.part for one in violations[:most] if one.part]
         loops = {node.loop for node in post_order(parts, lambda node: node.args) if node.loop}

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, raise_error, warning
+from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, raise_error, warning
+from cvxc.base.memo import Memo, Records
+from cvxc.data.table import Table
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.printing.show import show
@@ -37,16 +40,43 @@ def guarded() -> Iterator[None]:
         raise CvxError("the model nests its indices, loops and functions more deeply than the limit") from None
 
 
+def parsed(source: Source) -> Records:
+    """A compile that starts from these records does not parse, and shares nothing else."""
+    memo = Memo()
+    with guarded():
+        _statements(source, memo)
+    return memo.records
+
+
+def _statements(source: Source, memo: Memo) -> Sequence[Node]:
+    return memo.recall(source, lambda: parse(source))
+
+
+def _working_directory() -> Path | None:
+    try:
+        return Path.cwd()
+    except OSError:  # It may have been deleted, which matters only to a model that loads files.
+        return None
+
+
 class Compiled:
-    def __init__(self, inputs: Inputs, statements: Sequence[Node] | None = None) -> None:
-        self.inputs, self.seconds = inputs, dict[str, float]()
+    def __init__(self, inputs: Inputs, earlier: Records | None = None) -> None:
+        self.inputs, self.seconds, memo = inputs, dict[str, float](), Memo(earlier)
         with guarded():
             with self.stage("parse"):
-                self.statements = parse(inputs.source) if statements is None else statements
+                statements = _statements(inputs.source, memo)
             with self.stage("check"):
-                self.checked = check(self.statements, inputs.data_for(self.statements), inputs.load)
+                # A loaded file is printed by its path from the working directory.
+                section = memo.section("check", {"folder": _working_directory()})
+                self.checked = check(statements, inputs.data_for(statements), inputs.load, section)
             with self.stage("assemble"):
-                self.program, self.layout = assemble(self._reduce(TERMS, self._names()))
+                reduced = self._reduce(TERMS, self._names(), memo.section("reduce"))
+                self.program, self.layout = assemble(reduced, memo.section("assemble"))
+        self._records = memo.records
+
+    def with_data(self, changes: Mapping[str, Table]) -> Compiled:
+        """It equals a fresh compile, and shares with this one all that does not depend on the changes."""
+        return Compiled(self.inputs.with_data(changes), self._records)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.inputs,)  # Trees are too deep to pickle.
@@ -60,13 +90,13 @@ class Compiled:
     def _names(self) -> FreshNames:
         return FreshNames(self.checked.is_taken)
 
-    def _reduce(self, keeps: tuple[type[Expr], ...], names: FreshNames) -> Model:
-        return reduce(self.checked.model, () if self.inputs.plain else keeps, names)
+    def _reduce(self, keeps: tuple[type[Expr], ...], names: FreshNames, memo: Memo) -> Model:
+        return reduce(self.checked.model, () if self.inputs.plain else keeps, names, memo)
 
     def reduction(self) -> str:
         names = self._names()
         with guarded():
-            return show(self._reduce(QUADRATICS, names), names)
+            return show(self._reduce(QUADRATICS, names, Memo()), names)
 
     def unused(self, names: Iterable[str]) -> list[Diagnostic]:
         """A warning for each of these names of data that the model never uses."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import dropwhile
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Report, listing
+from cvxc.base.memo import Memo
 from cvxc.data.table import Table
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Model
@@ -31,9 +32,10 @@ def analyse(
     load: Loader,
     unrolled: Set[Node],
     report: Report,
+    memo: Memo,
 ) -> Analysis:
     """Each error goes to `report`. If that returns, the analysis goes on without the statement at fault."""
-    context = Context(lower_expression, names, data, load, unrolled)
+    context = Context(lower_expression, names, data, load, unrolled, memo=memo)
     context.values |= {name: Unavailable(Reason.FAILED, error) for name, error in names.unknown.items()}
     _report_unused_definitions(statements, names, report)
     _run_statements(context, [one for one in statements if one not in names.duplicates], report)

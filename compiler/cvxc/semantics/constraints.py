@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, locate
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
-from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
+from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
 from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
 from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.model.nodes.variable import Variable
@@ -59,7 +59,7 @@ def lower_constraint(context: Context, statement: tree.Constraint, scope: Scope)
         if _is_on_data(one):
             _check_data(one)
         elif one.relation in _ENTRYWISE and not one.statement.indices:
-            _note_sign(context.bounded_signs, one, in_function=bool(scope.local))
+            _note_sign(context, one, in_function=bool(scope.local))
     return [one for one in made if one.shape.size and not _is_on_data(one)]
 
 
@@ -160,7 +160,7 @@ def _strict(symbol: str, left: Node, right: Node) -> CvxError:
     return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=hint)
 
 
-def _note_sign(signs: dict[Variable, Sign], one: Constraint, in_function: bool) -> None:
+def _note_sign(context: Context, one: Constraint, in_function: bool) -> None:
     """A constant bound on a whole variable tells its sign. A function speaks only for its own: it may go unused."""
     for at, member in enumerate(one.members):
         bound = one.members[1 - at]
@@ -172,7 +172,7 @@ def _note_sign(signs: dict[Variable, Sign], one: Constraint, in_function: bool) 
         if one.relation != "==":
             is_floor = one.relation == (">=" if at == 0 else "<=")
             sign &= NONNEGATIVE if is_floor else NONPOSITIVE
-        signs[member] = signs.get(member, ANY) | sign
+        context.note_sign(member, sign)
 
 
 def _check_data(one: Constraint) -> None:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span, did_you_mean, locate, warning
+from cvxc.base.memo import Memo
 from cvxc.data.table import Table
-from cvxc.model.convexity import Sign
+from cvxc.model.convexity import ANY, Sign
 from cvxc.model.model import Objective, Step
 from cvxc.model.nodes.expression import Constant, Expr, Loop
 from cvxc.model.nodes.printed_only import PrintedOnly
@@ -22,6 +23,9 @@ from cvxc.semantics.symbols import Loader
 from cvxc.semantics.unavailable import Blocked, Reason, Unavailable, Value
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
+
+R = TypeVar("R")
+Effect: TypeAlias = Callable[["Context"], object]
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Context:
     load: Loader
     unrolled: Set[Node] = frozenset()  # The convexity of these loops shows only one iteration at a time.
     point: Point | None = None
+    memo: Memo = field(default_factory=Memo)
 
     values: dict[str, Value] = field(default_factory=dict)
     functions: dict[str, UserFunction] = field(default_factory=dict)
@@ -73,6 +78,7 @@ class Context:
     warnings: dict[str, Diagnostic] = field(default_factory=dict)  # The message is the key, so each is given once.
     operations: int = 0  # This and the next are counted against their limits.
     unknowns: int = 0
+    _effects: list[Effect] = field(default_factory=list)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -81,7 +87,49 @@ class Context:
     def warn(self, message: str, span: Span) -> None:
         """An empty message is no warning."""
         if message:
-            self.warnings.setdefault(message, warning(message, span))
+            self._apply(lambda context: context.warnings.setdefault(message, warning(message, span)))
+
+    def bind(self, name: str, value: Value) -> None:
+        self._apply(lambda context: context.values.update({name: value}))
+
+    def note_loop(self, loop: Loop, node: Node) -> None:
+        self._apply(lambda context: context.loops.update({loop: node}))
+
+    def note_counter(self, name: str) -> None:
+        self._apply(lambda context: context.counters.add(name))
+
+    def note_sign(self, variable: Variable, sign: Sign) -> None:
+        def effect(context: Context) -> None:
+            context.bounded_signs[variable] = context.bounded_signs.get(variable, ANY) | sign
+
+        self._apply(effect)
+
+    def _apply(self, effect: Effect) -> None:
+        """Lowering changes the context only through here, so that `once` can repeat the change without the work."""
+        effect(self)
+        if self.point is None:
+            self._effects.append(effect)
+
+    def remembers(self, scope: Scope) -> bool:
+        """Loops, indices and calls are recalled whole, since the parts inside them read more than the file's names."""
+        is_inside = scope.local or scope.loop or scope.axis or scope.functions is not self.functions
+        return not (is_inside or self.point or self.memo.is_deep)
+
+    def once(
+        self, node: Node, scope: Scope, lower: Callable[[], R], args: tuple[Expr, ...] = (), *, looks_up: bool = True
+    ) -> R:
+        """Lower a node, unless an earlier compile did so from the same `args` and, if it `looks_up`, the same names."""
+        if not self.remembers(scope):
+            return lower()
+        key: tuple[Hashable, ...] = (node, self.inferred, *args)
+        if looks_up:
+            names = self.memo.recall(node, lambda: self.names.read_by(node))
+            key += (*map(self.values.get, names), *map(self.data.get, names))
+        start, is_known = len(self._effects), key in self.memo
+        result, effects = self.memo.recall(key, lambda: (lower(), self._effects[start:]))
+        for effect in effects if is_known else ():
+            self._apply(effect)
+        return result
 
     def expression(self, node: Node, scope: Scope) -> Expr:
         return self.lower(self, node, scope)
@@ -117,8 +165,9 @@ class Context:
         if statement:
             raise CvxError(f"`{name}` is used before its definition, on line {statement.span.line}", use.span)
         if name in self.data:
-            value = self.values[name] = parameters.from_table(self.data[name])
-            value.name = name
+            table = self.data[name]
+            value = self.memo.recall((name, table), lambda: parameters.from_table(table, name))
+            self.bind(name, value)
             return value
         if name in BUILT_IN_VALUES:
             return Constant(np.full((1, 1, 1), BUILT_IN_VALUES[name]), derivation=PrintedOnly(name))

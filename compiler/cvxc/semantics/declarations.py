@@ -98,7 +98,7 @@ def withhold_sizes(context: Context, statement: tree.Declaration, cause: Unavail
     """The new sizes of a parameter that has no value have none either, unless a later parameter gives them one."""
     for size in statement.sizes if statement.kind == "parameter" else ():
         if isinstance(size, tree.Name) and _is_new(context, size.name):
-            context.values[size.name] = cause
+            context.bind(size.name, cause)
 
 
 def _bind_sizes(context: Context, statement: tree.Declaration, value: Constant, axes: list[Axis], scope: Scope) -> None:
@@ -109,7 +109,7 @@ def _bind_sizes(context: Context, statement: tree.Declaration, value: Constant, 
             symbol = as_expr(axis.size) if value.family else measure(value)
             assert isinstance(symbol, Constant)
             symbol.name, symbol.span, symbol.provenance = size.name, size.span, Provenance(counts=axis)
-            context.values[size.name] = symbol
+            context.bind(size.name, symbol)
             continue
         declared, _ = _axis(context, size, scope)
         if declared.size != axis.size:

@@ -51,21 +51,28 @@ def _value(context: Context, node: Node, values: list[Value], scope: Scope) -> V
         args = [value for value in values if isinstance(value, Expr)]
         if len(args) < len(values):
             if context.names.inferred and not context.inferred:
-                look_for_size(context.names.inferred.name, node, values)
+                look_for_size(context.names.inferred.name, node, values, context.memo)
             return next(value for value in values if isinstance(value, Unavailable))
-        result = _operation(context, node, args, scope)
-        if not isinstance(result, Constant) and result not in args and result.span is None:
-            refuse_mistakes(result, context.inferred)
-            result.span = node.span
-            result = fold_constants(operators.simplify(result))
-        if isinstance(result, Constant) and result.span is None:
-            _inspect(context, result, node)
-        result.span = result.span or node.span
-        return result
+        if not context.remembers(scope):  # Deep nesting has no room on the stack for the calls below.
+            return _result(context, node, args, scope)
+        looks_up = _walks_itself(node, scope) or (isinstance(node, tree.Call) and node.name in scope.functions)
+        return context.once(node, scope, lambda: _result(context, node, args, scope), tuple(args), looks_up=looks_up)
     except Blocked as blocked:
         return locate(blocked, node.span).as_value()
     except CvxError as error:
         raise locate(error, node.span) from None
+
+
+def _result(context: Context, node: Node, args: list[Expr], scope: Scope) -> Expr:
+    result = _operation(context, node, args, scope)
+    if not isinstance(result, Constant) and result not in args and result.span is None:
+        refuse_mistakes(result, context.inferred)
+        result.span = node.span
+        result = fold_constants(operators.simplify(result))
+    if isinstance(result, Constant) and result.span is None:
+        _inspect(context, result, node)
+    result.span = result.span or node.span
+    return result
 
 
 def _inspect(context: Context, result: Constant, node: Node) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from cvxc.atoms.linear import cols, rows
+from cvxc.base.memo import Memo
 from cvxc.model.cells import as_matrix
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.variable import Variable
@@ -25,7 +27,7 @@ class Sized(Exception):
         self.variable = variable
 
 
-def look_for_size(name: str, node: Node, operands: Sequence[Value]) -> None:
+def look_for_size(name: str, node: Node, operands: Sequence[Value], memo: Memo) -> None:
     """Raises `Sized` if the operation is a product of a constant matrix and the variable of this name."""
     if not tree.is_operation(node, "*", "@"):
         return
@@ -36,9 +38,13 @@ def look_for_size(name: str, node: Node, operands: Sequence[Value]) -> None:
         # Where only operators stand between the name and the product, with no matrix, they all have one length.
         for use in post_order([node.children[at]], _operands):
             if isinstance(use, tree.Name) and use.name == name:
-                variable = Variable(name, Shape(matrix.shape.cols if at else matrix.shape.rows))
-                variable.sizes, variable.span = [(cols if at else rows)(matrix)], use.span
-                raise Sized(variable)
+                raise Sized(memo.recall((Sized, use, other), partial(_variable, use, matrix, bool(at))))
+
+
+def _variable(use: tree.Name, matrix: Constant, is_on_right: bool) -> Variable:
+    variable = Variable(use.name, Shape(matrix.shape.cols if is_on_right else matrix.shape.rows))
+    variable.sizes, variable.span = [(cols if is_on_right else rows)(matrix)], use.span
+    return variable
 
 
 def _operands(node: Node) -> Sequence[Node]:

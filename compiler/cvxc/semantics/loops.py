@@ -29,7 +29,7 @@ R = TypeVar("R")
 
 
 def run_loop(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
-    """The body's result for all iterations at once, or else for each by itcontext."""
+    """The body's result for all iterations at once, or else for each by itself."""
     own: list[Loop] = []
     if node not in context.unrolled:
         try:
@@ -38,7 +38,7 @@ def run_loop(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Sc
                 inner = _enter(context, clause, inner)
                 assert inner.loop
                 own.append(inner.loop)
-                context.loops[inner.loop] = node
+                context.note_loop(inner.loop, node)
                 if not inner.loop.count:
                     return []
             return [(inner, body(inner))]
@@ -86,7 +86,7 @@ def _fresh_counter(context: Context, name: str, scope: Scope) -> str:
     around = [loop.counter[0] for loop in scope.loop.chain() if loop.counter] if scope.loop else []
     while name in around or context.is_value(name):
         name += "_"
-    context.counters.add(name)
+    context.note_counter(name)
     return name
 
 

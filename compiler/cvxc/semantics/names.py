@@ -52,6 +52,20 @@ class Names:
     inferred: tree.Name | None  # A file that declares no variable leaves this one name open.
     unknown: dict[str, Diagnostic]  # This and the next are empty, unless errors were reported.
     duplicates: set[Node]
+    in_functions: dict[str, set[str]]  # Each of the user's functions uses these names, itself or through another.
+
+    def read_by(self, node: Node) -> tuple[str, ...]:
+        """The names on whose values or data the meaning of a statement or an expression rests."""
+        own = [node.name] if isinstance(node, tree.Declaration) else []
+        return (*own, *_uses(node, free_names(node), self.in_functions))
+
+
+def _uses(root: Node, free: Iterable[tree.Name], functions: Mapping[str, set[str]]) -> set[str]:
+    uses = {use.name for use in free}
+    for node in root.descendants() if functions else ():
+        if isinstance(node, tree.Call):
+            uses.update(functions.get(node.name, ()))
+    return uses
 
 
 def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Report) -> Names:
@@ -60,13 +74,9 @@ def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Repor
     defined, used = dict[str, Node](), dict[str, tree.Name]()
     depends_on, functions = dict[str, set[str]](), dict[str, set[str]]()
     for statement in statements:
-        uses = set()
-        for use in free_names(statement):
+        for use in (free := list(free_names(statement))):
             used.setdefault(use.name, use)
-            uses.add(use.name)
-        for node in statement.descendants() if functions and isinstance(statement, tree.Named) else ():
-            if isinstance(node, tree.Call):
-                uses.update(functions.get(node.name, ()))
+        uses = _uses(statement, free, functions)
         if isinstance(statement, tree.Function):
             functions[statement.name] = uses
         if isinstance(statement, tree.Declaration) and statement.kind == "parameter":
@@ -91,7 +101,7 @@ def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Repor
     declared = {name for name, statement in defined.items() if tree.declares(statement, "parameter")}
     parameters = declared | (used.keys() - defined.keys())
     labels = {statement.label for statement in statements if isinstance(statement, tree.Constraint) and statement.label}
-    return Names(defined, used, depends_on, parameters, labels, inferred, unknown, duplicates)
+    return Names(defined, used, depends_on, parameters, labels, inferred, unknown, duplicates, functions)
 
 
 def _reports_itself(statement: Node) -> bool:

@@ -21,7 +21,7 @@ from cvxc.syntax import tree
 _SYNONYMS = {"nonnegative": "nonneg", "positive": "nonneg", "pos": "nonneg", "semidefinite": "psd"}
 
 
-def from_table(table: Table) -> Constant:
+def from_table(table: Table, name: str | None = None) -> Constant:
     values, family = table.values, None
     limits.ENTRIES.check(values.size, subject=table.file or "the data")
     if values.ndim == 3:
@@ -34,7 +34,8 @@ def from_table(table: Table) -> Constant:
         for size, along in zip(values.shape, names, strict=True)
     ]
     result = Constant(values if is_sparse(values) else values[None], Shape(*axes))
-    result.family, result.provenance = family, Provenance(table.file or "", may_be_row=table.values.ndim == 1)
+    result.name, result.family = name, family
+    result.provenance = Provenance(table.file or "", may_be_row=table.values.ndim == 1)
     return result
 
 

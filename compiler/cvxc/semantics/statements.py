@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable
+from typing import TypeVar
+
 from cvxc.atoms import BUILTINS
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, locate
 from cvxc.model.model import Step
+from cvxc.model.nodes.expression import Expr
 from cvxc.semantics.constraints import lower_constraint, lower_objective
 from cvxc.semantics.context import Context, Scope
 from cvxc.semantics.declarations import lower_parameter, lower_variable, withhold_sizes
@@ -13,6 +18,9 @@ from cvxc.semantics.names import UserFunction, free_names, measure
 from cvxc.semantics.unavailable import Blocked, Reason, Unavailable
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
+
+S = TypeVar("S", bound=Node)
+R = TypeVar("R")
 
 
 def run_statement(context: Context, statement: Node) -> None:
@@ -23,7 +31,7 @@ def run_statement(context: Context, statement: Node) -> None:
     try:
         match statement:
             case tree.Declaration(kind="variable"):
-                variable = context.values[statement.name] = lower_variable(context, statement, scope)
+                variable = context.values[statement.name] = _lower(lower_variable, context, statement, scope)
                 context.variables.append(variable)
                 context.unknowns += variable.size
                 limits.VARIABLES.check(context.unknowns, subject="the model")
@@ -34,13 +42,18 @@ def run_statement(context: Context, statement: Node) -> None:
             case tree.Objective():
                 if context.objective:
                     raise CvxError(f"there is already an objective, on line {context.objective.span.line}")
-                context.objective = lower_objective(context, statement, scope)
+                context.objective = _lower(lower_objective, context, statement, scope)
             case tree.Constraint(label=label):
                 if label and context.labels.setdefault(label, statement) is not statement:
                     raise CvxError(f"the label `{label}` is already used, on line {context.labels[label].span.line}")
-                context.steps.append(Step(statement.span, constraints=lower_constraint(context, statement, scope)))
+                constraints = _lower(lower_constraint, context, statement, scope)
+                context.steps.append(Step(statement.span, constraints=constraints))
     except CvxError as error:
         raise locate(error, statement.span) from None
+
+
+def _lower(lower: Callable[[Context, S, Scope], R], context: Context, statement: S, scope: Scope) -> R:
+    return context.once(statement, scope, lambda: lower(context, statement, scope))
 
 
 def mark_failed(context: Context, statement: Node, error: Diagnostic) -> None:
@@ -58,11 +71,9 @@ def _bind(context: Context, statement: tree.Declaration | tree.Definition | tree
     name = statement.name
     try:
         if isinstance(statement, tree.Declaration):
-            context.values[name] = lower_parameter(context, statement, scope)
+            context.values[name] = _lower(lower_parameter, context, statement, scope)
         else:
-            value = context.values[name] = context.expression(statement.children[0], scope)
-            if value.name is None and not scope.in_output:
-                value.name = name
+            context.values[name] = _lower(_lower_definition, context, statement, scope)
     except Blocked as blocked:
         context.values[name] = locate(blocked, statement.span).as_value()
         context.postponed.append(statement)
@@ -70,6 +81,14 @@ def _bind(context: Context, statement: tree.Declaration | tree.Definition | tree
             withhold_sizes(context, statement, blocked.as_value())
     if scope.in_output:
         context.outputs.append(name)
+
+
+def _lower_definition(context: Context, statement: tree.Definition | tree.Output, scope: Scope) -> Expr:
+    value = context.expression(statement.children[0], scope)
+    if value.name is None and not scope.in_output:
+        value = copy.copy(value)  # Another compile may share the node, and know it by no name.
+        value.name = statement.name
+    return value
 
 
 def _define_function(context: Context, statement: tree.Function, scope: Scope) -> None:

@@ -1,9 +1,9 @@
-"""This module runs one task of a sweep, and keeps the little of it that does not refer to the data."""
+"""This module runs tasks of a sweep in turn, and keeps the little of each that does not refer to the data."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cvxc.base.diagnostics import CvxError, diagnostic_of
@@ -30,16 +30,33 @@ class TaskOutcome:
     error: str = ""  # It is the whole diagnostic, if there is no `raw`.
 
 
-def run_tasks(plan: Plan, tasks: Sequence[Task]) -> list[TaskOutcome]:
-    return [run_task(plan, task) for task in tasks]
+def run_tasks(plan: Plan, tasks: Iterable[Task]) -> list[TaskOutcome]:
+    return list(in_turn(plan, tasks))
 
 
-def run_task(plan: Plan, task: Task) -> TaskOutcome:
-    try:
-        compiled = plan.compile(task)
-        result = SolveResult(compiled, *solve_compiled(compiled, plan.options))
-    except CvxError as error:
-        return TaskOutcome(Status.FAILED, diagnostic_of(error).message, error=str(error) if task.fold is None else "")
+def in_turn(plan: Plan, tasks: Iterable[Task]) -> Iterator[TaskOutcome]:
+    """Within a fold, each solve reuses the latest compile, and starts from its answer if that is optimal."""
+    fold: int | None = None
+    latest: SolveResult | None = None
+    for task in tasks:
+        if task.fold != fold:
+            fold, latest = task.fold, None
+        try:
+            latest = _solve(plan, task, latest)
+        except CvxError as error:
+            outcome = TaskOutcome(Status.FAILED, diagnostic_of(error).message, error=str(error) if fold is None else "")
+        else:
+            outcome = _outcome(plan, task, latest)
+        yield outcome
+
+
+def _solve(plan: Plan, task: Task, latest: SolveResult | None) -> SolveResult:
+    compiled = latest.compiled.with_data(plan.grid.data(task.point)) if latest else plan.compile(task)
+    start = latest.state_for(compiled) if latest and latest.status is Status.OPTIMAL else None
+    return SolveResult(compiled, *solve_compiled(compiled, plan.options, start=start))
+
+
+def _outcome(plan: Plan, task: Task, result: SolveResult) -> TaskOutcome:
     outcome = TaskOutcome(result.status, result.explanation, result.warnings)
     numbers = {
         name: float(one.values) for name, one in result.outputs.items() if not one.axes and one.values.dtype != object

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from cvxc.base.memo import Records
 from cvxc.data.table import Table
-from cvxc.pipeline.compile import Compiled, guarded
+from cvxc.pipeline.compile import Compiled, parsed
 from cvxc.pipeline.inputs import Inputs
 from cvxc.pipeline.solve import Options
 from cvxc.sweep.folds import Fold, take_rows
-from cvxc.syntax.parse import parse
-from cvxc.syntax.tree import Node
 
 TEST_SUFFIX = "_test"
 
@@ -41,6 +42,23 @@ class ParameterGrid:
 
     def data(self, point: int) -> dict[str, Table]:
         return {name: self.values[name][at] for name, at in self.positions(point).items()}
+
+    def path(self) -> list[int]:
+        """Order the points so that each differs from the last in one name, and by one step.
+
+        Numbers go from the largest down, since a heavy penalty has the simplest answer. They change more often than
+        arrays, from which more is derived.
+        """
+        path, stride, axes = [0], len(self), []
+        for tables in self.values.values():
+            stride //= len(tables)
+            order = list(range(len(tables)))
+            if are_numbers := all(math.prod(one.values.shape) == 1 and one.values.dtype == float for one in tables):
+                order = np.argsort([-one.values.item() for one in tables], kind="stable").tolist()
+            axes.append((are_numbers, [stride * at for at in order]))
+        for _, steps in sorted(axes, key=lambda axis: axis[0]):
+            path = [point + step for at, point in enumerate(path) for step in (steps[::-1] if at % 2 else steps)]
+        return path
 
     def label(self, name: str, position: int) -> float | str:
         """Return the value itself if it is one number or text; else its file, or its place in the list."""
@@ -76,12 +94,19 @@ class Plan:
         return Plan, tuple(getattr(self, one.name) for one in fields(self))  # The caches stay behind.
 
     def tasks(self) -> list[Task]:
-        """List them fold by fold, so that a worker cuts each fold's rows once."""
+        """List them in the order in which they are reported."""
         return [Task(point, fold) for fold in (None, *range(len(self.folds))) for point in range(len(self.grid))]
+
+    def runs(self, longest: int) -> list[list[Task]]:
+        """Cut each fold's path into even runs. They come fold by fold, so that a worker cuts each fold's rows once."""
+        path = self.grid.path()
+        pieces = np.array_split(path, math.ceil(len(path) / longest))
+        folds = (None, *range(len(self.folds)))
+        return [[Task(point, fold) for point in piece.tolist()] for fold in folds for piece in pieces]
 
     def compile(self, task: Task) -> Compiled:
         cut = {} if task.fold is None else self.fold_data(task.fold)
-        return Compiled(self.inputs.with_data(self.grid.data(task.point) | cut), self._statements)
+        return Compiled(self.inputs.with_data(self.grid.data(task.point) | cut), self._parsed)
 
     def fold_data(self, number: int) -> dict[str, Table]:
         if (data := self._latest_fold.get(number)) is None:
@@ -103,6 +128,5 @@ class Plan:
         return {}
 
     @cached_property
-    def _statements(self) -> Sequence[Node]:
-        with guarded():
-            return parse(self.inputs.source)
+    def _parsed(self) -> Records:
+        return parsed(self.inputs.source)

@@ -184,7 +184,7 @@ def _compile_a_fold(plan: Plan, compiled: Compiled) -> Compiled:
     errors: list[CvxError] = []
     for number in range(len(plan.folds)):
         try:
-            return Compiled(compiled.inputs.with_data(plan.fold_data(number)), compiled.statements)
+            return compiled.with_data(plan.fold_data(number))
         except CvxError as error:
             errors = errors or [error.with_traceback(None)]
     hint = "split every parameter that has a row for each case, and do not fix the number of rows"

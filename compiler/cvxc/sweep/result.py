@@ -72,7 +72,7 @@ class SweepResult:
         outcome = self.points[point]
         if outcome.raw is None:
             return SolveResult.of_error(self.compiled, outcome.error)
-        return restore(self.plan.compile(Task(point)), outcome.raw)
+        return restore(self.compiled.with_data(self.plan.grid.data(point)), outcome.raw)
 
     def tabulate(self) -> dict[str, list[Any]]:
         """Make the columns of a table that has a row for each point."""

@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from itertools import chain, takewhile
 from multiprocessing.queues import Queue
 from queue import SimpleQueue
 from typing import Any, TypeAlias
@@ -22,31 +23,54 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
 from cvxc.conic.answer import Status
 from cvxc.sweep.executors import count_workers, find_dask_client
-from cvxc.sweep.outcome import TaskOutcome, run_task, run_tasks
+from cvxc.sweep.outcome import TaskOutcome, in_turn, run_tasks
 from cvxc.sweep.plan import Plan, Task
 
 OutcomeStream: TypeAlias = Generator[tuple[Task, TaskOutcome], None, None]
 
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CONNECT_SECONDS = 10  # Dask's own 30 is long to wait after a mistyped address.
+# A run's first solve is cold, and costs a few warm ones. But progress is heard of only when a run ends.
+_LONGEST_RUN = 16
+_RUNS_FOR_A_WORKER = 2  # Solves differ in length, so a worker that ends early should find another run to take.
 
 
 def run_on_executor(plan: Plan, executor: Executor | None) -> OutcomeStream:
-    tasks = plan.tasks()
     if executor is None:
-        return ((task, run_task(plan, task)) for task in tasks)
+        return _run_here(plan)
     if not isinstance(executor, Executor):
         hint = "; pass `client.get_executor()`" if hasattr(executor, "get_executor") else ""
         raise TypeError(f"`executor` is a concurrent.futures.Executor, not {type(executor).__name__}{hint}")
     if (client := find_dask_client(executor)) is not None:
         return _run_on_dask(plan, client, executor)
     if isinstance(executor, futures.ThreadPoolExecutor):
-        return _collect(lambda batch: executor.submit(run_tasks, plan, batch), [[task] for task in tasks])
+        return _run_in_threads(plan, executor)
     # An executor cannot be asked to keep anything, so each worker gets the data with its whole share of the solves.
-    count = min(len(tasks), count_workers(executor))
-    return _collect(
-        lambda batch: executor.submit(run_tasks, plan, batch), [tasks[start::count] for start in range(count)]
-    )
+    runs = _runs(plan, count := count_workers(executor))
+    shares = [list(chain.from_iterable(runs[start::count])) for start in range(min(count, len(runs)))]
+    return _collect(lambda batch: executor.submit(run_tasks, plan, batch), shares)
+
+
+def _runs(plan: Plan, workers: int) -> list[list[Task]]:
+    solves = len(plan.grid) * (len(plan.folds) + 1)
+    return plan.runs(max(1, min(_LONGEST_RUN, solves // (_RUNS_FOR_A_WORKER * workers))))
+
+
+def _run_here(plan: Plan) -> OutcomeStream:
+    for run in plan.runs(len(plan.grid)):
+        yield from zip(run, in_turn(plan, run), strict=True)
+
+
+def _run_in_threads(plan: Plan, executor: Executor) -> OutcomeStream:
+    ended = threading.Event()  # A run that has begun cannot be cancelled, so after Ctrl-C it must stop by itself.
+
+    def run(batch: list[Task]) -> list[TaskOutcome]:
+        return run_tasks(plan, takewhile(lambda _: not ended.is_set(), batch))
+
+    try:
+        yield from _collect(lambda batch: executor.submit(run, batch), _runs(plan, count_workers(executor)))
+    finally:
+        ended.set()
 
 
 def _collect(
@@ -60,18 +84,24 @@ def _collect(
     pending: dict[Future[list[TaskOutcome]], list[Task]] = {}
     # `as_completed` takes locks that Ctrl-C can leave held.
     done: SimpleQueue[Future[list[TaskOutcome]]] = SimpleQueue()
-    try:
+
+    def send(batches: Sequence[list[Task]]) -> None:
         for batch in batches:
             with _defer_interrupt():
                 pending[future := submit(batch)] = batch
                 future.add_done_callback(done.put)
+
+    try:
+        send(batches)
         while pending:
             batch = pending.pop(future := done.get())
-            if isinstance(future.exception(), fatal):
-                trouble = "each worker that tried it died"
-                yield from ((task, TaskOutcome(Status.FAILED, trouble, error=trouble)) for task in batch)
-            else:
+            if not isinstance(future.exception(), fatal):
                 yield from zip(batch, future.result(), strict=True)
+            elif len(batch) > 1:  # Only the solve at fault should be lost.
+                send([[task] for task in batch])
+            else:
+                trouble = "each worker that tried it died"
+                yield batch[0], TaskOutcome(Status.FAILED, trouble, error=trouble)
     except futures.BrokenExecutor:
         raise CvxError("a worker died, so the sweep stopped", help="if memory ran out, use fewer workers") from None
     except futures.CancelledError:
@@ -88,7 +118,7 @@ def _run_on_dask(plan: Plan, client: Any, executor: Executor) -> OutcomeStream:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(pickle.loads, pickle.dumps(plan), key=f"cvxc-data-{uuid.uuid4().hex}")
-    batches = [[task] for task in plan.tasks()]
+    batches = _runs(plan, sum(client.nthreads().values()) or 1)
     try:
         yield from _collect(lambda batch: executor.submit(run_tasks, shared, batch), batches, fatal=(KilledWorker,))
     finally:
@@ -113,8 +143,8 @@ def run_on_cluster(plan: Plan, address: str, notify: Callable[[str], None]) -> O
 
 
 def run_in_processes(plan: Plan, count: int) -> OutcomeStream:
-    tasks, context = plan.tasks(), multiprocessing.get_context("spawn")
-    count, others = min(count, len(tasks)), set(multiprocessing.active_children())
+    runs, context = _runs(plan, count), multiprocessing.get_context("spawn")
+    count, others = min(count, len(runs)), set(multiprocessing.active_children())
     plans: Queue[Plan] = context.Queue()  # As an argument, the data would make each start wait for the one before.
     plans.cancel_join_thread()
     pool = futures.ProcessPoolExecutor(count, context, _start_worker, (plans,))
@@ -128,7 +158,7 @@ def run_in_processes(plan: Plan, count: int) -> OutcomeStream:
             for _ in range(count):
                 plans.put(plan)
         # The pool cancels its own futures: doing it here too would race with it when a worker dies.
-        yield from _collect(submit, [[task] for task in tasks], cancel=False)
+        yield from _collect(submit, runs, cancel=False)
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.terminate()  # After Ctrl-C, `shutdown` alone would wait for the solves under way.

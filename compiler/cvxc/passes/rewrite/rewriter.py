@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cvxc.base.diagnostics import CvxError, locate
+from cvxc.base.memo import Memo
 from cvxc.model.convexity import NONNEGATIVE, Curvature
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.gather import broadcast_to
@@ -20,8 +22,8 @@ Rule = Callable[[Any, "Rewriter"], Expr | None]
 class Rewriter:
     """Remembers what each node became, so that a shared part is rewritten once and stays shared."""
 
-    def __init__(self, rules: Mapping[type[Expr], Sequence[Rule]], dcp: DcpTable) -> None:
-        self._rules, self.dcp = rules, dcp
+    def __init__(self, rules: Mapping[type[Expr], Sequence[Rule]], dcp: DcpTable, memo: Memo | None = None) -> None:
+        self._rules, self.dcp, self._memo = rules, dcp, memo or Memo()
         self._results: dict[Expr, Expr] = {}
 
     def rewrite(self, root: Expr, needs: Curvature | None = None) -> Expr:
@@ -30,19 +32,22 @@ class Rewriter:
         for node in post_order([root], lambda node: () if node.is_affine else node.args, results):
             if not node.is_affine and node not in results:
                 try:
-                    result = self._apply_rules(node)
+                    result = self._memo.recall(node, partial(self._apply_rules, node))
                 except CvxError as error:
                     raise locate(error, node.span) from None
                 results[node] = results[result] = result
         result = results.get(root, root)
         if needs is not None and self.dcp.lacks(result, needs):
-            return collect_products(result) or result
+            return self._collected(result)
         return result
 
     def operand(self, x: Expr) -> Expr:
         """What an argument of a nonlinear node becomes. Its products are collected if it has no curvature otherwise."""
         result = x if x.is_affine else self._results.get(x) or self.rewrite(x)
-        return result if self.dcp.curvature(result) else collect_products(result) or result
+        return result if self.dcp.curvature(result) else self._collected(result)
+
+    def _collected(self, x: Expr) -> Expr:
+        return self._memo.recall((collect_products, x), lambda: collect_products(x) or x)
 
     def is_nonnegative(self, x: Expr) -> bool:
         return bool(self.dcp.sign(x) & NONNEGATIVE)

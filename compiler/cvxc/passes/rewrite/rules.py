@@ -10,6 +10,7 @@ from cvxc.atoms.linear import Dot, Trace
 from cvxc.atoms.piecewise import Maximum, Pos
 from cvxc.atoms.power import LowPower, Power
 from cvxc.atoms.quadratic import Sqrt, Square, SumSquares
+from cvxc.base.memo import Memo
 from cvxc.model.convexity import Sign
 from cvxc.model.nodes.expression import Expr, Product, Quotient, Times
 from cvxc.model.nodes.variable import Variable
@@ -39,5 +40,5 @@ RULES: dict[type[Expr], list[Rule]] = {
 }
 
 
-def make_rewriter(bounded_signs: Mapping[Variable, Sign]) -> Rewriter:
-    return Rewriter(RULES, DcpTable(bounded_signs))
+def make_rewriter(bounded_signs: Mapping[Variable, Sign], memo: Memo | None = None) -> Rewriter:
+    return Rewriter(RULES, DcpTable(bounded_signs), memo)
