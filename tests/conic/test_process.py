@@ -38,7 +38,7 @@ def test_a_panic_is_a_failed_attempt(monkeypatch):
 def test_a_semidefinite_block_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 2**28)
     with pytest.raises(cvxc.CvxError, match="limit"):
-        cvxc.solve(LONG)
+        cvxc.solve(LONG, optimize=False)
     banded = "variable t; C = sparse(1:199, 2:200, 1, 200, 200); minimize t; t*eye(200) >> C + C'"
     assert cvxc.solve(banded).objective == pytest.approx(1.9997557139)  # 2·cos(π/201)
 
