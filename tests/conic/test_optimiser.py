@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 import cvxc
-from cvxc.conic.methods import working_set
+from cvxc.conic.methods import plan, working_set
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
 from cvxc.linalg.linear_map import LinearMap
@@ -72,6 +72,12 @@ MODELS = {
     "D design": (DESIGN + "maximize log_det(M)", "kernel", "columns"),
     "A design": (DESIGN + "minimize tr_inv(M)", "kernel", "columns"),
 }
+
+
+@pytest.fixture(autouse=True)
+def without_a_budget(monkeypatch):
+    """These programs are so small that Clarabel would be as quick, and it is the methods that are to be tested."""
+    monkeypatch.setattr(plan, "BUDGET", np.inf)
 
 
 @pytest.mark.parametrize("seed", range(2))

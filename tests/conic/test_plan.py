@@ -26,3 +26,14 @@ def test_the_plan(objective, shape, method):
         assert "attempts" not in stats and method in " ".join(stats["optimiser"])
     else:
         assert (stats["optimiser"], stats["cone_programs"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "variable f(6); maximize sum(log(f)); abs(randn(9, 6, 0))*f <= 1",
+        "variable x(60); minimize sum_squares(x) + sum_squares(diff(x)); cumsum(x) >= sin(1:60)",
+    ],
+)
+def test_a_quick_program_is_one_call_to_clarabel(source):
+    assert cvxc.solve(source).stats["cone_programs"] == 1

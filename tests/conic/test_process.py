@@ -65,7 +65,7 @@ def interrupt():
     os.kill(os.getpid(), {int(signal.SIGINT)})
 threading.Thread(target=interrupt).start()
 try:
-    cvxc.solve({LONG!r})
+    cvxc.solve({LONG!r}, optimize=False)
 except KeyboardInterrupt:
     print("interrupted", round(cvxc.solve({BALL!r}).objective, 6))
 """

@@ -64,7 +64,7 @@ def test_where_rounding_swamps_the_answer_the_status_says_so():
 def test_columns_that_are_exactly_dependent_are_no_fault():
     rng = np.random.default_rng(0)
     X, y = np.c_[np.ones(50), np.eye(3)[rng.integers(3, size=50)], np.arange(50)], rng.normal(size=50)
-    solution = cvxc.solve("minimize sum_squares(X*theta - y)", {"X": X + [0, 0, 0, 0, 1.7e9], "y": y})
+    solution = cvxc.solve("minimize sum_squares(X*theta - y)", {"X": X + 1.7e9 * np.eye(5)[4], "y": y})
     assert solution.objective == pytest.approx(np.linalg.lstsq(X[:, 1:], y)[1].item())
 
 

@@ -120,7 +120,7 @@ class Smooth(Function):
 
 
 def is_at_edge(of_multipliers: Array, of_gradient: Array, r: Array, negligible: Array) -> Array:
-    """From distances to the edge of their range. Stationarity takes a multiplier there before the gradient gets there."""
+    """From distances to the edge of their range. Stationarity takes a multiplier there ahead of the gradient."""
     return (of_multipliers <= of_gradient / 2) | (of_gradient * (1 + np.abs(r)) <= negligible)
 
 

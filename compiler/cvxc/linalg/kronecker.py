@@ -1,4 +1,4 @@
-"""The map of X·W, for dense data X and a matrix of variables W, is kept as X and never written out unless it must be."""
+"""The map of X·W, for dense data X and a matrix of variables W, is kept as X for as long as it can be."""
 
 from __future__ import annotations
 

@@ -27,8 +27,8 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
         if verdict is not None:
             return (
                 f"The optimum is not attained: the objective keeps improving as {moving}. The point shown is one on "
-                f"the way.{_separation(compiled, answer.direction)} A bound or a penalty on what moves would give it an "
-                "optimum."
+                f"the way.{_separation(compiled, answer.direction)} A bound or a penalty on what moves would give it "
+                "an optimum."
             )
         return f"The objective would improve without limit as {moving}, but no feasible point was found or ruled out."
     if answer.cancellation:
@@ -61,9 +61,8 @@ def explanation(compiled: Compiled, answer: Answer) -> str:
 def rounding_warnings(compiled: Compiled, answer: Answer) -> list[str]:
     if answer.status is not Status.OPTIMAL or (found := answer.cancellation) is None:
         return []
-    return [
-        f"Rounding may change values computed from this answer by {found.error:.0e} of their size. {_cause(compiled, found)}"
-    ]
+    cause = _cause(compiled, found)
+    return [f"Rounding may change values computed from this answer by {found.error:.0e} of their size. {cause}"]
 
 
 def _cause(compiled: Compiled, cancellation: Cancellation) -> str:

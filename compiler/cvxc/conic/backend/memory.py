@@ -15,6 +15,7 @@ from cvxc.linalg.factorisations import fill_bound
 
 _BYTES = 52  # Measured at sides 40 to 60, for each entry of the dense block that couples a cone's members.
 _BYTES_AN_ENTRY, _BYTES_A_ROW, _BYTES_OF_FILL = 200, 600, 16  # Measured on sparse LPs, and rounded up.
+_SMALL_SIDE = 40  # Whole, a cone of this side takes 30 ms an iteration.
 _SURELY_FITS = 2**28  # Below this, asking the system would cost a small solve more than it could save.
 
 
@@ -30,6 +31,13 @@ def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | N
             _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.dimension)
         )
     return None if needed < free else (needed, free)
+
+
+def is_worth_decomposing(program: ConeProgram) -> bool:
+    """A small cone that is partly full falls into overlapping cliques, which together cost more than it does."""
+    cones = [(cone, rows) for cone, rows in program.parts() if isinstance(cone, Semidefinite)]
+    used = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0) if cones else program.b
+    return any(cone.side > _SMALL_SIDE or 3 * used[rows].mean() < 1 for cone, rows in cones)
 
 
 def surely_fits(program: ConeProgram) -> bool:

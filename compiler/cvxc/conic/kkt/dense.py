@@ -1,4 +1,4 @@
-"""Dense factors of a KKT matrix [H, E'; E, 0]: from H itself, or from the rows of its squares if H would lose digits."""
+"""Dense factors of a KKT matrix [H, E'; E, 0]: from H, or from the rows of its squares if H would lose digits."""
 
 from __future__ import annotations
 

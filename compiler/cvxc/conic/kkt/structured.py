@@ -37,7 +37,7 @@ def has_costly_gram(A: LinearMap) -> bool:
     rows, columns = A.shape[0], len(A.used_columns)
     if A.entries < 50_000 or A.entries < 6 * rows:  # Short rows are differences, on which conjugate gradients crawl.
         return False
-    return columns > 600 if len(A.dense_columns) == columns else columns > 100
+    return min(rows, columns) > 600 if len(A.dense_columns) == columns else columns > 100
 
 
 def by_conjugate_gradients(program: Program, floor: Array, run: Run) -> Iterative | None:
@@ -93,7 +93,9 @@ def by_schur_complement(program: Program, E: Matrix, run: Run) -> Iterative | No
 
 def normal_solver(A: Matrix, weights: Array) -> Callable[[Array], Array] | None:
     """The inverse of A'·diag(weights)·A, which may be singular."""
-    used, gram = A.used_columns, A.gram(weights)
+    if not len(used := A.used_columns):
+        return np.zeros_like
+    gram = A.gram(weights)
     units = ratio(1.0 * (gram.diagonal() > 0), np.sqrt(gram.diagonal()))
     scaled = gram * units * units[:, None]
     np.fill_diagonal(scaled, 1 + _DEPENDENT)

@@ -97,11 +97,12 @@ class _Anderson:
     def __init__(self, scales: Array) -> None:
         self._scales, self._count = scales, 0
         self._images, self._residuals = np.empty((2, _MEMORY, len(scales)))
-        self._gram, self._last = np.empty((_MEMORY, _MEMORY)), None
+        self._gram = np.empty((_MEMORY, _MEMORY))
+        self._last: tuple[Array, Array] | None = None
 
     def next(self, v: Array, residual: Array) -> Array:
         image, scaled = v + residual, self._scales * residual
-        last: tuple[Array, Array] | None = self._last
+        last = self._last
         if last and self._count and scaled @ scaled > 4 * (last[1] @ last[1]):
             self._count, self._last = 0, None
             return last[0]

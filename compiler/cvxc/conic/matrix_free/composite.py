@@ -54,8 +54,8 @@ def minimise(smooth: Program, separable: Separable, x: Array, accuracy: float, r
 def _working_set(separable: Separable, x: Array, gains: Array) -> Array:
     """The support, and as many columns again."""
     is_grouped = separable.radii > 0
-    scores = np.where(is_grouped, separable.in_groups(gains), gains)
-    chosen = (x != 0) | (is_grouped & (separable.in_groups(x * x) > 0))
+    scores: Array = np.where(is_grouped, separable.in_groups(gains), gains)
+    chosen: Array = (x != 0) | (is_grouped & (separable.in_groups(x * x) > 0))
     least = max(_FIRST_SET, _FIRST_GROUPS * how_many(is_grouped) // max(1, separable.groups.max()))
     waiting = np.flatnonzero(~chosen & (scores > 0))
     chosen[waiting[positions_of_largest(scores[waiting], max(least, how_many(chosen)))]] = True
@@ -65,7 +65,7 @@ def _working_set(separable: Separable, x: Array, gains: Array) -> Array:
 class _Descent:
     def __init__(self, smooth: Program, separable: Separable, x: Array, run: Run) -> None:
         self.smooth, self.rows, self.separable, self.run = smooth, smooth.rows, separable, run
-        self.lipschitz, self._diagonal = 1.0, None
+        self.lipschitz, self.metric = 1.0, np.empty(0)
         self._is_quadratic = all(block.function.is_quadratic for block in smooth.rows.blocks)
         x = x.clip(separable.least, separable.most)
         self.move_to(x, smooth.rows.at(x))
@@ -74,16 +74,20 @@ class _Descent:
         self.x, self.residuals, self.value = x, residuals, self._value(x, residuals) if value is None else value
         self.scale = max(abs(self.value), abs(float(self.smooth.c @ x)), TINY)
         self.gradient, self.hessians = self._derivatives(x, residuals)
-        if self._diagonal is None or not self._is_quadratic:
-            parts = (
-                block.A.adjoint_squares(H.diagonal) for block, H in zip(self.rows.blocks, self.hessians, strict=True)
-            )
-            self._diagonal = sum(parts, np.zeros(len(x)) if self.smooth.P is None else self.smooth.P.diagonal())
-            steepest = np.zeros(self.separable.groups.max(initial=0) + 1)
-            np.maximum.at(steepest, self.separable.groups, self._diagonal)
-            self.metric = np.where(self.separable.radii > 0, steepest[self.separable.groups], self._diagonal)
-            # A column that has no curvature here takes the least of the others', and the step's own test corrects it.
-            self.metric = np.where(self.metric > 0, self.metric, self.metric[self.metric > 0].min(initial=1.0))
+        if not len(self.metric) or not self._is_quadratic:
+            self.metric = self._diagonal()
+
+    def _diagonal(self) -> Array:
+        """That of the Hessian, with the largest in each group for all its columns."""
+        diagonal = np.zeros(len(self.x)) if self.smooth.P is None else self.smooth.P.diagonal().copy()
+        for block, hessian in zip(self.rows.blocks, self.hessians, strict=True):
+            diagonal += block.A.adjoint_squares(hessian.diagonal)
+        if self.separable.has_groups:
+            steepest, groups = np.zeros(self.separable.groups.max() + 1), self.separable.groups
+            np.maximum.at(steepest, groups, diagonal)
+            diagonal = np.where(groups > 0, steepest[groups], diagonal)
+        # A column that has no curvature here takes the least of the others', and the step's own test corrects it.
+        return np.where(diagonal > 0, diagonal, diagonal[diagonal > 0].min(initial=1.0))
 
     def _value(self, x: Array, residuals: Array) -> float:
         return self.smooth.objective(x, residuals) + self.separable.value(x)

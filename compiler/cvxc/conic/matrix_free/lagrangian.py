@@ -1,4 +1,4 @@
-"""The augmented Lagrangian method smooths the kinks and constraints that couple columns, and leaves a composite program."""
+"""The augmented Lagrangian method smooths the kinks and constraints that couple columns, for `composite` to solve."""
 
 from __future__ import annotations
 

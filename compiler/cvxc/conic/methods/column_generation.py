@@ -15,6 +15,7 @@ from cvxc.linalg.arrays import Array, evenly_spaced, how_many, positions_of_larg
 
 _FIRST_BATCH = 20  # Most sparse fits keep about this many columns, and the batch grows with the number that move.
 _SEEDS = 40, 100  # Where zero is infeasible, the first set has a column for each row in the way, within this range.
+_A_ROW = 12  # With so many of each row's cheapest columns, a transport problem is mostly feasible.
 _ROUGH_PRICES = 1e-4  # This is the accuracy of the multipliers from a rough solve.
 _LARGE, _HOPELESS = 0.15, 0.5  # A set past the first share of the columns, and heading past the second, saves nothing.
 
@@ -50,6 +51,9 @@ class ColumnGeneration:
         if (blocked := ~self.members & (is_broken | rows.is_confined | rows.is_conic)).any():
             self.batch = int(np.clip(how_many(blocked), *_SEEDS))
             self._free(states, self._promising())
+            if how_many(blocked) > _SEEDS[1] and rows.is_polyhedral.all():
+                self.batch = how_many(blocked)
+                self._free(states, self._cheapest(blocked))
         return point
 
     def resume(self, states: Array, point: Point) -> Point:
@@ -65,6 +69,16 @@ class ColumnGeneration:
         weights = rows.adjoint_magnitude(np.where(self.members | (totals == 0), 0, ratio(np.ones(1), totals)))
         heaviest = positions_of_largest(weights[columns], self.batch)
         return columns[np.union1d(heaviest, evenly_spaced(len(columns), self.batch // 3))]
+
+    def _cheapest(self, blocked: Array) -> Array:
+        """For each of these rows, the columns that fill it at the least cost."""
+        chosen = []
+        for block, part in self.program.rows.parts:
+            if blocked[part].any():
+                rows, columns, values = block.take(np.flatnonzero(blocked[part])).A.explicit().triplets()
+                order = np.lexsort((self.program.c[columns] / np.abs(values), rows))
+                chosen.append(columns[order][np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]) < _A_ROW])
+        return np.concatenate(chosen)
 
     def _free(self, states: Array, columns: Array) -> None:
         chosen = np.zeros(self.program.columns, bool)

@@ -26,6 +26,7 @@ _FILL = 10  # A Gram matrix may hold this many times the entries of its rows bef
 _TALL = 6  # Row generation keeps about three rows for each column, and must leave out half of the rows to gain.
 _MOST_EQUALITIES = 10  # FISTA takes equalities by a penalty, and each one shortens its steps.
 _MOST_MULTIPLIERS = 3000  # Newton's method on the multipliers factors a dense matrix of this side.
+_FEWEST_ENTRIES = 50_000  # With fewer, a gradient step costs more in Python than in arithmetic.
 _LARGE_SIDE = 45  # Here Clarabel takes a second. A cone with under a quarter of its entries is decomposed instead.
 _MOST_ADMM_STEPS = 20_000  # Max-cut, the slowest of the workloads, takes about 2,000.
 BUDGET = 0.5  # The optimiser's cone programs may cost this share of the whole one, before that is solved instead.
@@ -134,7 +135,7 @@ def columns_for_generation(program: Program, taken: Array) -> Array:
     entries += 0 if program.P is None else program.P.size
     # With few rows, few columns can be basic. With a few entries a column, Clarabel's time is nearly linear anyway.
     is_wide = count >= 4 * _coupling(program, couples)
-    is_coupled = entries > (2 if is_wide else 10) * count or (is_wide and bool(rows.is_smooth.any()))
+    is_coupled = entries >= (2 if is_wide else 10) * count or (is_wide and bool(rows.is_smooth.any()))
     return resting & (count >= _QUICK and 2 * count > program.columns and is_coupled)
 
 
@@ -154,7 +155,11 @@ def cone_seconds(program: Program) -> float:
 def suits_composite(program: Program) -> bool:
     """Whether it is smooth but for separable functions and a ridge fit's kinks, with data too costly to factor."""
     rows = program.rows
-    if program.entries < 50_000 or rows.is_confined.any() or (program.P is not None and not is_sparse(program.P)):
+    if (
+        program.entries < _FEWEST_ENTRIES
+        or rows.is_confined.any()
+        or (program.P is not None and not is_sparse(program.P))
+    ):
         return False
     rest = [block for block in rows.blocks if not block.function.is_smooth and not is_separable(block, program)]
     if not all(block.function.is_polyhedral for block in rest):

@@ -141,7 +141,7 @@ def settle_ray(program: Program, direction: Array, run: Run, level: Array | None
     )
     changes, lengths = rows @ direction, np.abs(direction)
     is_entry, is_steep = np.arange(len(rows)) >= len(rows) - count, np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
-    # The second sizes are for rows that hold only noise, and for the edge of a curved cone, where a ray has fewer digits.
+    # The second sizes are for rows that hold only noise, and for a ray on a curved cone, which has fewer digits.
     for sizes in (rows.magnitude(lengths), 10 * rows.norms * lengths.max(initial=0)):
         is_fixed = np.abs(changes) <= _ROUGH * sizes
         bends = (rows.is_smooth & is_steep & ~is_entry & ~is_fixed).any()

@@ -36,7 +36,7 @@ def is_ill_conditioned(program: Program) -> bool:
 
 
 def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> bool:
-    """A direction that is null to rounding, with no weak one beside it, is a plain dependence such as that of dummies."""
+    """A direction that is null to rounding, with no weak one beside it, is a plain dependence, as of dummies."""
     values = np.linalg.svd(matrix, compute_uv=False)
     return bool(((values > _RANK * values[0]) & (condition * values < values[0])).any())
 

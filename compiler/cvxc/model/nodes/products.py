@@ -28,7 +28,7 @@ def implicit_map(factor: Array | Sparse, operand: Affine, copies: int) -> Affine
     if is_sparse(factor) or factor.size * copies < _WORTH_KEEPING:
         return None
     A = implicit_product(factor[0], operand.A, copies)
-    return A and Affine(A, (factor[0] @ operand.b.reshape(-1, copies)).ravel())
+    return None if A is None else Affine(A, (factor[0] @ operand.b.reshape(-1, copies)).ravel())
 
 
 def map_of_matrix(factor: Array | Sparse, operand: Dims, result: Dims, on_left: bool, span: Span | None) -> Sparse:
