@@ -210,7 +210,7 @@ def test_leave_one_out_matches_its_closed_form(split):
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal and signals")
 def test_a_long_solve_shows_progress_and_ctrl_c_is_status_130():
     model = "variable S(90, 90) psd; maximize sum(randn(90, 90, 0).*S); diag(S) == 1"
-    with on_terminal("solve", "-e", model) as (process, read_until):
+    with on_terminal("solve", "--no-optimize", "-e", model) as (process, read_until):
         read_until(re.compile(r"solving, \d+ s"))
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in read_until(None)

@@ -30,6 +30,7 @@ class ColumnGeneration:
         self.members = np.zeros(len(program.rows), bool)
         if self.resting.any():
             self.members = (self.columns >= 0) & ~program.rows.is_equality & ~taken & self.resting[self.columns]
+        self._to_fill = np.zeros(len(program.rows), bool)
         self.is_hopeless, self.has_cones = False, bool(program.rows.is_conic.any())
 
     def cost(self, restriction: Restriction) -> float:
@@ -52,8 +53,8 @@ class ColumnGeneration:
             self.batch = int(np.clip(how_many(blocked), *_SEEDS))
             self._free(states, self._promising())
             if how_many(blocked) > _SEEDS[1] and rows.is_polyhedral.all():
-                self.batch = how_many(blocked)
-                self._free(states, self._cheapest(blocked))
+                self.batch, self._to_fill = _A_ROW * how_many(blocked) // 2, blocked
+                self._free(states, self._cheapest(program.c, _A_ROW))
         return point
 
     def resume(self, states: Array, point: Point) -> Point:
@@ -70,14 +71,16 @@ class ColumnGeneration:
         heaviest = positions_of_largest(weights[columns], self.batch)
         return columns[np.union1d(heaviest, evenly_spaced(len(columns), self.batch // 3))]
 
-    def _cheapest(self, blocked: Array) -> Array:
-        """For each of these rows, the columns that fill it at the least cost."""
-        chosen = []
+    def _cheapest(self, costs: Array, count: int) -> Array:
+        """For each of the many rows that zero breaks, the columns that fill it at the least finite cost."""
+        chosen, is_finite = [], np.isfinite(costs)
         for block, part in self.program.rows.parts:
-            if blocked[part].any():
-                rows, columns, values = block.take(np.flatnonzero(blocked[part])).A.explicit().triplets()
-                order = np.lexsort((self.program.c[columns] / np.abs(values), rows))
-                chosen.append(columns[order][np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]) < _A_ROW])
+            if self._to_fill[part].any():
+                A = block.take(np.flatnonzero(self._to_fill[part])).A.take_columns(is_finite)
+                rows, columns, values = A.explicit().triplets()
+                columns = np.flatnonzero(is_finite)[columns]
+                order = np.lexsort((costs[columns] / np.abs(values), rows))
+                chosen.append(columns[order][np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]) < count])
         return np.concatenate(chosen)
 
     def _free(self, states: Array, columns: Array) -> None:
@@ -104,7 +107,12 @@ class ColumnGeneration:
         wrong = wrong[_mostly_largest(prices[wrong], self.batch)]
         if refix and len(wrong):
             self._refix(states, point)
-        self._free(states, self.columns[wrong])
+        if self._to_fill.any() and len(wrong) > how_many(self._to_fill):  # The best prices crowd into a few rows.
+            costs = np.full(self.program.columns, np.inf)
+            costs[self.columns[prices > 0]] = -prices[prices > 0]
+            self._free(states, self._cheapest(costs, _A_ROW // 3))
+        else:
+            self._free(states, self.columns[wrong])
         moving = restriction.program.columns - how_many(point.states[restriction.kept] == ACTIVE)
         self.batch = max(self.batch, moving)
         return len(wrong) / self.batch

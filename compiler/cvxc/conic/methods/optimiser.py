@@ -35,7 +35,7 @@ class Optimiser:
 
     def within_budget(self) -> Iterator[Proposal]:
         program, run = self.program, self.run
-        if steps := plan.admm_steps(program):
+        if steps := plan.admm_steps(program, has_deadline=run.deadline < np.inf):
             run.log.did("admm", "ADMM steps for the large semidefinite cones")
             for point, targets in admm(program, run, steps):
                 yield from islice(settle_point(program, point, run, targets), 1)

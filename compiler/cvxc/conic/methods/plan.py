@@ -28,7 +28,9 @@ _MOST_EQUALITIES = 10  # FISTA takes equalities by a penalty, and each one short
 _MOST_MULTIPLIERS = 3000  # Newton's method on the multipliers factors a dense matrix of this side.
 _FEWEST_ENTRIES = 50_000  # With fewer, a gradient step costs more in Python than in arithmetic.
 _LARGE_SIDE = 45  # Here Clarabel takes a second. A cone with under a quarter of its entries is decomposed instead.
-_MOST_ADMM_STEPS = 20_000  # Max-cut, the slowest of the workloads, takes about 2,000.
+# ADMM may take this many steps on a linear objective, as of max-cut, and this many on a curved one. Unless the user has
+# set a limit, it is not begun if those would take more than so many seconds.
+_ADMM_STEPS, _ADMM_STEPS_WITH_TERMS, _PATIENCE = 2000, 100, 240
 BUDGET = 0.5  # The optimiser's cone programs may cost this share of the whole one, before that is solved instead.
 _MOST_MIXED_ENTRIES = 10**7  # The rows of a group's Hessian may fill in to 80 MB.
 
@@ -185,7 +187,7 @@ def term_for_dual_newton(program: Program) -> Block | None:
     return term if is_one_each and (rows.is_smooth | rows.is_equality | is_sign).all() else None
 
 
-def admm_steps(program: Program) -> int:
+def admm_steps(program: Program, *, has_deadline: bool) -> int:
     """As many as take half of Clarabel's time on its dense semidefinite cones; none, if those are few."""
     rows = program.rows
     if not all(block.function.has_prox for block in rows.blocks):
@@ -198,7 +200,9 @@ def admm_steps(program: Program) -> int:
         and 4 * how_many(rows.norms[part] + np.abs(block.b)) > len(block.b)
     ]
     step = 5e-4 + 4e-9 * program.entries + sum(8e-10 * count * cone.side**3 for cone, count in large)
-    return int(min(_MOST_ADMM_STEPS, cone_seconds(program) / step / 2)) if large else 0
+    expected = _ADMM_STEPS_WITH_TERMS if rows.is_smooth.any() or program.P is not None else _ADMM_STEPS
+    is_in_reach = large and (expected * step <= _PATIENCE or has_deadline)
+    return int(min(10 * _ADMM_STEPS, cone_seconds(program) / step / 2)) if is_in_reach else 0
 
 
 def polishing_rounds(program: Program) -> int:
