@@ -1,6 +1,6 @@
 """Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
 
-usage: table.py [compile] [solve] [growth] [start]
+usage: table.py [compile] [solve] [families] [growth] [start]
 """
 
 import statistics
@@ -11,6 +11,7 @@ import tracemalloc
 import warnings
 from functools import partial
 
+from families import FAMILIES, documents, labelled
 from workloads import COMPILE, HUBER, SOLVE, regression
 
 import cvxc
@@ -64,20 +65,40 @@ def solve_table():
         row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}", *beside)
 
 
+def families_table():
+    header("Family", "cvxc, ms", "Special solver, ms", "Ours ÷ theirs")
+    for name, family in FAMILIES.items():
+        data = family.data()
+        if family.peer_name == "skglm":  # It compiles itself on first use.
+            family.peer(**data)
+        (peer, point), (ours, solution) = (
+            timed(partial(family.peer, **data)),
+            timed(partial(cvxc.solve, family.source, data)),
+        )
+        value = family.loss(point, **data)
+        if solution.status != "optimal" or family.loss(solution["w"], **data) > value + 1e-4 * abs(value):
+            sys.exit(f"{name}: {solution.status} at {solution.objective}, but {family.peer_name} has {value}")
+        row(name, ms(ours), f"{ms(peer)} ({family.peer_name})", f"{ours / peer:.1f}")
+
+
+def stored(value):
+    return value.data.nbytes + value.indices.nbytes if hasattr(value, "indices") else value.nbytes
+
+
 def peak(job, data):
     """The most memory in use, the caller's data included, over that data's size."""
     tracemalloc.start()
     job()
     most = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return f"{1 + most / sum(value.nbytes for value in data.values()):.1f}"
+    return f"{1 + most / sum(map(stored, data.values())):.1f}"
 
 
 def growth_table():
     header("Growth", "Small, ms", "Ten times larger, ms", "Ratio", "Peak memory ÷ data")
 
     def report(name, jobs, data=None):
-        small, large = (timed(job, seconds=12)[0] for job in jobs)
+        small, large = (timed(job, seconds=5)[0] for job in jobs)
         row(name, ms(small), ms(large), f"{large / small:.1f}", peak(jobs[1], data) if data else "")
 
     def compiling(source, data=None):
@@ -91,6 +112,13 @@ def growth_table():
     report("compile 400 × 1,000 data", [compiling(HUBER, data) for data in fits], fits[1])
     fits = [regression(rows, 50, 0.1) for rows in (100_000, 1_000_000)]
     report("solve a Huber lasso on 100,000 × 50", [partial(cvxc.solve, HUBER, data) for data in fits], fits[1])
+    for name, make, rows in (("multinomial", labelled, 10_000), ("sparse logistic, ridge", documents, 20_000)):
+        fits = [make(rows), make(10 * rows)]
+        report(
+            f"solve {name} on {rows:,} rows",
+            [partial(cvxc.solve, FAMILIES[name].source, data) for data in fits],
+            fits[1],
+        )
 
 
 def start_table():
@@ -105,6 +133,12 @@ def start_table():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = {"compile": compile_table, "solve": solve_table, "growth": growth_table, "start": start_table}
+    tables = {
+        "compile": compile_table,
+        "solve": solve_table,
+        "families": families_table,
+        "growth": growth_table,
+        "start": start_table,
+    }
     for chosen in sys.argv[1:] or tables:
         tables[chosen]()

@@ -159,3 +159,11 @@ def test_sparse_data_is_never_made_dense():
     gradient = 2 * X.T @ (X @ t - y)
     assert t.any() and np.abs(gradient).max() <= weight * (1 + 1e-6)
     assert gradient[t != 0] == pytest.approx(-weight * np.sign(t[t != 0]))
+
+
+def test_a_median_with_thousands_of_ties_needs_no_cone_program():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(6000), rng.integers(3, size=(6000, 2))]
+    y = X @ [1, 2, -1] + rng.choice([-1, 0, 0, 0, 1], 6000)
+    solution = cvxc.solve("minimize norm1(X*t - y)", {"X": X, "y": y})
+    assert "cone_programs" not in solution.stats and solution["t"] == pytest.approx([1, 2, -1], abs=1e-12)

@@ -152,7 +152,8 @@ class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
         return sign_of(self.args[0]) & NONNEGATIVE
 
     def combine(self, groups: Array) -> Array:
-        return np.logaddexp.reduce(groups, axis=-1)
+        largest = np.nan_to_num(groups.max(axis=-1), posinf=0, neginf=0)
+        return largest + np.log(np.exp(groups - largest[..., None]).sum(axis=-1))
 
     def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
         shares = np.exp(groups - groups.max(axis=1, keepdims=True)) + TINY

@@ -45,13 +45,16 @@ class Kronecker(Matrix):
         return np.full(self.shape[0], -1), np.zeros(self.shape[0])
 
     def _forward(self, X: Array, x: Array, scales: Array | float) -> Array:
-        return scales * (X @ np.append(x, 0.0)[self.places]).ravel()
+        product = (X @ np.append(x, 0.0)[self.places]).ravel()
+        product *= scales
+        return product
 
     def _backward(self, X: Array, y: Array) -> Array:
-        return np.bincount(self.places.ravel() + 1, (X.T @ y.reshape(len(X), -1)).ravel(), self.shape[1] + 1)[1:]
+        return np.bincount(self.places.ravel() + 1, (y.reshape(len(X), -1).T @ X).T.ravel(), self.shape[1] + 1)[1:]
 
     def __matmul__(self, x: Array) -> Array:
-        return self._forward(self.X, x, self.scales) + self.rest @ x
+        product = self._forward(self.X, x, self.scales)
+        return product + self.rest @ x if self.rest.entries else product
 
     def adjoint(self, y: Array) -> Array:
         return self._backward(self.X, self.scales * y) + self.rest.adjoint(y)

@@ -80,3 +80,19 @@ class Whitened:
         n, k = self._change.shape
         step = self._inner(np.concatenate([rhs[:n] @ self._change, rhs[n:]]))
         return np.concatenate([self._change @ step[:k], step[k:]])
+
+
+class Compressed:
+    """Many more equalities than columns, as at a vertex full of ties, are replaced by their triangular factor."""
+
+    needs_refinement = True
+
+    def __init__(self, H: Array, E: Array, x: Array) -> None:
+        units = inverse_roots((E**2).sum(axis=1))[:, None]
+        Q, R = np.linalg.qr(units * E)
+        self._basis, self._inner = units * Q, Equilibrated(H, R, x, np.zeros(len(R)))
+
+    def __call__(self, rhs: Array) -> Array:
+        count = self._basis.shape[1]
+        step = self._inner(np.concatenate([rhs[:count], rhs[count:] @ self._basis]))
+        return np.concatenate([step[:count], self._basis @ step[count:]])

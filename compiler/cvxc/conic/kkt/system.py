@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cvxc.conic.kkt.dense import Equilibrated, Whitened, hessian_of
+from cvxc.conic.kkt.dense import Compressed, Equilibrated, Whitened, hessian_of
 from cvxc.conic.kkt.sparse import SparseFactor, sparse_factors
 from cvxc.conic.kkt.structured import by_conjugate_gradients, by_schur_complement
 from cvxc.conic.program import Program
@@ -53,6 +53,8 @@ def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | N
             found = _refine(program, structured, start)
             if found and (iterative or _is_solved(program, found, np.ones(side), corrected)):
                 return found
+        if 0 < program.columns <= _TINY and len(y) > _ALWAYS_DENSE:
+            return _refine(program, Compressed(hessian_of(program), E.to_dense(), x), start)
         if side > _ALWAYS_DENSE and (side > _NEVER_DENSE or side**2 > _FILL * program.entries):
             factors = sparse_factors(program.P, _squares(program), E, x, y, run)
             return _by_first_that_solves(program, factors, start, corrected)

@@ -15,6 +15,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import TINY, Array, how_many, positions_of_largest, ratio, submatrix
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
+from cvxc.linalg.linear_map import LinearMap
 
 _FIRST_SET, _FIRST_GROUPS = 200, 20  # With fewer columns than this, a product costs less than the call.
 _SETS, _ROUNDS = 40, 60  # The workloads take about ten of each.
@@ -60,6 +61,13 @@ def _working_set(separable: Separable, x: Array, gains: Array) -> Array:
     waiting = np.flatnonzero(~chosen & (scores > 0))
     chosen[waiting[positions_of_largest(scores[waiting], max(least, how_many(chosen)))]] = True
     return chosen | (is_grouped & (separable.in_groups(1.0 * chosen) > 0))
+
+
+def _curved_rows(A: LinearMap, hessian: Hessian) -> tuple[LinearMap, Hessian]:
+    if hessian.low_rank is not None or 3 * how_many(hessian.curvatures) > 2 * len(hessian.curvatures):
+        return A, hessian
+    A, curvatures = hessian.squares(A)
+    return A, Hessian(curvatures)
 
 
 class _Descent:
@@ -112,19 +120,14 @@ class _Descent:
                 if not self._newton(left, accuracy):
                     break
                 continue
-            was_free = self._free()
+            was_free = self.separable.is_free(self.x)
             self._fista(burst)
-            if how_many(was_free != self._free()) > _SETTLED * how_many(was_free):
+            if how_many(was_free != self.separable.is_free(self.x)) > _SETTLED * how_many(was_free):
                 burst += burst // 2
             elif (left := self.gains().sum() / self.scale) > accuracy:
                 burst = _BURST if self._newton(left, accuracy) == 1 else 2 * burst
             burst = min(burst, 10 * _BURST)
         return self.x, False
-
-    def _free(self) -> Array:
-        x, g = self.x, self.separable
-        is_free = (x > g.least) & (x < g.most) & ((x != 0) | (g.left == g.right))
-        return is_free & ((g.radii == 0) | (g.in_groups(x * x) > 0)) if g.has_groups else is_free
 
     def _fista(self, steps: int) -> None:
         """With adaptive restart, and steps as long as the curvature along them allows."""
@@ -153,13 +156,15 @@ class _Descent:
     def _newton(self, left: float, accuracy: float) -> float:
         """One inexact step on the support, which stops each entry at its kink or bound. It gives the step's length."""
         self.run.step("Newton steps")
-        x, g, P, is_free = self.x, self.separable, self.smooth.P, self._free()
+        x, g, P, is_free = self.x, self.separable, self.smooth.P, self.separable.is_free(self.x)
         units, bends = g.units(x), ratio(g.radii * is_free, np.sqrt(g.in_groups(x * x)))
         slope = (self.gradient + np.where(x > 0, g.right, g.left) + g.radii * units) * is_free
 
+        terms = [_curved_rows(block.A, H) for block, H in zip(self.rows.blocks, self.hessians, strict=True)]
+
         def times(d: Array) -> Array:
             self.run.check()
-            product = self.rows.adjoint(self._curved(self.hessians, self.rows @ d))
+            product: Array = sum((A.adjoint(H @ (A @ d)) for A, H in terms), np.zeros(len(d)))
             product = product if P is None else product + P @ d
             return product + bends * (d - units * g.in_groups(units * d)) if has_groups else product
 

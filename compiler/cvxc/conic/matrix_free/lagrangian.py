@@ -71,11 +71,22 @@ def by_composite(program: Program, run: Run, start: Point | None) -> Point | Non
         left = ((y - before) ** 2 / penalties)[is_coupling].sum() / max(abs(smooth.objective(x, residuals)), 1e-300)
         if accuracy <= _ACCURACY and not moved:
             gradient = smooth.gradient(x) + smooth.rows.adjoint(y[is_kept])
-            return with_multipliers(program, simple, separable, Point(x, y, states), gradient)
+            return _absorbed(program, with_multipliers(program, simple, separable, Point(x, y, states), gradient))
         if not is_coupling.any():
             break
         stiffness, accuracy = min(_STIFFEST, _GROWTH * stiffness), max(_ACCURACY, min(accuracy, 1e-2 * left))
     return None
+
+
+def _absorbed(program: Program, point: Point) -> Point:
+    """If every column has a square of its own, those multipliers take up the residual, at a gap of second order."""
+    for function, block, part in program.rows.smooth_terms():
+        columns, values = block.A.singletons
+        if function.is_quadratic and np.array_equal(np.sort(columns), np.arange(program.columns)):
+            y = point.y.copy()
+            y[part] -= (program.gradient(point.x) + program.rows.adjoint(y))[columns] / values
+            return point._replace(y=y)
+    return point._replace(converged=False)
 
 
 def _penalty_units(program: Program, is_coupling: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Separable:
     def take(self, columns: Array) -> Separable:
         return Separable(*(getattr(self, one.name)[columns] for one in fields(self)))
 
-    @property
+    @cached_property
     def has_groups(self) -> bool:
         return bool(self.radii.any())
 
@@ -46,6 +47,11 @@ class Separable:
     def value(self, x: Array) -> float:
         total = np.maximum(self.left * x, self.right * x).sum()
         return float(total + (self.radii * self.units(x)) @ x if self.has_groups else total)
+
+    def is_free(self, x: Array) -> Array:
+        """Where the function is smooth."""
+        is_free = (x > self.least) & (x < self.most) & ((x != 0) | (self.left == self.right))
+        return is_free & ((self.radii == 0) | (self.in_groups(x * x) > 0)) if self.has_groups else is_free
 
     def units(self, x: Array) -> Array:
         return ratio(x, np.sqrt(self.in_groups(x * x)))

@@ -61,7 +61,7 @@ def _solve(program: Program, subproblems: Subproblems, start: Point | None, dept
         return point
     if plan.suits_composite(program) and (point := by_composite(program, run, start)):
         run.log.did("composite", "proximal gradient and Newton steps, by conjugate gradients")
-        return next(settle_point(program, point, run), point)
+        return point if point.converged else next(settle_point(program, point, run), point)._replace(converged=True)
     if depth < _MOST_TRANSFORMS and (transform := plan.presolve(program)):
         run.log.did(f"transform {depth}", transform.summary)
         found = _solve(transform.program, subproblems, start and transform.presolve(start), depth + 1)

@@ -22,6 +22,7 @@ class RowGeneration:
     def __init__(self, program: Program, subproblems: Subproblems) -> None:
         self.program, self.subproblems, self.blocks = program, subproblems, plan.blocks_for_row_generation(program)
         self.members = program.rows.each(lambda block: block in self.blocks, bool)
+        self.tied: Point | None = None  # This is the answer, if smoothing found too many ties for any working set.
         # A vertex has as many active rows as there are columns, and twice that many enter at once.
         self.batch = max([_LEAST_BATCH, *(2 * len(block.A.used_columns) for block in self.blocks)])
 
@@ -45,7 +46,9 @@ class RowGeneration:
         sampled = Restriction(program, np.where(is_loss, WORKING, states))
         losses = [block for block in self.blocks if not block.function.is_indicator]
         found = solve_smoothed(sampled.program, losses, cold_start(sampled.program), self.batch, self.subproblems)
-        return found and self._fix_around(states, sampled.point(found), is_loss)
+        if found and WORKING not in (point := sampled.point(found)).states[is_loss]:
+            self.tied = point
+        return found and self._fix_around(states, point, is_loss)
 
     def resume(self, states: Array, point: Point) -> Point:
         return self._fix_around(states, point, self.members)

@@ -40,11 +40,16 @@ class Smoothed(Smooth):
 def solve_smoothed(
     program: Program, losses: list[Block], start: Point, batch: int, subproblems: Subproblems
 ) -> Point | None:
-    """The solution once the curved zone, which shrinks by stages, holds only about two batches of the losses' rows."""
+    """The solution once the curved zone, which shrinks by stages, holds only about two batches of the losses' rows.
+
+    Where ties keep more rows than that at their kinks, the zone stops shrinking. Its rows are then the active set, and
+    the smoothed multipliers are theirs, so the point comes with the state of every row.
+    """
     is_loss, zone = program.rows.each(lambda block: block in losses, bool), 3 * batch // 2
     point = start._replace(states=np.where(is_loss, WORKING, start.states))
     distances = np.abs(program.rows.at(start.x)[is_loss])
     radius, share = 2 * float(distances.mean()) or 1.0, 1.0
+    before = -1
     for _ in range(_STAGES):
         blocks = [
             replace(block, function=Smoothed(block.function.slopes, radius)) if block in losses else block
@@ -59,7 +64,14 @@ def solve_smoothed(
         point, distances = found, np.abs(program.rows.at(found.x)[is_loss])
         if (inside := how_many(distances < radius)) <= 1.5 * zone:
             break
-        wanted = max(zone, inside // _SHRINK)
+        if inside == before:
+            residuals = program.rows.at(found.x)
+            return found._replace(
+                states=np.where(is_loss, np.sign(residuals) * (np.abs(residuals) >= radius), found.states).astype(
+                    np.int8
+                )
+            )
+        wanted, before = max(zone, inside // _SHRINK), inside
         narrower = min(float(np.partition(distances, wanted)[wanted]), radius * wanted / inside)
         radius, share = max(narrower, radius / _MOST_NARROWING), wanted / len(distances)
     return point

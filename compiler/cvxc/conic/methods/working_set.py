@@ -29,6 +29,9 @@ def by_working_sets(program: Program, subproblems: Subproblems, start: Point | N
         if (started := one.resume(states, point) if start else one.start(states, point)) is None:
             return None
         point = started
+    if rows.tied:
+        run.log.did("ties", "smoothing found the rows that are tied at their kinks")
+        return rows.tied
     exactly, spent = False, 0.0
     for count in range(_ROUNDS):
         run.step("working sets")
