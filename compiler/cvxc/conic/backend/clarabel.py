@@ -97,8 +97,17 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     run.step("cone programs")
     # It aims four digits past the verifier, within what it can usually reach.
     accuracy = _accuracy(min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
-    accuracy |= {} if memory.is_worth_decomposing(program) else UNDECOMPOSED
-    settings = {**_ALWAYS, **accuracy, "verbose": run.verbose, "time_limit": run.time_left, **changes, **run.settings}
+    by_pattern: Settings = {} if memory.is_worth_decomposing(program) else UNDECOMPOSED
+    by_pattern = {**by_pattern, "direct_solve_method": "qdldl"} if memory.is_a_flat_mesh(program) else by_pattern
+    settings = {
+        **_ALWAYS,
+        **accuracy,
+        **by_pattern,
+        "verbose": run.verbose,
+        "time_limit": run.time_left,
+        **changes,
+        **run.settings,
+    }
     if short := memory.shortfall(program, settings.get("chordal_decomposition_enable", True)):
         needed, free = map(gigabytes, short)
         raise TooLarge(

@@ -38,6 +38,7 @@ class Corrected(NamedTuple):
 
     point: Point
     columns: Array
+    is_exact: bool  # Nothing else will do for it, so that a second, slower factor is worth its cost.
 
 
 def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | None = None) -> Point | None:
@@ -91,7 +92,7 @@ def _by_first_that_solves(
         # An inconsistent system's answer runs off until its rounding covers the inconsistency.
         if found is None or np.abs(found.x).max() > _RUN_OFF * np.abs(like.x).max() > 0:
             return best or found
-        if _is_solved(program, found, factor.units, corrected):
+        if (corrected and not corrected.is_exact) or _is_solved(program, found, factor.units, corrected):
             return found
         best = best or found
     return best

@@ -210,6 +210,14 @@ def polishing_rounds(program: Program) -> int:
     return 60 if program.columns <= _QUICK else 6
 
 
+def is_costly_to_settle(program: Program) -> bool:
+    """Among thousands of curved cones a few are always degenerate, as in total variation, and no round mends them."""
+    return (
+        sum(len(block.b) // cone.dimension for cone, block, _ in program.rows.domains() if not cone.is_polyhedral)
+        > 2000
+    )
+
+
 def newton_steps(program: Program) -> int:
     """Down a steep or a very flat function each step gains only a factor, so a tiny program may take many."""
     return 80 if program.entries > _QUICK else 800

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -30,13 +31,21 @@ def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     point = iterate.point()
     if not (point.states[program.rows.is_conic] == WORKING).any() and plan.has_affordable_hessians(program):
         yield from _without_cones(program, point, run)
+    if plan.is_costly_to_settle(program):  # The interior point itself may serve, so only two rounds are spent.
+        for margin in (_MARGINS[0], _MARGINS[-1]):
+            yield from islice(settle_point(program, iterate.point(margin), run, iterate.targets()), 1)
+    else:
+        yield from _settled_versions(program, iterate, run)
+    yield point
+
+
+def _settled_versions(program: Program, iterate: Iterate, run: Run) -> Iterator[Point]:
     states = np.empty(0)
     for version in map(iterate.point, _MARGINS):
         if not np.array_equal(states, states := version.states):
             yield from settle_point(program, version, run, iterate.targets())
     rounded = iterate.rounded()
-    yield from settle_point(program, rounded.point()._replace(states=point.states), run, rounded.targets())
-    yield point
+    yield from settle_point(program, rounded.point()._replace(states=iterate.point().states), run, rounded.targets())
 
 
 def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposal]:

@@ -173,7 +173,7 @@ def _correct(
     start = restriction.presolve(Point.of(np.zeros(count), np.zeros(len(model.rows))))
     sizes = Point.of(point.x, np.concatenate([point.y[is_fixed], np.zeros(len(model.rows) - is_fixed.sum())]))
     columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(point.y))
-    corrected = Corrected(restriction.presolve(sizes), columns[restriction.free])
+    corrected = Corrected(restriction.presolve(sizes), columns[restriction.free], not rows.is_conic.any())
     if (step := solve_kkt(restriction.program, start, run, corrected)) is None:
         return None
     step = restriction.point(step)

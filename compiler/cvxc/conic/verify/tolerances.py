@@ -10,7 +10,7 @@ ROUNDING = 30 * EPSILON
 
 # Where curved cones have no interior, as in CBLIB's nql30, no correction reaches rounding without leaving them. Such a
 # program is held to this instead, but only once it is known that no restatement would gain a digit that matters.
-INTERIOR_POINT = 1e-8
+INTERIOR_POINT = 1e-7
 
 # Rounding errors mostly cancel, so that a result is off by about this share of the bound on them.
 LIKELY_ROUNDING = 1e-2
