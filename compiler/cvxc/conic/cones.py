@@ -293,7 +293,7 @@ class Exponential(Cone):
     def _reaches(self, points: Array, slack: Array) -> Array:
         x, z = points[:, 0] - slack[:, 0], points[:, 2] + slack[:, 2]
         highest = points[:, 1] + slack[:, 1]
-        y = np.clip(z / np.e, points[:, 1] - slack[:, 1], highest).clip(min=TINY)  # y·log(z/y) peaks at z/e
+        y = np.clip(z / np.e, points[:, 1] - slack[:, 1], highest).clip(min=TINY)  # The peak of y·log(z/y) is at z/e.
         is_inside = (z > 0) & (x <= y * (np.log(np.maximum(z, TINY)) - np.log(y)))
         is_on_edge = (points[:, 1] <= slack[:, 1]) & (x <= 0) & (z >= 0)
         return (highest >= 0) & (is_inside | is_on_edge)

@@ -15,7 +15,7 @@ from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
 from cvxc.linalg.arrays import Array, Sparse
 
-ALWAYS = -1  # the group of rows that are never left out
+ALWAYS = -1  # The rows of this group are never left out.
 
 
 class Subsystem(NamedTuple):

@@ -22,7 +22,7 @@ class Log:
 
     listener: Callable[[str], None] | None = None
     counts: Counter[str] = field(default_factory=Counter)
-    methods: dict[str, str] = field(default_factory=dict)  # what was done under each topic, in words
+    methods: dict[str, str] = field(default_factory=dict)  # It says in words what was done, by topic.
 
     def count(self, kind: str, amount: int = 1) -> None:
         self.counts[kind] += amount
@@ -43,8 +43,8 @@ class Log:
 @dataclass(frozen=True)
 class Run:
     tolerance: float = DEFAULT_TOLERANCE
-    deadline: float = math.inf  # by time.monotonic
-    settings: Mapping[str, Any] = field(default_factory=dict)  # the user's, for Clarabel
+    deadline: float = math.inf  # It is read on `time.monotonic`.
+    settings: Mapping[str, Any] = field(default_factory=dict)  # These are the user's, for Clarabel.
     verbose: bool = False
     log: Log = field(default_factory=Log)
     memo: dict[str, Any] = field(default_factory=dict)  # It holds costly results that a later step may need again.

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 # NumPy's stubs lose the type in most arithmetic and SciPy ships none, so these names inform the reader, not mypy.
-Array: TypeAlias = Any  # a NumPy array
-Sparse: TypeAlias = Any  # a SciPy sparse array
+Array: TypeAlias = Any  # This is a NumPy array.
+Sparse: TypeAlias = Any  # This is a SciPy sparse array.
 
 EPSILON = float(np.finfo(float).eps)
 TINY = 1e-300

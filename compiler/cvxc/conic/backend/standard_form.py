@@ -25,7 +25,7 @@ class ConeProgram:
     q: Array
     A: Sparse
     b: Array
-    cones: list[tuple[Cone, int]]  # each with its number of rows
+    cones: list[tuple[Cone, int]]  # Each comes with its number of rows.
     offset: float
 
     def parts(self) -> Iterator[tuple[Cone, slice]]:
@@ -81,7 +81,7 @@ class Lowering:
 
     def _add_cone_form(self, block: Block) -> None:
         form = block.function.cone_form()
-        size = len(form.cost) - len(form.curvatures)  # how many rows one copy of the form takes
+        size = len(form.cost) - len(form.curvatures)  # One copy of the form takes this many rows.
         weights, slopes = block.weights[::size], np.outer(block.weights[::size], form.cost[:size]).ravel()
         self._slopes.append(slopes)
         if form.cost[:size].any():

@@ -16,7 +16,7 @@ from cvxc.linalg.matrix import SMALL, Matrix, embedded
 
 # QR and an SVD take about a second at the first width, and so do eigenvalues too at the second.
 _WIDEST_FACTOR, _WIDEST_FACTOR_WITH_P = 1000, 400
-Squares = list[tuple[LinearMap, Array]]  # rows, each with the weight of its square
+Squares = list[tuple[LinearMap, Array]]  # Each row comes with the weight of its square.
 
 
 class QuadraticModel:
@@ -24,9 +24,9 @@ class QuadraticModel:
         self._program = program
         self._rest = Rows([block for block in program.rows.blocks if not block.function.is_smooth], program.columns)
         self._quadratic: tuple[Array | Sparse | None, Squares] | None = None
-        self._last: dict[Block, tuple[Array, Array]] = {}  # curvatures, and their Gram matrix
+        self._last: dict[Block, tuple[Array, Array]] = {}  # These are curvatures and their Gram matrix.
         self.is_exact = all(function is SQUARED for function, _, _ in program.rows.smooth_terms())
-        self.compressed: set[Block] = set()  # those whose rows a Gram matrix or a triangular factor stood for
+        self.compressed: set[Block] = set()  # A Gram matrix or a triangular factor stood for their rows.
 
     def at(self, x: Array, gradient: Array, hessians: list[Hessian]) -> Program:
         """The model at x. Its first rows are the program's rows that are not smooth."""

@@ -19,7 +19,7 @@ class _Entries(NamedTuple):
     """One entry for each of some columns, all in one block."""
 
     block: Block
-    start: int  # of the block's rows in the program
+    start: int  # The block's rows start here in the program.
     rows: Array
     values: Array
 
