@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from importlinter.cli import lint_imports
@@ -16,3 +17,10 @@ def test_a_solve_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     heavy = {"bs4", "distributed", "matplotlib", "pandas", "rich", "scipy.linalg", "scipy.special"}
     assert not heavy.intersection(loaded)
+
+
+def test_every_package_is_shipped():
+    root = Path(__file__).parent.parent
+    shipped = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    folders = (path.parent.relative_to(root / "compiler") for path in (root / "compiler").rglob("__init__.py"))
+    assert {".".join(folder.parts) for folder in folders} <= set(shipped)

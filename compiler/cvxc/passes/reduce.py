@@ -18,8 +18,8 @@ from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 
 # A broadcast sum fills in the matrix, but a variable for it costs a row and a column, and clutters a printed reduction.
-_FILL = 2000  # So it gets one only if it would repeat this many entries,
-_FEW = 16  # and has at least this many terms and repeats, since otherwise the fill is linear in the model's size.
+_FILL = 2000  # So it gets one only if it would repeat this many entries.
+_FEW = 16  # With fewer terms or repeats than this it gets none, since the fill is linear in the model's size.
 
 
 class FreshNames:

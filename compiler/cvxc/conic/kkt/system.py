@@ -73,7 +73,7 @@ def _squares(program: Program) -> list[tuple[LinearMap, Array]]:
 
 
 def _remembered(H: Array, E: Array, x: Array, y: Array, run: Run) -> Equilibrated:
-    """A correction to a large least-squares answer has the same matrix again, up to rounding."""
+    """A correction to a large least-squares answer has the same matrix again, as in kernel ridge."""
     if len(E) or len(H) < _ALWAYS_DENSE:
         return Equilibrated(H, E, x, y)
     probe, last = H @ np.cos(np.arange(len(H))), run.memo.get("factor")

@@ -210,6 +210,12 @@ def polishing_rounds(program: Program) -> int:
     return 60 if program.columns <= _QUICK else 6
 
 
+def suits_settling_first(program: Program) -> bool:
+    """In a large quadratic program one correction is mostly exact, where a round of pivoting would still need one."""
+    is_quadratic = all(function.is_quadratic for function, _, _ in program.rows.smooth_terms())
+    return program.columns > _QUICK and is_quadratic and not program.rows.is_conic.any()
+
+
 def is_costly_to_settle(program: Program) -> bool:
     """Among thousands of curved cones a few are always degenerate, as in total variation, and no round mends them."""
     return (

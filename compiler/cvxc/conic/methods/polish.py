@@ -29,6 +29,8 @@ _NEWTON_STEPS = 8  # From five correct digits two steps are enough, and more mea
 def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     """Better versions of an interior point, those with the most zeros first, and then the point itself."""
     point = iterate.point()
+    if plan.suits_settling_first(program):
+        yield from islice(settle_point(program, point, run, iterate.targets()), 1)
     if not (point.states[program.rows.is_conic] == WORKING).any() and plan.has_affordable_hessians(program):
         yield from _without_cones(program, point, run)
     if plan.is_costly_to_settle(program):  # The interior point itself may serve, so only two rounds are spent.
