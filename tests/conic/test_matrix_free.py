@@ -5,7 +5,9 @@ import pytest
 import scipy.sparse as sp
 
 import cvxc
+from cvxc.conic.hessian import Hessian
 from cvxc.conic.kkt import structured
+from cvxc.conic.matrix_free import composite
 from cvxc.conic.methods import plan
 from cvxc.linalg.kronecker import Kronecker
 from cvxc.linalg.matrix import Matrix
@@ -18,6 +20,7 @@ MODELS = {
     "lasso": (FIT + "sum_squares(z - y) + 2*norm1(w)", "proximal"),
     "bounded elastic net": (FIT + "sum(huber(z - y, 1)) + norm1(w)/2 + sum_squares(w); -0.2 <= w <= 0.5", "proximal"),
     "logistic": (FIT + "sum(logistic(-sign(y).*z)) + w'*w", "proximal"),
+    "with an equality": (FIT + "sum(logistic(-sign(y).*z)) + w'*w; sum(w) == 1", "proximal"),
     "poisson": (FIT + "sum(exp(z) - abs(y).*z) + norm1(w)", "proximal"),
     "support vectors": (FIT + "sum(hinge(sign(y).*z)) + sum_squares(w)", "proximal"),
     "groups": (FIT + "sum_squares(z - y) + 4*sum(norm2(w[4*g-3:4*g]) for g in 1:20)", "proximal"),
@@ -35,6 +38,8 @@ MODELS = {
 def as_if_large(monkeypatch):
     for module in (plan, structured):
         monkeypatch.setattr(module, "has_costly_gram", lambda A: A.entries > 500)
+    for module in (plan, structured, composite):
+        monkeypatch.setattr(module, "FACTORABLE", 10)
     monkeypatch.setattr(plan, "_FEWEST_ENTRIES", 0)
     monkeypatch.setattr(plan, "_LARGE_SIDE", 10)
     monkeypatch.setattr(plan, "cone_seconds", lambda program: 100.0)
@@ -64,3 +69,17 @@ def test_an_implicit_product_is_the_matrix_that_it_writes_out():
     assert A.to_dense() == pytest.approx(dense)
     assert A.take_columns(kept) @ x[kept] == pytest.approx(dense[:, kept] @ x[kept])
     assert A.adjoint(y) == pytest.approx(y @ dense)
+
+
+def test_an_implicit_product_with_intercepts_has_the_hessian_of_its_matrix():
+    rng = np.random.default_rng(0)
+    intercepts = Matrix.of(np.pad(np.tile(np.eye(3), (5, 1)), ((0, 0), (0, 12))))
+    A = Kronecker(rng.normal(size=(5, 4)), 3 + rng.permutation(12).reshape(4, 3), Matrix.of(intercepts.to_sparse()))
+    hessian = Hessian(rng.random(15), rng.random((5, 3)))
+    found, dense = hessian.gram(A), A.to_dense()
+    assert found == pytest.approx(dense.T @ np.column_stack([hessian @ column for column in dense.T]))
+
+
+def test_admm_proves_infeasibility():
+    solution = cvxc.solve(MATRIX + "trace(w); w >> 0; diag(w) == 1; w[1, 2] == 2")
+    assert solution.status == "infeasible" and "cone_programs" not in solution.stats

@@ -41,6 +41,12 @@ class Ray(NamedTuple):
 Proposal: TypeAlias = Point | Farkas | Ray
 
 
+def denoised(vector: Array) -> list[Array]:
+    """Versions with zeros for what may be noise. The sparsest comes first, since it names the fewest rows."""
+    largest = np.abs(vector).max(initial=0)
+    return [np.where(np.abs(vector) > level * largest, vector, 0) for level in (1e-3, 1e-5, 1e-8, 1e-11, 0)]
+
+
 class Transform:
     """`program` stands in for `whole`. A subclass maps its vectors back, and the defaults keep them as they are."""
 

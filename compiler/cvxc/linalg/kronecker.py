@@ -93,9 +93,33 @@ class Kronecker(Matrix):
         return super().premultiplied(left) if left.shape[0] > 1 else Matrix.of(self.adjoint(as_dense(left)[0])[None, :])
 
     def summed(self, groups: Array, count: int) -> Matrix:
-        if count > 1:
+        (rows, _), copies = self.X.shape, self.places.shape[1]
+        if count == 1:
+            return Matrix.of(self.adjoint(np.ones(self.shape[0]))[None, :])
+        if count != rows or not np.array_equal(groups, np.arange(len(groups)) // copies) or not self._is_plain:
             return super().summed(groups, count)
-        return Matrix.of(self.adjoint(np.ones(self.shape[0]))[None, :])
+        scales, order = np.broadcast_to(self.scales, self.shape[0]).reshape(rows, 1, copies), self.places.argsort(None)
+        sums = (self.X[:, :, None] * scales).reshape(rows, -1)[:, order]
+        return add([Matrix((rows, self.shape[1]), sums, self.places.ravel()[order]), self.rest.summed(groups, count)])
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether W holds each variable once, and the rest is on a few other columns, as intercepts are."""
+        others = len(self.rest.used_columns)
+        is_once = self.places.min(initial=0) >= 0 and len(self.used_columns) == self.places.size + others
+        return bool(is_once and others <= 2 * self.places.shape[1])
+
+    def _gram(self, weights: Array) -> Array:
+        if not self._is_plain:
+            return super()._gram(weights)
+        used, by_copy = self.used_columns, (weights * self.scales**2).reshape(len(self.X), -1)
+        gram = np.zeros((len(used), len(used)))
+        for places, own in zip(np.searchsorted(used, self.places.T), by_copy.T, strict=True):
+            gram[np.ix_(places, places)] = (self.X.T * own) @ self.X
+        for column in self.rest.used_columns:
+            at, image = np.searchsorted(used, column), self.rest @ (np.arange(self.shape[1]) == column).astype(float)
+            gram[at] = gram[:, at] = self.adjoint(weights * image)[used]
+        return gram
 
     def compacted(self) -> Matrix:
         return Kronecker(self.X, self.places, self.rest.compacted(), self.scales)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,11 +19,10 @@ from cvxc.conic.backend.clarabel import (
 from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.function import WORKING
 from cvxc.conic.program import Program
-from cvxc.conic.proposals import Farkas, Point, Ray
+from cvxc.conic.proposals import Farkas, Point, Ray, denoised
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 
-_NOISE_LEVELS = (1e-3, 1e-5, 1e-8, 1e-11, 0)  # The sparsest certificate is tried first, since it names fewest rows.
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
 
 
@@ -76,15 +74,10 @@ class Iterate(NamedTuple):
         return self._replace(result=Result(self.result.claim, x, s, z))
 
     def farkas(self) -> Farkas:
-        return Farkas([self.lowering.multipliers(None, self.units.duals(z)) for z in _denoise(self.result.z)])
+        return Farkas([self.lowering.multipliers(None, self.units.duals(z)) for z in denoised(self.result.z)])
 
     def ray(self) -> Ray:
-        return Ray([self.units.point(x)[: self.columns] for x in _denoise(self.result.x)])
-
-
-def _denoise(vector: Array) -> Iterator[Array]:
-    largest = np.abs(vector).max(initial=0)
-    return (np.where(np.abs(vector) > level * largest, vector, 0) for level in _NOISE_LEVELS)
+        return Ray([self.units.point(x)[: self.columns] for x in denoised(self.result.x)])
 
 
 def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | None = None) -> Iterate | None:

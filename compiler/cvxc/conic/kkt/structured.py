@@ -17,6 +17,8 @@ from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
 
+FACTORABLE = 600  # A dense Hessian of this side is formed and factored in the time of a hundred products.
+_FEW_SOLVES = 10  # Each equality costs one more run of conjugate gradients.
 _STEPS = 1000  # Data that suit conjugate gradients take a few hundred at most.
 _SHARE = 1e-13  # Below this share of the first residual, the recurrence no longer follows the true one.
 _FEW_EQUALITIES = 1200  # A dense Schur complement of this side is factored in 30 ms.
@@ -37,17 +39,18 @@ def has_costly_gram(A: LinearMap) -> bool:
     rows, columns = A.shape[0], len(A.used_columns)
     if A.entries < 50_000 or A.entries < 6 * rows:  # Short rows are differences, on which conjugate gradients crawl.
         return False
-    return min(rows, columns) > 600 if len(A.dense_columns) == columns else columns > 100
+    return min(rows, columns) > FACTORABLE if len(A.dense_columns) == columns else columns > 100
 
 
-def by_conjugate_gradients(program: Program, floor: Array, run: Run) -> Iterative | None:
-    """For a correction without equalities, which is done once each column's residual is below its floor."""
+def by_conjugate_gradients(program: Program, E: Matrix, floor: Array, run: Run) -> Iterative | None:
+    """For a correction with a few equalities at most, which is done once each column's residual is below its floor."""
     rows = program.rows
-    if rows.is_constraint.any() or not any(has_costly_gram(block.A) for block in rows.blocks):
+    blocks = [block for _, block, _ in rows.smooth_terms()]
+    if program.columns <= FACTORABLE or E.shape[0] > _FEW_SOLVES or not any(has_costly_gram(one.A) for one in blocks):
         return None
     if program.P is not None and not is_sparse(program.P):
         return None
-    terms = list(zip(rows.blocks, rows.derivatives(rows.b)[1], strict=True))
+    terms = list(zip(blocks, rows.derivatives(rows.b)[1], strict=True))
     diagonal = sum(block.A.adjoint_squares(hessian.diagonal) for block, hessian in terms)
     diagonal = diagonal if program.P is None else diagonal + program.P.diagonal()
 
@@ -56,8 +59,19 @@ def by_conjugate_gradients(program: Program, floor: Array, run: Run) -> Iterativ
         product: Array = sum(block.A.adjoint(hessian @ (block.A @ x)) for block, hessian in terms)
         return product if program.P is None else product + program.P @ x
 
-    inverse = ratio(1.0 * (diagonal > 0), diagonal)
-    return Iterative(lambda rhs: conjugate_gradients(times, rhs, inverse, _SHARE, _STEPS, floor)[0], False)
+    solve = partial(
+        conjugate_gradients, times, inverse_diagonal=ratio(1.0 * (diagonal > 0), diagonal), share=_SHARE, steps=_STEPS
+    )
+
+    def both(rhs: Array) -> Array:
+        x = solve(rhs[: program.columns], floor=floor)[0]
+        if not E.shape[0]:
+            return x
+        responses = np.column_stack([solve(row)[0] for row in E.to_dense()])
+        y = np.linalg.lstsq(E.to_dense() @ responses, E @ x - rhs[program.columns :])[0]
+        return np.concatenate([x - responses @ y, y])
+
+    return Iterative(both, False)
 
 
 def by_schur_complement(program: Program, E: Matrix, run: Run) -> Iterative | None:

@@ -49,7 +49,7 @@ def solve_kkt(program: Program, start: Point, run: Run, corrected: Corrected | N
     x, y = like.x, like.y[rows.is_constraint]
     side = program.columns + len(y)
     try:
-        iterative = by_conjugate_gradients(program, _FLOOR * corrected.columns, run) if corrected else None
+        iterative = by_conjugate_gradients(program, E, _FLOOR * corrected.columns, run) if corrected else None
         if structured := iterative or (by_schur_complement(program, E, run) if side > _TINY else None):
             found = _refine(program, structured, start)
             if found and (iterative or _is_solved(program, found, np.ones(side), corrected)):

@@ -12,7 +12,7 @@ import numpy as np
 from cvxc.conic.function import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.kkt.sparse import sparse_factors
 from cvxc.conic.program import Program, Rows
-from cvxc.conic.proposals import Point
+from cvxc.conic.proposals import Farkas, Point, Proposal, Ray, denoised
 from cvxc.conic.run import Run
 from cvxc.conic.terms import SQUARED
 from cvxc.linalg.arrays import TINY, Array
@@ -21,13 +21,16 @@ from cvxc.linalg.matrix import Matrix
 _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
 _EQUALITIES = 1e3  # They are always active, so a stiff penalty only helps.
 _REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is reset if it is off by this factor.
+_DIVERGENCE, _STUCK = 100, 0.5  # A certificate is looked for if so many steps have left this share of the error.
 _FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
 
 
-def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Point, Array]]:
-    """Ever better points, each with values of its rows that lie in their domains."""
+def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Array | None]]:
+    """Ever better points, each with values of its rows that lie in their domains. Iterates that run off are
+    offered as a certificate and as a ray.
+    """
     splitting, wanted, review = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW
-    v, anderson = splitting.split.b.copy(), _Anderson(np.sqrt(splitting.metric))
+    v, anderson, before = splitting.split.b.copy(), _Anderson(np.sqrt(splitting.metric)), np.inf
     for step in range(1, steps + 1):
         run.step("ADMM steps")
         z, residual = splitting.step(v)
@@ -37,6 +40,10 @@ def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Point, Array]
         if error <= wanted or step == steps:
             yield splitting.point(v, z)
             wanted = _NEXT_OFFER * error
+        if step % _DIVERGENCE == 0 and error > _STUCK * before:
+            point, _ = splitting.point(v, z)
+            yield from ((Farkas(denoised(point.y)), None), (Ray(denoised(point.x)), None))
+        before = error if step % _DIVERGENCE == 0 else before
         if step >= review and min(sizes) > 0 and max(sizes) > _IMBALANCE * min(sizes):
             factor = float(np.clip(sizes[1] / sizes[0], 1e-2, 1e2))  # This makes multipliers and values alike in size.
             splitting.set_penalty(splitting.penalty * factor)

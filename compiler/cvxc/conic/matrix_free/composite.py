@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxc.conic.hessian import Hessian
+from cvxc.conic.kkt.structured import FACTORABLE
 from cvxc.conic.matrix_free.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
@@ -25,13 +26,14 @@ _BURST, _SETTLED = (
     0.03,
 )  # Newton's method follows a burst of so many steps in which this share of the support changed.
 _CG_STEPS = 250  # A longer run would be spent on a model that is no longer true.
+_FEW_CG_STEPS = 60  # A small program that needs more, as raw units do, gives way to Newton's method with a factor.
 _HALVINGS = 30
 
 
 def minimise(smooth: Program, separable: Separable, x: Array, accuracy: float, run: Run) -> tuple[Array, bool]:
     """The point, and whether what a proximal step would still gain is below this share of the objective."""
-    whole = _Descent(smooth, separable, x, run)
-    if separable.is_trivial:
+    whole = _Descent(smooth, separable, x, run, may_give_way=not separable.has_groups)
+    if separable.is_trivial or (len(x) <= FACTORABLE and not separable.has_groups):
         return whole.until(accuracy)
     for _ in range(_SETS):
         run.step("working sets")
@@ -71,7 +73,10 @@ def _curved_rows(A: LinearMap, hessian: Hessian) -> tuple[LinearMap, Hessian]:
 
 
 class _Descent:
-    def __init__(self, smooth: Program, separable: Separable, x: Array, run: Run) -> None:
+    def __init__(
+        self, smooth: Program, separable: Separable, x: Array, run: Run, *, may_give_way: bool = False
+    ) -> None:
+        self.may_give_way, self._has_given_way = may_give_way, False
         self.smooth, self.rows, self.separable, self.run = smooth, smooth.rows, separable, run
         self.lipschitz, self.metric = 1.0, np.empty(0)
         self._is_quadratic = all(block.function.is_quadratic for block in smooth.rows.blocks)
@@ -116,6 +121,8 @@ class _Descent:
         for _ in range(_ROUNDS):
             if (left := self.gains().sum() / self.scale) <= accuracy:
                 return self.x, True
+            if self._has_given_way:
+                break
             if self.separable.is_trivial:
                 if not self._newton(left, accuracy):
                     break
@@ -170,7 +177,10 @@ class _Descent:
 
         # This forcing term makes the convergence superlinear, and asks for no digit beyond the last step's need.
         has_groups, share = g.has_groups, min(0.3, max(left**0.25, 0.3 * np.sqrt(accuracy / left)))
-        direction, _ = conjugate_gradients(times, -slope, is_free / (self.metric + bends), share, _CG_STEPS)
+        is_small = len(x) <= FACTORABLE and self.may_give_way
+        steps = _FEW_CG_STEPS if is_small else _CG_STEPS
+        direction, is_done = conjugate_gradients(times, -slope, is_free / (self.metric + bends), share, steps)
+        self._has_given_way = is_small and not is_done
         has_kink = g.left != g.right
         least = np.where(has_kink & (x > 0), np.maximum(g.least, 0), g.least)
         most = np.where(has_kink & (x < 0), np.minimum(g.most, 0), g.most)

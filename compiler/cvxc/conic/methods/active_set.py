@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.conic.function import ACTIVE
-from cvxc.conic.kkt.restriction import Restriction
+from cvxc.conic.function import ACTIVE, WORKING
+from cvxc.conic.kkt.restriction import Restriction, states_at
 from cvxc.conic.kkt.system import solve_kkt
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
@@ -24,6 +24,8 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     out, the best try is given as not converged, since rounding may be all that is wrong with it.
     """
     rows, states, best, fewest, seen = program.rows, guess.states, None, np.inf, set()
+    if (is_undecided := rows.is_polyhedral & (states == WORKING)).any():
+        states = np.where(is_undecided, states_at(program, rows.at(guess.x)), states)
     one_by_one, first = False, np.abs(guess.x)
     before = rows.at(guess.x) if cautious else None
     for _ in range(rounds):

@@ -15,7 +15,7 @@ from cvxc.conic.matrix_free.dual_newton import by_dual_newton
 from cvxc.conic.matrix_free.lagrangian import by_composite
 from cvxc.conic.methods import plan
 from cvxc.conic.methods.polish import finish
-from cvxc.conic.methods.settle import settle_point
+from cvxc.conic.methods.settle import settle_point, settled
 from cvxc.conic.methods.subproblem import OverBudget, Subproblems, cold_start
 from cvxc.conic.methods.working_set import by_working_sets
 from cvxc.conic.program import Program
@@ -37,8 +37,12 @@ class Optimiser:
         program, run = self.program, self.run
         if steps := plan.admm_steps(program, has_deadline=run.deadline < np.inf):
             run.log.did("admm", "ADMM steps for the large semidefinite cones")
-            for point, targets in admm(program, run, steps):
-                yield from islice(settle_point(program, point, run, targets), 1)
+            for found, targets in admm(program, run, steps):
+                yield from (
+                    islice(settle_point(program, found, run, targets), 1)
+                    if isinstance(found, Point)
+                    else settled(program, found, run)
+                )
         yield from self._propose(plan.BUDGET * plan.cone_seconds(program))
 
     def to_the_end(self) -> Iterator[Proposal]:

@@ -7,7 +7,7 @@ import numpy as np
 from cvxc.conic.cones import NONNEGATIVE, Rotated, SecondOrder, Semidefinite
 from cvxc.conic.function import ACTIVE
 from cvxc.conic.kkt.restriction import states_at
-from cvxc.conic.kkt.structured import has_costly_gram
+from cvxc.conic.kkt.structured import FACTORABLE, has_costly_gram
 from cvxc.conic.matrix_free.separable import is_separable
 from cvxc.conic.presolve.compress import Compression
 from cvxc.conic.presolve.eliminate import Elimination, eliminate
@@ -168,7 +168,9 @@ def suits_composite(program: Program) -> bool:
         return False
     if rest:  # The augmented Lagrangian needs curvature, and is slower than row generation on dense data.
         is_ridge = how_many(~program.is_curved) <= _MOST_EQUALITIES
-        return is_ridge and any(has_costly_gram(one.A) and not len(one.A.dense_columns) > _QUICK for one in rest)
+        is_few = sum(len(one.b) for one in rest) <= _MOST_EQUALITIES and program.columns > FACTORABLE
+        costly = [block.A for block in (rows.blocks if is_few else rest) if has_costly_gram(block.A)]
+        return is_ridge and any(is_few or len(A.dense_columns) <= _QUICK for A in costly)
     terms = [block for _, block, _ in rows.smooth_terms()]
     return any(has_costly_gram(block.A) for block in terms) or (bool(terms) and bool(rows.is_conic.any()))
 
