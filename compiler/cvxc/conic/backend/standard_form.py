@@ -45,7 +45,14 @@ class ConeProgram:
         return sp.block_diag(pieces, format="csr")
 
     def mapped(self, rows: Sparse | None) -> ConeProgram:
-        return self if rows is None else replace(self, A=(rows @ self.A).tocsc(), b=rows @ self.b)
+        if rows is None:
+            return self
+        if rows.nnz > len(self.b):
+            return replace(self, A=(rows @ self.A).tocsc(), b=rows @ self.b)
+        A, factors = self.A, rows.diagonal()  # A diagonal map, as of semidefinite cones, keeps the pattern.
+        return replace(
+            self, A=sp.csc_array((A.data * factors[A.indices], A.indices, A.indptr), A.shape), b=factors * self.b
+        )
 
 
 class Lowering:
