@@ -8,6 +8,7 @@ from planted import KINDS, planted
 import cvxc
 from cvxc.conic.proposals import Point
 from cvxc.conic.verify.optimality import verify
+from cvxc.conic.verify.tolerances import INTERIOR_POINT
 
 SEEDS = range(6)
 
@@ -90,14 +91,14 @@ def test_verify_rejects_a_slightly_perturbed_answer(kind):
     for seed in SEEDS:
         solution = cvxc.solve(*planted(kind, seed, 3)[:2])
         program, verdict = solution._result.compiled.program, solution._result.answer.verdict
-        assert verify(program, Point.of(verdict.point.x, verdict.point.y), 1e-6).is_optimal
-        noise = 1 + 1e-3 * np.random.default_rng(seed).normal(size=max(len(program.rows), program.columns))
-        assert not verify(
-            program, Point.of(verdict.point.x * noise[: program.columns], verdict.point.y), 1e-6
-        ).is_optimal
-        assert not verify(
-            program, Point.of(verdict.point.x, verdict.point.y * noise[: len(program.rows)]), 1e-6
-        ).is_optimal
+        x, y = verdict.point[:2]
+        noise = 1 + 1e-3 * np.random.default_rng(seed).normal(size=max(len(x), len(y)))
+        points = Point.of(x, y), Point.of(x * noise[: len(x)], y), Point.of(x, y * noise[: len(y)])
+        assert [verify(program, one, 1e-6, accuracy=INTERIOR_POINT).is_optimal for one in points] == [
+            True,
+            False,
+            False,
+        ]
 
 
 def test_verify_rejects_a_point_that_only_a_newton_step_exposes():

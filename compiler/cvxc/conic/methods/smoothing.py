@@ -9,10 +9,13 @@ import numpy as np
 from cvxc.conic.function import WORKING
 from cvxc.conic.hessian import Hessian
 from cvxc.conic.methods import plan
+from cvxc.conic.methods.settle import settle_point
 from cvxc.conic.methods.subproblem import Subproblems
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Ray
+from cvxc.conic.run import Run
 from cvxc.conic.terms import Smooth
+from cvxc.conic.verify.optimality import verify
 from cvxc.linalg.arrays import Array, how_many
 
 # Each stage keeps a quarter of the rows in the curved zone, which Newton's method follows in two or three steps. Twelve
@@ -64,14 +67,16 @@ def solve_smoothed(
         point, distances = found, np.abs(program.rows.at(found.x)[is_loss])
         if (inside := how_many(distances < radius)) <= 1.5 * zone:
             break
-        if inside == before:
-            residuals = program.rows.at(found.x)
-            return found._replace(
-                states=np.where(is_loss, np.sign(residuals) * (np.abs(residuals) >= radius), found.states).astype(
-                    np.int8
-                )
-            )
+        if inside == before and (tied := _if_tied(program, found, is_loss, radius, subproblems.run)):
+            return tied
         wanted, before = max(zone, inside // _SHRINK), inside
         narrower = min(float(np.partition(distances, wanted)[wanted]), radius * wanted / inside)
         radius, share = max(narrower, radius / _MOST_NARROWING), wanted / len(distances)
     return point
+
+
+def _if_tied(program: Program, point: Point, is_loss: Array, radius: float, run: Run) -> Point | None:
+    residuals = program.rows.at(point.x)
+    states = np.where(is_loss, np.sign(residuals) * (np.abs(residuals) >= radius), point.states).astype(np.int8)
+    versions = settle_point(program, point._replace(states=states, converged=True), run)
+    return next((one for one in versions if verify(program, one, run.tolerance).is_optimal), None)
