@@ -174,6 +174,10 @@ class Rows:
             hessians.append(hessian.weighted(block.weights))
         return gradient, hessians
 
+    def curved(self, hessians: Sequence[Hessian], change: Array) -> Array:
+        """The smooth terms' Hessians times a change in the rows."""
+        return self.on_smooth([H @ change[rows] for H, (_, _, rows) in zip(hessians, self.smooth_terms(), strict=True)])
+
     def on_smooth(self, parts: Sequence[Array]) -> Array:
         """A vector over all rows, from one for each smooth term."""
         result = np.zeros(self.count)
@@ -225,6 +229,13 @@ class Program:
         """Of the linear and quadratic parts alone."""
         away = x if self.centre is None else x - self.centre
         return self.c if self.P is None or not away.any() else self.c + self.P @ away
+
+    def hessian_diagonal(self, hessians: Sequence[Hessian]) -> Array:
+        """That of the whole objective, from the smooth terms' Hessians."""
+        diagonal = np.zeros(self.columns) if self.P is None else self.P.diagonal().copy()
+        for (_, block, _), hessian in zip(self.rows.smooth_terms(), hessians, strict=True):
+            diagonal += block.A.adjoint_squares(hessian.diagonal)
+        return diagonal
 
     def objective(self, x: Array, residuals: Array) -> float:
         """Without the offset, and whether or not the constraints hold."""

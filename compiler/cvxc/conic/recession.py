@@ -22,9 +22,8 @@ from cvxc.linalg.matrix import Matrix, add, stack
 
 _MOST_DENSE = 500  # With up to this many columns, the null space of the held rows is found by a dense factorisation.
 _NULL = 1e-10  # Below this share, a singular value or a row's change in the null space is rounding.
-_SLACK = (
-    1e-9  # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
-)
+# The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
+_SLACK = 1e-9
 _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
 _OF_TERMS = 1e-6  # A term's multiplier has been settled to rounding, so it is this much nearer its edge than a cone's.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
@@ -107,7 +106,7 @@ def _null_space(held: Matrix) -> tuple[Matrix, list[tuple[Cone, Matrix]]]:
         return basis, []
     if count > _MOST_DENSE:
         return basis, [(ZERO, held)]
-    sample = held.take(evenly_spaced(held.shape[0], min(held.shape[0], 8 * count))).to_dense()
+    sample = held.take(evenly_spaced(held.shape[0], 8 * count)).to_dense()
     if sample.any(axis=0).all() and is_well_conditioned(sample.T @ sample):
         return basis.take_columns(np.zeros(count, bool)), []
     scaled, _, units = balanced(held.to_dense())

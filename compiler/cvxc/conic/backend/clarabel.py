@@ -14,7 +14,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.base.memory import available, gigabytes
-from cvxc.conic.backend import memory
+from cvxc.conic.backend import memory, pattern
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.background import in_process, in_thread
 from cvxc.conic.cones import ConeRecord, Semidefinite
@@ -97,8 +97,8 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     run.step("cone programs")
     # It aims four digits past the verifier, within what it can usually reach.
     accuracy = _accuracy(min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
-    by_pattern: Settings = {} if memory.is_worth_decomposing(program) else UNDECOMPOSED
-    by_pattern = {**by_pattern, "direct_solve_method": "qdldl"} if memory.is_a_flat_mesh(program) else by_pattern
+    by_pattern: Settings = {} if pattern.is_worth_decomposing(program) else UNDECOMPOSED
+    by_pattern = {**by_pattern, "direct_solve_method": "qdldl"} if pattern.is_a_flat_mesh(program) else by_pattern
     settings = {
         **_ALWAYS,
         **accuracy,

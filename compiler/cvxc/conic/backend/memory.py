@@ -1,4 +1,4 @@
-"""The size of Clarabel's factor is estimated beforehand: it chooses two settings, and a lack of memory aborts."""
+"""Clarabel's memory is estimated before it is called, since a failed allocation there aborts the process."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base.memory import available
+from cvxc.conic.backend.pattern import factor_entries, used_rows
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.cones import Semidefinite
 from cvxc.linalg.arrays import Array
-from cvxc.linalg.factorisations import fill_bound
 
 _BYTES = 52  # Measured at sides 40 to 60, for each entry of the dense block that couples a cone's members.
-_BYTES_AN_ENTRY, _BYTES_A_ROW, _BYTES_OF_FILL = 200, 600, 16  # Measured on sparse LPs, and rounded up.
-_SMALL_SIDE = 40  # Whole, a cone of this side takes 30 ms an iteration.
-_LARGE_MESH = 50_000  # Below this side, Clarabel chooses QDLDL for a mesh by itself.
+_BYTES_AN_ENTRY, _BYTES_A_ROW, _BYTES_OF_FILL = 200, 600, 16  # These are generous guesses, not measurements.
 _SURELY_FITS = 2**28  # Below this, asking the system would cost a small solve more than it could save.
 
 
@@ -27,18 +25,11 @@ def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | N
     if needed < _SURELY_FITS or needed < (free := available()):
         return None
     if decomposed:
-        used = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0)
+        used = used_rows(program)
         needed = sum(
             _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.dimension)
         )
     return None if needed < free else (needed, free)
-
-
-def is_worth_decomposing(program: ConeProgram) -> bool:
-    """A small cone that is partly full falls into overlapping cliques, which together cost more than it does."""
-    cones = [(cone, rows) for cone, rows in program.parts() if isinstance(cone, Semidefinite)]
-    used = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0) if cones else program.b
-    return any(cone.side > _SMALL_SIDE or 3 * used[rows].mean() < 1 for cone, rows in cones)
 
 
 def surely_fits(program: ConeProgram) -> bool:
@@ -50,18 +41,7 @@ def surely_fits(program: ConeProgram) -> bool:
     room = (available() / 2 - own) / _BYTES_OF_FILL
     if room < 0 or room > (rows + columns) ** 2 / 2:
         return bool(room > 0)
-    return bool(room > _fill(program))
-
-
-def is_a_flat_mesh(program: ConeProgram) -> bool:
-    """Its factor has many small dense blocks. On a 200 × 200 image, QDLDL halves Clarabel's time."""
-    side = sum(program.A.shape)
-    is_thin = program.A.nnz + program.P.nnz < 3 * side and all(cone.dimension <= 4 for cone, _ in program.cones)
-    return side > _LARGE_MESH and is_thin and _fill(program) < 3 * side**1.5
-
-
-def _fill(program: ConeProgram) -> float:
-    return fill_bound(sp.block_array([[program.P + program.P.T, program.A.T], [program.A, None]], format="csr"))
+    return bool(room > factor_entries(program))
 
 
 def _decomposed(cone: Semidefinite, pattern: Array) -> float:

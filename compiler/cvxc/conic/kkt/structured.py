@@ -21,7 +21,7 @@ FACTORABLE = 600  # A dense Hessian of this side is formed and factored in the t
 _FEW_SOLVES = 10  # Each equality costs one more run of conjugate gradients.
 _STEPS = 1000  # Data that suit conjugate gradients take a few hundred at most.
 _SHARE = 1e-13  # Below this share of the first residual, the recurrence no longer follows the true one.
-_FEW_EQUALITIES = 1200  # A dense Schur complement of this side is factored in 30 ms.
+_FEW_EQUALITIES = 1200  # A dense Schur complement of this side takes 12 MB, and little time beside the products.
 _FEW_FLAT = 10  # So many columns without curvature, as intercepts are, are given a little and refined.
 _FLAT, _DEPENDENT = 1e-8, 1e-12  # These are that curvature, and the share added to the Schur complement's diagonal.
 
@@ -50,9 +50,8 @@ def by_conjugate_gradients(program: Program, E: Matrix, floor: Array, run: Run) 
         return None
     if program.P is not None and not is_sparse(program.P):
         return None
-    terms = list(zip(blocks, rows.derivatives(rows.b)[1], strict=True))
-    diagonal = sum(block.A.adjoint_squares(hessian.diagonal) for block, hessian in terms)
-    diagonal = diagonal if program.P is None else diagonal + program.P.diagonal()
+    hessians = rows.derivatives(rows.b)[1]
+    terms, diagonal = list(zip(blocks, hessians, strict=True)), program.hessian_diagonal(hessians)
 
     def times(x: Array) -> Array:
         run.check()

@@ -92,9 +92,7 @@ class _Descent:
 
     def _diagonal(self) -> Array:
         """That of the Hessian, with the largest in each group for all its columns."""
-        diagonal = np.zeros(len(self.x)) if self.smooth.P is None else self.smooth.P.diagonal().copy()
-        for block, hessian in zip(self.rows.blocks, self.hessians, strict=True):
-            diagonal += block.A.adjoint_squares(hessian.diagonal)
+        diagonal = self.smooth.hessian_diagonal(self.hessians)
         if self.separable.has_groups:
             steepest, groups = np.zeros(self.separable.groups.max() + 1), self.separable.groups
             np.maximum.at(steepest, groups, diagonal)
@@ -108,9 +106,6 @@ class _Descent:
     def _derivatives(self, x: Array, residuals: Array) -> tuple[Array, list[Hessian]]:
         slopes, hessians = self.rows.derivatives(residuals)
         return self.smooth.gradient(x) + self.rows.adjoint(slopes), hessians
-
-    def _curved(self, hessians: list[Hessian], change: Array) -> Array:
-        return self.rows.on_smooth([H @ change[part] for H, (_, part) in zip(hessians, self.rows.parts, strict=True)])
 
     def gains(self) -> Array:
         """What a proximal step along each column would gain."""
@@ -147,7 +142,7 @@ class _Descent:
                 lengths = 1 / (self.lipschitz * self.metric)
                 new = self.separable.prox(ahead - lengths * gradient, lengths)
                 change = self.rows @ (move := new - ahead)
-                curvature = change @ self._curved(hessians, change) + (0 if P is None else move @ (P @ move))
+                curvature = change @ self.rows.curved(hessians, change) + (0 if P is None else move @ (P @ move))
                 if not (needed := curvature / max(self.metric @ move**2, TINY)) > self.lipschitz:
                     break
                 self.lipschitz = 1.2 * max(needed, 1.2 * self.lipschitz)

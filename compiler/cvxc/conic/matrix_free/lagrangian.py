@@ -12,7 +12,7 @@ from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
 from cvxc.conic.terms import Smooth
-from cvxc.linalg.arrays import Array, how_many, ratio
+from cvxc.linalg.arrays import TINY, Array, how_many, ratio
 from cvxc.linalg.matrix import Matrix
 
 # With this share of the objective left to gain, one more Newton step, which settling takes, leaves only rounding.
@@ -68,7 +68,7 @@ def by_composite(program: Program, run: Run, start: Point | None) -> Point | Non
         y[is_kept] = smooth.rows.derivatives(residuals)[0]
         sides = np.where(y <= low, BELOW, np.where(y >= high, ABOVE, ACTIVE))
         moved, states[is_coupling] = how_many(states[is_coupling] != sides[is_coupling]), sides[is_coupling]
-        left = ((y - before) ** 2 / penalties)[is_coupling].sum() / max(abs(smooth.objective(x, residuals)), 1e-300)
+        left = ((y - before) ** 2 / penalties)[is_coupling].sum() / max(abs(smooth.objective(x, residuals)), TINY)
         if accuracy <= _ACCURACY and not moved:
             gradient = smooth.gradient(x) + smooth.rows.adjoint(y[is_kept])
             return _absorbed(program, with_multipliers(program, simple, separable, Point(x, y, states), gradient))
@@ -94,9 +94,7 @@ def _penalty_units(program: Program, is_coupling: Array) -> Array:
     rows, units = program.rows, np.ones(len(program.rows))
     if not is_coupling.any():
         return units
-    diagonal = np.zeros(program.columns) if program.P is None else program.P.diagonal().copy()
-    for (_, block, _), hessian in zip(rows.smooth_terms(), rows.derivatives(rows.b)[1], strict=True):
-        diagonal += block.A.adjoint_squares(hessian.diagonal)
+    diagonal = program.hessian_diagonal(rows.derivatives(rows.b)[1])
     inverse = ratio(1.0 * (diagonal > 0), diagonal)
     for block, part in rows.parts:
         if is_coupling[part].any():

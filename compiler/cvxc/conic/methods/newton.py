@@ -53,13 +53,9 @@ class Newton:
         if not isinstance(found, Point):
             return found, np.zeros(len(rows))
         change = rows @ (found.x - at.x)
-        y, states = gradient + self._times(hessians, change), at.states.copy()
+        y, states = gradient + rows.curved(hessians, change), at.states.copy()
         y[rest], states[rest] = found.y[: len(rest)], found.states[: len(rest)]
         return found._replace(y=y, states=states), change
-
-    def _times(self, hessians: list[Hessian], change: Array) -> Array:
-        parts = zip(hessians, self.program.rows.smooth_terms(), strict=True)
-        return self.program.rows.on_smooth([hessian @ change[rows] for hessian, (_, _, rows) in parts])
 
     def _is_interior(self, point: Point) -> bool:
         """Whether the cone solver found it, so that its active set is not known."""
@@ -91,7 +87,7 @@ class Newton:
             self.run.step("Newton steps")
             if damping:
                 hessians = self._damp(hessians, damping * self._secants(about, gradient), sample)
-            there = gradient if is_feasible else gradient + self._times(hessians, residuals - about)
+            there = gradient if is_feasible else gradient + rows.curved(hessians, residuals - about)
             found, change = self._step(at, there, hessians)
             if not isinstance(found, Point):  # A flat model says nothing of the function, so it is damped.
                 if isinstance(found, Farkas) or damping >= 1 or not can_damp:

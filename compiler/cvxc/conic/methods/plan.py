@@ -27,7 +27,8 @@ _TALL = 6  # Row generation keeps about three rows for each column, and must lea
 _MOST_EQUALITIES = 10  # FISTA takes equalities by a penalty, and each one shortens its steps.
 _MOST_MULTIPLIERS = 3000  # Newton's method on the multipliers factors a dense matrix of this side.
 _FEWEST_ENTRIES = 50_000  # With fewer, a gradient step costs more in Python than in arithmetic.
-_LARGE_SIDE = 45  # Here Clarabel takes a second. A cone with under a quarter of its entries is decomposed instead.
+_MANY_CONES = 2000  # With ten thousand, as on an image of side 100, the rounds took as long as Clarabel.
+_LARGE_SIDE = 45  # Clarabel's time grows as the sixth power of this. A mostly empty cone is decomposed instead.
 # ADMM may take this many steps on a linear objective, as of max-cut, and this many on a curved one. Unless the user has
 # set a limit, it is not begun if those would take more than so many seconds.
 _ADMM_STEPS, _ADMM_STEPS_WITH_TERMS, _PATIENCE = 2000, 100, 240
@@ -220,10 +221,8 @@ def suits_settling_first(program: Program) -> bool:
 
 def is_costly_to_settle(program: Program) -> bool:
     """Among thousands of curved cones a few are always degenerate, as in total variation, and no round mends them."""
-    return (
-        sum(len(block.b) // cone.dimension for cone, block, _ in program.rows.domains() if not cone.is_polyhedral)
-        > 2000
-    )
+    cones = (len(block.b) // cone.dimension for cone, block, _ in program.rows.domains() if not cone.is_polyhedral)
+    return sum(cones) > _MANY_CONES
 
 
 def newton_steps(program: Program) -> int:

@@ -30,9 +30,8 @@ from cvxc.linalg.matrix import Matrix
 _ROUNDS = 12
 _FEW = 20  # While more rows than this are wrong, a round must halve their number, or the guess was too poor.
 _SHRINKING = 1e-3  # A variable that would leave its domain goes to this share of its distance from the edge.
-_DIVERGED = (
-    1e3  # A wrong active set makes the system inconsistent, and its solution grows by the regularisation's inverse.
-)
+# A wrong active set makes the system inconsistent, and its solution grows by the regularisation's inverse.
+_DIVERGED = 1e3
 _CANCELLED = 1e-6  # An entry of which a correction leaves less than this share was nothing but error.
 _ROUGH = 1e-5  # Clarabel's certificates and rays are this good when they are real, so a worse one is not worth a solve.
 
@@ -60,7 +59,7 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         is_broken = rows.is_polyhedral & (states != BELOW) & (states != ABOVE) & np.isinf(edges)
         targets[is_broken] = edges[is_broken] = 0
         y = np.where(states == BELOW, low, np.where(states == ABOVE, np.where(rows.is_conic, 0, high), y))
-        values, multipliers = _scales(rows, targets), _dual_scales(rows, y - edges)
+        values, multipliers = _scales(rows, targets), _scales(rows, y - edges, dual=True)
         is_fixed = ~rows.is_smooth & (states != BELOW) & (states != ABOVE) & (values == 0)
         stiffness = np.where(~is_fixed & ~rows.is_smooth & (states == WORKING), ratio(multipliers, values), 0)
         curved = iter(rows.derivatives(targets)[1])
@@ -87,17 +86,10 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         before = max(left / 2, min(left, _FEW))
 
 
-def _scales(rows: Rows, values: Array) -> Array:
+def _scales(rows: Rows, values: Array, *, dual: bool = False) -> Array:
     scales = np.abs(values)
     for cone, _, part in rows.domains():
-        scales[part] = cone.scales(cone.groups(values[part])).ravel()
-    return scales
-
-
-def _dual_scales(rows: Rows, y: Array) -> Array:
-    scales = np.abs(y)
-    for cone, _, part in rows.domains():
-        scales[part] = cone.dual_scales(cone.groups(y[part])).ravel()
+        scales[part] = (cone.dual_scales if dual else cone.scales)(cone.groups(values[part])).ravel()
     return scales
 
 
@@ -158,7 +150,11 @@ def _correct(
 ) -> Point | None:
     """The point after a step that restores stationarity and takes away the `misses`: wholly in the fixed rows."""
     rows, count = program.rows, program.columns
-    pulls = np.concatenate([np.empty(0), *(H @ misses[part] for H, (_, part) in zip(springs, rows.parts, strict=True))])
+
+    def forces(changes: Array) -> Array:
+        return np.concatenate([np.empty(0), *(H @ changes[at] for H, (_, at) in zip(springs, rows.parts, strict=True))])
+
+    pulls = forces(misses)
     equalities, squares = [], []
     for H, (block, part) in zip(springs, rows.parts, strict=True):
         if len(fixed := np.flatnonzero(is_fixed[part])):
@@ -177,10 +173,7 @@ def _correct(
     if (step := solve_kkt(restriction.program, start, run, corrected)) is None:
         return None
     step = restriction.point(step)
-    changes = rows @ step.x
-    dy = pulls + np.concatenate(
-        [np.empty(0), *(H @ changes[part] for H, (_, part) in zip(springs, rows.parts, strict=True))]
-    )
+    dy = pulls + forces(rows @ step.x)
     dy[is_fixed] = step.y[model.rows.is_equality]
     return Point.of(_plus(point.x, step.x), _plus(point.y, dy))
 
