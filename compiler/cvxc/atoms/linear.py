@@ -14,9 +14,10 @@ from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Provenance, SignOf, densify
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, SignOf, densify
 from cvxc.model.nodes.gather import Rearrangement, as_column, part
 from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.text import Level, Text
 from cvxc.model.nodes.variable import eigenvalue_sign
 from cvxc.model.shapes import Axis, Shape

@@ -14,8 +14,9 @@ from cvxc.base.diagnostics import CvxError, listing
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import shapes
 from cvxc.model.model import Statement, Step, constraint
-from cvxc.model.nodes.expression import Expr, Loop, as_expr, densify, fold_constants
+from cvxc.model.nodes.expression import Expr, as_expr, densify, fold_constants
 from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.text import Text, literal, scalar
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import SCALAR, Shape

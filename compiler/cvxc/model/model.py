@@ -13,7 +13,8 @@ from cvxc.base.diagnostics import CvxError, Span
 from cvxc.linalg.arrays import Array
 from cvxc.model import shapes
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, Curvature
-from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import lift
 from cvxc.model.nodes.text import scalar
 from cvxc.model.nodes.variable import Variable

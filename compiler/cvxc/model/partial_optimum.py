@@ -19,7 +19,8 @@ from cvxc.model.convexity import (
     not_convex,
 )
 from cvxc.model.model import Constraint, Objective
-from cvxc.model.nodes.expression import Expr, Loop, SignOf, Sum
+from cvxc.model.nodes.expression import Expr, SignOf, Sum
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import lift
 from cvxc.model.nodes.text import Text
 from cvxc.model.nodes.variable import Variable

@@ -15,8 +15,8 @@ from cvxc.model.walk import post_order
 from cvxc.passes.dcp import Violation, certify
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.semantics.analyse import analyse
-from cvxc.semantics.names import resolve_names
-from cvxc.semantics.symbols import Analysis, Loader
+from cvxc.semantics.scope.names import resolve_names
+from cvxc.semantics.scope.symbols import Analysis, Loader
 from cvxc.syntax.tree import Node
 
 # A loop that is not convex as a whole may be so in each iteration, as when a weight changes sign with the index.

@@ -20,11 +20,11 @@ from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
 from cvxc.semantics.analyse import resume
-from cvxc.semantics.context import Context, Point, Scope
 from cvxc.semantics.expressions import lower_expression
-from cvxc.semantics.names import resolve_names
-from cvxc.semantics.symbols import Analysis
-from cvxc.semantics.unavailable import Reason, failure, require
+from cvxc.semantics.scope.context import Context, Point, Scope
+from cvxc.semantics.scope.names import resolve_names
+from cvxc.semantics.scope.symbols import Analysis
+from cvxc.semantics.scope.unavailable import Reason, failure, require
 from cvxc.syntax.parse import parse_expression
 
 

@@ -14,7 +14,7 @@ from cvxc.pipeline.check import dcp_attributes
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.evaluate import evaluate_constant
 from cvxc.pipeline.inputs import Inputs
-from cvxc.semantics.calls import unknown_function
+from cvxc.semantics.operations.calls import unknown_function
 from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
 

@@ -23,7 +23,7 @@ from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of, labels_with_duals
 from cvxc.results.explanation import explanation, rounding_warnings
 from cvxc.results.values import NamedArray
-from cvxc.semantics.context import Context
+from cvxc.semantics.scope.context import Context
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,14 +13,14 @@ from cvxc.data.table import Table
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
-from cvxc.semantics import lints
-from cvxc.semantics.context import Context, Point, unsized
 from cvxc.semantics.expressions import lower_expression
-from cvxc.semantics.inference import Sized
-from cvxc.semantics.names import Names
+from cvxc.semantics.operations import lints
+from cvxc.semantics.scope.context import Context, Point, unsized
+from cvxc.semantics.scope.inference import Sized
+from cvxc.semantics.scope.names import Names
+from cvxc.semantics.scope.symbols import Analysis, Loader, symbol_table
+from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable, failure, reason_of
 from cvxc.semantics.statements import mark_failed, run_statement
-from cvxc.semantics.symbols import Analysis, Loader, symbol_table
-from cvxc.semantics.unavailable import Blocked, Reason, Unavailable, failure, reason_of
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -15,11 +15,11 @@ from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
 from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
-from cvxc.semantics.context import Context, Scope
-from cvxc.semantics.lints import as_written, refuse_broadcast
 from cvxc.semantics.loops import run_loop
-from cvxc.semantics.settings import setting_value
-from cvxc.semantics.unavailable import Blocked, Reason, failure
+from cvxc.semantics.operations.lints import as_written, refuse_broadcast
+from cvxc.semantics.operations.settings import setting_value
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.unavailable import Blocked, Reason, failure
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -10,13 +10,14 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, locate
 from cvxc.model import shapes
 from cvxc.model.atom import Setting
-from cvxc.model.nodes.expression import Constant, Provenance, as_expr
+from cvxc.model.nodes.expression import Constant, as_expr
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis, Shape
-from cvxc.semantics import parameters
-from cvxc.semantics.context import Context, Scope
-from cvxc.semantics.settings import Varies, setting_value
-from cvxc.semantics.unavailable import Blocked, Reason, Unavailable, reason_of
+from cvxc.semantics.operations.settings import Varies, setting_value
+from cvxc.semantics.scope import parameters
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable, reason_of
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -14,14 +14,14 @@ from cvxc.model.nodes.expression import Constant, Expr, Quotient, Sum, Times, as
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import lift
 from cvxc.model.shapes import Axis
-from cvxc.semantics import calls, indices, operators
-from cvxc.semantics.context import Context, Scope
-from cvxc.semantics.inference import look_for_size
 from cvxc.semantics.inlining import inline
-from cvxc.semantics.lints import refuse_mistakes
 from cvxc.semantics.loops import lower_loop
+from cvxc.semantics.operations import calls, indices, operators
+from cvxc.semantics.operations.lints import refuse_mistakes
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.inference import look_for_size
+from cvxc.semantics.scope.unavailable import Blocked, Unavailable, Value, require
 from cvxc.semantics.special_forms import SPECIAL_FORMS
-from cvxc.semantics.unavailable import Blocked, Unavailable, Value, require
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

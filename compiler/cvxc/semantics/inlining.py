@@ -10,8 +10,8 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.partial_optimum import PartialOptimum, never_evaluated
 from cvxc.semantics.constraints import lower_constraint, lower_objective
-from cvxc.semantics.context import Context, Scope
 from cvxc.semantics.declarations import lower_variable
+from cvxc.semantics.scope.context import Context, Scope
 from cvxc.syntax import tree
 
 

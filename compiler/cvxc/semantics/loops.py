@@ -13,15 +13,16 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
 from cvxc.model.cells import numeric, require_present
-from cvxc.model.nodes.expression import Constant, Expr, Loop, Sum, Times, as_expr, fold_constants
+from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import blocks, fill
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
-from cvxc.semantics.context import Context, Scope
-from cvxc.semantics.indices import range_parts
-from cvxc.semantics.names import free_names
-from cvxc.semantics.settings import Varies, same_at_each_iteration
+from cvxc.semantics.operations.indices import range_parts
+from cvxc.semantics.operations.settings import Varies, same_at_each_iteration
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.names import free_names
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -9,9 +9,10 @@ from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import scalar
-from cvxc.semantics import calls, parameters
-from cvxc.semantics.context import Context, Scope
-from cvxc.semantics.unavailable import Blocked, Reason
+from cvxc.semantics.operations import calls
+from cvxc.semantics.scope import parameters
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.unavailable import Blocked, Reason
 from cvxc.syntax import tree
 
 

@@ -12,10 +12,10 @@ from cvxc.base.diagnostics import CvxError, Diagnostic, locate
 from cvxc.model.model import Step
 from cvxc.model.nodes.expression import Expr
 from cvxc.semantics.constraints import lower_constraint, lower_objective
-from cvxc.semantics.context import Context, Scope
 from cvxc.semantics.declarations import lower_parameter, lower_variable, withhold_sizes
-from cvxc.semantics.names import UserFunction, free_names, measure
-from cvxc.semantics.unavailable import Blocked, Reason, Unavailable
+from cvxc.semantics.scope.context import Context, Scope
+from cvxc.semantics.scope.names import UserFunction, free_names, measure
+from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

@@ -15,8 +15,9 @@ from cvxc.model import definite, shapes
 from cvxc.model.atom import setting
 from cvxc.model.cells import require_present
 from cvxc.model.data_functions import on_data, with_shape
-from cvxc.model.nodes.expression import Constant, Expr, Provenance
+from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import Rearrangement
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.text import scalar
 from cvxc.model.shapes import Axis, Shape
 

@@ -16,8 +16,9 @@ from cvxc.model import definite, shapes
 from cvxc.model.atom import REQUIRED, builtin, dim_setting, setting
 from cvxc.model.convexity import not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, whole_numbers, with_shape
-from cvxc.model.nodes.expression import Constant, Expr, Provenance
+from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import Index, fill, positions_of
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.shapes import Axis, Shape
 
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,44 +24,12 @@ from cvxc.linalg.matrix import Matrix
 from cvxc.model import convexity
 from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Sign
 from cvxc.model.nodes import products
+from cvxc.model.nodes.iterations import Loop
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.text import Level, Text, infix, literal
-from cvxc.model.shapes import Axis, Shape, broadcast, meet
+from cvxc.model.shapes import Shape, broadcast, meet
 
 SignOf = Callable[["Expr"], Sign]
-
-
-@dataclass(eq=False)
-class Loop:
-    """The iterations that remain after one clause of a `for`, each inside one iteration of the enclosing loop."""
-
-    parent: Loop | None
-    parent_iterations: Array
-    header: Expr  # It prints what the index runs over, or the condition.
-    index: tuple[str, Array] | None = None  # It has a name, and a value at each iteration.
-    counter: tuple[str, Array] | None = None  # The printed index hides no other name, and has no value twice.
-
-    @property
-    def count(self) -> int:
-        return len(self.parent_iterations)
-
-    def chain(self, outer: Loop | None = None) -> list[Loop]:
-        """The clauses inside `outer`, down to this one."""
-        loops: list[Loop] = [self]
-        while (parent := loops[0].parent) is not outer and parent is not None:
-            loops.insert(0, parent)
-        return loops
-
-    def iterations_of(self, outer: Loop | None) -> Array:
-        """For each iteration, the iteration of an enclosing loop that it lies in."""
-        iterations = np.arange(self.count)
-        for loop in reversed(self.chain(outer)) if outer is not self else ():
-            iterations = loop.parent_iterations[iterations]
-        return iterations
-
-    def indices(self, *, printed: bool = False) -> list[tuple[str, Array]]:
-        """The indices of this loop and those around it, each with its value at every iteration."""
-        pairs = [(loop, loop.counter if printed else loop.index) for loop in self.chain()]
-        return [(pair[0], pair[1][self.iterations_of(loop)]) for loop, pair in pairs if pair]
 
 
 class Expr:
@@ -224,20 +191,6 @@ def broadcast_map(x: Expr, part: Affine, dims: tuple[int, int, int]) -> Affine:
         size = dims[0] * dims[1] * dims[2]
         return Affine(Matrix((size, part.A.shape[1])), np.full(size, part.b[0]))
     return part.take(np.broadcast_to(np.arange(x.size).reshape(x.dims), dims).ravel())
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """Where a constant came from, and what is known of it on that account."""
-
-    file: str | None = None  # Data was read from this file, which is "" if it came from Python.
-    declaration: str | None = None  # This statement brings a parameter into a printed model.
-    function: str | None = None  # This data function made it.
-    counts: Axis | None = None  # It is the size of this axis, so a variable of this size gets its names.
-    is_semidefinite: bool = False  # It is so by construction or by declaration, and needs no test.
-    may_be_row: bool = False  # Undeclared data with one axis may be a row.
-    is_table: bool = False  # The function `table` made it.
-    warning: str = ""  # The function that made it gave this warning.
 
 
 class Constant(Expr):

@@ -15,7 +15,8 @@ from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
 from cvxc.model import shapes
-from cvxc.model.nodes.expression import Constant, Expr, Loop, as_expr, constant, fold_constants
+from cvxc.model.nodes.expression import Constant, Expr, as_expr, constant, fold_constants
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text, scalar
 from cvxc.model.nodes.variable import Variable

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array
-from cvxc.model.nodes.expression import Bilinear, Expr, Loop, densify, fold_constants
+from cvxc.model.nodes.expression import Bilinear, Expr, densify, fold_constants
 from cvxc.model.nodes.gather import Rearrangement
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Axis, Shape
 

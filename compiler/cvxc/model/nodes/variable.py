@@ -9,7 +9,8 @@ import numpy as np
 
 from cvxc.linalg.arrays import Array
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
-from cvxc.model.nodes.expression import Expr, Loop
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.shapes import Shape
 
 SYMMETRIC = {"symmetric", "psd", "nsd"}

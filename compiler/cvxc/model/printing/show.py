@@ -10,7 +10,8 @@ import numpy as np
 
 from cvxc.base.diagnostics import printable, shorten
 from cvxc.model.model import COMPARISONS, Constraint, Model
-from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import clauses
 from cvxc.model.nodes.text import Level, Text, literal, scalar
 from cvxc.model.nodes.variable import Variable

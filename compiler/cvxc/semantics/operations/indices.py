@@ -10,13 +10,14 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import EVERYTHING, Index, positions_of
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
 from cvxc.model.shapes import Axis, Shape
-from cvxc.semantics.settings import Varies
+from cvxc.semantics.operations.settings import Varies
 
 Key = Constant | None  # None stands for `:`.
 

@@ -12,7 +12,7 @@ from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
 from cvxc.model.walk import post_order
-from cvxc.semantics.unavailable import Reason, Value, reason_of
+from cvxc.semantics.scope.unavailable import Reason, Value, reason_of
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

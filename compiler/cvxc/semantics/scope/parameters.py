@@ -12,8 +12,9 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.model import definite, shapes
 from cvxc.model.cells import as_matrix, numeric
-from cvxc.model.nodes.expression import Constant, Provenance, densify
+from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.gather import transpose
+from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import ATTRIBUTES, SYMMETRIC
 from cvxc.model.shapes import Axis, Shape
 from cvxc.syntax import tree

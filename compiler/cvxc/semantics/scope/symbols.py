@@ -11,12 +11,13 @@ from cvxc.base.diagnostics import Diagnostic, Span
 from cvxc.data.table import Table
 from cvxc.model.convexity import Sign
 from cvxc.model.model import Model
-from cvxc.model.nodes.expression import Expr, Loop
+from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Shape
 from cvxc.model.walk import post_order
-from cvxc.semantics.names import Names, UserFunction
-from cvxc.semantics.unavailable import Reason, Unavailable, Value
+from cvxc.semantics.scope.names import Names, UserFunction
+from cvxc.semantics.scope.unavailable import Reason, Unavailable, Value
 from cvxc.syntax import tree
 
 Kind = Literal["variable", "parameter", "definition", "output"]

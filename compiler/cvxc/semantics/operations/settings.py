@@ -9,7 +9,8 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
-from cvxc.model.nodes.expression import Constant, Loop, densify
+from cvxc.model.nodes.expression import Constant, densify
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.text import scalar
 
 

@@ -14,7 +14,7 @@ from cvxc.model.atom import REQUIRED, Atom, Builtin
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
-from cvxc.semantics.settings import Varies, same_at_each_iteration, setting_value
+from cvxc.semantics.operations.settings import Varies, same_at_each_iteration, setting_value
 
 # These are other tools' names for things that this language writes differently.
 _ELSEWHERE = {

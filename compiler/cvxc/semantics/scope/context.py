@@ -13,14 +13,15 @@ from cvxc.base.memo import Memo
 from cvxc.data.table import Table
 from cvxc.model.convexity import ANY, Sign
 from cvxc.model.model import Objective, Step
-from cvxc.model.nodes.expression import Constant, Expr, Loop
+from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis
-from cvxc.semantics import parameters
-from cvxc.semantics.names import BUILT_IN_VALUES, Names, UserFunction
-from cvxc.semantics.symbols import Loader
-from cvxc.semantics.unavailable import Blocked, Reason, Unavailable, Value
+from cvxc.semantics.scope import parameters
+from cvxc.semantics.scope.names import BUILT_IN_VALUES, Names, UserFunction
+from cvxc.semantics.scope.symbols import Loader
+from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable, Value
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 

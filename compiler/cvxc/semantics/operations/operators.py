@@ -19,7 +19,7 @@ from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
 from cvxc.model.nodes.gather import Join, as_column, fill, transpose
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
-from cvxc.semantics.settings import same_at_each_iteration
+from cvxc.semantics.operations.settings import same_at_each_iteration
 
 
 def multiply(left: Expr, right: Expr) -> Expr:
