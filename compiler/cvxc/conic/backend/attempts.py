@@ -37,11 +37,13 @@ FIRST = Attempt("best", {})
 AT_THE_POINT = Attempt("point", TO_THE_END)
 WITH_CURVATURE = Attempt("none", TO_THE_END | UNREGULARISED)  # Curvature in every column keeps its systems regular.
 RETRIES = (
-    AT_THE_POINT,  # An optimum far from the data's own scale, as of `exp(x)` at x = 40, needs this.
-    Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),  # Small dense cone programs may stall without it.
-    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # SDPLIB's control1 needs this.
-    Attempt("other", TO_THE_END),  # Noise in a rank-deficient kernel's root misleads the scaling.
-    Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),  # A matrix in units from 1e-7 to 1e7 needs this.
+    AT_THE_POINT,  # A precision matrix in units from 1e-8 to 1e8 needs this.
+    Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),  # One in six small planted cone programs does.
+    # No case is known to need any one of these alone. They are for the faults that `clarabel.py` names beside their
+    # settings, and for a wrong choice of units.
+    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
+    Attempt("other", TO_THE_END),
+    Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
 )
 
 
