@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
@@ -11,16 +13,17 @@ from typing import Any, NamedTuple
 
 import clarabel
 import numpy as np
+import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.base.memory import available, gigabytes
 from cvxc.conic.backend import memory, pattern
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.background import in_process, in_thread
-from cvxc.conic.functions.cones import ConeRecord
+from cvxc.conic.functions.cones import Cone, ConeRecord, Power, SecondOrder
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import EPSILON, Array, Sparse
 
 Settings = Mapping[str, Any]
 _Outcome = tuple[str, int, Array, Array, Array]  # These are the status, the iterations, and x, s and z.
@@ -123,17 +126,55 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
             f"the semidefinite constraints need about {needed}, over the limit of the {free} of memory that is free"
         )
     packing = program.packing()
-    packed = program.mapped(packing)
+    packed, places = _with_short_power_cones(program.mapped(packing))
     if not all(np.abs(part).max(initial=0) < _INFINITY for part in (packed.P.data, packed.q, packed.A.data, packed.b)):
         return None
     if (outcome := _solve_safely(packed, settings, run)) is None:
         return None
     status, iterations, x, s, z = outcome
+    x, s, z = x[: len(program.q)], s[places], z[places]
     run.log.count("iterations", iterations)
     if packing is not None:  # Its rows are orthogonal, so its inverse is its transpose, scaled.
         s, z = packing.T @ (s / (packing**2).sum(axis=1)), packing.T @ z
     is_finite = all(np.isfinite(part).all() for part in (x, s, z))
     return Result(_claim(status, run), x, s, z) if is_finite else None
+
+
+def _is_long_power(cone: Cone) -> bool:
+    return isinstance(cone, Power) and cone.kind == "power" and (len(cone.exponents), cone.dimension) != (2, 3)
+
+
+def _with_short_power_cones(program: ConeProgram) -> tuple[ConeProgram, Array | slice]:
+    """An equivalent program whose power cones have three rows, and the places of the given rows in it.
+
+    Clarabel's generalised power cone panics near its boundary. Rust prints a panic straight to the standard error of
+    the whole process, which cannot be redirected for one thread alone.
+    """
+    if not any(_is_long_power(cone) for cone, _ in program.cones):
+        return program, slice(None)
+    height = len(program.b)
+    fresh, picks, cones = itertools.count(height), list[int](), list[tuple[Cone, int]]()
+    for cone, rows in program.parts():
+        if not _is_long_power(cone):
+            picks += range(rows.start, rows.stop)
+            cones.append((cone, rows.stop - rows.start))
+            continue
+        assert isinstance(cone, Power)
+        for start in range(rows.start, rows.stop, cone.dimension):
+            bases = deque(enumerate(cone.exponents, start))
+            tail = range(start + len(bases), start + cone.dimension)
+            while len(bases) > 1:  # A new variable below the weighted mean of two bases takes their place.
+                (first, a), (second, b) = bases.popleft(), bases.popleft()
+                bases.append((mean := next(fresh), a + b))
+                picks += first, second, mean
+                cones.append((Power(3, (a / (a + b), b / (a + b))), 3))
+            picks += bases[0][0], *tail
+            cones.append((SecondOrder(1 + len(tail)), 1 + len(tail)))
+    added = next(fresh) - height
+    A = sp.block_diag([program.A, sp.eye_array(added)], format="csr")[picks].tocsc()
+    P = sp.block_diag([program.P, sp.csc_array((added, added))], format="csc")
+    q, constants = np.pad(program.q, (0, added)), np.pad(program.b, (0, added))[picks]
+    return ConeProgram(P, q, A, constants, cones, program.offset), np.argsort(picks)[:height]
 
 
 def _solve_safely(program: ConeProgram, settings: Settings, run: Run) -> _Outcome | None:
@@ -194,13 +235,7 @@ def _columns(matrix: Sparse, data: Array) -> Any:
 def _cones(record: ConeRecord) -> list[Any]:
     kind, rows, count, exponents = record
     if kind == "power":
-        # Clarabel panics unless the exponents, added in order, come to exactly one.
-        last = 1 - float(np.cumsum(exponents)[-2])
-        cone = (
-            clarabel.PowerConeT(exponents[0])
-            if rows == 3
-            else clarabel.GenPowerConeT([*exponents[:-1], last], rows - len(exponents))
-        )
+        cone = clarabel.PowerConeT(min(max(exponents[0], EPSILON), 1 - EPSILON))  # It stalls at zero and at one.
     elif kind == "psd":
         cone = clarabel.PSDTriangleConeT(Semidefinite(rows).side)
     elif kind == "exp":
