@@ -189,8 +189,11 @@ class LowPower(Power, Differentiable):
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """For 0 < p < 1, t ≤ xᵖ·1^(1 − p); for p < 0, 1 ≤ t^(1/(1 − p))·x^(−p/(1 − p)). Both are power cones."""
-        bound, share = build.variable("t", x.shape), self.p if self.p > 0 else 1 / (1 - self.p)
-        build.cone("power_cone", *((x, 1, bound) if self.p > 0 else (bound, x, 1)), exponents=(share, 1 - share))
+        bound, p = build.variable("t", x.shape), self.p
+        if p > 0:
+            build.cone("power_cone", x, 1, bound, exponents=(p, 1 - p))
+        else:  # One less the first exponent would round to zero for a tiny p.
+            build.cone("power_cone", bound, x, 1, exponents=(1 / (1 - p), -p / (1 - p)))
         return bound
 
 
@@ -269,7 +272,7 @@ class GeometricMean(Atom, name="geo_mean"):
 
     @property
     def shares(self) -> Array:
-        weights = np.ones(self.args[0].shape.size) if self.weights is None else self.weights
+        weights = np.ones(self.args[0].shape.size) if self.weights is None else self.weights / self.weights.max()
         return weights / weights.sum()
 
     def value(self, x: Array) -> Array:

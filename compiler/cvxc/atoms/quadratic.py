@@ -246,7 +246,7 @@ class ReverseHuber(Entrywise, name="berhu"):
     samples = ("berhu([-3, 0.5; 0, 2])", "berhu(-3, 2)")
 
     def value(self, x: Array) -> Array:
-        return np.where(np.abs(x) <= self.d, np.abs(x), (x * x + self.d**2) / (2 * self.d))
+        return np.where(np.abs(x) <= self.d, np.abs(x), (x * x + self.d * self.d) / (2 * self.d))
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """berhu(x, d) = |x| + pos(|x| − d)²/2d."""

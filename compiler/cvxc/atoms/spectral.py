@@ -23,6 +23,10 @@ from cvxc.model.shapes import SCALAR, Shape
 _NEAR = 1e-7
 
 
+def _singular_values(matrices: Array, function: str) -> Array:
+    return np.linalg.svd(definite.finite(matrices, function), compute_uv=False)
+
+
 class OfEigenvalues(Atom):
     """A function of a symmetric matrix's eigenvalues."""
 
@@ -86,9 +90,9 @@ class LeastGeneralisedEigenvalue(Atom):
     def value(self, matrix: Array, factor: Array) -> Array:
         with suppress(CvxError):  # The largest eigenvalue of the inverse has all its digits.
             ratios = np.linalg.solve(definite.cholesky(matrix, "lambda_min"), factor.swapaxes(1, 2))
-            return np.linalg.svd(ratios, compute_uv=False)[:, :1, None] ** -2
+            return _singular_values(ratios, "lambda_min")[:, :1, None] ** -2
         inverse = np.linalg.inv(factor)
-        return np.linalg.eigvalsh(inverse.swapaxes(1, 2) @ matrix @ inverse)[:, :1, None]
+        return np.linalg.eigvalsh(definite.finite(inverse.swapaxes(1, 2) @ matrix @ inverse, "lambda_min"))[:, :1, None]
 
     def rule(self, build: Builder, matrix: Expr, factor: Expr) -> Expr:
         """The least generalised eigenvalue is at least t exactly when M ⪰ t·G'G."""
@@ -140,7 +144,7 @@ class SigmaMax(Atom, name="sigma_max"):
     samples = ("sigma_max([1, -2, 3; 4, 5, -7])",)
 
     def value(self, matrix: Array) -> Array:
-        return np.linalg.svd(matrix, compute_uv=False).max(axis=1, initial=0)[:, None, None]
+        return _singular_values(matrix, self.called).max(axis=1, initial=0)[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The largest singular value is at most t exactly when [t·I, A; A', t·I] ⪰ 0."""
@@ -161,7 +165,7 @@ class NuclearNorm(Atom, name="norm_nuc"):
         return sum(self.args[0].shape.dims) >= 45 and min(self.args[0].shape.dims) > 1
 
     def value(self, matrix: Array) -> Array:
-        return np.linalg.svd(matrix, compute_uv=False).sum(axis=1)[:, None, None]
+        return _singular_values(matrix, self.called).sum(axis=1)[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The nuclear norm is the least (trace(U) + trace(V))/2 with [U, A; A', V] ⪰ 0."""

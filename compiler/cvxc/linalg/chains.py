@@ -23,6 +23,8 @@ def recurrence(links: Array, inputs: Array, *, forward: bool = False) -> Array:
     """Solves xₖ = inputsₖ + linksₖ·xₖ₊₁, or `forward`, xₖ₊₁ = inputsₖ₊₁ + linksₖ·xₖ."""
     from scipy.linalg.lapack import dtbtrs
 
+    if not inputs.size:  # SciPy's `dtbtrs` corrupts the heap when the right side has no columns.
+        return np.zeros(inputs.shape)
     bands = np.array([-np.roll(links, 1), np.ones(len(links))])
     return dtbtrs(bands, inputs.reshape(len(links), -1), trans="T" if forward else "N")[0].reshape(inputs.shape)
 

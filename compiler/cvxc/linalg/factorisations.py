@@ -55,7 +55,7 @@ def semidefinite_factor(matrix: Array) -> Array:
     """F with F'F equal to a positive semidefinite matrix, less the eigenvalues that are only rounding."""
     units = np.sqrt(matrix.diagonal().clip(min=TINY))
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
-    live = values > 8 * EPSILON * values[-1]  # LAPACK finds eigenvalues to a few ε of the largest.
+    live = values > 8 * EPSILON * values[-1:]  # LAPACK finds eigenvalues to a few ε of the largest.
     return (vectors[:, live] * np.sqrt(values[live])).T * units
 
 
@@ -63,7 +63,8 @@ def fill_bound(symmetric: Sparse) -> float:
     """The entries of a Cholesky factor, at most, in a simple order: the dense rows last, and the rest within a band."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    degrees = np.diff(symmetric.indptr)
+    if not len(degrees := np.diff(symmetric.indptr)):
+        return 0.0
     rest = np.flatnonzero(degrees <= _DENSE_ROW * degrees.mean())
     graph = symmetric[rest][:, rest]
     places = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
@@ -76,4 +77,4 @@ def solve_by_cholesky(upper: Array, rhs: Array) -> Array:
     """Solves U'Ux = rhs. NumPy has no triangular solve, and SciPy's is imported late since it slows every start."""
     from scipy.linalg.blas import dtrsv
 
-    return dtrsv(upper, dtrsv(upper, rhs, trans=1))
+    return dtrsv(upper, dtrsv(upper, rhs, trans=1)) if len(rhs) else rhs

@@ -23,9 +23,16 @@ FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the larg
 _DENSE_SIDE = 100  # Up to this side, a dense factorisation costs less than importing the sparse one.
 
 
+def finite(matrices: Array, function: str) -> Array:
+    """On an entry that has overflowed, LAPACK may print a complaint or never return."""
+    if not np.isfinite(matrices).all():
+        raise CvxError(f"`{function}` needs finite entries, but one has overflowed")
+    return matrices
+
+
 def symmetrise(matrices: Array, function: str) -> Array:
     """The average of each matrix and its transpose, if they differ by rounding alone."""
-    mirrored = matrices.swapaxes(-1, -2)
+    mirrored = finite(matrices, function).swapaxes(-1, -2)
     roots = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
     sizes = np.abs(matrices) + roots[..., :, None] * roots[..., None, :]
     differ = np.abs(matrices - mirrored) > ROUNDING * sizes + NOISE * sizes.max(initial=0)
@@ -33,7 +40,7 @@ def symmetrise(matrices: Array, function: str) -> Array:
         *_, i, j = at = np.unravel_index(differ.argmax(), differ.shape)
         entries = f"[{i + 1}, {j + 1}] is {matrices[at]:g} and [{j + 1}, {i + 1}] is {mirrored[at]:g}"
         raise CvxError(f"`{function}` needs a symmetric matrix, but entry {entries}")
-    return (matrices + mirrored) / 2
+    return matrices / 2 + mirrored / 2
 
 
 def cholesky(matrices: Array, function: str) -> Array:
@@ -55,6 +62,8 @@ def is_semidefinite(matrix: Array | Sparse) -> bool:
     roots = 1 / np.sqrt(diagonal[live])
     scaled = scale_both_sides(submatrix(matrix, live), roots, roots)
     shift = TOLERANCE * abs(scaled).sum(axis=1).max()
+    if not np.isfinite(shift):  # No scaled entry of a semidefinite matrix is above one.
+        return False
     try:
         if is_sparse(scaled) and len(live) > _DENSE_SIDE:
             from scipy.sparse.linalg import splu
@@ -155,7 +164,7 @@ def _factors(blocks: Array) -> Array:
     """F with F'F equal to each clipped matrix. It is found at a unit diagonal, so that small variances survive."""
     diagonal, largest = np.einsum("kii->ki", blocks), np.abs(blocks).max(axis=2, initial=0)
     # A diagonal entry that is too small for its row, as only an error makes it, takes the least size that would do.
-    least = ratio(largest**2, largest.max(axis=1, keepdims=True, initial=0))
+    least = largest * ratio(largest, largest.max(axis=1, keepdims=True, initial=0))
     units = np.sqrt(np.maximum(diagonal, least).clip(min=TINY))
     values, vectors = np.linalg.eigh(blocks / units[:, :, None] / units[:, None, :])
     roots = np.sqrt(np.where(values > 4 * EPSILON * values[:, -1:], values, 0).clip(min=0))

@@ -41,7 +41,7 @@ def grid(*values: Constant, **named: Constant) -> Constant:
 
 
 @on_data("round_design", "round_design([0.25; 0; 0.5; 0.25], 7)")
-def round_design(weights: Constant, trials: int = setting(kind="whole", least=1)) -> Constant:
+def round_design(weights: Constant, trials: int = setting(kind="whole", least=1, most=10**9)) -> Constant:
     """Whole counts that sum to `trials`, by Pukelsheim and Rieder's efficient rounding of the weights above 1e-4 of
     the largest."""
     shapes.require_vector(weights.shape, "round_design")

@@ -75,7 +75,8 @@ def sparse_factors(
         on_diagonal = np.concatenate(
             [diagonal * units[:count] ** 2 + amount, np.full(equalities, -amount), added + amount * (added >= 0)]
         )
-        return sp.csc_array((np.append(values, on_diagonal), (np.append(rows, every), np.append(columns, every))))
+        places = np.append(rows, every), np.append(columns, every)
+        return sp.csc_array((np.append(values, on_diagonal), places), shape=(side, side))
 
     def factor(make: Callable[[], Any]) -> SparseFactor:
         return SparseFactor((make() if len(values) < _QUICK else in_thread(make, run)).solve, units, extra)

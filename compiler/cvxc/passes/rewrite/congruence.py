@@ -37,7 +37,7 @@ def in_a_good_basis(node: MatrixFunction, rewriter: Rewriter) -> Expr | None:
     matrix = node.args[-1]
     if node.loop or not matrix.is_affine or not 1 < matrix.shape.rows.size <= _LARGEST_SIDE:
         return None
-    if (R := _typical_factor(matrix)) is None or np.linalg.cond(R) < _WORST_CONDITION:
+    if (R := _typical_factor(matrix)) is None or not np.isfinite(R).all() or np.linalg.cond(R) < _WORST_CONDITION:
         return None
     T = np.triu(np.linalg.inv(R))
     whitened, logarithm = _congruent(matrix, T), 2 * float(np.log(np.abs(T.diagonal())).sum())

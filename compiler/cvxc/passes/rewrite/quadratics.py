@@ -165,6 +165,8 @@ def _far_centre(form: Sparse) -> Array | None:
     """The stationary point, if it is so far out that a form about zero would lose its constant in rounding."""
     if form.shape[0] > _MOST_ENTRIES or not form[[-1], :-1].nnz:
         return None
+    if not np.isfinite(form.data).all():  # LAPACK would print a complaint, and might never return.
+        return None
     centre = np.linalg.lstsq(form[:-1, :-1].toarray(), -form[:-1, [-1]].toarray()[:, 0])[0]
     return np.array([float(f"{entry:.12g}") for entry in centre]) if np.abs(centre).max() > _FAR else None
 

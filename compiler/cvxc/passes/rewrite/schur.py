@@ -13,6 +13,7 @@ from cvxc.linalg.arrays import Array
 from cvxc.model import definite
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, UNKNOWN, Curvature, along, carry
+from cvxc.model.definite import finite
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import blocks, transpose
 from cvxc.model.nodes.loops import LoopSum
@@ -33,7 +34,7 @@ class MatrixQuotient(Reducible):
         return not isinstance(self.args[1], Constant)
 
     def value(self, G: Array, M: Array) -> Array:
-        return G @ np.linalg.pinv(M, hermitian=True) @ G.swapaxes(1, 2)
+        return G @ np.linalg.pinv(finite(M, "inv"), hermitian=True) @ G.swapaxes(1, 2)
 
     def rule(self, build: Builder, G: Expr, M: Expr) -> Expr:
         """By Schur's complement, G·M⁻¹·G' ⪯ Y exactly when [M, G'; G, Y] ⪰ 0."""
