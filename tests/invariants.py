@@ -364,7 +364,8 @@ def geometric(rng, edit):
     lines = ["variable x(3) positive" + ", unused positive" * (edit == "ignored")]
     objective = f"minimize {cost}" + " + 0*x[1]/x[2]" * (edit == "zero_weight")
     verdict = "infeasible" if edit == "contradiction" else "optimal"
-    return Known(lines, objective, [f"{terms[5]} <= 1", *added], sum(w), verdict, {"x0": x})
+    also = ("infeasible",) * (edit == "redundant")  # In logarithms, the rounding is all that is left of the constants.
+    return Known(lines, objective, [f"{terms[5]} <= 1", *added], sum(w), verdict, {"x0": x}, also=also)
 
 
 _EDITS = "none", "ignored", "opposite", "zero_weight", "redundant", "far_bound", "contradiction", "one_point"

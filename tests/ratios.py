@@ -56,6 +56,8 @@ def _over_norm(rng, x, y):
     b, (bound, end) = pick(rng, b, 0, -min(b, a * high / 2)), _range(rng, x, high)
     at = min(end, a * c * c / b) if b > 0 else end
     best = (a * at + b) / math.hypot(at, c) if at < math.inf else a
+    if end == math.inf and 0 < b < 1e-3 * a * c:  # Such a peak is above the limit only in the seventh digit or later.
+        return _over_norm(rng, x, y)
     return Ratio(f"{a}*{x} + {b}", f"norm2([{x}; {c}])", [bound], best, at < math.inf)
 
 

@@ -117,10 +117,10 @@ def test_a_class_that_one_feature_partly_separates():
 
 
 @pytest.mark.parametrize("source", ["variable x; exp(x) <= 0", "variable X(2, 2) psd; X[1, 1] == 0; X[1, 2] == 1"])
-def test_only_nearly_feasible_is_not_optimal_and_quotes_a_line(source):
+def test_what_is_feasible_only_in_the_limit_is_infeasible(source):
     solution = cvxc.solve(source)
-    assert solution.status in ("failed", "inaccurate")
-    assert "line 1" in solution.explanation
+    assert solution.status == "infeasible"
+    assert [one.line for one in solution.conflict().constraints] in ([1], [1, 1, 1])
 
 
 @pytest.mark.parametrize(

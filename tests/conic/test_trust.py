@@ -8,7 +8,6 @@ from planted import KINDS, planted
 import cvxc
 from cvxc.conic.proposals import Point
 from cvxc.conic.verify.optimality import verify
-from cvxc.conic.verify.tolerances import INTERIOR_POINT
 
 SEEDS = range(6)
 
@@ -94,7 +93,7 @@ def test_verify_rejects_a_slightly_perturbed_answer(kind):
         x, y = verdict.point[:2]
         noise = 1 + 1e-3 * np.random.default_rng(seed).normal(size=max(len(x), len(y)))
         points = Point.of(x, y), Point.of(x * noise[: len(x)], y), Point.of(x, y * noise[: len(y)])
-        assert [verify(program, one, 1e-6, accuracy=INTERIOR_POINT).is_optimal for one in points] == [
+        assert [verify(program, one, 1e-6, lenient=True).is_optimal for one in points] == [
             True,
             False,
             False,

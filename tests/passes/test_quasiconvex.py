@@ -143,3 +143,45 @@ def test_a_limit_that_a_ratio_only_approaches_is_no_optimum(model):
 @pytest.mark.parametrize("rate", [0, 0.04, 0.047])
 def test_a_distant_tangency_portfolio_is_an_optimum(rate):
     assert optimum(f"rate = {rate}; {SHARPE}") == approx(np.hypot((0.08 - rate) / 0.2, (0.04 - rate) / 0.1), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "value"),
+    [
+        ("variable x(2); minimize x[1]/x[2]; x[2] >= 0; x[1] >= 1", "inaccurate", None),
+        ("variable x; maximize 1e4 + x/norm([x; 1])", "inaccurate", None),
+        ("variable x, y; minimize exp(x/y); 1 <= y <= 2; x <= 1", "inaccurate", None),
+        ("variable x(2); maximize x[1]/(x[1] + x[2] + 1); 0 <= x <= 1e6", "optimal", 1e6 / (1e6 + 1)),
+        ("variable x nonneg; maximize x/norm([x; 1]); x <= 1e12", "optimal", 1),
+        ("variable x, y; minimize x/y; y >= 1; 0 <= x <= 1", "optimal", 0),
+        ("variable x(3) nonneg; maximize (x[1] + 2*x[2])/norm2(x)", "optimal", np.sqrt(5)),
+        ("variable x, y; maximize x/y; 0 <= y <= 1; 0 <= x <= 1", "unbounded", np.inf),
+        ("variable x, y; maximize 5 - 2*(x/y); 1 <= y <= 2; x >= 1; x <= 0", "infeasible", -np.inf),
+    ],
+)
+def test_the_verdict_on_one_ratio(model, status, value):
+    solution = cvxc.solve(model)
+    assert solution.status == status
+    assert "not attained" in solution.explanation if value is None else solution.objective == approx(value)
+
+
+def test_duals_pass_through_the_function_around_a_ratio():
+    # The optimum is 5 − 2·low/high.
+    solution = cvxc.solve("variable x, y; maximize 5 - 2*(x/y); high: 1 <= y <= 2; low: x >= 1")
+    assert (solution.objective, solution.dual("high"), solution.dual("low")) == approx((4, 0.5, 1))
+
+
+@pytest.mark.parametrize(("link", "count"), [("max({0}, {0})", 40), ("{0} + 0", 1500)])
+def test_definitions_over_a_ratio_are_walked_once(link, count):
+    links = "".join(f"a{k + 1} = {link.format(f'a{k}')}\n" for k in range(count))
+    assert optimum(f"variable x, y\na0 = x/y\n{links}minimize a{count}; x >= 1; 1 <= y <= 2") == approx(0.5)
+
+
+@pytest.mark.parametrize("region", ["norm2(x) <= r", "-r/2 <= x <= r/2", "x >= 0; sum(x) == r"])
+@pytest.mark.parametrize("seed", range(3))
+def test_many_denominators_are_shown_positive_at_once_exactly_when_they_are(region, seed):
+    B = np.random.default_rng(seed).normal(size=(300, 4))
+    steepest = {"n": np.linalg.norm(B, axis=1), "-": np.abs(B).sum(axis=1) / 2, "x": -B.min(axis=1)}[region[0]].max()
+    source = f"variable x(4); minimize max((B*x + 2)./(B*x + 1)); {region}"
+    assert not cvxc.compile(source, {"B": B, "r": 0.99 / steepest})._compiled.unproven
+    assert "always positive" in str(refusal(source, {"B": B, "r": 1.01 / steepest}))

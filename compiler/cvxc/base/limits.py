@@ -21,6 +21,9 @@ class Limit(NamedTuple):
 SOURCE = Limit(10_000_000, "bytes of text")  # Longer text is data pasted in, and would take minutes to parse.
 NESTING = Limit(100, "levels of nesting")  # Each level takes several of the 1,000 frames that Python allows.
 OPERATIONS = Limit(5_000_000, "operations once its functions are inlined")  # Nested calls can double at each level.
+LEVEL_SETS = Limit(
+    20_000, "bounds on ratios once its definitions are written out"
+)  # These can double at each level too.
 ITERATIONS = Limit(100_000_000, "turns")  # Each index of a loop is an array of this length, which is 0.8 GB.
 UNROLLED_ITERATIONS = Limit(100_000, "turns that must be compiled one by one")  # These run at the speed of Python.
 UNPACKED = Limit(1_000_000_000, "bytes")  # A megabyte can unpack to this much, and a few more would fill the disk.

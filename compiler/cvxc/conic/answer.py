@@ -27,5 +27,6 @@ class Answer:
     certificate: Array | None = None  # These multipliers prove infeasibility.
     direction: Array | None = None  # Along this the objective keeps improving.
     cancellation: Cancellation | None = None
+    flat: Array | None = None  # These columns of an optimum can move without changing anything.
     state: State | None = None
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.

@@ -22,9 +22,9 @@ from cvxc.linalg.linear_map import LinearMap
 
 
 def is_real_constant(b: Array) -> Array:
-    """As against zero, or the few hundred ε that data prepared in numbers of ordinary size holds in place of zero."""
+    """As against zero, or the thousand ε that data prepared in numbers of ordinary size may hold in place of zero."""
     sizes = np.abs(b)
-    return sizes > 1e-13 * min(1.0, sizes.max(initial=0))
+    return sizes > 5e-13 * min(1.0, sizes.max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)

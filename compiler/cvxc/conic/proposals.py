@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.functions.protocol import WORKING
-from cvxc.conic.program import Block, Program
-from cvxc.linalg.arrays import Array
+from cvxc.conic.program import Block, Program, is_real_constant
+from cvxc.linalg.arrays import Array, ratio
+
+_NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answer is zero.
 
 
 class Point(NamedTuple):
@@ -47,6 +50,27 @@ def denoised(vector: Array) -> list[Array]:
     return [np.where(np.abs(vector) > level * largest, vector, 0) for level in (1e-3, 1e-5, 1e-8, 1e-11, 0)]
 
 
+def without_noise(program: Program, point: Point, *, in_multipliers: bool = True) -> Point | None:
+    """The point with zeros for its noise, if it has any. A sum of nothing but noise never cancels to rounding.
+
+    An entry is noise if it is tiny beside the others, and also beside every constant or cost that it is added to.
+    """
+    rows, (x, y, *_) = program.rows, point
+
+    def cleaned(vector: Array, sizes: Array, largest: float, shares: Callable[[], Array]) -> Array:
+        is_tiny = (vector != 0) & (sizes < _NOISE * largest)
+        return np.where(is_tiny & (np.abs(vector) * shares() < _NOISE), 0.0, vector) if is_tiny.any() else vector
+
+    def inverse(constants: Array) -> Array:
+        return ratio(1.0 * is_real_constant(constants), np.abs(constants))
+
+    x = cleaned(x, np.abs(x), np.abs(x).max(initial=1), lambda: rows.largest_in_columns(inverse(rows.b)))
+    if in_multipliers:
+        forces = np.abs(y) * (rows.norms + (rows.norms == 0))
+        y = cleaned(y, forces, forces.max(initial=1), lambda: rows.largest_in_rows(inverse(program.c)))
+    return None if np.array_equal(x, point.x) and np.array_equal(y, point.y) else point._replace(x=x, y=y)
+
+
 class Transform:
     """`program` stands in for `whole`. A subclass maps its vectors back, and the defaults keep them as they are."""
 
@@ -71,6 +95,23 @@ class Transform:
             return Farkas([self.dual(y, 0.0) for y in proposal.versions])
         reached = proposal.reached and self.point(proposal.reached)
         return Ray([self.primal(direction, 0.0) for direction in proposal.versions], reached)
+
+
+class Signs(Transform):
+    """The equalities, and the signs that the cones and domains imply, with no objective. It is a linear program."""
+
+    def __init__(self, whole: Program) -> None:
+        blocks, numbers = [], [np.empty(0, np.intp)]
+        for cone, block, rows in whole.rows.domains():
+            kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
+            part = block.take(kept)
+            blocks.append(Block.constraint(cone if cone.is_polyhedral else NONNEGATIVE, part.A, part.b))
+            numbers.append(rows.start + kept)
+        super().__init__(whole, Program.of(np.zeros(whole.columns), blocks))
+        self.kept = np.concatenate(numbers)
+
+    def dual(self, y: Array, costs: float) -> Array:
+        return np.bincount(self.kept, y, len(self.whole.rows))
 
 
 class Feasibility(Transform):

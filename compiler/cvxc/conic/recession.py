@@ -11,10 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone
+from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, Exponential
 from cvxc.conic.functions.protocol import ABOVE, Escapes
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.verify.residuals import least_unit
 from cvxc.linalg.arrays import Array, evenly_spaced, how_many, ratio
 from cvxc.linalg.equilibration import balanced
 from cvxc.linalg.factorisations import is_well_conditioned
@@ -26,15 +27,22 @@ _NULL = 1e-10  # Below this share, a singular value or a row's change in the nul
 _SLACK = 1e-9
 _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
 _OF_TERMS = 1e-6  # A term's multiplier has been settled to rounding, so it is this much nearer its edge than a cone's.
+# A cone that nears its asymptote as 1/x² is this far beyond its constants at a gap of 1e-4. A wrong guess is cheap.
+_FAR_OUT = 100
+_PULL = 0.1  # Such a cone then loses ten times its gap or more, which a solve can tell.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
 
 class Recession(Transform):
     """The points of `program` are the directions along which the whole program keeps gaining, at a unit rate."""
 
-    def __init__(self, whole: Program, program: Program, basis: Matrix, slope: Array) -> None:
+    def __init__(self, whole: Program, program: Program, basis: Matrix, slope: Array, gains: Matrix) -> None:
         super().__init__(whole, program)
-        self._basis, self.slope = basis, slope
+        self._basis, self.slope, self._gains = basis, slope, gains
+
+    def gains(self, direction: Array) -> bool:
+        """Whether it takes some row towards its asymptote, by more than the rounding of that row."""
+        return bool((self._gains @ direction > _NULL * self._gains.magnitude(np.abs(direction))).any())
 
     def primal(self, x: Array, constants: float) -> Array:
         direction = self._basis @ x
@@ -55,11 +63,16 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
         block.function.escapes(
             r[part],
             y[part] / block.weights,
-            block.b,
             negligible * (_OF_TERMS if block.function.is_smooth else 1) / block.weights,
         )
         for block, part in rows.parts
     ]
+    is_far = far_cones(program, r, y)
+    for at, (block, part) in enumerate(rows.parts):
+        if (cone := block.function.domain) and (chosen := is_far[part]).any():
+            signs, slopes, gains, _ = escapes[at]
+            inward = np.resize(cone.never_negative(), len(chosen))
+            escapes[at] = Escapes(np.where(chosen, np.nan, signs), slopes, np.where(chosen, inward, gains))
     if not any(one.gains.any() for one in escapes):
         return None
     held, moving, gains = [] if program.P is None else [Matrix.of(program.P)], [], []
@@ -83,7 +96,29 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     ]
     total = Matrix.of(gain.adjoint(ratio(1.0 * (norms > 0), norms))[None, :] / how_many(norms))
     blocks.append(Block.constraint(ZERO, total, -np.ones(1)))
-    return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis, slope)
+    return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis, slope, stack(gains))
+
+
+def far_cones(program: Program, r: Array, y: Array) -> Array:
+    """The rows of the binding cones that have left the constants far behind, and so may run off along an edge."""
+    rows, is_far = program.rows, np.zeros(len(r), bool)
+    for cone, block, part in rows.domains():
+        if block.function.is_indicator and not cone.is_polyhedral and not isinstance(cone, Exponential):
+            values, constants, norms = (cone.groups(np.abs(one[part])) for one in (r, rows.b, rows.norms))
+            # A member without a variable is moved by no origin, so it is the best measure.
+            fixed, any_constant = (constants * (norms == 0)).max(axis=1), constants.max(axis=1)
+            scales = np.where(fixed > 0, fixed, any_constant)
+            scales = scales if scales.all() else np.where(scales > 0, scales, least_unit(program) * norms.max(axis=1))
+            chosen = cone.groups(y[part]).any(axis=1) & (scales > 0) & (values.max(axis=1) > _FAR_OUT * scales)
+            is_far[part] = np.repeat(chosen, cone.dimension)
+    return is_far
+
+
+def pulled_back(program: Program, x: Array, weights: Array) -> Program:
+    """The same program, with this weighted sum of its rows held to a fraction of what it is at x."""
+    rows = program.rows
+    A, room = Matrix.of(-rows.adjoint(weights)[None, :]), weights @ (_PULL * rows.at(x) - rows.b)
+    return program.with_blocks([*rows.blocks, Block.constraint(NONNEGATIVE, A, np.full(1, room))])
 
 
 def _changes(block: Block, escapes: Escapes, chosen: Array) -> Matrix:

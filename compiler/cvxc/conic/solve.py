@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,32 +16,41 @@ import numpy as np
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.judge import Judge
+from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.methods import plan
+from cvxc.conic.methods.central_path import along_the_path
 from cvxc.conic.methods.interior_point import InteriorPoint
 from cvxc.conic.methods.optimiser import Optimiser
-from cvxc.conic.methods.phase_one import farkas_in_a_box
+from cvxc.conic.methods.phase_one import farkas_in_a_box, rays
 from cvxc.conic.methods.settle import settle_ray, settled
 from cvxc.conic.presolve.basis import is_ill_conditioned
-from cvxc.conic.presolve.loose_bounds import without_loose_bounds
+from cvxc.conic.presolve.dependent import has_opposed_equalities, reconciled, without_dependent_rows
+from cvxc.conic.presolve.face import ZeroCombination
+from cvxc.conic.presolve.flat import Flat, flat_directions, may_drift
+from cvxc.conic.presolve.loose_bounds import with_lighter_kinks, without_loose_bounds
 from cvxc.conic.presolve.restate import Restatement, restate
 from cvxc.conic.program import Program
-from cvxc.conic.proposals import Feasibility, Point, Proposal, Ray
-from cvxc.conic.recession import recession_program, simplest
+from cvxc.conic.proposals import Feasibility, Point, Proposal, Ray, Transform, without_noise
+from cvxc.conic.recession import Recession, far_cones, pulled_back, recession_program, simplest
 from cvxc.conic.run import LimitReached, Log, Run
 from cvxc.conic.state import State
 from cvxc.conic.verify.audit import Written
 from cvxc.conic.verify.cancellation import (
     cancellation,
-    doubts,
     error_in_objective,
     error_in_rows,
+    has_few_digits,
     is_beyond_last_digits,
+    may_hide_a_contradiction,
 )
 from cvxc.conic.verify.certificates import final_slope, is_improving_ray
-from cvxc.conic.verify.tolerances import HELD_ROWS, INTERIOR_POINT, NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
-from cvxc.linalg.arrays import Array
+from cvxc.conic.verify.optimality import Verdict, carried_over
+from cvxc.conic.verify.tolerances import HELD_ROWS, NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
+from cvxc.linalg.arrays import Array, is_whole
 
 _MOST_RESTATEMENTS = 3  # There are three kinds of step: for matrix inequalities, for columns and for costs.
+_MOST_FACES = 4  # Each level of a tower of cones may take one, as x⁴ ≤ 0 takes two.
+_MOST_PULLS = 12  # Each takes the point ten times nearer, and no solver goes farther out than that.
 
 
 def solve(
@@ -52,7 +60,8 @@ def solve(
     run.kept.update(start.kept if start else {})
     answer = _Solve(program, run, optimize, written, start.start_for(program) if start else None).answer()
     maps = [block.A for block in program.rows.blocks]
-    return replace(answer, state=State(answer.verdict.point, maps, run.kept) if answer.verdict else None)
+    point = answer.verdict.point if answer.verdict and np.isfinite(answer.verdict.point.y).all() else None
+    return replace(answer, state=point and State(point, maps, run.kept))
 
 
 @dataclass
@@ -63,7 +72,12 @@ class _Solve:
     written: Written | None = None
     start: Point | None = None
     restatements: int = 0
+    faces: int = _MOST_FACES
+    may_reconcile: bool = True
     may_retry: bool = True
+    may_relax: bool = True
+    may_drop_rows: bool = True
+    may_run_off: bool = True
 
     def __post_init__(self) -> None:
         self.judge = Judge(self.program, self.run, self.written)
@@ -73,38 +87,51 @@ class _Solve:
             answer = next(filter(None, self._steps()), None)
         except LimitReached:
             return self.judge.give_up(Status.STOPPED)
+        except np.linalg.LinAlgError:  # The numbers have overflowed.
+            answer = None
         except TooLarge:
             if (answer := self.judge.give_up(Status.INACCURATE)).status is Status.FAILED:
                 raise
-        return answer or self.judge.give_up(Status.STOPPED if self.run.time_left <= 0 else Status.INACCURATE)
+        answer = answer or self.judge.give_up(Status.STOPPED if self.run.time_left <= 0 else Status.INACCURATE)
+        is_swamped = answer.status is Status.INACCURATE and answer.verdict and answer.verdict.agrees
+        return self._with_cancellation(answer, answer.verdict.error) if answer.verdict and is_swamped else answer
 
     def _steps(self) -> Iterator[Answer | None]:
-        yield self._without_loose_bounds()
-        if is_ill_conditioned(self.program) and self._restatement:  # In such a basis a wrong proposal could pass.
+        program, run = self.program, self.run
+        if self.may_relax:
+            yield from map(self._relaxed, without_loose_bounds(program))
+        if is_ill_conditioned(program) and self._restatement:  # In such a basis a wrong proposal could pass.
+            yield self._without_dependent_rows
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
-        optimiser = Optimiser(self.program, self.run, self.start)
+        if may_drift(program):
+            yield self._without_flat_directions
+        optimiser = Optimiser(program, run, self.start)
         if self.optimize:
+            yield self._by(optimiser.by_admm()) or self._if_unattained()
             yield self._by(optimiser.within_budget()) or self._if_unattained()
-            if not self.program.rows.has_cone_form:
-                yield self._restated or self._if_infeasible() or self._if_unattained(np.inf)
+            if not program.rows.has_cone_form:
+                yield self._without_dependent_rows or self._restated or self._on_a_face()
+                yield self._if_infeasible() or self._if_unattained(np.inf)
                 return
-            self.run.log.gave_up()
-        interior_point, is_conic = InteriorPoint(self.program, self.run), self.program.rows.is_conic.any()
-        if self.optimize and plan.suits_haste(self.program):
+            run.log.gave_up()
+        interior_point, is_conic = InteriorPoint(program, run), program.rows.is_conic.any()
+        if self.optimize and plan.suits_haste(program):
             yield self._by(interior_point.hasty_attempt())
         yield self._by(interior_point.first_attempt())
-        yield self._restated
-        if is_conic and not self.program.has_objective:
-            yield self._by(farkas_in_a_box(self.program, self.run))
-        yield self._as_interior_point() if is_conic else None
+        yield self._without_dependent_rows or self._restated
+        if is_conic and not program.has_objective:
+            yield self._by(farkas_in_a_box(program, run))
+        yield self._leniently() or self._with_lighter_kinks()
+        if (best := self.judge.best) and max(best.violation, best.gap) <= USABLE:
+            yield self._by(along_the_path(program, best.point, best.shortfall, run)) or self._leniently()
         yield self._by(optimiser.to_the_end())
-        early = self._if_infeasible() or self._if_unattained(np.inf)
+        early = self._if_infeasible() or self._on_a_face() or self._if_unattained(np.inf)
         # Seen from a point far from optimal, a direction that is merely flat can look like one that gains.
         is_far = early and early.status is Status.INACCURATE and early.verdict and early.verdict.gap > USABLE
         yield None if is_far else early
         for retry in interior_point.retries() if self.may_retry else ():
-            yield self._by(retry) or (self._as_interior_point() if is_conic else None)
-        yield self._if_unattained(np.inf) or self._as_interior_point()
+            yield self._by(retry) or self._leniently()
+        yield self._by_a_ray or self._if_unattained(np.inf) or self._without_flat_directions
 
     def _related(self, program: Program, **changes: Any) -> Answer:
         return replace(self, **{"program": program, "written": None, "start": None, **changes}).answer()
@@ -112,50 +139,114 @@ class _Solve:
     # Proposals
 
     def _by(self, proposals: Iterable[Proposal]) -> Answer | None:
-        return self._confirmed(self.judge.first_verified(proposals))
+        return next(filter(None, map(self._confirmed, self.judge.verified(proposals))), None)
 
-    def _as_interior_point(self) -> Answer | None:
-        return None if self._restatement else self._confirmed(self.judge.best_as_interior_point(), INTERIOR_POINT)
+    def _leniently(self) -> Answer | None:
+        answer = None if self._restatement else self.judge.leniently()
+        return answer and (self._by_a_ray or self._confirmed(answer))
 
-    def _confirmed(self, answer: Answer | None, accuracy: float = ROUNDING) -> Answer | None:
+    @cached_property
+    def _by_a_ray(self) -> Answer | None:
+        return self._by(rays(self.program, self.run))
+
+    def _confirmed(self, answer: Answer) -> Answer | None:
         """A verified proposal, with whatever else its status needs."""
-        if answer and answer.direction is not None:
+        if answer.direction is not None:
             return self._unbounded_if_feasible(answer.direction)
-        if not answer or not answer.verdict:
+        if answer.status is Status.INACCURATE and answer.certificate is not None:
+            return self._without_dependent_rows or self._restated or self._reconciled(answer.certificate)
+        if not (verdict := answer.verdict):
             return answer
-        doubt = doubts(self.program, answer.verdict, self.run.tolerance, accuracy)
-        # Far enough out along a flat direction, a linear cost is lost in the rounding of the curved terms.
-        as_ray = settled(self.program, Ray([answer.verdict.point.x]), self.run)
-        if doubt.of_digits and (better := self._by(as_ray) or self._restated):
+        if not verdict.agrees:
+            return self._without_dependent_rows
+        if has_opposed_equalities(self.program, *verdict.point[:2]) and self._without_dependent_rows:
+            return self._without_dependent_rows
+        if not verdict.is_optimal or has_few_digits(self.program, verdict, self.run.tolerance):
+            # Far enough out along a flat direction, a linear cost is lost in the rounding of the curved terms.
+            as_ray = settled(self.program, Ray([verdict.point.x]), self.run)
+            if better := self._by(as_ray) or self._restated:
+                return better
+            if not verdict.is_optimal:
+                return self._without_flat_directions
+        if may_hide_a_contradiction(self.program, verdict.point.x) and (better := self._if_infeasible()):
             return better
-        if doubt.of_constants and (better := self._if_infeasible()):
-            return better
-        return self._if_unattained() or self._with_cancellation(answer, error_in_objective(answer.verdict))
+        return self._if_unattained() or self._with_cancellation(answer, error_in_objective(verdict))
 
     def _with_cancellation(self, answer: Answer, error: float) -> Answer:
         if answer.verdict is None or error <= self.run.tolerance:
             return answer
         return replace(answer, cancellation=cancellation(self.program, answer.verdict.point.x, error))
 
-    # Loose bounds
+    # Smaller programs
 
-    def _without_loose_bounds(self) -> Answer | None:
-        if (relaxation := without_loose_bounds(self.program)) is None:
-            return None
-        start = self.start and relaxation.presolve(self.start)
-        inner = self._related(relaxation.program, start=start)
+    def _relaxed(self, relaxation: Restriction) -> Answer | None:
+        inner = self._related(relaxation.program, start=self.start and relaxation.presolve(self.start), may_relax=False)
         if inner.certificate is not None:
             return replace(inner, certificate=relaxation.dual(inner.certificate, 0.0))
-        if inner.verdict is None or inner.direction is not None:
+        return None if inner.direction is not None else self._carried_over(inner, relaxation)
+
+    @cached_property
+    def _without_flat_directions(self) -> Answer | None:
+        if (directions := flat_directions(self.program)) is None:
             return None
-        answer = self.judge.first_verified([relaxation.point(inner.verdict.point)])
-        if not (answer and answer.verdict and inner.status is Status.OPTIMAL):
+        flat = Flat(self.program, *directions)
+        inner = self._related(flat.program, start=self.start and flat.presolve(self.start), faces=0)
+        if inner.direction is not None:
+            self.judge.first_verified([flat.point(inner.verdict.point)] if inner.verdict else [])
+            best = self.judge.give_up(inner.status).verdict
+            return replace(inner, verdict=best, direction=flat.primal(inner.direction, 0.0))
+        if inner.verdict is None or inner.status is not Status.OPTIMAL:
             return None
-        return (
-            replace(inner, verdict=replace(answer.verdict, objective=inner.verdict.objective))
-            if inner.cancellation
-            else answer
-        )
+        # A cost may still fall along the directions, which only this program's own verifier can tell.
+        return self.judge.first_verified(settled(self.program, flat.point(inner.verdict.point), self.run))
+
+    @cached_property
+    def _without_dependent_rows(self) -> Answer | None:
+        fewer = without_dependent_rows(self.program) if self.may_drop_rows else None
+        return self._carried_over(self._related(fewer.program, may_drop_rows=False), fewer) if fewer else None
+
+    def _with_lighter_kinks(self) -> Answer | None:
+        lighter = with_lighter_kinks(self.program) if self.may_relax else None
+        inner = self._related(lighter, may_relax=False, faces=0).verdict if lighter else None
+        return self._by(settled(self.program, inner.point, self.run)) if inner else None
+
+    def _reconciled(self, certificate: Array) -> Answer | None:
+        rows = self.program.rows
+        if not self.may_reconcile or certificate[rows.is_conic].any() or is_whole(rows.b[certificate != 0]):
+            return None
+        self.may_reconcile, change = False, reconciled(self.program, certificate)
+        return self._carried_over(self._related(change.program), change)
+
+    def _on_a_face(self) -> Answer | None:
+        rows = self.program.rows
+        if not self.faces or (rows.is_equality | ~(rows.is_constraint | rows.is_confined)).all():
+            return None
+        search = ZeroCombination(self.program)
+        found = _Solve(search.program, replace(self.run, log=Log()), False, faces=0, may_retry=False).answer()
+        is_feasible = found.verdict and found.verdict.violation <= ROUNDING  # Any such combination is a proof.
+        if not (face := search.face(found.verdict.point.x) if found.verdict and is_feasible else None):
+            return None
+        inner = self._related(face.program, faces=self.faces - 1)
+        if inner.certificate is not None:  # The proof has two steps, and the conflict needs the rows of both.
+            return replace(inner, certificate=face.dual(inner.certificate, 0.0) + face.combination)
+        if inner.status is Status.UNBOUNDED:
+            return inner
+        if inner.verdict and not face.is_linear:
+            point = face.point(inner.verdict.point)._replace(y=face.unbounded_multipliers(inner.verdict.point.y))
+            return self._carried_over(inner, face, point)
+        return self._carried_over(inner, face)
+
+    def _carried_over(self, inner: Answer, transform: Transform, point: Point | None = None) -> Answer | None:
+        """The answer to a program with the same optimum, if its point is feasible here too."""
+        if inner.verdict is None:
+            return None
+        point = point or transform.point(inner.verdict.point)
+        verdict = carried_over(self.program, inner.verdict, point, self.run.tolerance, self.written)
+        if verdict.worst_row is not None and (cleaned := without_noise(self.program, point, in_multipliers=False)):
+            verdict = carried_over(self.program, inner.verdict, cleaned, self.run.tolerance, self.written)
+        self.judge.accept(verdict)
+        is_as_good = verdict.is_optimal or (verdict.agrees and inner.cancellation)
+        return replace(inner, verdict=verdict) if inner.status is Status.OPTIMAL and is_as_good else None
 
     # Another origin and basis
 
@@ -169,7 +260,9 @@ class _Solve:
         """The restatement is exact, so what is verified there is true here."""
         if (restatement := self._restatement) is None:
             return None
-        inner = self._related(restatement.program, restatements=self.restatements + 1)
+        inner = self._related(
+            restatement.program, restatements=self.restatements + 1, faces=0, may_drop_rows=False, may_reconcile=False
+        )
         if inner.certificate is not None:
             y = restatement.dual(inner.certificate, 0.0)
             return replace(inner, certificate=y) if is_beyond_last_digits(self.program, y, restatement.origin) else None
@@ -177,7 +270,8 @@ class _Solve:
         if inner.verdict is None:
             return None if inner.status is Status.FAILED else replace(inner, direction=direction)
         point = restatement.point(inner.verdict.point)
-        answer = self.judge.first_verified(settled(self.program, point, self.run))
+        passed = self.judge.verified(settled(self.program, point, self.run))
+        answer = next((one for one in passed if one.verdict and one.verdict.agrees), None)
         if direction is not None or inner.status is Status.STOPPED:
             return replace(self.judge.give_up(inner.status), status=inner.status, direction=direction)
         if not inner.verdict.is_optimal:
@@ -206,7 +300,7 @@ class _Solve:
 
     def _if_infeasible(self) -> Answer | None:
         best = self.judge.best
-        is_seen_feasible = best and best.worst_row is None and not best.is_optimal
+        is_seen_feasible = best and best.worst_row is None and not best.is_solution
         if not self.program.has_objective or is_seen_feasible:
             return None
         answer = self._feasibility(may_retry=False)
@@ -224,21 +318,53 @@ class _Solve:
     def _if_unattained(self, share: float = NEGLIGIBLE) -> Answer | None:
         """Rows may run off if their multipliers are worth no more than this share of the objective's terms."""
         best, program = self.judge.best, self.program
-        if best is None or best.violation > USABLE or not program.has_objective:
+        if best is None or best.violation > USABLE or not (program.has_objective and self.may_run_off):
             return None
         scale = abs(best.objective - program.offset) + best.rounding / ROUNDING
         if (recession := recession_program(program, best.point, share * (scale or 1))) is None:
             return None
-        inner = self._related(recession.program, run=replace(self.run, tolerance=OUTSIDE, log=Log()), may_retry=False)
-        if inner.status is Status.STOPPED:
-            raise LimitReached
-        rough = [recession.primal(inner.verdict.point.x, 0.0)] if inner.verdict else []
-        for direction in chain(rough, *(settle_ray(program, one, self.run, recession.slope) for one in rough)):
+        for direction in filter(recession.gains, self._directions(recession, best.point.x)):
             if is_improving_ray(program, direction):
                 return self._unbounded_if_feasible(direction)
             slope, uncertainty = final_slope(program, direction)
-            if slope <= HELD_ROWS * uncertainty and (
-                best.worst_row is None or self._feasibility().status is Status.OPTIMAL
-            ):
+            if slope <= HELD_ROWS * uncertainty:
+                is_feasible = best.worst_row is None or self._feasibility().status is Status.OPTIMAL
+                if not is_feasible or not self._needs_the_distance(best, direction):
+                    return None
                 return replace(self.judge.give_up(Status.INACCURATE), status=Status.INACCURATE, direction=direction)
         return None
+
+    def _directions(self, recession: Recession, x: Array) -> Iterator[Array]:
+        """Under `log_det`, a point that has run far off is nearly a direction itself, which spares a large program."""
+        program, run = self.program, self.run
+        if any(term.domain and term.dimension > 1 for term, _, _ in program.rows.smooth_terms()):
+            yield from settle_ray(program, x, run, recession.slope)
+        inner = self._related(recession.program, run=replace(run, tolerance=OUTSIDE, log=Log()), may_retry=False)
+        if inner.status is Status.STOPPED:
+            raise LimitReached
+        if inner.verdict:
+            yield (rough := recession.primal(inner.verdict.point.x, 0.0))
+            yield from settle_ray(program, rough, run, recession.slope)
+
+    def _needs_the_distance(self, best: Verdict, direction: Array) -> bool:
+        """In a cone a direction may be merely flat. Then a nearer point does as well."""
+        program, (x, y, *_) = self.program, best.point
+        changes = program.rows @ direction
+        is_far = far_cones(program, program.rows.at(x), y)
+        weights = changes * (is_far if (is_far * changes).any() else program.rows.is_conic)
+        if (changes * program.rows.is_smooth).any() and not is_far.any():
+            return True
+        if not weights @ program.rows.at(x) > 0:
+            return not weights.any()
+        for _ in range(_MOST_PULLS):
+            nearer = self._related(pulled_back(program, x, weights), may_run_off=False, may_retry=False)
+            if nearer.verdict is None or nearer.verdict.violation > USABLE:
+                return nearer.status is not Status.INFEASIBLE
+            found, x = nearer.verdict, nearer.verdict.point.x
+            doubt = sum(one.shortfall + one.rounding for one in (best, found) if one.is_solution)
+            noise = ROUNDING * abs(best.objective) + SWAMPED * OUTSIDE * min(1, abs(best.objective))
+            if found.objective - best.objective > 2 * doubt + best.rounding + noise:
+                return True
+            if not (far_cones(program, program.rows.at(x), y) * weights).any():
+                break
+        return False

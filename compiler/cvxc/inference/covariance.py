@@ -13,7 +13,6 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, counted, listing
 from cvxc.inference.derivatives import Derivatives
 from cvxc.inference.smooth_forms import BOOTSTRAP, Curvature, squares
-from cvxc.inference.uniqueness import INVOLVED
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.linalg.matrix import Matrix, stack
 from cvxc.model.evaluate import Columns, variables_in
@@ -22,6 +21,7 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.entries import unknown_names
 from cvxc.model.rows import rows_of
+from cvxc.pipeline.uniqueness import INVOLVED
 
 _MOST_UNKNOWNS = 5000  # A few dense matrices of this side take a gigabyte.
 # An eigenvalue below this has lost half of its digits, so the information is formed again in a better basis. One that

@@ -43,6 +43,18 @@ def ratio(top: Array, bottom: Array) -> Array:
     return top / np.maximum(bottom, TINY)
 
 
+def is_whole(values: Array) -> bool:
+    """Whole numbers hold no rounding, as far as they can be stored."""
+    return bool(((values % 1 == 0) & (np.abs(values) < 2**53)).all())
+
+
+def finite(values: Array) -> Array:
+    """LAPACK's singular values may never return from an overflow, and it complains of one on the terminal."""
+    if not np.isfinite(values).all():
+        raise np.linalg.LinAlgError("the numbers have overflowed")
+    return values
+
+
 def how_many(entries: Array) -> int:
     """How many are true, or not zero."""
     return int(np.count_nonzero(entries))

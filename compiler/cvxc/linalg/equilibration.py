@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import TINY, Array, Sparse
+from cvxc.linalg.arrays import TINY, Array, Sparse, finite
 
 _SWEEPS = 3  # Each sweep about halves the imbalance in digits, and the solve that follows is refined.
 _ROUNDS = 3  # A condition number is read off a balanced matrix, so there the units must be all but gone.
@@ -32,7 +32,7 @@ def balanced(matrix: Array) -> tuple[Array, Array, Array]:
         rows, columns = equilibrate(np.zeros(len(columns)), squares, columns)
     scaled = rows[:, None] * matrix
     columns = inverse_roots((scaled**2).sum(axis=0))
-    return scaled * columns, rows, columns
+    return finite(scaled * columns), rows, columns
 
 
 def kkt_units(curvatures: Array, E: Array | Sparse, x: Array, y: Array) -> Array:

@@ -59,6 +59,15 @@ def semidefinite_factor(matrix: Array) -> Array:
     return (vectors[:, live] * np.sqrt(values[live])).T * units
 
 
+def pivot_rows(basis: Array) -> Array:
+    """As many rows as there are orthonormal columns, and as independent as a pivoted QR factorisation finds them."""
+    rest, chosen = basis.copy(), []
+    for _ in range(basis.shape[1]):
+        chosen.append(at := (rest**2).sum(axis=1).argmax())
+        rest -= np.outer(rest @ rest[at], rest[at] / (rest[at] @ rest[at]))
+    return np.array(chosen, np.intp)
+
+
 def fill_bound(symmetric: Sparse) -> float:
     """The entries of a Cholesky factor, at most, in a simple order: the dense rows last, and the rest within a band."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee

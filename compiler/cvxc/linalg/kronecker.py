@@ -44,6 +44,10 @@ class Kronecker(Matrix):
     def singletons(self) -> tuple[Array, Array]:
         return np.full(self.shape[0], -1), np.zeros(self.shape[0])
 
+    @cached_property
+    def longest_sums(self) -> tuple[int, int]:
+        return self.X.shape[1] + self.rest.longest_sums[0], self.shape[0]
+
     def _forward(self, X: Array, x: Array, scales: Array | float) -> Array:
         product = (X @ np.append(x, 0.0)[self.places]).ravel()
         product *= scales

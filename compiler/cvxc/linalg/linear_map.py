@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 class LinearMap(Protocol):
     """A map x -> Ax that never changes. `Matrix` is the explicit case, and `explicit` is every map's way out."""
 
+    is_implicit: bool
+
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -31,6 +33,10 @@ class LinearMap(Protocol):
     @property
     def singletons(self) -> tuple[Array, Array]:
         """For each row with exactly one nonzero, its column and its value; -1 and 0 for the other rows."""
+
+    @property
+    def longest_sums(self) -> tuple[int, int]:
+        """The most entries in one row, and in one column, or a bound on them."""
 
     def __matmul__(self, x: Array) -> Array: ...
 

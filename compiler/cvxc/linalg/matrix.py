@@ -162,6 +162,9 @@ class Matrix:
 
     # New matrices
 
+    def __abs__(self) -> Matrix:
+        return Matrix(self.shape, np.abs(self.dense), self.columns, None if self.sparse is None else self._absolute)
+
     def take(self, rows: Array) -> Matrix:
         source = self._fit_for(len(rows))
         sparse = None if source.sparse is None else source.sparse[rows]
@@ -289,6 +292,13 @@ class Matrix:
             at = self.sparse.indptr[rows]
             columns[rows], values[rows] = self.sparse.indices[at], self.sparse.data[at]
         return columns, values
+
+    @cached_property
+    def longest_sums(self) -> tuple[int, int]:
+        if self.sparse is None:
+            return len(self.columns), self.shape[0]
+        in_columns = self.shape[0] if len(self.columns) else np.bincount(self.sparse.indices).max()
+        return len(self.columns) + int(np.diff(self.sparse.indptr).max()), int(in_columns)
 
     def gram(self, weights: Array) -> Array:
         before, gram = self.latest.get("gram", (_NO_COLUMNS, None))

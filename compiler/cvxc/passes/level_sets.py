@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from cvxc.atoms.exponential import Exp, Log, Log1p
 from cvxc.atoms.monomials import Powers
 from cvxc.atoms.piecewise import Abs, Largest, LoopExtreme, Maximum, Minimum, NormInf, Pos, Smallest
 from cvxc.atoms.power import fixed_exponent, power
+from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, NONPOSITIVE
 from cvxc.model.data_functions import Pointwise
@@ -26,24 +29,51 @@ AT_MOST, AT_LEAST = 1, -1
 _STEP = 1e-6  # A central difference over this share of the bound has ten digits.
 
 
+class Bound(NamedTuple):
+    """An expression that is to be on one side of a bound."""
+
+    x: Expr
+    side: int
+    bound: Expr
+
+
 @dataclass
 class LevelSet:
     """It looks through extremes and monotone functions for ratios, or else for products of powers."""
 
     rewriter: Rewriter
     of_ratios: bool
+    is_eager: bool = False  # It multiplies out even a ratio that is convex as it stands.
     is_found: bool = False
-    denominators: list[Expr] = field(default_factory=list)  # The result holds only if these are not negative.
+    ratios: dict[Expr, tuple[Expr, Expr]] = field(default_factory=dict)  # Each has its numerator and denominator.
+    _known: dict[Bound, Expr | None] = field(default_factory=dict)
+
+    @property
+    def denominators(self) -> list[Expr]:
+        """An excess holds only if these are not negative."""
+        return [g for _, g in self.ratios.values()]
 
     def excess(self, x: Expr, side: int, bound: Expr) -> Expr | None:
         """An expression in x's shape that is at most zero exactly when x is on this side of the bound."""
-        rewritten = self.rewriter.operand(x)
-        if not self.rewriter.dcp.lacks(rewritten, CONVEX if side == AT_MOST else CONCAVE):
-            return _difference(rewritten, side, bound)
-        for attempt in (self._of_ratio if self.of_ratios else self._of_product, self._of_extreme, self._of_inverse):
-            if (found := attempt(x, side, bound)) is not None:
-                return broadcast_to(found, x.shape) if found.shape.size < x.shape.size else found
-        return None
+        if (key := Bound(x, side, bound)) not in self._known:
+            limits.LEVEL_SETS.check(len(self._known), x.span)
+            found = next(filter(None, map(self._directly, self.peeled(key))), None)
+            self._known[key] = broadcast_to(found, x.shape) if found and found.shape.size < x.shape.size else found
+        return self._known[key]
+
+    def peeled(self, outer: Bound | None) -> Iterator[Bound]:
+        """The bound, and then the same with one monotone function after another moved to its side."""
+        while outer:
+            yield outer
+            outer = self._inverted(*outer)
+
+    def _directly(self, one: Bound) -> Expr | None:
+        if self.is_eager and (found := self._of_ratio(*one)):
+            return found
+        rewritten = self.rewriter.operand(one.x)
+        if not self.rewriter.dcp.lacks(rewritten, CONVEX if one.side == AT_MOST else CONCAVE):
+            return _difference(rewritten, one.side, one.bound)
+        return (self._of_ratio if self.of_ratios else self._of_product)(*one) or self._of_extreme(*one)
 
     def _of_ratio(self, x: Expr, side: int, bound: Expr) -> Expr | None:
         factor, above, below = factors(x)
@@ -58,7 +88,7 @@ class LevelSet:
             if self.rewriter.dcp.sign(f) & impossible:
                 return None
         self.is_found = True
-        self.denominators.append(g)
+        self.ratios[x] = f, g
         return _difference(f, side, bound * g)
 
     def _of_product(self, x: Expr, side: int, bound: Expr) -> Expr | None:
@@ -96,8 +126,7 @@ class LevelSet:
         extreme.called = "max"
         return extreme
 
-    def _of_inverse(self, x: Expr, side: int, bound: Expr) -> Expr | None:
-        """A monotone function moves to the bound's side."""
+    def _inverted(self, x: Expr, side: int, bound: Expr) -> Bound | None:
         if isinstance(x, Sum) and len(x.args) > 1:
             (sign, inner), *others = sorted(
                 zip(x.signs, x.args, strict=True), key=lambda one: isinstance(one[1], Constant)
@@ -106,26 +135,26 @@ class LevelSet:
                 return None
             for other_sign, other in others:
                 bound = bound - other if other_sign > 0 else bound + other
-            return self.excess(inner, side * int(sign), sign * bound)
+            return Bound(inner, side * int(sign), sign * bound)
         factor, above, below = factors(x)
         if factor and len(above) == 1 and not below:
             way = 1 if is_positive(factor) else -1 if is_positive(-factor) else 0
-            return self.excess(above[0], way * side, bound / factor) if way else None
+            return Bound(above[0], way * side, bound / factor) if way else None
         if not (p := fixed_exponent(x) or 0) and not isinstance(x, Exp | Log | Log1p):
             return None
         inner, is_nonnegative = x.args[0], self.rewriter.is_nonnegative(x.args[0])
         if isinstance(x, Exp):
-            return self.excess(inner, side, Log.of(bound))
+            return Bound(inner, side, Log.of(bound))
         if p > 0 and p % 2 == 0 and not is_nonnegative:
             inner, is_nonnegative = Abs(inner), True
         if not is_nonnegative and (side == AT_MOST or p < 0 or p > 1):  # The new bound would not keep the domain.
             return None
         if not p:
-            return self.excess(inner, side, Exp.of(bound) - 1 if isinstance(x, Log1p) else Exp.of(bound))
+            return Bound(inner, side, Exp.of(bound) - 1 if isinstance(x, Log1p) else Exp.of(bound))
         if p < 0:
-            return self.excess(inner, -side, Exp.of(Log.of(bound) / p))
+            return Bound(inner, -side, Exp.of(Log.of(bound) / p))
         root = fold_constants(Powers(Abs.of(bound) if side == AT_MOST else Pos.of(bound), as_expr(1 / p)))
-        return self.excess(
+        return Bound(
             inner, side, fold_constants(Pointwise("sign", signum, [bound])) * root if side == AT_MOST else root
         )
 

@@ -9,18 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.atoms.linear import flattened, identity, total
-from cvxc.atoms.quadratic import Norm2
+from cvxc.atoms.linear import flattened, identity
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
-from cvxc.model.convexity import AFFINE, CONVEX
-from cvxc.model.evaluate import NEAR, evaluate, substitute, variables_in
+from cvxc.model.convexity import AFFINE, CONVEX, Curvature
+from cvxc.model.evaluate import NEAR, evaluate, substitute
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
 from cvxc.model.nodes.expression import Constant, Expr, Sum, as_expr
+from cvxc.model.nodes.gather import blocks
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
@@ -30,6 +31,15 @@ _STEP = 1e-6  # A difference over this share of the level gives slopes, and so d
 _ROUNDING = 1e-15  # An eigenvalue is known to some roundings of the largest entry.
 _MARGIN = 1e-4  # A point may lack this share of a constant, as an interior point of moderate size does.
 _LEAST_SLOPE = 1e-9  # This share of a constraint's largest slope keeps the others positive, above their rounding.
+
+
+class Fraction(NamedTuple):
+    """One ratio, as the model's objective over the variable `denominator`. It is to be minimised."""
+
+    model: Model
+    audited: Model
+    denominator: Variable
+    curvature: Curvature  # This is the denominator's.
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,9 @@ class Levels:
     multiplied: Sequence[Expr]  # The level multiplies these, which are not negative.
     ends: tuple[float, float]  # The level lies between these, the best first.
     dcp: DcpTable
-    value: Expr | None = None  # This is the objective, unless that is the level itself.
+    value: Expr | None = None  # The level bounds this, unless it is a variable of the user's.
+    objective: Expr | None = None  # It is a monotone function of `value`.
+    fraction: Fraction | None = None
     first: float = 0.0  # The model is compiled at this level.
 
     def at(self, tried: float, reach: float, anchor: Values | None = None) -> tuple[Model, Model] | None:
@@ -96,20 +108,24 @@ class Levels:
             return None
         return _with_stated(self.model, stated, Step(span, "", held))
 
-    @cached_property
-    def size(self) -> Expr | None:
-        """This is convex, and grows with the denominators. The variables of a concave one stand in for it."""
-        parts: list[Expr] = []
-        for x in self.multiplied:
-            is_concave = self.dcp.lacks(x, CONVEX)
-            parts += [Norm2(flattened(one)) for one in variables_in([x])] if is_concave else [total(flattened(x))]
-        return reduce(Expr.__add__, parts) if parts else None
+    def objective_at(self, value: float) -> float:
+        """NaN outside the objective's domain."""
+        assert self.objective and self.value
+        try:
+            return float(evaluate([substitute(self.objective, {self.value: as_expr(value)})], {})[0].item())
+        except CvxError:
+            return np.nan
 
-    def nearest(self, tried: float) -> Model | None:
-        """It asks for the least size at which this level is reached."""
-        assert self.model.objective and self.size
+    @cached_property
+    def unknowns(self) -> Expr:
+        """All the variables but the level, as one vector."""
+        return blocks([[flattened(one)] for one in self.model.variables if one is not self.level])
+
+    def within(self, tried: float, objective: Expr, *, maximize: bool = False) -> Model | None:
+        """Another objective, over the points that reach this level."""
+        assert self.model.objective
         models = self.at(tried, 0)
-        return models and replace(models[0], objective=Objective(self.size, False, self.model.objective.span))
+        return models and replace(models[0], objective=Objective(objective, maximize, self.model.objective.span))
 
     def _excess(self, one: Constraint, level: float, point: Values) -> Array:
         (value,) = evaluate([self.moving[one]], {**point, self.level: np.full((1, 1, 1), level)}, NEAR)

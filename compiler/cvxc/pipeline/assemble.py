@@ -35,6 +35,9 @@ from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
 from cvxc.pipeline.terms import arranged, blocks_of
 
+_FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
+_MOST_FACTORED = 1000  # The eigenvalues of a larger matrix take over a second.
+
 
 class Placed(NamedTuple):
     """Where a constraint's rows went in the program; -1 for an infinite bound, which is no row."""
@@ -171,9 +174,13 @@ def _attributes(variable: Variable) -> list[Step]:
 
 
 def _root(atom: QuadForm, inside: Affine) -> Affine | None:
-    """The form of a few long sums, as of a portfolio's factors, is the squares of a few rows and no dense matrix."""
+    """The form of a few long sums, as of a portfolio's factors, is the squares of a few rows and no dense matrix.
+
+    A form about a far centre is kept as squares too, since multiplied out it would lose its constant.
+    """
     rows, columns = len(inside.b), len(inside.A.used_columns)
-    if columns**2 <= SMALL or 2 * rows > columns or atom.loop:
+    is_far = rows <= _MOST_FACTORED and (np.abs(inside.b) > _FAR * inside.A.magnitude(np.ones(inside.A.shape[1]))).any()
+    if atom.loop or not (is_far or (columns**2 > SMALL and 2 * rows <= columns)):
         return None
     factor = semidefinite_factor(atom.matrix.array if atom.curvature & CONVEX else -atom.matrix.array)
     A, b = inside.premultiplied(factor)
@@ -227,7 +234,7 @@ def _pieces(constraints: list[Constraint], rows: list[Rows]) -> Iterator[_Piece]
     between inequalities.
     """
     for at, (one, (cone, map)) in enumerate(zip(constraints, rows, strict=True)):
-        kept = map.b != np.inf
+        kept = (map.b != np.inf) | (cone is not NONNEGATIVE)
         for other in (at - 1, at + 1) if cone is NONNEGATIVE else ():
             if 0 <= other < len(rows) and _are_halves(one, constraints[other]):
                 meet = map.b == -rows[other].map.b

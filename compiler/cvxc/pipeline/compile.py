@@ -72,10 +72,11 @@ class Compiled:
                 # A loaded file is printed by its path from the working directory.
                 section = memo.section("check", {"folder": _working_directory()})
                 self.checked = check(statements, inputs.data_for(statements), inputs.load, section)
+                self.unproven = False  # A proof that could take long is left to the solve, which has a time limit.
                 if self.checked.certified.unproven:
                     from cvxc.pipeline.denominators import require_positive
 
-                    require_positive(self.checked.certified)
+                    self.unproven = not require_positive(self.checked.certified)
             with self.stage("assemble"):
                 self._assemble(memo)
         self._records = memo.records

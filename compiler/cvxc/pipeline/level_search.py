@@ -12,12 +12,19 @@ from functools import partial
 
 import numpy as np
 
+from cvxc.atoms.linear import flattened, total
+from cvxc.atoms.piecewise import Abs, Smallest
 from cvxc.base.diagnostics import CvxError, listing
 from cvxc.conic.answer import Answer, Status
-from cvxc.conic.run import Run
+from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.state import State
 from cvxc.conic.verify.optimality import Verdict
+from cvxc.conic.verify.residuals import least_unit
+from cvxc.conic.verify.tolerances import BEYOND_THE_DATA, USABLE
+from cvxc.linalg.arrays import Array
 from cvxc.model.evaluate import NEAR, evaluate, variables_in
+from cvxc.model.nodes.expression import Expr, constant
+from cvxc.model.nodes.gather import blocks
 from cvxc.passes.levels import Levels, Values
 from cvxc.pipeline.compile import Compiled
 
@@ -56,6 +63,12 @@ class LevelSearch:
         return max(self.run.tolerance * abs(self.best), self.floor) if np.isfinite(self.best) else 0.0
 
     def answer(self) -> Answer:
+        try:
+            return self._search()
+        except LimitReached:
+            return self._with_best(Status.STOPPED)
+
+    def _search(self) -> Answer:
         stated, level, idle = self.compiled, self.levels.worse * self.levels.first, 0
         reach, gain, scale = max(abs(level), 1), np.inf, 0.0
         for count in range(_MOST_LEVELS):
@@ -68,7 +81,7 @@ class LevelSearch:
             if count and before == (self.best, self.bound) and found.status is not Status.STOPPED:
                 found = self._decide(level)
             if self.best - self.bound <= self.allowed and count:
-                return self._unattained() or self._with_best(Status.OPTIMAL)
+                return self._at_the_end(Status.OPTIMAL, scale)
             if found.status is Status.STOPPED:
                 return self._with_best(Status.STOPPED)
             if count == _RUNAWAY and np.isinf(self.bound) and (ray := self._ray()):
@@ -78,6 +91,7 @@ class LevelSearch:
             if scale and (idle >= _PATIENCE or self.best < -_FARTHEST * scale):
                 break
             is_slow, gain = before[0] - self.best > gain / 2, before[0] - self.best or np.inf
+            is_slow |= self.best == before[0] and self.best - self.bound > (before[0] - before[1]) / 2
             wanted = self._next(level, reach, None if is_slow or idle > 1 else estimate)
             if wanted == level and idle > 1:
                 break
@@ -87,7 +101,7 @@ class LevelSearch:
                 else _GROWTH * max(abs(wanted - level), abs(wanted)) or reach
             )
             level, stated = self._nearest_convex(wanted, level, reach)
-        return self._with_best(Status.INACCURATE)
+        return self._at_the_end(Status.INACCURATE, scale)
 
     def _decide(self, level: float) -> Answer:
         """Asks only whether the level can be reached. That has an answer even where no step has an optimum."""
@@ -109,6 +123,8 @@ class LevelSearch:
         if not self.levels.keeps_margins(point):
             return None
         if (reached := self._level_of(point, level)) < self.best:
+            if reached < self.bound - max(self.run.tolerance * abs(reached), self.floor):
+                return None  # No true point is beyond a proved bound, so this one owes its level to a tolerance.
             self.best, self.reaches_best = reached, verdict
         if not reach or estimate < level - _AT_LIMIT * reach:
             return None
@@ -126,9 +142,10 @@ class LevelSearch:
         """The best level that a point reaches, in the model as it is written."""
         levels = self.levels
         if levels.value:
-            with suppress(CvxError):
-                if np.isfinite(value := evaluate([levels.value], point, NEAR)[0].item()):
-                    return float(levels.worse * value)
+            with suppress(CvxError):  # A denominator that is negative by rounding would give any level at all.
+                value, *denominators = evaluate([levels.value, *levels.multiplied], point, NEAR)
+                if np.isfinite(value.item()) and all((one > 0).all() for one in denominators):
+                    return float(levels.worse * value.item())
             return np.inf
 
         far = 1e3 * max(abs(tried), 1)  # A point that is further from the tried level is of no use to the search.
@@ -159,12 +176,7 @@ class LevelSearch:
         if not (models := levels.at(levels.worse * wanted, reach, anchor)):
             wanted = _last_true(lambda level: bool(levels.at(levels.worse * level, reach)), known, wanted)
             if not self.bound + self.allowed / 4 < wanted < self.best - self.allowed / 4:
-                raise CvxError(
-                    "the model cannot be shown quasiconvex at its optimum, where a ratio has the wrong sign",
-                    levels.level.span,
-                    note=f"it is convex only up to the level {round(levels.worse * wanted, 12) + 0.0:.6g}",
-                    help="only with an affine denominator may a ratio have either sign",
-                )
+                raise wrong_sign(levels, levels.worse * wanted)
             models = levels.at(levels.worse * wanted, reach, anchor)
         assert models
         return wanted, self.compiled.with_models(*models)
@@ -177,28 +189,55 @@ class LevelSearch:
         found = self.solve(self.compiled.with_models(model, model), self.run, None)
         return replace(found, state=None) if found.status is Status.UNBOUNDED else None
 
-    def _unattained(self) -> Answer | None:
-        """The best level is only a limit, if the nearer a point is to come to it, the larger it must be."""
+    def _at_the_end(self, status: Status, scale: float) -> Answer:
+        """The best level is only a limit if the nearer a point comes to it, the larger it must be, without end."""
+        if self.reaches_best is None or self.best == self.bound:
+            return self._with_best(status)
+        is_zero = abs(self.best) <= self.run.tolerance**2 * scale or self.allowed > abs(self.best)
+        step = self.run.tolerance * scale if is_zero else self.allowed
+        if status is not Status.OPTIMAL and not is_zero:
+            return self._with_best(status)
+        unknowns = self.levels.unknowns
+        reached = self._at(unknowns, self.reaches_best)
+        far, farther = (self._within(gaps * step, total(Abs(unknowns))).verdict for gaps in _GAPS)
+        if not (far and farther) or max(far.violation, farther.violation) > USABLE:
+            is_ordinary = np.abs(reached).max() <= BEYOND_THE_DATA * least_unit(self.compiled.program)
+            return self._with_best(status if is_ordinary else Status.INACCURATE)
+        first, second = (np.abs(self._at(unknowns, one)) for one in (far, farther))
+        noise = np.minimum(_CLEAR_OF_ZERO * (far.shortfall + far.rounding), _CLEAR_OF_ZERO**-2 * np.abs(reached))
+        grows = (first > noise) & (second > _LARGER * first)
+        if (grows := grows & (np.abs(reached) > _LARGER * second)).any():
+            # On a bounded set an optimum is attained, however far out it lies.
+            outward = total(constant(np.sign(reached) * grows) * unknowns)
+            if self._within(_FINER**2 * step, outward, maximize=True).status is not Status.OPTIMAL:
+                return replace(self._with_best(Status.INACCURATE), cause=not_attained(self.levels))
+        if self._needs_to_vanish(step, farther):
+            return replace(self._with_best(Status.INACCURATE), cause=not_attained(self.levels, is_vanishing=True))
+        return self._with_best(status)
+
+    def _needs_to_vanish(self, step: float, least: Verdict) -> bool:
+        """Whether the nearer a point comes to the best level, the smaller some denominator must be."""
         levels = self.levels
-        if not (levels.size and self.reaches_best and self.allowed):
-            return None
-        reached = evaluate([levels.size], self.compiled.point(self.reaches_best.point.x), NEAR)[0].item()
-        least = 0.0
-        for at, gaps in enumerate(_GAPS):
-            model = levels.nearest(levels.worse * (self.best + gaps * self.allowed))
-            found = model and self.solve(self.compiled.with_models(model, model), self.run, None).verdict
-            if not found or found.objective <= max(
-                _LARGER * least, _CLEAR_OF_ZERO * (found.shortfall + found.rounding)
-            ):
-                return None
-            if (least := found.objective) * _LARGER ** (len(_GAPS) - at) > reached:
-                return None
-        names = listing(f"`{one.name}`" for one in variables_in([levels.size]))
-        cause = (
-            f"The optimum is not attained: the objective nears its limit only as a denominator grows without bound. "
-            f"The point shown is one on the way. A bound on {names} would give it an optimum."
-        )
-        return replace(self._with_best(Status.INACCURATE), cause=cause)
+        assert self.reaches_best
+        if levels.value is None or not all(x.is_affine for x in levels.multiplied):
+            return False
+        denominators = blocks([[flattened(x)] for x in levels.multiplied])
+        reached = self._at(denominators, self.reaches_best)
+        if (self._at(denominators, least) > reached / _LARGER).all():
+            return False
+        smallest = Smallest(denominators / constant(reached))
+        wide, narrow = (self._within(gaps * step, smallest, maximize=True).verdict for gaps in _GAPS)
+        return bool(wide and narrow and -wide.objective > -_LARGER * narrow.objective > _LARGER**2)
+
+    def _at(self, x: Expr, verdict: Verdict) -> Array:
+        return evaluate([x], self.compiled.point(verdict.point.x), NEAR)[0].ravel()
+
+    def _within(self, loss: float, objective: Expr, *, maximize: bool = False) -> Answer:
+        model = self.levels.within(self.levels.worse * (self.best + loss), objective, maximize=maximize)
+        found = self.solve(self.compiled.with_models(model, model), self.run, None) if model else Answer(Status.FAILED)
+        if found.status is Status.STOPPED:
+            raise LimitReached
+        return found
 
     def _with_best(self, status: Status) -> Answer:
         best, worse = self.reaches_best, self.levels.worse
@@ -222,6 +261,25 @@ class LevelSearch:
             "`sum(w) == 1`."
         )  # fmt: skip
         return f"{opening} before a point and a bound met. {reached}, and {bound}.{advice}"
+
+
+def wrong_sign(levels: Levels, level: float) -> CvxError:
+    return CvxError(
+        "the model cannot be shown quasiconvex at its optimum, where a ratio has the wrong sign",
+        levels.level.span,
+        note=f"it is convex only up to the level {round(level, 12) + 0.0:.6g}",
+        help="only with an affine denominator may a ratio have either sign",
+    )
+
+
+def not_attained(levels: Levels, *, is_vanishing: bool = False) -> str:
+    names = listing(f"`{one.name}`" for one in variables_in([*levels.multiplied, *filter(None, [levels.value])]))
+    way = "a denominator falls to zero" if is_vanishing else "the point runs off"
+    cure = "A bound on the denominator" if is_vanishing else f"A bound on {names}"
+    return (
+        f"The optimum is not attained: the objective nears its limit only as {way}. The point shown is one on the way. "
+        f"{cure} would give it an optimum."
+    )
 
 
 def _last_true(holds: Callable[[float], bool], good: float, bad: float) -> float:

@@ -14,10 +14,11 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.backend.clarabel import check_settings
-from cvxc.conic.run import DEFAULT_TOLERANCE, Log, Run
+from cvxc.conic.run import DEFAULT_TOLERANCE, LimitReached, Log, Run
 from cvxc.conic.state import State
 from cvxc.pipeline.audit import as_written
 from cvxc.pipeline.compile import Compiled, guarded
+from cvxc.pipeline.uniqueness import shortest
 
 
 @dataclass(frozen=True)
@@ -55,23 +56,27 @@ def solve_compiled(
         options.verbose,
         Log(listener or (print if options.verbose else None)),
     )
-    certified = compiled.checked.certified
+    certified, optimize = compiled.checked.certified, options.optimize and not compiled.inputs.plain
 
     def solve(stated: Compiled, run: Run, start: State | None = start) -> Answer:
-        optimize = options.optimize and not compiled.inputs.plain
         return conic.solve(stated.program, run, optimize=optimize, written=partial(as_written, stated), start=start)
 
     with guarded():
-        if certified.levels:
-            from cvxc.pipeline.level_search import LevelSearch
+        if compiled.unproven and not _are_proved(compiled, run):
+            answer = Answer(Status.STOPPED, cause="A limit stopped the proof that the denominators are positive.")
+        elif certified.levels:
+            from cvxc.pipeline.quasiconvex import solve_quasiconvex
 
-            answer = LevelSearch(compiled, certified.levels, run, solve).answer()
+            answer = solve_quasiconvex(compiled, certified.levels, run, solve, optimize=optimize)
         elif certified.has_log_objective:
             from cvxc.pipeline.geometric import solve_in_logarithms
 
             answer = solve_in_logarithms(compiled, run, partial(solve, compiled))
         else:
             answer = solve(compiled, run)
+            answer = (
+                shortest(compiled, answer) if answer.status is Status.OPTIMAL and not certified.logarithms else answer
+            )
         if certified.ratios and answer.status is Status.OPTIMAL and answer.verdict:
             from cvxc.pipeline.denominators import with_ratios_checked
 
@@ -87,3 +92,14 @@ def solve_compiled(
     if verdict := answer.verdict:
         stats |= {"gap": verdict.gap, "violation": verdict.violation, "stationarity": verdict.stationarity}
     return RawResult(answer, stats)
+
+
+def _are_proved(compiled: Compiled, run: Run) -> bool:
+    from cvxc.pipeline.denominators import require_positive
+
+    try:
+        require_positive(compiled.checked.certified, Run(deadline=run.deadline))
+    except LimitReached:
+        return False
+    compiled.unproven = False
+    return True

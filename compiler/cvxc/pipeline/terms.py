@@ -168,10 +168,13 @@ class _OfGroups(_OfAtom):
         y = weights * nearest.ravel()
         return Complementarity(y, np.abs(y), float(weights[:: self.dimension] @ gaps.clip(min=0)))
 
+    def leaders(self, count: int) -> Array:
+        return np.arange(count) // self.dimension * self.dimension
+
     def recession(self, d: Array) -> Array:
         return self._atom.final_gradient(self.groups(d)).ravel()
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """The rows whose multipliers have vanished may fall behind the row that leads their group."""
         gradient = self.derivatives(r)[0]
         leaders = np.repeat(np.arange(0, len(r), self.dimension) + self.groups(r).argmax(axis=1), self.dimension)

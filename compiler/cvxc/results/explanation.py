@@ -10,6 +10,7 @@ from cvxc.base.diagnostics import Span, listing
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.linalg.arrays import Array
+from cvxc.model.printing.entries import unknown_names
 from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
 
@@ -63,6 +64,16 @@ def rounding_warnings(compiled: Compiled, answer: Answer) -> list[str]:
         return []
     cause = _cause(compiled, found)
     return [f"Rounding may change values computed from this answer by {found.error:.0e} of their size. {cause}"]
+
+
+def uniqueness_warnings(compiled: Compiled, answer: Answer) -> list[str]:
+    if answer.flat is None or not answer.flat.any():
+        return []
+    names = [f"`{name}`" for name in np.array(unknown_names(compiled.layout.columns))[answer.flat]]
+    if len(names) == 1:
+        return [f"the fit is not unique: {names[0]} changes nothing, as a column of zeros would, so leave it out"]
+    cure = "leave one out, as `encode` does a level, or add a penalty"
+    return [f"the fit is not unique: {listing(names, most=12)} have collinear columns; {cure}"]
 
 
 def _cause(compiled: Compiled, cancellation: Cancellation) -> str:

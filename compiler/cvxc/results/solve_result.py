@@ -16,14 +16,13 @@ from cvxc.conic.run import Run
 from cvxc.conic.state import State
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.table import Table
-from cvxc.inference.uniqueness import uniqueness_warnings
 from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of
-from cvxc.results.explanation import explanation, rounding_warnings
+from cvxc.results.explanation import explanation, rounding_warnings, uniqueness_warnings
 from cvxc.results.values import NamedArray
 from cvxc.semantics.scope.context import Context, Inference
 
@@ -96,10 +95,9 @@ class SolveResult:
         of_answer = [*rounding_warnings(self.compiled, self.answer), *self.uniqueness_warnings]
         return [*self.data_warnings, *self.compiled.checked.warnings, *of_answer, *(one.summary for one in later)]
 
-    @cached_property
+    @property
     def uniqueness_warnings(self) -> list[str]:
-        with guarded():
-            return uniqueness_warnings(self.compiled) if self.status is Status.OPTIMAL else []
+        return uniqueness_warnings(self.compiled, self.answer)
 
     @cached_property
     def variables(self) -> dict[str, NamedArray]:

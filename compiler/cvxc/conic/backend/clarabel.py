@@ -39,6 +39,8 @@ _ALWAYS = {
     "chordal_decomposition_merge_method": "none",  # The default hangs or panics on valid input.
     "tol_infeas_abs": 1e-12,  # At the default, `minimize x^2; x >= 1e8` is called infeasible.
     "tol_infeas_rel": 1e-12,
+    # An iteration can shrink the barrier's weight a hundredfold. Once that underflows, an eigenvalue routine panics.
+    "max_iter": 140,
 }
 # These presets combine with `|`.
 TO_THE_END = _accuracy(1e-13)  # It goes on until it stalls.

@@ -23,7 +23,6 @@ _VANISHED = 1e-5
 # On the way to an asymptote, an interior point keeps about half of a cone's room in use. Where the optimum is attained
 # it uses a share as small as its gap.
 TIGHT = 1e-2
-_FAR_OUT = 1e3  # On the asymptote of a second-order cone, a gap of 1e-6 needs members this far beyond the constants.
 _THE_ROW_ITSELF = Matrix.of(np.ones((1, 1)))
 
 
@@ -61,7 +60,7 @@ class Cone(Function):
         worth = outside @ np.abs(duals * self.groups(r))[:, self.never_negative()].sum(axis=1)
         return Complementarity(y, scales.ravel(), float(products.sum() + worth), float(outside.max()))
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """A member runs off along an axis that lies in the cone."""
         signs = np.resize(self.axes(), len(r)) * (np.abs(y * r) <= negligible)
         gains = self.curves_away(self.groups(r), self.groups(-y)).ravel()
@@ -116,6 +115,16 @@ class Cone(Function):
         """Which members are nonnegative everywhere in the cone."""
         return np.arange(self.dimension) == 0
 
+    def face(self, is_zero: Array) -> tuple[Array, Array]:
+        """If these members, which are never negative, are zero: all that then vanish, and all that leave the cone.
+
+        Those that leave without vanishing need only be nonnegative. With 1 and 0 in their places, as they are
+        `never_negative` or not, the cone asks the right thing of the rest.
+        """
+        vanish = np.broadcast_to(is_zero.any(axis=1, keepdims=True), is_zero.shape)
+        vanish = is_zero | (vanish & ~self.never_negative())
+        return vanish, vanish
+
     def freedom(self) -> Array | Sparse:
         """The row scalings that keep the cone, as logarithms: any combination of these columns."""
         return np.ones((self.dimension, 1))
@@ -142,7 +151,7 @@ class Polyhedral(Cone):
     def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
         return polyhedral_complementarity(r, y, *self.slopes)
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         signs = (self.slopes[1] == 0) * (r > 0) * (np.abs(y * r) <= negligible)
         return Escapes(signs.astype(float), np.zeros(len(r)), np.zeros(len(r), bool))
 
@@ -210,19 +219,10 @@ class SecondOrder(Cone):
         sizes[:, 1:] = np.maximum(sizes[:, 1:], sizes[:, :1] / np.sqrt(max(1, self.dimension - 1)))
         return sizes
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
-        """Its asymptotes are along no axis. A binding cone may be on one if it has left its constants far behind."""
-        heads, constants = self.groups(r)[:, :1], np.abs(self.groups(b)[:, 1:])
-        has_stayed = (
-            np.abs(self.groups(r)[:, 1:]) == constants
-        )  # These members hold no variable, and no origin moves them.
-        constants = np.where(has_stayed.any(axis=1, keepdims=True), constants * has_stayed, constants).max(
-            axis=1, keepdims=True
-        )
-        is_far = (self.groups(y)[:, :1] < 0) & (constants > 0) & (heads > _FAR_OUT * constants)
-        is_head = np.arange(self.dimension) == 0
-        signs = np.where(is_far, np.nan, is_head * (self.groups(y)[:, :1] == 0))
-        return Escapes(signs.ravel(), np.zeros(len(r)), (is_far & is_head).ravel())
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+        """It has no asymptote along its axis, so its head runs off only if it is slack."""
+        signs = (np.arange(self.dimension) == 0) * (self.groups(y)[:, :1] == 0)
+        return Escapes(1.0 * signs.ravel(), np.zeros(len(r)), np.zeros(len(r), bool))
 
 
 @dataclass(frozen=True)
@@ -323,6 +323,11 @@ class Exponential(Cone):
 
     def never_negative(self) -> Array:
         return np.arange(3) > 0
+
+    def face(self, is_zero: Array) -> tuple[Array, Array]:
+        """On its edge y is zero, and x ≤ 0 ≤ z."""
+        leave = is_zero.any(axis=1, keepdims=True) & self.never_negative()
+        return is_zero | (leave & (np.arange(3) == 1)), leave
 
 
 ZERO, NONNEGATIVE = Zero(), Nonnegative()

@@ -36,6 +36,9 @@ class NestedSums(Smooth):
     def value(self, r: Array) -> Array:
         return np.array([self._counts @ from_the_end(np.logaddexp, r, self._continues)])
 
+    def leaders(self, count: int) -> Array:
+        return np.repeat(self._starts, np.diff(self._starts, append=count))
+
     def _later(self, running: Array) -> Array:
         return np.where(self._continues, np.roll(running, -1), -np.inf)
 
@@ -81,7 +84,7 @@ class NestedSums(Smooth):
         leads = self._leads(d)
         return recurrence(1.0 * ~leads, self._counts, forward=True) * leads
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """A row that takes nothing may fall behind the largest later row, and one that takes all may run ahead."""
         numbers, gradient = np.arange(len(r)), self.derivatives(r)[0]
         largest = from_the_end(np.minimum, np.where(self._leads(r), numbers, len(r)), self._continues)

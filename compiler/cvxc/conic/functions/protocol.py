@@ -84,9 +84,13 @@ class Function:
         """A term's gradient g far out along d, so that the recession function is g'd. It is infinite where that is."""
         return np.where(d > 0, self.slopes[1], np.where(d < 0, self.slopes[0], 0.0))
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """For a weight of one. A row whose multiplier times its value is `negligible` may be on its way out."""
         raise NotImplementedError
+
+    def leaders(self, count: int) -> Array | None:
+        """If it is linear along a common shift of some rows, as log-sum-exp is: for each row, one of its set."""
+        return None
 
     @property
     def has_prox(self) -> bool:

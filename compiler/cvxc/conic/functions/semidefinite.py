@@ -91,7 +91,10 @@ class Semidefinite(Cone):
             np.where(diagonal > 0, diagonal, np.where(implied > 0, implied, sizes.max(axis=2))).clip(min=TINY)
         )
         scaled = self.unpack(points) / roots[:, :, None] / roots[:, None, :]
-        return np.clip(-np.linalg.eigvalsh(scaled)[:, 0], 0, 1)
+        is_finite = np.isfinite(scaled).all(axis=(1, 2))
+        return np.where(
+            is_finite, np.clip(-np.linalg.eigvalsh(np.where(is_finite[:, None, None], scaled, 0))[:, 0], 0, 1), 1
+        )
 
     def scales(self, points: Array) -> Array:
         rows, columns, _ = self.entries
@@ -108,6 +111,11 @@ class Semidefinite(Cone):
 
     def never_negative(self) -> Array:
         return self.entries[0] == self.entries[1]
+
+    def face(self, is_zero: Array) -> tuple[Array, Array]:
+        rows, columns, _ = self.entries
+        vanish = is_zero[:, rows == columns][:, rows] | is_zero[:, rows == columns][:, columns]
+        return vanish, vanish
 
     def balancing(self, bits: Array) -> Array:
         rows, columns, _ = self.entries

@@ -78,7 +78,7 @@ class NegativeLogDeterminant(Smooth):
     def recession(self, d: Array) -> Array:
         return np.zeros(len(d))
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """It gains along every direction in its cone, and only a multiplier that is nearly singular allows one."""
         if (values := self._products(r, y)) is None:
             values = np.zeros((len(r) // self.dimension, 1))
@@ -133,7 +133,7 @@ class NuclearNorm(Function):
         U, values, V = np.linalg.svd(self._tall(d), full_matrices=False)
         return self._rows(U * (values > max(self.shape) * EPSILON * values[:, :1])[:, None, :] @ V)
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """It rises along every direction, so it holds its rows."""
         return Escapes(np.zeros(len(r)), np.zeros(len(r)), np.zeros(len(r), bool))
 

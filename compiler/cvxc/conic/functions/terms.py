@@ -31,7 +31,7 @@ class PiecewiseLinear(Function):
     def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
         return polyhedral_complementarity(r, y, self.slopes[0] * weights, self.slopes[1] * weights)
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         slopes = self.recession(r)
         return Escapes(np.sign(r) * (np.abs((y - slopes) * r) <= negligible), slopes, np.zeros(len(r), bool))
 
@@ -110,7 +110,7 @@ class Smooth(Function):
         areas[live[areas[live] > 0]] = np.inf
         return areas
 
-    def escapes(self, r: Array, y: Array, b: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
         """A row runs off towards the nearer of its finite slopes, if its multiplier has all but reached that."""
         gradient, (low, high) = self.derivatives(r)[0], self.slopes
         signs = np.where(high - gradient < gradient - low, 1.0, -1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Program
-from cvxc.linalg.arrays import Array, as_dense, scale_both_sides
+from cvxc.linalg.arrays import Array, as_dense, finite, scale_both_sides
 from cvxc.linalg.equilibration import inverse_roots, kkt_units
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -68,7 +68,7 @@ class Whitened:
     def __init__(self, squares: list[tuple[LinearMap, Array]], E: Array, y: Array) -> None:
         rows = np.concatenate([np.sqrt(curvatures)[:, None] * A.explicit().to_dense() for A, curvatures in squares])
         units = inverse_roots((rows**2).sum(axis=0))
-        _, values, vectors = np.linalg.svd(rows * units, full_matrices=len(rows) < len(units) and len(E) > 0)
+        _, values, vectors = np.linalg.svd(finite(rows * units), full_matrices=len(rows) < len(units) and len(E) > 0)
         values = np.pad(values, (0, len(vectors) - len(values)))
         live = values > _RANK * values.max(initial=0)
         self._change = units[:, None] * vectors.T / np.where(live, values, 1)

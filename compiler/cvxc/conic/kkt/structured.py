@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many, is_sparse, ratio
+from cvxc.linalg.arrays import Array, finite, how_many, is_sparse, ratio
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -70,7 +70,7 @@ def by_conjugate_gradients(program: Program, E: Matrix, floor: Array, run: Run) 
         if not E.shape[0]:
             return x
         responses = np.column_stack([solve(row)[0] for row in E.to_dense()])
-        y = np.linalg.lstsq(E.to_dense() @ responses, E @ x - rhs[program.columns :])[0]
+        y = np.linalg.lstsq(finite(E.to_dense() @ responses), finite(E @ x - rhs[program.columns :]))[0]
         return np.concatenate([x - responses @ y, y])
 
     return Iterative(both, False)
@@ -90,7 +90,7 @@ def by_schur_complement(program: Program, E: Matrix, run: Run) -> Iterative | No
     is_suited = (not long_rows and has_costly_gram(C)) if is_iterative else 0 < 2 * len(softness) <= count
     if not is_suited:
         return None
-    if how_many(diagonal == 0) > _FEW_FLAT or not diagonal.any():
+    if how_many(diagonal == 0) > _FEW_FLAT or not (diagonal > 0).any():
         return None
     norms = C.adjoint_squares(np.ones(len(softness)))
     flat = _FLAT * norms * np.median(ratio(diagonal, norms)[diagonal > 0])

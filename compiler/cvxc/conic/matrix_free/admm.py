@@ -23,6 +23,7 @@ _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
 _EQUALITIES = 1e3  # They are always active, so a stiff penalty only helps.
 _REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is reset if it is off by this factor.
 _DIVERGENCE, _STUCK = 100, 0.5  # A certificate is looked for if so many steps have left this share of the error.
+_MOST_STALLS = 8  # Max-cut recovers from a few such stretches, but a run that diverges never does.
 _FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
 
 
@@ -32,6 +33,7 @@ def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Arr
     """
     splitting, wanted, review = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW
     v, anderson, before = splitting.split.b.copy(), _Anderson(np.sqrt(splitting.metric)), np.inf
+    stalls = 0
     for step in range(1, steps + 1):
         run.step("ADMM steps")
         z, residual = splitting.step(v)
@@ -42,8 +44,11 @@ def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Arr
             yield splitting.point(v, z)
             wanted = _NEXT_OFFER * error
         if step % _DIVERGENCE == 0 and error > _STUCK * before:
-            point, _ = splitting.point(v, z)
+            point, targets = splitting.point(v, z)
             yield from ((Farkas(denoised(point.y)), None), (Ray(denoised(point.x)), None))
+            if (stalls := stalls + 1) == _MOST_STALLS:
+                yield point, targets
+                return
         before = error if step % _DIVERGENCE == 0 else before
         if step >= review and min(sizes) > 0 and max(sizes) > _IMBALANCE * min(sizes):
             factor = float(np.clip(sizes[1] / sizes[0], 1e-2, 1e2))  # This makes multipliers and values alike in size.
@@ -80,7 +85,10 @@ class _Splitting:
         squares = [Squares(block.A, 2 * block.weights) for block in self.squares.blocks]
         squares += [Squares(block.A, penalty * self.metric[part]) for block, part in self.split.parts]
         nothing = np.empty(0)
-        self._solve = next(sparse_factors(self.program.P, squares, Matrix((0, count)), self.x, nothing, self.run))
+        factor = next(sparse_factors(self.program.P, squares, Matrix((0, count)), self.x, nothing, self.run), None)
+        if factor is None:
+            raise np.linalg.LinAlgError("no factor was found")
+        self._solve = factor
 
     def step(self, v: Array) -> tuple[Array, Array]:
         z, stiffness, x = np.empty(len(v)), self.penalty * self.metric, self.x

@@ -6,15 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import numpy as np
-
 from cvxc.conic.backend.attempts import FIRST, HASTY, HASTY_ON_CONES, RETRIES, WITH_CURVATURE, Attempt, Iterate, attempt
 from cvxc.conic.backend.clarabel import Claim, TooLarge
-from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.methods.polish import polish
 from cvxc.conic.methods.settle import settled
-from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Farkas, Proposal
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Proposal, Signs
 from cvxc.conic.run import LimitReached, Run
 
 _HASTY_VERSIONS = 4  # A point that needs more rounds of polishing is better found again with care.
@@ -76,13 +73,7 @@ class InteriorPoint:
 
         That of `xexp(x) <= -1` does.
         """
-        program, blocks, numbers = self.program, [], []
-        for cone, block, rows in program.rows.domains():
-            kept = np.flatnonzero(np.resize(cone.never_negative(), len(block.b)))
-            part = block.take(kept)
-            blocks.append(Block.constraint(cone if cone.is_polyhedral else NONNEGATIVE, part.A, part.b))
-            numbers.append(rows.start + kept)
-        iterate = attempt(Program.of(np.zeros(program.columns), blocks), self.run)
+        signs = Signs(self.program)
+        iterate = attempt(signs.program, self.run)
         if iterate and iterate.result.claim is Claim.INFEASIBLE:
-            versions = [np.bincount(np.concatenate(numbers), y, len(program.rows)) for y in iterate.farkas().versions]
-            yield from settled(program, Farkas(versions), self.run)
+            yield from settled(self.program, signs.postsolve(iterate.farkas()), self.run)

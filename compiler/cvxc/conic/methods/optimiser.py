@@ -33,7 +33,7 @@ class Optimiser:
         self.program, self.run, self.start = program, run, start
         self._was_cut_short = False
 
-    def within_budget(self) -> Iterator[Proposal]:
+    def by_admm(self) -> Iterator[Proposal]:
         program, run = self.program, self.run
         if steps := plan.admm_steps(program, has_deadline=run.deadline < np.inf):
             run.log.did("admm", "ADMM steps for the large semidefinite cones")
@@ -43,7 +43,10 @@ class Optimiser:
                     if isinstance(found, Point)
                     else settled(program, found, run)
                 )
-        yield from self._propose(plan.BUDGET * plan.cone_seconds(program) if program.rows.has_cone_form else np.inf)
+
+    def within_budget(self) -> Iterator[Proposal]:
+        program = self.program
+        return self._propose(plan.BUDGET * plan.cone_seconds(program) if program.rows.has_cone_form else np.inf)
 
     def to_the_end(self) -> Iterator[Proposal]:
         """Where Clarabel has failed, as it does far out on an exponential, the budget no longer matters."""

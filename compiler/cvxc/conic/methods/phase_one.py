@@ -1,4 +1,6 @@
-"""Where a program is nearly feasible far out, an interior point runs off, and brings no proof of infeasibility.
+"""These auxiliary programs ask for a certificate outright, where the whole program's solver brings none.
+
+Where a program is nearly feasible far out, an interior point runs off, and brings no proof of infeasibility.
 
 Within a box, the least shift of the cones that makes them feasible is a well-posed problem. If that shift is positive
 and the box has next to no part in it, its multipliers are nearly a Farkas certificate.
@@ -13,16 +15,36 @@ import scipy.sparse as sp
 
 from cvxc.conic.backend.attempts import Attempt, attempt
 from cvxc.conic.backend.clarabel import TO_THE_END
+from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO
 from cvxc.conic.methods.settle import settled
+from cvxc.conic.presolve.flat import flat_directions
 from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Farkas, Proposal
+from cvxc.conic.proposals import Farkas, Proposal, Ray
 from cvxc.conic.run import Run
 from cvxc.conic.verify.residuals import unit_of_variables
 from cvxc.linalg.matrix import Matrix
 
 _RADII = (1e2, 1e4)  # A larger box has less part in the shift, but leaves fewer of its digits.
 _SHARE_OF_BOX = 0.1  # The shift is convex in the radius, so it then stays positive in a box ten times as large.
+
+
+def rays(program: Program, run: Run) -> Iterator[Proposal]:
+    """A ray is asked for outright, with a slope of −1. Beside a steep cone, the whole program's solver misses it."""
+    if flat := flat_directions(program):
+        basis, units = flat
+        yield Ray([-basis @ (program.c / units @ basis) / units])
+    lowered = Lowering(program).cone_program
+    if not lowered.q.any():
+        return
+    A, P = lowered.A.tocsr(), lowered.P + lowered.P.T
+    blocks = [Block.constraint(cone, Matrix.of(A[rows]), 0 * lowered.b[rows]) for cone, rows in lowered.parts()]
+    held = sp.vstack([lowered.q[None, :], P.tocsr()[np.flatnonzero(P.diagonal())]], format="csr")
+    blocks.append(Block.constraint(ZERO, Matrix.of(held), np.eye(1, held.shape[0])[0]))
+    run.step("attempts")
+    iterate = attempt(Program.of(np.zeros(len(lowered.q)), blocks), run)
+    if iterate and iterate.result.has_point:
+        yield from settled(program, Ray([one[: program.columns] for one in iterate.ray().versions]), run)
 
 
 def farkas_in_a_box(program: Program, run: Run) -> Iterator[Proposal]:

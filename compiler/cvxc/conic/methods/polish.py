@@ -14,12 +14,10 @@ from cvxc.conic.methods import plan
 from cvxc.conic.methods.active_set import pivot
 from cvxc.conic.methods.newton import Newton
 from cvxc.conic.methods.settle import settle_point, settled
-from cvxc.conic.program import Program, is_real_constant
-from cvxc.conic.proposals import Point, Proposal, Ray
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point, Proposal, Ray, without_noise
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import ratio
 
-_NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answer is zero.
 # First every row is put on the side that it leans to; then only the rows whose slacks are below about 1e-8, and so can
 # vanish without harm to any cone; then none.
 _MARGINS = (1.0, 1e5, 1e100)
@@ -64,17 +62,8 @@ def _without_cones(program: Program, point: Point, run: Run) -> Iterator[Proposa
 
 def finish(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
     """The result of an exact method: with zeros for its noise, as it is, and then settled."""
-    if isinstance(proposal, Point) and (denoised := _denoise(program, proposal)):
-        yield denoised
+    if isinstance(proposal, Point) and (cleaned := without_noise(program, proposal, in_multipliers=False)):
+        yield cleaned
     yield from settled(program, proposal, run)
     if isinstance(proposal, Ray) and proposal.reached:
         yield from finish(program, proposal.reached, run)
-
-
-def _denoise(program: Program, point: Point) -> Point | None:
-    """An entry is noise if it is tiny beside the others, and also beside the constant of every row that has one."""
-    rows, sizes = program.rows, np.abs(point.x)
-    if not (is_tiny := (sizes > 0) & (sizes < _NOISE * sizes.max(initial=1))).any():
-        return None
-    shares = sizes * rows.largest_in_columns(ratio(1.0 * is_real_constant(rows.b), np.abs(rows.b)))
-    return point._replace(x=np.where(is_tiny & (shares < _NOISE), 0.0, point.x))

@@ -18,10 +18,10 @@ from cvxc.conic.functions.terms import SQUARED, Quadratic
 from cvxc.conic.kkt.restriction import Restriction, on_bounds
 from cvxc.conic.kkt.system import Corrected, solve_kkt
 from cvxc.conic.methods import plan
-from cvxc.conic.program import Block, Program, Rows
+from cvxc.conic.program import Block, Program, Rows, is_real_constant
 from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray
 from cvxc.conic.run import Run
-from cvxc.conic.verify.residuals import complementarity, row_sizes
+from cvxc.conic.verify.residuals import complementarity, row_rounding, row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import Array, how_many, ratio
 from cvxc.linalg.matrix import Matrix
@@ -68,7 +68,7 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
             plan.as_spring(next(curved), block) if block.function.is_smooth else Hessian(stiffness[part])
             for block, part in rows.parts
         ]
-        if (found := _correct(program, Point.of(x, y), residuals - targets, is_fixed, springs, run)) is None:
+        if (found := corrected(program, Point.of(x, y), residuals - targets, is_fixed, springs, run)) is None:
             return
         if any(
             np.abs(new).max(initial=0) > _DIVERGED * np.abs(old).max(initial=0) > 0
@@ -80,7 +80,8 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         yield Point(x, y, states, point.converged)
         targets = residuals = rows.at(x)
         sizes = row_sizes(rows, x)
-        noise, wrong = ROUNDING * sizes, rows.violations(residuals, sizes) * ~rows.is_conic
+        noise = row_rounding(rows, sizes) + ROUNDING * rows.norms * _smallest_unit(rows, x) * ~is_real_constant(rows.b)
+        wrong = rows.violations(residuals, noise / ROUNDING) * ~rows.is_conic
         has_crossed = np.where(states == WORKING, np.isinf(np.where(residuals > 0, high, low)), states * residuals < 0)
         released = np.where(y > high, ABOVE, np.where(y < low, BELOW, states))
         moved = np.where(has_crossed & (np.abs(residuals) > noise), ACTIVE, released)
@@ -88,6 +89,13 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         if (left := how_many(wrong > ROUNDING) + how_many(rows.is_polyhedral & (y != y.clip(low, high)))) >= before:
             return
         before = max(left / 2, min(left, _FEW))
+
+
+def _smallest_unit(rows: Rows, x: Array) -> float:
+    """The least that a constant asks of a variable. What rounding leaves of that is noise, which moves no row."""
+    if rows.is_conic.any():
+        return 0.0
+    return float(ratio(np.abs(rows.b), rows.norms)[is_real_constant(rows.b)].min(initial=np.abs(x).max(initial=0)))
 
 
 def _inside_domains(rows: Rows, x: Array, before: Array) -> Array:
@@ -109,7 +117,7 @@ def _settle_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
     y, scales = y / scales.max(), scales / scales.max()
     springs = [Hessian(scales[part] ** 2) for _, part in rows.parts]
     start = Point.of(np.zeros(program.columns), y)
-    if found := _correct(constraints, start, nothing, nothing != 0, springs, run):
+    if found := corrected(constraints, start, nothing, nothing != 0, springs, run):
         yield feasibility.dual(found.y, 0.0)
 
 
@@ -123,6 +131,7 @@ def settle_ray(program: Program, direction: Array, run: Run, level: Array | None
     )
     changes, lengths = rows @ direction, np.abs(direction)
     is_entry, is_steep = np.arange(len(rows)) >= len(rows) - count, np.isinf(np.where(changes > 0, *rows.slopes[::-1]))
+    is_steep &= rows.each(lambda block: block.function.dimension == 1, bool)  # A matrix need only stay in its cone.
     # The second sizes are for rows that hold only noise, and for a ray on a curved cone, which has fewer digits.
     for sizes in (rows.magnitude(lengths), 10 * rows.norms * lengths.max(initial=0)):
         is_fixed = np.abs(changes) <= _ROUGH * sizes
@@ -131,11 +140,11 @@ def settle_ray(program: Program, direction: Array, run: Run, level: Array | None
             continue
         stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), rows.scales(changes)) ** 2
         springs, start = [Hessian(stiffness[part]) for _, part in rows.parts], Point.of(direction, np.zeros(len(rows)))
-        if found := _correct(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
+        if found := corrected(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
             yield found.x
 
 
-def _correct(
+def corrected(
     program: Program, point: Point, misses: Array, is_fixed: Array, springs: Sequence[Hessian], run: Run
 ) -> Point | None:
     """The point after a step that restores stationarity and takes away the `misses`: wholly in the fixed rows."""
@@ -159,8 +168,8 @@ def _correct(
     start = restriction.presolve(Point.of(np.zeros(count), np.zeros(len(model.rows))))
     sizes = Point.of(point.x, np.concatenate([point.y[is_fixed], np.zeros(len(model.rows) - is_fixed.sum())]))
     columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(point.y))
-    corrected = Corrected(restriction.presolve(sizes), columns[restriction.free], not rows.is_conic.any())
-    if (step := solve_kkt(restriction.program, start, run, corrected)) is None:
+    about = Corrected(restriction.presolve(sizes), columns[restriction.free], not rows.is_conic.any())
+    if (step := solve_kkt(restriction.program, start, run, about)) is None:
         return None
     step = restriction.point(step)
     dy = pulls + forces(rows @ step.x)

@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Transform
-from cvxc.linalg.arrays import EPSILON, Array, evenly_spaced, how_many, submatrix
+from cvxc.linalg.arrays import EPSILON, Array, evenly_spaced, finite, how_many, is_whole, submatrix
 from cvxc.linalg.equilibration import balanced
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix, add, embedded
@@ -29,16 +29,24 @@ _LARGEST_SIDE = 30  # A congruence is a dense matrix over the cone's members.
 def is_ill_conditioned(program: Program) -> bool:
     """A cheap sign, from a sample of the rows."""
     is_free = _free_columns(program)
-    if is_free.any() and _has_weak_directions(balanced(_columns(program, is_free, 4 * how_many(is_free)))[0]):
+    if is_free.any() and _has_weak_directions(_columns(program, is_free, 4 * how_many(is_free))):
         return True
-    stacks = (stack for cone, block in _inequalities(program) for stack in _stacks(cone, block))
-    return any(_has_weak_directions(balanced(stack)[0], _SAFE_ON_CONES) for stack in stacks)
+    stacks = (stack for cone, block in _inequalities(program) for stack in _stacks(program, cone, block))
+    return any(_has_weak_directions(stack, _SAFE_ON_CONES) for stack in stacks)
 
 
 def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> bool:
     """A direction that is null to rounding, with no weak one beside it, is a plain dependence, as of dummies."""
-    values = np.linalg.svd(matrix, compute_uv=False)
-    return bool(((values > _RANK * values[0]) & (condition * values < values[0])).any())
+    if not matrix.size:
+        return False
+    values = np.linalg.svd(balanced(matrix)[0], compute_uv=False)
+    is_known = (values > _RANK * values[0]) | _is_exact_and_large(matrix)
+    return bool((is_known & (condition * values < values[0])).any())
+
+
+def _is_exact_and_large(matrix: Array) -> bool:
+    """A direction along which whole numbers nearly cancel is real, however weak it is."""
+    return np.abs(matrix).max() > _SAFE_CONDITION and is_whole(matrix)
 
 
 def _free_columns(program: Program, *, with_held: bool = False) -> Array:
@@ -70,7 +78,7 @@ class Basis(Transform):
     def if_it_gains(whole: Program, gain: float) -> Basis | None:
         """Columns with bounds take part only if the others are not to blame, since the bounds become dense rows."""
         for is_free in (_free_columns(whole), _free_columns(whole, with_held=True)):
-            if is_free.any() and _has_weak_directions(balanced(matrix := _columns(whole, is_free))[0], gain):
+            if is_free.any() and _has_weak_directions(matrix := _columns(whole, is_free), gain):
                 break
         else:
             return None
@@ -78,18 +86,15 @@ class Basis(Transform):
         scaled, rows, columns = balanced(matrix)
         _, values, vectors = np.linalg.svd(np.linalg.qr(scaled, "r"))
         live = how_many(values > _RANK * values[0])
-        if values[0] < gain * values[live - 1]:
-            return None
         T, null = columns[:, None] * vectors[:live].T / values[:live], columns[:, None] * vectors[live:].T
-        if (
-            null.size
-            and values[0] > _SAFE_CONDITION * values[live - 1]
-            and values[live - 2] > _STEEP * values[live - 1]
-        ):
-            # After so steep a fall, as from t to t², the next direction may be real too. Extended precision tells.
-            kept, dropped = (rows[:, None] * accurate_product(matrix, part) for part in (T, null))
+        # After a steep fall, as from t to t², the next direction may be real too. Extended precision tells.
+        is_steep = values[0] > _SAFE_CONDITION * values[live - 1] and values[live - 2] > _STEEP * values[live - 1]
+        if null.size and (is_steep or _is_exact_and_large(matrix)):
+            kept, dropped = (finite(rows[:, None] * accurate_product(matrix, part)) for part in (T, null))
             _, rests, mixes = np.linalg.svd(dropped - kept @ np.linalg.lstsq(kept, dropped)[0], full_matrices=False)
             T = np.hstack([T, null @ mixes[rests > _EXACTLY_NULL].T / EPSILON])
+        if T.shape[1] == live and values[0] < gain * values[live - 1]:
+            return None
         return Basis(whole, is_free, T)
 
     def __init__(self, whole: Program, is_free: Array, T: Array) -> None:
@@ -130,8 +135,13 @@ def _members(cone: Semidefinite, block: Block) -> Array:
     return both.reshape(-1, cone.dimension, both.shape[1]).swapaxes(1, 2)
 
 
-def _stacks(cone: Semidefinite, block: Block) -> Iterator[Array]:
-    return (cone.unpack(members).reshape(-1, cone.side) for members in _members(cone, block))
+def _stacks(program: Program, cone: Semidefinite, block: Block) -> Iterator[Array]:
+    """The t·I of M ⪰ t·I is left out if the objective presses on t, since t is then as small as M is weak."""
+    has_cost = np.append(program.c[block.A.used_columns] != 0, False)
+    for members in _members(cone, block):
+        is_full = members[:, ~cone.never_negative()].any(axis=1)
+        is_level = has_cost & ~is_full & is_full[:-1].any()
+        yield cone.unpack(members[~is_level]).reshape(-1, cone.side)
 
 
 class Congruence(Transform):
@@ -140,9 +150,9 @@ class Congruence(Transform):
     @staticmethod
     def if_it_gains(whole: Program, gain: float) -> Congruence | None:
         changes = {
-            block: (cone, [_whitening(stack) for stack in _stacks(cone, block)])
+            block: (cone, [_whitening(stack) for stack in _stacks(whole, cone, block)])
             for cone, block in _inequalities(whole)
-            if any(_has_weak_directions(balanced(stack)[0], np.sqrt(gain)) for stack in _stacks(cone, block))
+            if any(_has_weak_directions(stack, np.sqrt(gain)) for stack in _stacks(whole, cone, block))
         }
         return Congruence(whole, changes) if changes else None
 

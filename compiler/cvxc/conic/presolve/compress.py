@@ -10,7 +10,7 @@ from cvxc.conic.functions.cones import Cone
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, how_many
+from cvxc.linalg.arrays import Array, finite, how_many
 from cvxc.linalg.factorisations import is_well_conditioned, triangular_factor
 from cvxc.linalg.matrix import Matrix, add
 
@@ -42,7 +42,10 @@ class Compression(Transform):
 
     def dual(self, y: Array, costs: float) -> Array:
         """The tall rows are Q·factor, so their multipliers are Q times those of the factor."""
-        solved = np.linalg.lstsq(self._factor / self._units, y[self._start : self._stop], _RANK)[0] / self._units
+        solved = (
+            np.linalg.lstsq(finite(self._factor / self._units), finite(y[self._start : self._stop]), _RANK)[0]
+            / self._units
+        )
         weights = np.bincount(self._extended.used_columns, solved, self._extended.shape[1])
         return np.concatenate([y[: self._start], self._extended @ weights, y[self._stop :]])
 

@@ -1,7 +1,11 @@
-"""A loose bound is left out until it is violated, since an interior point would start halfway to it."""
+"""A loose bound is left out until it is violated, since an interior point would start halfway to it.
+
+A huge weight on a kink is a loose bound on its multipliers, and is likewise made smaller.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,16 +20,30 @@ from cvxc.linalg.arrays import ratio
 _FAR, _GAP = 1e5, 1e3
 
 
-def without_loose_bounds(program: Program) -> Restriction | None:
+def without_loose_bounds(program: Program) -> Iterator[Restriction]:
+    """There is a relaxation for each gap in the rows' distances from the origin. The first leaves out the most."""
     rows = program.rows
     if not (is_candidate := rows.is_inequality & (rows.b >= _FAR)).any():
-        return None
+        return
     distances = np.where(rows.norms > 0, ratio(np.abs(rows.b), rows.norms), 0)
     is_candidate &= distances >= _FAR
     levels = np.append(distances[~is_candidate].max(initial=0) or 1.0, np.sort(distances[is_candidate]))
     levels = np.maximum.accumulate(levels)
-    if not len(gaps := np.flatnonzero(levels[1:] >= _GAP * levels[:-1])):
+    for level in levels[:-1][levels[1:] >= _GAP * levels[:-1]]:
+        relaxation = Restriction(program, np.where(is_candidate & (distances > level), ABOVE, WORKING))
+        relaxation.program = replace(relaxation.program, offset=program.offset)
+        yield relaxation
+
+
+def with_lighter_kinks(program: Program) -> Program | None:
+    """A penalty that holds its rows at their kinks does so at any large weight, and a huge one drowns all the rest."""
+    rows = program.rows
+    is_kink = rows.is_polyhedral & ~rows.is_constraint
+    forces = rows.each(lambda block: block.weights) * rows.norms * ~rows.is_constraint
+    heaviest = forces[is_kink].max(initial=0)
+    is_heavy = is_kink & (_GAP * forces > heaviest)
+    rest = forces[~is_heavy].sum() + np.abs(program.c).sum()
+    if not 0 < _FAR * rest < heaviest:
         return None
-    relaxation = Restriction(program, np.where(is_candidate & (distances > levels[gaps[0]]), ABOVE, WORKING))
-    relaxation.program = replace(relaxation.program, offset=program.offset)
-    return relaxation
+    factors = np.where(is_heavy, _GAP * rest / heaviest, 1.0)
+    return program.with_blocks([replace(block, weights=block.weights * factors[part]) for block, part in rows.parts])

@@ -47,7 +47,7 @@ class Restatement(Transform):
 
 def restate(program: Program, trial: Point | None, run: Run) -> Restatement | None:
     origin = _least_squares_origin(program, run)
-    shift = _Origin.if_it_gains(program, origin)
+    shift = _Origin.if_it_gains(program, origin) or (trial and _Origin.if_a_quadratic_cancels(program, trial.x))
     shifted = shift.program if shift else program
     change = (
         Congruence.if_it_gains(shifted, GAIN)
@@ -80,6 +80,13 @@ class _Origin(Transform):
     def if_it_gains(whole: Program, origin: Array) -> _Origin | None:
         gains = _distance(whole, whole.rows.b) > GAIN * _distance(whole, whole.rows.at(origin))
         return _Origin(whole, origin) if gains else None
+
+    @staticmethod
+    def if_a_quadratic_cancels(whole: Program, x: Array) -> _Origin | None:
+        if whole.P is None:
+            return None
+        objective = whole.objective(x, whole.rows.at(x)) + whole.offset
+        return _Origin(whole, x) if abs(whole.offset) > GAIN**2 * max(abs(objective), 1) else None
 
     def __init__(self, whole: Program, origin: Array) -> None:
         blocks = [

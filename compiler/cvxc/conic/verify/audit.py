@@ -10,6 +10,7 @@ from cvxc.conic.program import Program
 from cvxc.linalg.arrays import Array
 
 _SAMPLES = 4  # Random rounding errors cancel by chance in one sample, but hardly in four.
+_NUDGE = 1e-2  # The point is moved by this share of the tolerance, which is far more than its rounding.
 
 
 class Written(Protocol):
@@ -42,11 +43,12 @@ def audit(
     if abs(value - objective) <= allowed and violations.max(initial=0) <= tolerance:
         return Audit(True, value, violations)
     samples = [one for seed in range(_SAMPLES) if (one := written(x, own, seed))]
-    if not objective:  # At an optimum of zero, only the objective's own sensitivity gives a scale.
-        nearby = written(x * (1 + 1e-2 * tolerance * (-1) ** np.arange(len(x))), own)
-        allowed += abs(nearby[0] - value) if nearby else 0
+    # Where a side is zero, as in |e| ≤ 0 or at an optimum of zero, only its own sensitivity gives a scale.
+    shifts = _NUDGE * tolerance * np.random.default_rng(0).uniform(-1, 1, (_SAMPLES, len(x)))
+    nearby = [one for shift in shifts if (one := written(x * (1 + shift), own))]
+    allowed += 0 if objective else max((abs(one[0] - value) for one in nearby), default=0.0)
     noise = max((abs(one[0] - value) for one in samples), default=0.0)
-    row_noise = np.max([np.zeros(len(rows)), *(np.abs(one[1] - residuals) for one in samples)], axis=0)
+    row_noise = np.max([np.zeros(len(rows)), *(np.abs(one[1] - residuals) for one in (*samples, *nearby))], axis=0)
     violations = rows.violations(residuals, sizes + row_noise / tolerance)
     agrees = bool(abs(value - objective) <= allowed + noise and violations.max(initial=0) <= tolerance)
     return Audit(agrees, objective if agrees and noise > allowed else value, violations, noise)

@@ -1,4 +1,4 @@
-"""The verifier allows for rounding, and these tests tell when that allowance is so large that it could hide a fault."""
+"""Where sums cancel, a verified answer may owe much to rounding. These tests tell when, and name the cause."""
 
 from __future__ import annotations
 
@@ -8,15 +8,10 @@ import numpy as np
 
 from cvxc.conic.program import Program, is_real_constant
 from cvxc.conic.verify.optimality import Verdict
-from cvxc.conic.verify.residuals import row_sizes
-from cvxc.conic.verify.tolerances import LIKELY_ROUNDING, ROUNDING, SWAMPED
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.conic.verify.residuals import least_unit, row_sizes
+from cvxc.conic.verify.tolerances import CONTRADICTION, LIKELY_ROUNDING, ROUNDING, SWAMPED
+from cvxc.linalg.arrays import EPSILON, Array, is_whole, ratio
 from cvxc.linalg.extended import accurate_product
-
-
-class Doubts(NamedTuple):
-    of_digits: bool  # Rounding exceeds the tolerance, in the objective, in a tight row, or beside most slacks.
-    of_constants: bool  # The point is so far out that rounding hides the constant of a constraint.
 
 
 class Cancellation(NamedTuple):
@@ -26,15 +21,25 @@ class Cancellation(NamedTuple):
     columns: Array  # Their terms cancel each other. If there are none, the terms cancel against large constants.
 
 
-def doubts(program: Program, verdict: Verdict, tolerance: float, accuracy: float) -> Doubts:
+def has_few_digits(program: Program, verdict: Verdict, tolerance: float) -> bool:
+    """Whether rounding could exceed the tolerance: in the objective, in a tight row, or beside most slacks."""
     rows, x = program.rows, verdict.point.x
-    residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, min(accuracy, verdict.violation)) * row_sizes(rows, x)
+    residuals, rounding = np.abs(rows.at(x)), max(ROUNDING, verdict.violation) * row_sizes(rows, x)
     is_tight = residuals <= rounding
     in_rows = not is_tight.all() and (rounding > tolerance * residuals)[~is_tight].mean() > 1 / 2
     in_rows = in_rows or (rounding > tolerance)[is_tight & rows.is_constraint].any()
-    in_objective = verdict.rounding > tolerance * max(abs(verdict.objective), 1)
-    is_lost = is_tight & rows.is_constraint & is_real_constant(rows.b) & (rounding > SWAMPED * np.abs(rows.b))
-    return Doubts(bool(in_rows or in_objective), bool(is_lost.any()))
+    return bool(in_rows or verdict.rounding > tolerance * max(abs(verdict.objective), 1))
+
+
+def may_hide_a_contradiction(program: Program, x: Array) -> bool:
+    """Whether the rounding of a tight constraint is a fair share of the least that any constant asks of a variable."""
+    rows = program.rows
+    has_constant = rows.is_constraint & is_real_constant(rows.b) & (rows.norms > 0)
+    if not has_constant.any():
+        return False
+    rounding = ROUNDING * row_sizes(rows, x)
+    scales = np.where(has_constant, np.abs(rows.b), least_unit(program) * rows.norms)
+    return bool((rows.is_constraint & (np.abs(rows.at(x)) <= rounding) & (rounding > SWAMPED * scales)).any())
 
 
 def is_beyond_last_digits(program: Program, certificate: Array, origin: Array) -> bool:
@@ -42,7 +47,9 @@ def is_beyond_last_digits(program: Program, certificate: Array, origin: Array) -
     rows = program.rows
     residuals = rows.each(lambda block: accurate_product(block.A.explicit().stored(), origin, block.b))
     is_in_range = np.array_equal(certificate[rows.is_polyhedral], certificate.clip(*rows.slopes)[rows.is_polyhedral])
-    return is_in_range and bool(certificate @ residuals > EPSILON * np.abs(certificate) @ row_sizes(rows, origin))
+    weights, sizes = np.abs(certificate), row_sizes(rows, origin)
+    last_digits = 0 if is_whole(rows.b[weights > 0]) else CONTRADICTION * weights @ np.abs(rows.b)
+    return is_in_range and bool(certificate @ residuals > max(EPSILON * weights @ sizes, last_digits))
 
 
 def error_in_objective(verdict: Verdict) -> float:

@@ -8,24 +8,39 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.conic.program import Program
+from cvxc.conic.program import Program, Rows, is_real_constant
 from cvxc.conic.proposals import Feasibility
-from cvxc.conic.verify.residuals import complementarity, infeasibility
-from cvxc.conic.verify.tolerances import CONTRADICTION, HELD_ROWS, OUTSIDE, ROUNDING
-from cvxc.linalg.arrays import EPSILON, Array
-from cvxc.linalg.matrix import Matrix
+from cvxc.conic.verify.residuals import column_rounding, complementarity, infeasibility
+from cvxc.conic.verify.tolerances import HELD_ROWS, INTERIOR_POINT, OUTSIDE, ROUNDING
+from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.extended import accurate_product
+from cvxc.linalg.matrix import Matrix, stack
 
 
-def farkas_certificate(program: Program, multipliers: Array) -> Array | None:
-    """The multipliers, if they add the constraints up to 0 > 0: with A'y = 0, b'y > 0 and −y in the dual cones."""
+def farkas_certificate(program: Program, multipliers: Array) -> tuple[Array, float] | None:
+    """The multipliers, if they add the constraints up to 0 > 0: with A'y = 0, b'y > 0 and −y in the dual cones.
+
+    They come with the share of the constants that b'y is.
+    """
     feasibility = Feasibility(program)
-    constraints = feasibility.program
-    dual = complementarity(constraints.rows, constraints.rows.b, multipliers[feasibility.kept])
-    margin = (CONTRADICTION + np.sqrt(dual.outside)) * (dual.scales @ np.abs(constraints.rows.b))
-    if dual.outside > OUTSIDE or not constraints.rows.b @ dual.y > margin:
+    rows = feasibility.program.rows
+    dual = complementarity(rows, rows.b, multipliers[feasibility.kept])
+    share = float(ratio(rows.b @ dual.y, dual.scales @ np.abs(rows.b))) - np.sqrt(dual.outside)
+    if dual.outside > OUTSIDE or not share > HELD_ROWS * ROUNDING:
         return None
-    cancels = np.abs(constraints.rows.adjoint(dual.y)) <= ROUNDING * constraints.rows.adjoint_magnitude(dual.scales)
-    return feasibility.dual(dual.y, 0.0) if cancels.all() else None
+    cancels = np.abs(rows.adjoint(dual.y)) <= column_rounding(rows) * rows.adjoint_magnitude(dual.scales)
+    is_sound = cancels.all() and not _is_swamped(rows, dual.y)
+    return (feasibility.dual(dual.y, 0.0), share) if is_sound else None
+
+
+def _is_swamped(rows: Rows, y: Array) -> bool:
+    """Huge multipliers of rows without a constant, which oppose each other, would let any column cancel to rounding."""
+    forces, has_constant = np.abs(y) * rows.norms, is_real_constant(rows.b)
+    allowed = INTERIOR_POINT * forces[has_constant].sum()
+    if not allowed or EPSILON * forces.sum() <= allowed:
+        return False
+    A = stack([block.A.explicit() for block in rows.blocks]).stored()
+    return bool(np.abs(accurate_product(A.T, y)).max() > allowed)
 
 
 def final_slope(program: Program, direction: Array) -> tuple[float, float]:
@@ -35,23 +50,30 @@ def final_slope(program: Program, direction: Array) -> tuple[float, float]:
     """
     rows, lengths, P = program.rows, np.abs(direction), program.P
     changes, sizes = rows @ direction, rows.magnitude(lengths)
-    outside = infeasibility(rows, changes, ROUNDING * sizes, OUTSIDE)
+    cleaned = np.where(np.abs(changes) > ROUNDING * sizes, changes, 0)
+    outside = np.minimum(*(infeasibility(rows, one, ROUNDING * sizes, OUTSIDE) for one in (changes, cleaned)))
     # Curvature is of second order in the direction's error, so a weak one still counts.
     bends = P is not None and direction @ (P @ direction) > 8 * EPSILON * (lengths @ Matrix.of(P).magnitude(lengths))
     if bends or not outside.max(initial=0) <= OUTSIDE:
         return np.inf, 0.0
-    changes = np.where(np.abs(changes) > ROUNDING * sizes, changes, 0)
     slopes = np.zeros(len(rows))
     for block, part in rows.parts:
         if not block.function.is_indicator:
-            slopes[part] = block.weights * block.function.recession(changes[part])
+            slopes[part] = block.weights * block.function.recession(cleaned[part])
     if np.isinf(slopes).any():
         return np.inf, 0.0
-    share = ROUNDING + np.sqrt(outside[rows.is_conic].max(initial=0))
+    share = ROUNDING + np.sqrt(outside[~rows.is_polyhedral].max(initial=0))
     size = np.abs(program.c) @ lengths + np.abs(slopes) @ sizes
-    return float(program.c @ direction + slopes @ changes), float(share * size)
+    return float(program.c @ direction + slopes @ cleaned), float(share * size)
 
 
 def is_improving_ray(program: Program, direction: Array) -> bool:
     slope, uncertainty = final_slope(program, direction)
-    return slope < -uncertainty - HELD_ROWS * ROUNDING * float(np.abs(program.c) @ np.abs(direction))
+    costs = np.abs(program.c * direction)
+    if not slope < -uncertainty - HELD_ROWS * ROUNDING * costs.sum():
+        return False
+    # An entry that is lost in the rounding of every row that it stands in may be what breaks those rows.
+    rows, lengths = program.rows, np.abs(direction)
+    sizes, noise = rows.magnitude(lengths), np.where(rows.is_conic | rows.is_confined, np.sqrt(ROUNDING), ROUNDING)
+    shares = lengths * rows.largest_in_columns(ratio(1.0 * (sizes > 0), noise * sizes))
+    return slope < -uncertainty - float(costs[(shares > 0) & (shares < HELD_ROWS)].sum())

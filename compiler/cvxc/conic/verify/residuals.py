@@ -1,8 +1,7 @@
 """The two linear conditions, that rows lie in their domains and that columns cancel, each measured against rounding.
 
 A sum is compared with its *size*, the sum of its terms' absolute values, so that neither units nor large numbers
-elsewhere matter. Where every term of a sum is zero at the optimum they all come out as noise, and the sum takes its
-size from the smallest constant in the program.
+elsewhere matter. A size grows with the proposal, so every allowance also has a cap that comes from the data alone.
 """
 
 from __future__ import annotations
@@ -11,21 +10,38 @@ import numpy as np
 
 from cvxc.conic.functions.protocol import Complementarity
 from cvxc.conic.program import Program, Rows, is_real_constant
-from cvxc.conic.verify.tolerances import FAR_OUT, ROUNDING
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.conic.verify.tolerances import FAR_OUT, LIKELY_ROUNDING, ROUNDING, SWAMPED
+from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix
 
 
 def row_sizes(rows: Rows, x: Array) -> Array:
-    """|b| + |A||x|, and no less than a noise floor in the constraints that have no constant."""
-    sizes, has_constant = np.abs(rows.b) + rows.magnitude(np.abs(x)), is_real_constant(rows.b)
-    if not (is_bare := ~has_constant & (rows.is_constraint | rows.is_confined)).any():
-        return sizes
-    sizes += is_bare * np.abs(rows.b) / ROUNDING  # A constant that is itself noise counts for nothing.
-    if rows.is_conic.any():  # With any floor, `exp(x) <= 0` would be feasible.
-        return sizes
-    unit = ratio(np.abs(rows.b), rows.norms)[has_constant].min(initial=np.abs(x).max(initial=0))
-    return sizes + is_bare * unit * rows.norms
+    """|b| + |A||x|."""
+    return np.abs(rows.b) + rows.magnitude(np.abs(x))
+
+
+def row_rounding(rows: Rows, sizes: Array) -> Array:
+    """How far each row may be off. A constant that is itself only rounding counts for nothing."""
+    shares = rows.each(lambda block: _rounding_of_sum(block.A.longest_sums[0]))
+    return shares * sizes + np.abs(rows.b) * ~is_real_constant(rows.b)
+
+
+def column_rounding(rows: Rows) -> float:
+    """The share of its size by which a column may be off."""
+    return _rounding_of_sum(sum(block.A.longest_sums[1] for block in rows.blocks))
+
+
+def _rounding_of_sum(terms: int) -> float:
+    """Equal terms all round the same way, so the error of their sum grows with their number."""
+    return max(ROUNDING, terms * EPSILON / 2)
+
+
+def least_unit(program: Program) -> float:
+    """The smallest size that a constraint's constant asks of a variable. It is one if there is none."""
+    rows = program.rows
+    units = ratio(np.abs(rows.b), rows.norms)[rows.is_constraint & is_real_constant(rows.b) & (rows.norms > 0)]
+    return float(units.min()) if len(units) else 1.0
 
 
 def unit_of_variables(program: Program) -> float:
@@ -55,8 +71,35 @@ def infeasibility(
     return rows.violations(residuals, np.minimum(np.abs(residuals) + rounding / tolerance, most))
 
 
+def hidden_violation(program: Program, x: Array, residuals: Array, rounding: Array, tolerance: float) -> float:
+    """The worst violation that rounding hides in a constraint, as a share of what the data ask of that row.
+
+    Only the rows in which it could exceed the tolerance are looked at, in extended precision.
+    """
+    rows = program.rows
+    ordinary, has_constant = min(1.0, np.abs(rows.b).max(initial=0)), is_real_constant(rows.b)
+    scales = np.maximum(np.abs(rows.b), ordinary)
+    doubtful = (
+        rows.is_constraint
+        & (rounding > tolerance * scales)
+        & np.where(rows.is_conic, has_constant, residuals <= rounding)
+    )
+    if not doubtful.any():
+        return 0.0
+    greatest = greatest_sizes(program)
+    # A curved cone cancels inside itself, where no precision helps, so it may not run off from its constants at all.
+    on_cones = ratio(LIKELY_ROUNDING * rounding, greatest)[doubtful & rows.is_conic].max(initial=0)
+    scales, doubtful = np.where(has_constant, scales, greatest), doubtful & rows.is_polyhedral
+    exact = np.zeros(len(rows))
+    for block, part in rows.parts:
+        if len(chosen := np.flatnonzero(doubtful[part])):
+            few = block.take(chosen)
+            exact[part.start + chosen] = accurate_product(few.A.explicit().stored(), x, few.b)
+    return float(ratio(np.where(rows.is_equality, np.abs(exact), -exact), scales).max(initial=on_cones))
+
+
 def complementarity(rows: Rows, residuals: Array, y: Array) -> Complementarity:
-    """That of all the functions together."""
+    """The functions' multipliers, scales and gaps, all together."""
     fitted, scales, gap, outside = np.empty(len(y)), np.empty(len(y)), 0.0, 0.0
     for block, part in rows.parts:
         one = block.function.complementarity(residuals[part], y[part], block.weights)
@@ -70,12 +113,38 @@ def column_sizes(program: Program, x: Array, dual: Complementarity) -> Array:
     return sizes if program.P is None else sizes + Matrix.of(program.P).magnitude(np.abs(x))
 
 
-def stationarity(program: Program, residuals: Array, sizes: Array, multipliers: Array) -> float:
-    """The largest entry of |Px + c + A'y|, beside its column's size."""
+def noise_floor(program: Program, multipliers: Array) -> Array:
+    """A size for the columns without a cost, whose terms may all be noise. It comes from the smallest cost."""
     rows, y = program.rows, np.abs(multipliers)
-    if (residuals > ROUNDING * sizes).any():  # The floor costs a pass over the data.
-        norms, has_cost = rows.largest_in_columns(np.ones(len(rows))), is_real_constant(program.c)
-        of_terms = y[~rows.is_constraint & (y > 0)]
-        largest = np.median(of_terms) if len(of_terms) else y.max(initial=0)
-        sizes = sizes + ~has_cost * ratio(np.abs(program.c), norms)[has_cost].min(initial=largest) * norms
-    return float(np.nan_to_num(ratio(residuals, sizes).max(initial=0), nan=np.inf))
+    norms, has_cost = rows.largest_in_columns(np.ones(len(rows))), is_real_constant(program.c)
+    of_terms = y[~rows.is_constraint & (y > 0)]
+    largest = np.median(of_terms) if len(of_terms) else y.max(initial=0)
+    return ~has_cost * ratio(np.abs(program.c), norms)[has_cost].min(initial=largest) * norms
+
+
+def hidden_imbalance(program: Program, x: Array, y: Array) -> float:
+    """The rounding of the multipliers of constraints without a constant, as a share of the forces that they balance.
+
+    Two such multipliers that oppose each other can grow at no cost in the gap, until every column cancels to rounding.
+    """
+    rows = program.rows
+    is_bare = rows.is_constraint & ~is_real_constant(rows.b) & (rows.singletons[0] < 0) & (y != 0)
+    if not is_bare.any():
+        return 0.0
+    forces = np.abs(y) * rows.norms
+    return float(ratio(EPSILON * forces[is_bare].sum(), forces[~is_bare].sum() + np.abs(program.gradient(x)).sum()))
+
+
+def loses_a_term(program: Program, y: Array, dual_residuals: Array) -> bool:
+    """Whether some column is off by a fair share of its cost, or of a term whose multiplier is worth a cost.
+
+    Beside a steep cone, an interior point's nine digits can hide a whole slope, as that of x in 1e9·‖x − y‖ − x.
+    """
+    rows, costs = program.rows, np.abs(program.c)
+    least = np.where(is_real_constant(costs), costs, np.inf)
+    counts = np.abs(y) * rows.norms >= SWAMPED * least.min(initial=np.inf)
+    for block, part in rows.parts:
+        at, columns, values = block.A.explicit().triplets()
+        terms = np.abs(values * y[part][at])
+        np.minimum.at(least, columns, np.where(counts[part][at] & (terms > 0), terms, np.inf))
+    return bool((dual_residuals > SWAMPED * least).any())

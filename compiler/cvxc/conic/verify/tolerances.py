@@ -9,7 +9,7 @@ from cvxc.linalg.arrays import EPSILON
 ROUNDING = 30 * EPSILON
 
 # Where curved cones have no interior, as in CBLIB's nql30, no correction reaches rounding without leaving them. Such a
-# program is held to this instead, but only once it is known that no restatement would gain a digit that matters.
+# program is held to this instead, but only if no restatement gains, no whole term is lost in it, and no ray is found.
 INTERIOR_POINT = 1e-7
 
 # Rounding errors mostly cancel, so that a result is off by about this share of the bound on them.
@@ -23,9 +23,13 @@ OUTSIDE = 1e-8
 # Far enough out along the edge of a cone, P ⪰ I would hold to any tolerance with a P that is not even definite.
 FAR_OUT = 10
 
-# A contradiction must be this share of the constants that add up to it. A smaller one may be only the last digits of
-# the data, and counts only if it is still there about another origin.
-CONTRADICTION = 1e-8
+# A point this many times farther out than any constant asks for has run off, and so would one that a bound lets go
+# this many times farther than it is.
+BEYOND_THE_DATA = 1e3
+
+# A contradiction below the first share of the constants that add up to it may be only the last digits of the data. Whole
+# numbers have none, so there it need only exceed the second, which rounding cannot reach in a well-conditioned basis.
+CONTRADICTION, EXACT_CONTRADICTION = 1e-7, 1e-10
 
 # A direction rests on all the rows that it holds, and its slope on all their rounding. So a slope within this many
 # times its own rounding is level, and proves nothing unbounded.

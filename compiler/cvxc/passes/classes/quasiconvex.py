@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.atoms.piecewise import Largest, LoopExtreme, Maximum
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import Diagnostic, Span
-from cvxc.model.convexity import CONVEX, NONNEGATIVE, NONPOSITIVE, Sign
+from cvxc.model.convexity import AFFINE, CONVEX, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
 from cvxc.model.nodes.expression import Constant, Expr, as_expr
@@ -19,8 +19,8 @@ from cvxc.model.shapes import SCALAR
 from cvxc.model.walk import post_order
 from cvxc.passes.classes.monotone import Dependence
 from cvxc.passes.dcp import Certified, Violation, by_statements, certify_constraint, certify_objective, in_units_of
-from cvxc.passes.level_sets import LevelSet, restated
-from cvxc.passes.levels import Levels
+from cvxc.passes.level_sets import Bound, LevelSet, restated
+from cvxc.passes.levels import Fraction, Levels
 from cvxc.passes.reduce import unused_name
 from cvxc.passes.rewrite.patterns import factors, is_number, is_positive, or_one, same
 from cvxc.passes.rewrite.rewriter import Rewriter
@@ -42,6 +42,7 @@ class _Pass:
         self.level: Variable | None = None
         self.worse = 1
         self.value: Expr | None = None
+        self.quotient: tuple[Expr, Expr] | None = None  # If the value is one ratio, these are its two sides.
         self.moving: dict[Constraint, Expr] = {}
         self.own: list[Constraint] = []  # These state the objective.
         self.multiplied: dict[Expr, Span] = {}  # Each is listed with the statement that it stands in.
@@ -119,6 +120,25 @@ class _Pass:
             (self.ends[0], self.ends[1]) if self.worse > 0 else (self.ends[1], self.ends[0]),
             self.rewriter.dcp,
             self.value,
+            self.written.objective.expression if self.value and self.written.objective else None,
+            self._fraction(model, audited),
+        )
+
+    def _fraction(self, model: Model, audited: Model) -> Fraction | None:
+        if not (self.quotient and self.value and model.objective):
+            return None
+        span, (f, g) = model.objective.span, (self.worse * self.quotient[0], self.quotient[1])
+        if self.rewriter.dcp.lacks(f, CONVEX) or not (curvature := self.rewriter.dcp.curvature(g)):
+            return None
+        top, bottom = Variable("", SCALAR), Variable("", SCALAR)
+        relation = "==" if curvature is AFFINE else "<=" if curvature is CONVEX else ">="
+        sides = [constraint(*one, Statement(span), None) for one in (("<=", [f, top]), (relation, [g, bottom]))]
+        variables = [*model.variables, top, bottom]
+        return Fraction(
+            Model(variables, Objective(top, False, span), [*model.steps, Step(span, "", sides, restricts=False)]),
+            Model(variables, Objective(self.worse * self.value, False, span), audited.steps),
+            bottom,
+            curvature,
         )
 
     def _has_sign(self, x: Expr) -> bool:
@@ -130,18 +150,30 @@ class _Pass:
     def _objective(self, written: Objective) -> Objective | Violation:
         if not isinstance(convex := certify_objective(written, self.rewriter), Violation):
             return convex
-        level, found = Variable(unused_name("bound", self.is_taken), SCALAR), LevelSet(self.rewriter, of_ratios=True)
-        level.span, side = written.span, -1 if written.maximize else 1
-        if not (excess := found.excess(written.expression, side, level)) or not found.is_found:
+        level = Variable(unused_name("bound", self.is_taken), SCALAR)
+        level.span, whole = written.span, Bound(written.expression, -1 if written.maximize else 1, level)
+        # A ratio that is convex is better left so, unless it is the only one, as under the root in sqrt(x^2/y).
+        readings = (LevelSet(self.rewriter, of_ratios=True, is_eager=is_eager) for is_eager in (False, True))
+        if not (found := next((one for one in readings if one.excess(*whole) and one.is_found), None)):
             return convex
-        self.level, self.worse, self.value = level, side, written.expression
+        # Monotone functions around the ratios are left off, so that no constant among them loosens the tolerance.
+        nodes = set(post_order([whole.x], lambda node: node.args))
+        core, side, _ = (
+            next((one for one in found.peeled(whole) if one.x in found.ratios), None)
+            or [one for one in found.peeled(whole) if one.x in nodes][-1]
+        )
+        core, side = (core, side) if core in nodes else whole[:2]
+        found = LevelSet(self.rewriter, of_ratios=True, is_eager=found.is_eager)
+        excess = found.excess(core, side, level)
+        assert excess
+        self.level, self.worse, self.value, self.quotient = level, side, core, found.ratios.get(core)
         self.multiplied |= dict.fromkeys(found.denominators, written.span)
-        self._limit(self.rewriter.dcp.sign(written.expression))
+        self._limit(self.rewriter.dcp.sign(core))
         for part in _each_of_maximum(excess):
             one = constraint("<=", [part, as_expr(0)], Statement(written.span), part.loop)
             self.own.append(one := replace(one, remark="Each ratio is held to the level, and multiplied out."))
             self.moving[one] = part
-        return replace(written, expression=level)
+        return replace(written, expression=side * whole.side * level)
 
     def _constraint(self, written: Constraint) -> Constraint | Violation:
         convex = self.convex[written]
@@ -206,8 +238,8 @@ class _Pass:
 
 def _each_of_maximum(x: Expr) -> Iterator[Expr]:
     """Each gets its own slopes."""
-    if isinstance(x, Largest | LoopExtreme | Maximum) and x.curvature is CONVEX:
-        for arg in x.args:
-            yield from _each_of_maximum(arg)
-    else:
-        yield x
+
+    def parts(node: Expr) -> Sequence[Expr]:
+        return node.args if isinstance(node, Largest | LoopExtreme | Maximum) and node.curvature is CONVEX else ()
+
+    return (node for node in post_order([x], parts) if not parts(node))

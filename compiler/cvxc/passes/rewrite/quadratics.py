@@ -42,10 +42,11 @@ def collect_products(x: Expr, *, with_constant: bool = False) -> Expr | None:
         return _by_hessian(x, products, leaves, with_constant)
     if x.loop or with_constant or x.size > _MOST_ENTRIES:
         return None
-    entries = [part(x, range(i, i + 1), range(j, j + 1)) for i, j in np.ndindex(x.shape.dims)]
-    forms = [form for entry in entries if (form := _by_hessian(entry, products, leaves, with_constant=False))]
-    if len(forms) < len(entries):
-        return None
+    forms = []
+    for i, j in np.ndindex(x.shape.dims):
+        if not (form := _by_hessian(part(x, range(i, i + 1), range(j, j + 1)), products, leaves, with_constant=False)):
+            return None
+        forms.append(form)
     cols = x.shape.cols.size
     return blocks([forms[at : at + cols] for at in range(0, len(forms), cols)])
 
