@@ -29,6 +29,7 @@ _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
 _OF_TERMS = 1e-6  # A term's multiplier has been settled to rounding, so it is this much nearer its edge than a cone's.
 # A cone that nears its asymptote as 1/x² is this far beyond its constants at a gap of 1e-4. A wrong guess is cheap.
 _FAR_OUT = 100
+_VANISHED = 14  # exp(-14) is under 1e-6, where a pull back may change the objective by less than a solve can tell.
 _PULL = 0.1  # Such a cone then loses ten times its gap or more, which a solve can tell.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
@@ -112,6 +113,16 @@ def far_cones(program: Program, r: Array, y: Array) -> Array:
             chosen = cone.groups(y[part]).any(axis=1) & (scales > 0) & (values.max(axis=1) > _FAR_OUT * scales)
             is_far[part] = np.repeat(chosen, cone.dimension)
     return is_far
+
+
+def on_an_asymptote(program: Program, r: Array, y: Array) -> Array:
+    """The rows of far cones, and of binding exponential cones whose exponential has all but vanished."""
+    chosen = far_cones(program, r, y)
+    for cone, _, part in program.rows.domains():
+        if isinstance(cone, Exponential):
+            exponent, scale, _ = cone.groups(r[part]).T
+            chosen[part] = np.repeat(cone.groups(y[part]).any(axis=1) & (exponent < -_VANISHED * scale), 3)
+    return chosen
 
 
 def pulled_back(program: Program, x: Array, weights: Array) -> Program:

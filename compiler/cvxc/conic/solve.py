@@ -31,7 +31,7 @@ from cvxc.conic.presolve.loose_bounds import with_lighter_kinks, without_loose_b
 from cvxc.conic.presolve.restate import Restatement, restate
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Feasibility, Point, Proposal, Ray, Transform, without_noise
-from cvxc.conic.recession import Recession, far_cones, pulled_back, recession_program, simplest
+from cvxc.conic.recession import Recession, far_cones, on_an_asymptote, pulled_back, recession_program, simplest
 from cvxc.conic.run import LimitReached, Log, Run
 from cvxc.conic.state import State
 from cvxc.conic.verify.audit import Written
@@ -365,6 +365,6 @@ class _Solve:
             noise = ROUNDING * abs(best.objective) + SWAMPED * OUTSIDE * min(1, abs(best.objective))
             if found.objective - best.objective > 2 * doubt + best.rounding + noise:
                 return True
-            if not (far_cones(program, program.rows.at(x), y) * weights).any():
+            if not (on_an_asymptote(program, program.rows.at(x), y) * weights).any():
                 break
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -59,7 +59,12 @@ def solve_compiled(
     certified, optimize = compiled.checked.certified, options.optimize and not compiled.inputs.plain
 
     def solve(stated: Compiled, run: Run, start: State | None = start) -> Answer:
-        return conic.solve(stated.program, run, optimize=optimize, written=partial(as_written, stated), start=start)
+        answer = conic.solve(stated.program, run, optimize=optimize, written=partial(as_written, stated), start=start)
+        if answer.direction is None or not (answer.verdict and answer.verdict.is_optimal):
+            return answer
+        # If only the variables of the rules run off, the model itself has its optimum where it stands.
+        own = sum(one.unknowns[0] for one in stated.checked.model.variables)
+        return answer if answer.direction[:own].any() else replace(answer, status=Status.OPTIMAL, direction=None)
 
     with guarded():
         if compiled.unproven and not _are_proved(compiled, run):

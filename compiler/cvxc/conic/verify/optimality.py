@@ -212,7 +212,8 @@ def _scale_of_objective(program: Program, *, at_least: bool) -> float:
     rows = program.rows
     units = ratio(np.abs(rows.b), rows.norms)[(rows.b != 0) & (rows.norms > 0)]
     unit = _finite_unit(program) if at_least else units.min(initial=1.0)
-    total = float(np.abs(program.c).sum() * unit + (0 if program.P is None else program.P.diagonal().sum() * unit**2))
+    curvature = 0 if program.P is None else program.P.diagonal().sum()
+    total = float((np.abs(program.c).sum() + curvature * unit) * unit)
     for block, part in rows.parts:
         if not at_least and getattr(block.function, "is_asymptotic", False):
             return 0.0

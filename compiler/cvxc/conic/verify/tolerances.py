@@ -27,8 +27,8 @@ FAR_OUT = 10
 # this many times farther than it is.
 BEYOND_THE_DATA = 1e3
 
-# A contradiction below the first share of the constants that add up to it may be only the last digits of the data. Whole
-# numbers have none, so there it need only exceed the second, which rounding cannot reach in a well-conditioned basis.
+# A contradiction below the first share of the constants that add up to it may be only the last digits of the data.
+# Whole numbers have none, so there it need only exceed the second, which rounding cannot reach in a sound basis.
 CONTRADICTION, EXACT_CONTRADICTION = 1e-7, 1e-10
 
 # A direction rests on all the rows that it holds, and its slope on all their rounding. So a slope within this many
