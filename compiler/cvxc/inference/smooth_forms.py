@@ -23,6 +23,8 @@ from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix, add
+from cvxc.lower.assemble import cone_form
+from cvxc.lower.terms import arranged, function_of
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONVEX
 from cvxc.model.data_functions import Pointwise
@@ -36,8 +38,6 @@ from cvxc.model.printing.describe import describe
 from cvxc.model.terms import Kink, SmoothAtom, WithoutConeForm
 from cvxc.model.walk import fold
 from cvxc.passes.rewrite.perspective import Perspective
-from cvxc.pipeline.assemble import cone_form
-from cvxc.pipeline.terms import arranged, function_of
 
 BOOTSTRAP = "`cvxc bootstrap` gives standard errors for any model"
 _AT_KINK = 1e-7  # A verified solution leaves an entry that is at a kink this near it, beside the largest.

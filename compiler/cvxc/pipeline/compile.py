@@ -15,15 +15,15 @@ from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, ra
 from cvxc.base.memo import Memo, Records
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
+from cvxc.lower.assemble import assemble
+from cvxc.lower.terms import PRINTED, TERMS
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.show import show
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.assemble import assemble
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
-from cvxc.pipeline.terms import PRINTED, TERMS
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
 

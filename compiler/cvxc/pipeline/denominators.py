@@ -18,6 +18,7 @@ from cvxc.conic.answer import Answer, Status
 from cvxc.conic.bounds import are_nonnegative
 from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.solve import solve
+from cvxc.lower.assemble import assemble
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Constraint, Model, Statement, Step, constraint
@@ -27,7 +28,6 @@ from cvxc.passes.attributes import DcpTable
 from cvxc.passes.dcp import Certified
 from cvxc.passes.levels import Values
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.assemble import assemble
 
 # A solve's fixed cost is that of so many entries, and the solves at compile time may come to about a tenth of a second.
 _SET_UP, _QUICK = 2000, 50_000

@@ -9,17 +9,17 @@ from functools import partial
 from cvxc.base.diagnostics import CvxError, Diagnostic, diagnostic_of, locate
 from cvxc.base.memo import Memo
 from cvxc.data.table import Table
+from cvxc.lower.assemble import assemble
+from cvxc.lower.terms import TERMS
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.terms import WithoutConeForm
 from cvxc.model.walk import post_order
 from cvxc.passes.dcp import single_statements
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.assemble import assemble
 from cvxc.pipeline.check import run_passes
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
-from cvxc.pipeline.terms import TERMS
 from cvxc.semantics.scope.names import resolve_names
 from cvxc.semantics.scope.symbols import Analysis, Loader
 from cvxc.syntax.recovery import parse_all

@@ -12,8 +12,8 @@ from cvxc.base.diagnostics import Span, listing, printable, shorten
 from cvxc.conic.iis import ALWAYS, irreducible_subsystem
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
+from cvxc.lower.assemble import Layout
 from cvxc.model.model import Constraint
-from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
 
 _MOST_SHOWN = 30  # This fills about a screen, and `constraints` has them all.

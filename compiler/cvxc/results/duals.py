@@ -7,11 +7,11 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.linalg.arrays import Array
+from cvxc.lower.assemble import Placed
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import COMPARISONS, Constraint, Statement
 from cvxc.model.nodes.expression import Constant, constant
 from cvxc.model.shapes import Axis, Shape
-from cvxc.pipeline.assemble import Placed
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.values import NamedArray
 from cvxc.syntax import tree

@@ -10,8 +10,8 @@ from cvxc.base.diagnostics import Span, listing
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.linalg.arrays import Array
+from cvxc.lower.assemble import Layout
 from cvxc.model.printing.entries import unknown_names
-from cvxc.pipeline.assemble import Layout
 from cvxc.pipeline.compile import Compiled
 
 

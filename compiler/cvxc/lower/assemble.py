@@ -22,6 +22,7 @@ from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
 from cvxc.linalg.factorisations import semidefinite_factor
 from cvxc.linalg.matrix import SMALL, Matrix, embedded, stack
+from cvxc.lower.terms import arranged, blocks_of
 from cvxc.model.atom import Reducible
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args
@@ -33,7 +34,6 @@ from cvxc.model.rows import Rows, rows_of
 from cvxc.model.shapes import Shape
 from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
-from cvxc.pipeline.terms import arranged, blocks_of
 
 _FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
 _MOST_FACTORED = 1000  # The eigenvalues of a larger matrix take over a second.

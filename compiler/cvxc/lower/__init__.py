@@ -1,0 +1,1 @@
+"""From a convex model in atoms to the numeric program, and back."""
