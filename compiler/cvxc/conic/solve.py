@@ -323,6 +323,7 @@ class _Solve:
         scale = abs(best.objective - program.offset) + best.rounding / ROUNDING
         if (recession := recession_program(program, best.point, share * (scale or 1))) is None:
             return None
+        is_suspected = False
         for direction in filter(recession.gains, self._directions(recession, best.point.x)):
             if is_improving_ray(program, direction):
                 return self._unbounded_if_feasible(direction)
@@ -332,7 +333,8 @@ class _Solve:
                 if not is_feasible or not self._needs_the_distance(best, direction):
                     return None
                 return replace(self.judge.give_up(Status.INACCURATE), status=Status.INACCURATE, direction=direction)
-        return None
+            is_suspected = True
+        return self._restated if is_suspected else None  # A better basis may confirm what this one could not.
 
     def _directions(self, recession: Recession, x: Array) -> Iterator[Array]:
         """Under `log_det`, a point that has run far off is nearly a direction itself, which spares a large program."""
