@@ -97,6 +97,15 @@ class Transform:
         return Ray([self.primal(direction, 0.0) for direction in proposal.versions], reached)
 
 
+class Reduction(Transform):
+    """A transform that can also take a warm start forward, and say what it did."""
+
+    summary: str
+
+    def presolve(self, point: Point) -> Point:
+        raise NotImplementedError
+
+
 class Signs(Transform):
     """The equalities, and the signs that the cones and domains imply, with no objective. It is a linear program."""
 

@@ -16,6 +16,22 @@ class LimitReached(Exception):
     """The deadline has passed, or the user's limit on iterations has."""
 
 
+class OverBudget(Exception):
+    """A method has used up its share of the plan, so the next one takes over."""
+
+
+@dataclass
+class Budget:
+    """Work is counted in estimated seconds and not by a clock, so a solve takes the same path on any machine."""
+
+    seconds: float = math.inf
+
+    def spend(self, seconds: float) -> None:
+        self.seconds -= seconds
+        if self.seconds < 0:
+            raise OverBudget
+
+
 @dataclass
 class Log:
     """Nothing in `conic` reads this, so what is reported can never steer a solve."""
@@ -47,6 +63,7 @@ class Run:
     settings: Mapping[str, Any] = field(default_factory=dict)  # These are the user's, for Clarabel.
     verbose: bool = False
     log: Log = field(default_factory=Log)
+    budget: Budget = field(default_factory=Budget)
     memo: dict[str, Any] = field(default_factory=dict)  # It holds costly results that a later step may need again.
     kept: dict[str, Any] = field(default_factory=dict)  # These are small enough to be kept for a later solve too.
 

@@ -15,14 +15,13 @@ import numpy as np
 
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.backend.clarabel import TooLarge
+from cvxc.conic.features import Features, Method
 from cvxc.conic.judge import Judge
 from cvxc.conic.kkt.restriction import Restriction
-from cvxc.conic.methods import plan
 from cvxc.conic.methods.central_path import along_the_path
 from cvxc.conic.methods.interior_point import InteriorPoint
-from cvxc.conic.methods.optimiser import Optimiser
 from cvxc.conic.methods.phase_one import farkas_in_a_box, rays
-from cvxc.conic.methods.settle import settle_ray, settled
+from cvxc.conic.plan import Plan
 from cvxc.conic.presolve.basis import is_ill_conditioned
 from cvxc.conic.presolve.dependent import has_opposed_equalities, reconciled, without_dependent_rows
 from cvxc.conic.presolve.face import ZeroCombination
@@ -32,6 +31,7 @@ from cvxc.conic.presolve.restate import Restatement, restate
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Feasibility, Point, Proposal, Ray, Transform, without_noise
 from cvxc.conic.recession import Recession, far_cones, on_an_asymptote, pulled_back, recession_program, simplest
+from cvxc.conic.refinement import refine_ray, refined
 from cvxc.conic.run import LimitReached, Log, Run
 from cvxc.conic.state import State
 from cvxc.conic.verify.audit import Written
@@ -54,11 +54,18 @@ _MOST_PULLS = 12  # Each takes the point ten times nearer, and no solver goes fa
 
 
 def solve(
-    program: Program, run: Run, *, optimize: bool = True, written: Written | None = None, start: State | None = None
+    program: Program,
+    run: Run,
+    *,
+    optimize: bool = True,
+    written: Written | None = None,
+    start: State | None = None,
+    plan: Plan | None = None,
 ) -> Answer:
+    """Without a `plan`, the cheapest is made."""
     program = start.share_maps(program) if start else program
     run.kept.update(start.kept if start else {})
-    answer = _Solve(program, run, optimize, written, start.start_for(program) if start else None).answer()
+    answer = _Solve(program, run, optimize, written, start.start_for(program) if start else None, plan).answer()
     maps = [block.A for block in program.rows.blocks]
     point = answer.verdict.point if answer.verdict and np.isfinite(answer.verdict.point.y).all() else None
     return replace(answer, state=point and State(point, maps, run.kept))
@@ -71,6 +78,7 @@ class _Solve:
     optimize: bool
     written: Written | None = None
     start: Point | None = None
+    plan: Plan | None = None
     restatements: int = 0
     faces: int = _MOST_FACES
     may_reconcile: bool = True
@@ -105,26 +113,24 @@ class _Solve:
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
         if may_drift(program):
             yield self._without_flat_directions
-        optimiser = Optimiser(program, run, self.start)
-        if self.optimize:
-            yield self._by(optimiser.by_admm()) or self._if_unattained()
-            yield self._by(optimiser.within_budget()) or self._if_unattained()
+        features, finished = Features(program, self.start is not None, run.deadline < np.inf), list[Method]()
+        plan = (self.plan or Plan.cheapest(features)) if self.optimize else None
+        if plan:
+            yield self._by(plan.proposals(self.start, run, finished)) or self._if_unattained()
             if not program.rows.has_cone_form:
                 yield self._without_dependent_rows or self._restated or self._on_a_face()
                 yield self._if_infeasible() or self._if_unattained(np.inf)
                 return
             run.log.gave_up()
-        interior_point, is_conic = InteriorPoint(program, run), program.rows.is_conic.any()
-        if self.optimize and plan.suits_haste(program):
-            yield self._by(interior_point.hasty_attempt())
-        yield self._by(interior_point.first_attempt())
+        interior_point = InteriorPoint(features, run)
+        yield self._by(interior_point.openings(optimize=self.optimize))
         yield self._without_dependent_rows or self._restated
-        if is_conic and not program.has_objective:
+        if features.has_cones and not program.has_objective:
             yield self._by(farkas_in_a_box(program, run))
         yield self._leniently() or self._with_lighter_kinks()
         if (best := self.judge.best) and max(best.violation, best.gap) <= USABLE:
             yield self._by(along_the_path(program, best.point, best.shortfall, run)) or self._leniently()
-        yield self._by(optimiser.to_the_end())
+        yield plan and self._by(plan.after_clarabel(finished).proposals(self.start, run, finished))
         early = self._if_infeasible() or self._on_a_face() or self._if_unattained(np.inf)
         # Seen from a point far from optimal, a direction that is merely flat can look like one that gains.
         is_far = early and early.status is Status.INACCURATE and early.verdict and early.verdict.gap > USABLE
@@ -134,7 +140,7 @@ class _Solve:
         yield self._by_a_ray or self._if_unattained(np.inf) or self._without_flat_directions
 
     def _related(self, program: Program, **changes: Any) -> Answer:
-        return replace(self, **{"program": program, "written": None, "start": None, **changes}).answer()
+        return replace(self, **{"program": program, "written": None, "start": None, "plan": None, **changes}).answer()
 
     # Proposals
 
@@ -163,7 +169,7 @@ class _Solve:
             return self._without_dependent_rows
         if not verdict.is_optimal or has_few_digits(self.program, verdict, self.run.tolerance):
             # Far enough out along a flat direction, a linear cost is lost in the rounding of the curved terms.
-            as_ray = settled(self.program, Ray([verdict.point.x]), self.run)
+            as_ray = refined(self.program, Ray([verdict.point.x]), self.run)
             if better := self._by(as_ray) or self._restated:
                 return better
             if not verdict.is_optimal:
@@ -198,7 +204,7 @@ class _Solve:
         if inner.verdict is None or inner.status is not Status.OPTIMAL:
             return None
         # A cost may still fall along the directions, which only this program's own verifier can tell.
-        return self.judge.first_verified(settled(self.program, flat.point(inner.verdict.point), self.run))
+        return self.judge.first_verified(refined(self.program, flat.point(inner.verdict.point), self.run))
 
     @cached_property
     def _without_dependent_rows(self) -> Answer | None:
@@ -208,7 +214,7 @@ class _Solve:
     def _with_lighter_kinks(self) -> Answer | None:
         lighter = with_lighter_kinks(self.program) if self.may_relax else None
         inner = self._related(lighter, may_relax=False, faces=0).verdict if lighter else None
-        return self._by(settled(self.program, inner.point, self.run)) if inner else None
+        return self._by(refined(self.program, inner.point, self.run)) if inner else None
 
     def _reconciled(self, certificate: Array) -> Answer | None:
         rows = self.program.rows
@@ -270,7 +276,7 @@ class _Solve:
         if inner.verdict is None:
             return None if inner.status is Status.FAILED else replace(inner, direction=direction)
         point = restatement.point(inner.verdict.point)
-        passed = self.judge.verified(settled(self.program, point, self.run))
+        passed = self.judge.verified(refined(self.program, point, self.run))
         answer = next((one for one in passed if one.verdict and one.verdict.agrees), None)
         if direction is not None or inner.status is Status.STOPPED:
             return replace(self.judge.give_up(inner.status), status=inner.status, direction=direction)
@@ -340,13 +346,13 @@ class _Solve:
         """Under `log_det`, a point that has run far off is nearly a direction itself, which spares a large program."""
         program, run = self.program, self.run
         if any(term.domain and term.dimension > 1 for term, _, _ in program.rows.smooth_terms()):
-            yield from settle_ray(program, x, run, recession.slope)
+            yield from refine_ray(program, x, run, recession.slope)
         inner = self._related(recession.program, run=replace(run, tolerance=OUTSIDE, log=Log()), may_retry=False)
         if inner.status is Status.STOPPED:
             raise LimitReached
         if inner.verdict:
             yield (rough := recession.primal(inner.verdict.point.x, 0.0))
-            yield from settle_ray(program, rough, run, recession.slope)
+            yield from refine_ray(program, rough, run, recession.slope)
 
     def _needs_the_distance(self, best: Verdict, direction: Array) -> bool:
         """In a cone a direction may be merely flat. Then a nearer point does as well."""
@@ -363,9 +369,9 @@ class _Solve:
             if nearer.verdict is None or nearer.verdict.violation > USABLE:
                 return nearer.status is not Status.INFEASIBLE
             found, x = nearer.verdict, nearer.verdict.point.x
-            doubt = sum(one.shortfall + one.rounding for one in (best, found) if one.is_solution)
+            uncertainty = sum(one.shortfall + one.rounding for one in (best, found) if one.is_solution)
             noise = ROUNDING * abs(best.objective) + SWAMPED * OUTSIDE * min(1, abs(best.objective))
-            if found.objective - best.objective > 2 * doubt + best.rounding + noise:
+            if found.objective - best.objective > 2 * uncertainty + best.rounding + noise:
                 return True
             if not (on_an_asymptote(program, program.rows.at(x), y) * weights).any():
                 break

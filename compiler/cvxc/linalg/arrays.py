@@ -6,10 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 # NumPy's stubs lose the type in most arithmetic and SciPy ships none, so these names inform the reader, not mypy.
 Array: TypeAlias = Any  # This is a NumPy array.
 Sparse: TypeAlias = Any  # This is a SciPy sparse array.
+Mask: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.integer[Any]]
 
 EPSILON = float(np.finfo(float).eps)
 TINY = 1e-300

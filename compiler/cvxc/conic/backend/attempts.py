@@ -1,4 +1,4 @@
-"""An attempt lowers a program, scales it, calls Clarabel and maps the result back. Retries vary scales and settings."""
+"""An attempt lowers a program, scales it, calls Clarabel and maps the result back."""
 
 from __future__ import annotations
 
@@ -7,17 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cvxc.conic.backend import clarabel, scaling
-from cvxc.conic.backend.clarabel import (
-    HASTILY,
-    LESS_REGULARISED,
-    LIGHTLY_REFINED,
-    MORE_REGULARISED,
-    TO_THE_END,
-    UNDECOMPOSED,
-    UNREGULARISED,
-    Result,
-    Settings,
-)
+from cvxc.conic.backend.clarabel import TO_THE_END, Result, Settings
 from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.program import Program
@@ -33,21 +23,10 @@ class Attempt(NamedTuple):
 
     units: Literal["best", "other", "point", "none"]
     settings: Settings
+    versions: int | None = None  # Polishing offers at most so many versions of its point.
 
 
-HASTY, FIRST = Attempt("best", HASTILY), Attempt("best", {})
-HASTY_ON_CONES = Attempt("best", HASTILY | LIGHTLY_REFINED)
-AT_THE_POINT = Attempt("point", TO_THE_END)
-WITH_CURVATURE = Attempt("none", TO_THE_END | UNREGULARISED)  # Curvature in every column keeps its systems regular.
-RETRIES = (
-    AT_THE_POINT,  # A precision matrix in units from 1e-8 to 1e8 needs this.
-    Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED),  # One in six small planted cone programs does.
-    # No case is known to need any one of these alone. They are for the faults that `clarabel.py` names beside their
-    # settings, and for a wrong choice of units.
-    Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
-    Attempt("other", TO_THE_END),
-    Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED),
-)
+FIRST, AT_THE_POINT = Attempt("best", {}), Attempt("point", TO_THE_END)
 
 
 class Iterate(NamedTuple):

@@ -46,7 +46,7 @@ _ALWAYS = {
 TO_THE_END = _accuracy(1e-13)  # It goes on until it stalls.
 ROUGHLY = {"iterative_refinement_enable": False, **_accuracy(1e-4)}  # This is enough to price columns.
 # Polishing redoes the last digits anyway. Where refinement matters, the iterations soon run past the usual number.
-HASTILY = {"iterative_refinement_enable": False, "max_iter": 50, **_accuracy(1e-9)}
+UNREFINED = {"iterative_refinement_enable": False, "max_iter": 50, **_accuracy(1e-9)}
 # Without any refinement, six of fourteen textbook models on curved cones needed a further attempt. With this, two did.
 LIGHTLY_REFINED = {
     "iterative_refinement_enable": True,

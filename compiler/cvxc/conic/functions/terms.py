@@ -151,3 +151,30 @@ class Squared(Smooth):
 
 
 SQUARED = Squared()
+
+
+class Envelope(Smooth):
+    """Moreau's envelope of a polyhedral row: the most of y·r − (y − centre)²/2·penalty, over y between the slopes.
+
+    Smoothing centres it between the slopes, and the augmented Lagrangian at the last multipliers.
+    """
+
+    def __init__(self, slopes: tuple[float, float], penalties: Array | float, centres: Array | float) -> None:
+        self.slopes, self._penalties, self._centres = slopes, penalties, centres
+        # With this constant, the envelope of a loss stays above the loss, so that a relative gain has a scale.
+        self._lift = (centres - slopes[0]) ** 2 / penalties / 2 if np.isfinite(slopes[0]) else 0.0
+
+    @staticmethod
+    def within(slopes: tuple[float, float], radius: float) -> Envelope:
+        """A kink with a parabola in its place within `radius` of zero."""
+        envelope = Envelope(slopes, (slopes[1] - slopes[0]) / 2 / radius, sum(slopes) / 2)
+        envelope.curved_radius = radius
+        return envelope
+
+    def value(self, r: Array) -> Array:
+        y = (self._centres + self._penalties * r).clip(*self.slopes)
+        return y * r - (y - self._centres) ** 2 / (2 * self._penalties) + self._lift
+
+    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+        y = (self._centres + self._penalties * r).clip(*self.slopes)
+        return y, Hessian(self._penalties * ((y > self.slopes[0]) & (y < self.slopes[1])))

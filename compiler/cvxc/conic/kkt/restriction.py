@@ -12,7 +12,7 @@ import numpy as np
 from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.program import Block, Program, Rows
-from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.arrays import EPSILON, Array, how_many, submatrix
 
 # A KKT solve leaves errors of about these shares, in a row and in a multiplier. Smaller ones must move no row, or a
@@ -46,7 +46,7 @@ def on_bounds(rows: Rows, x: Array, is_active: Array) -> Array:
     return x
 
 
-class Restriction(Transform):
+class Restriction(Reduction):
     """An active row is an equality, or fixes its column if it has only one. A row on one side is a linear cost."""
 
     def __init__(self, whole: Program, states: Array) -> None:

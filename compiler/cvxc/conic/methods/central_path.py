@@ -13,9 +13,9 @@ import numpy as np
 from cvxc.conic.functions.cones import NONNEGATIVE, Exponential
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.functions.terms import SQUARED
-from cvxc.conic.methods.settle import corrected
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
+from cvxc.conic.refinement import corrected
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array, how_many
 from cvxc.linalg.matrix import stack
@@ -58,13 +58,13 @@ def along_the_path(program: Program, start: Point, gap: float, run: Run) -> Iter
             multipliers[is_bound] = np.minimum(multipliers[is_bound], -_FALL * product / slacks)
         prices = -multipliers[is_bound]
         product = max(_FALL * float(prices @ slacks), wanted) / len(slacks)
-        stiffness, misses = np.zeros(len(residuals)), residuals * model.rows.is_constraint
-        stiffness[is_bound], misses[is_bound] = prices / slacks, residuals[is_bound] - product / prices
+        proximal, misses = np.zeros(len(residuals)), residuals * model.rows.is_constraint
+        proximal[is_bound], misses[is_bound] = prices / slacks, residuals[is_bound] - product / prices
         curved = iter([*hessians[:-1], Hessian(prices[-len(cones) :] * slopes / members[:, 1])])
-        springs = [
-            next(curved) if one.function.is_smooth else Hessian(stiffness[part]) for one, part in model.rows.parts
+        metrics = [
+            next(curved) if one.function.is_smooth else Hessian(proximal[part]) for one, part in model.rows.parts
         ]
-        if (found := corrected(model, Point.of(x, multipliers), misses, model.rows.is_equality, springs, run)) is None:
+        if (found := corrected(model, Point.of(x, multipliers), misses, model.rows.is_equality, metrics, run)) is None:
             return
         old, new = np.append(slacks, prices), np.append(model.rows.at(found.x)[is_bound], -found.y[is_bound])
         length = min(1.0, _TO_THE_EDGE * NONNEGATIVE.room(old, new - old))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from cvxc.conic.features import QUICK, Features
 from cvxc.conic.functions.protocol import ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction, excess_of, states_at
-from cvxc.conic.methods import plan
-from cvxc.conic.methods.fista import fista
+from cvxc.conic.methods.fista import fista, suits_fista
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, evenly_spaced, how_many, positions_of_largest, ratio
+from cvxc.linalg.arrays import Array, Mask, evenly_spaced, how_many, positions_of_largest, ratio
 
 _FIRST_BATCH = 20  # Most sparse fits keep about this many columns, and the batch grows with the number that move.
 _SEEDS = 40, 100  # Where zero is infeasible, the first set has a column for each row in the way, within this range.
@@ -20,13 +20,37 @@ _ROUGH_PRICES = 1e-4  # This is the accuracy of the multipliers from a rough sol
 _LARGE, _HOPELESS = 0.15, 0.5  # A set past the first share of the columns, and heading past the second, saves nothing.
 
 
+def resting_columns(features: Features, taken: Mask) -> Mask:
+    """The columns that can rest at or near zero, if most can and the rows that couple them are few or dense.
+
+    The `taken` rows belong to row generation.
+    """
+    program, rows = features.program, features.program.rows
+    resting = np.zeros(program.columns, bool)
+    if program.columns < QUICK:
+        return resting
+    columns = rows.singletons[0]
+    is_bound = (columns >= 0) & ~rows.is_equality & ~taken
+    resting[columns[is_bound & (states_at(program, rows.b) == ACTIVE)]] = True
+    count, couples = how_many(resting), ~is_bound & ~taken
+    # The kinks that tie resting columns together, as in a fused lasso, have any multipliers, so prices mean nothing.
+    if 2 * how_many(couples & rows.is_polyhedral & ~rows.is_constraint & (rows.b == 0)) > count:
+        return np.zeros(program.columns, bool)
+    entries = sum(block.A.entries for block, part in rows.parts if couples[part].any())
+    entries += 0 if program.P is None else program.P.size
+    # With few rows, few columns can be basic. With a few entries a column, Clarabel's time is nearly linear anyway.
+    is_wide = count >= 4 * features.coupling(couples)
+    is_coupled = entries >= (2 if is_wide else 10) * count or (is_wide and bool(features.terms))
+    return resting & (count >= QUICK and 2 * count > program.columns and is_coupled)
+
+
 class ColumnGeneration:
     """`members` are the rows that bound the columns. Its methods change the `states` that they are given."""
 
     def __init__(self, program: Program, run: Run, taken: Array) -> None:
         self.program, self.run, self.batch = program, run, _FIRST_BATCH
         self.columns, self.values = program.rows.singletons
-        self.resting = plan.columns_for_generation(program, taken)
+        self.resting = resting_columns(Features(program), taken)
         self.members = np.zeros(len(program.rows), bool)
         if self.resting.any():
             self.members = (self.columns >= 0) & ~program.rows.is_equality & ~taken & self.resting[self.columns]
@@ -43,7 +67,7 @@ class ColumnGeneration:
     def start(self, states: Array, point: Point) -> Point:
         """Every column rests, unless FISTA says otherwise or zero is not feasible."""
         program, rows = self.program, self.program.rows
-        if plan.suits_fista(program):
+        if suits_fista(Features(program)):
             residuals = rows.at(x := fista(program, self.run))
             sides = states_at(program, np.where(np.abs(residuals) <= 1e-12 * np.abs(rows.b), 0, residuals))
             return self.resume(states, point._replace(x=x, states=sides))

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.matrix_free.separable import Separable, separable_part
+from cvxc.conic.features import FEW_EQUALITIES, Features
+from cvxc.conic.methods.separable import Separable, separable_part
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many, positions_of_largest
+from cvxc.linalg.arrays import TINY, Array, how_many, is_sparse, positions_of_largest
 
 # The active set is looked at every fifty steps, until at most this share of the free columns comes or goes. Pivoting
 # mends that many in two or three rounds. A thousand steps cost about as much as one factorisation at side 3,000.
@@ -34,6 +35,15 @@ class _Quadratic(NamedTuple):
     separable: Separable
     E: Array
     b: Array
+
+
+def suits_fista(features: Features) -> bool:
+    """Whether the program is a dense quadratic with bounds, kinks at zero, and a few equalities."""
+    rows, P = features.program.rows, features.program.P
+    if P is None or is_sparse(P) or not rows.is_polyhedral.all() or not P.diagonal().all():
+        return False
+    are_simple = not features.coupling(~rows.is_equality) and not rows.b[~rows.is_constraint].any()
+    return are_simple and how_many(rows.is_equality) <= FEW_EQUALITIES
 
 
 def fista(program: Program, run: Run) -> Array:

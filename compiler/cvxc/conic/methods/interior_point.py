@@ -2,50 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from cvxc.conic.backend.attempts import FIRST, HASTY, HASTY_ON_CONES, RETRIES, WITH_CURVATURE, Attempt, Iterate, attempt
-from cvxc.conic.backend.clarabel import Claim, TooLarge
+from cvxc.conic.backend.attempts import AT_THE_POINT, FIRST, Attempt, Iterate, attempt
+from cvxc.conic.backend.clarabel import (
+    LESS_REGULARISED,
+    LIGHTLY_REFINED,
+    MORE_REGULARISED,
+    TO_THE_END,
+    UNDECOMPOSED,
+    UNREFINED,
+    UNREGULARISED,
+    Claim,
+    TooLarge,
+)
+from cvxc.conic.features import Features, Method
 from cvxc.conic.methods.polish import polish
-from cvxc.conic.methods.settle import settled
-from cvxc.conic.program import Program
 from cvxc.conic.proposals import Proposal, Signs
+from cvxc.conic.refinement import refined
 from cvxc.conic.run import LimitReached, Run
 
-_HASTY_VERSIONS = 4  # A point that needs more rounds of polishing is better found again with care.
+_QUICK_VERSIONS = 4  # A point that needs more rounds of polishing is better found again with care.
+_WORTH_HURRYING, _TOO_LONG_TO_REPEAT = 0.005, 1.0  # These are seconds. A quicker solve is nearly all set-up.
+
+
+def _can_skip_refinement(features: Features) -> bool:
+    """Clarabel's iterative refinement is a fair share of a short solve, which is cheap to repeat if it goes wrong."""
+    return _WORTH_HURRYING < features.cone_seconds < _TOO_LONG_TO_REPEAT and not features.has_many_cones
+
+
+def _is_curved(features: Features) -> bool:
+    """Curvature in every column keeps the linear systems regular."""
+    program = features.program
+    return bool((program.is_curved | (program.P is not None and program.P.diagonal() > 0)).all())
+
+
+# Each attempt stands with the programs that get it. Related programs are tried between the two tables.
+_Table = Sequence[tuple[Attempt, Callable[[Features], bool] | None]]
+_OPENINGS: _Table = (
+    (Attempt("best", UNREFINED, _QUICK_VERSIONS), lambda one: _can_skip_refinement(one) and not one.has_cones),
+    (
+        Attempt("best", UNREFINED | LIGHTLY_REFINED, _QUICK_VERSIONS),
+        lambda one: _can_skip_refinement(one) and one.has_cones,
+    ),
+    (FIRST, None),
+)
+_RETRIES: _Table = (
+    (Attempt("none", TO_THE_END | UNREGULARISED), _is_curved),
+    (AT_THE_POINT, None),  # A precision matrix in units from 1e-8 to 1e8 needs this.
+    (Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED), None),  # So does one small cone program in six.
+    (Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED), None),
+    (Attempt("other", TO_THE_END), None),  # The first choice of units may have been wrong.
+)
 
 
 class InteriorPoint:
-    """The attempts at one program. Each takes its units from the iterate of the one before."""
+    """The attempts at one program. Each may take its units from the iterate of the one before."""
 
-    def __init__(self, program: Program, run: Run) -> None:
-        self.program, self.run = program, run
+    def __init__(self, features: Features, run: Run) -> None:
+        self.features, self.program, self.run = features, features.program, run
         self._last: Iterate | None = None
 
-    def hasty_attempt(self) -> Iterator[Proposal]:
-        """Only a point that Clarabel calls solved is worth polishing, and the next attempt owes this one nothing."""
-        self.run.step("attempts")
-        how = HASTY_ON_CONES if self.program.rows.is_conic.any() else HASTY
-        if (iterate := attempt(self.program, self.run, how)) is None:
-            return
-        if iterate.result.claim is Claim.SOLVED:
-            yield from islice(polish(self.program, iterate, self.run), _HASTY_VERSIONS)
-        elif iterate.result.claim is Claim.LIMIT:
-            yield iterate.point()
-            raise LimitReached
-        else:
-            yield from (iterate.farkas(), iterate.ray())
-
-    def first_attempt(self) -> Iterator[Proposal]:
-        yield from self._attempt(FIRST)
-        if self._last and self._last.result.claim is Claim.INFEASIBLE and self.program.rows.is_conic.any():
+    def openings(self, *, optimize: bool = True) -> Iterator[Proposal]:
+        for how in self._chosen(_OPENINGS) if optimize else [FIRST]:
+            yield from self._attempt(how)
+        if self._last and self._last.result.claim is Claim.INFEASIBLE and self.features.has_cones:
             yield from self._farkas_by_signs()
 
     def retries(self) -> Iterator[Iterator[Proposal]]:
-        is_curved = self._last is not None and self._last.lowering.cone_program.P.diagonal().all()
-        return map(self._retry, (WITH_CURVATURE, *RETRIES) if is_curved else RETRIES)
+        return map(self._retry, self._chosen(_RETRIES))
+
+    def _chosen(self, table: _Table) -> Iterator[Attempt]:
+        return (how for how, applies in table if applies is None or applies(self.features))
 
     def _retry(self, how: Attempt) -> Iterator[Proposal]:
         with suppress(TooLarge):  # Only this attempt does without chordal decomposition.
@@ -59,21 +89,28 @@ class InteriorPoint:
         self._last = iterate
         if iterate.result.has_point:
             try:
-                yield from polish(program, iterate, run)
+                yield from islice(polish(program, iterate, run), how.versions)
             except LimitReached:
                 yield iterate.point()
                 raise
-        yield from settled(program, iterate.farkas(), run)
-        yield from settled(program, iterate.ray(), run)
+        yield from refined(program, iterate.farkas(), run)
+        yield from refined(program, iterate.ray(), run)
         if iterate.result.claim is Claim.LIMIT:
             raise LimitReached
 
     def _farkas_by_signs(self) -> Iterator[Proposal]:
         """Each cone is relaxed to the signs that it implies, since a certificate on a cone's edge comes out rough.
 
-        That of `xexp(x) <= -1` does.
+        The certificate of `xexp(x) <= -1` lies there.
         """
         signs = Signs(self.program)
         iterate = attempt(signs.program, self.run)
         if iterate and iterate.result.claim is Claim.INFEASIBLE:
-            yield from settled(self.program, signs.postsolve(iterate.farkas()), self.run)
+            yield from refined(self.program, signs.postsolve(iterate.farkas()), self.run)
+
+
+INTERIOR_POINT = Method(
+    "Clarabel's interior-point method",
+    lambda features: features.cone_seconds if features.program.rows.has_cone_form else None,
+    lambda features, _, run: InteriorPoint(features, run).openings(),
+)

@@ -17,10 +17,10 @@ from cvxc.conic.backend.attempts import Attempt, attempt
 from cvxc.conic.backend.clarabel import TO_THE_END
 from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO
-from cvxc.conic.methods.settle import settled
 from cvxc.conic.presolve.flat import flat_directions
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Farkas, Proposal, Ray
+from cvxc.conic.refinement import refined
 from cvxc.conic.run import Run
 from cvxc.conic.verify.residuals import unit_of_variables
 from cvxc.linalg.matrix import Matrix
@@ -44,7 +44,7 @@ def rays(program: Program, run: Run) -> Iterator[Proposal]:
     run.step("attempts")
     iterate = attempt(Program.of(np.zeros(len(lowered.q)), blocks), run)
     if iterate and iterate.result.has_point:
-        yield from settled(program, Ray([one[: program.columns] for one in iterate.ray().versions]), run)
+        yield from refined(program, Ray([one[: program.columns] for one in iterate.ray().versions]), run)
 
 
 def farkas_in_a_box(program: Program, run: Run) -> Iterator[Proposal]:
@@ -68,4 +68,4 @@ def farkas_in_a_box(program: Program, run: Run) -> Iterator[Proposal]:
         if not x[-1] > 0:
             return
         if radius * np.abs(y[rows : rows + count] - y[rows + count :]).sum() < _SHARE_OF_BOX * x[-1]:
-            yield from settled(program, Farkas([y[:rows]]), run)
+            yield from refined(program, Farkas([y[:rows]]), run)

@@ -1,26 +1,52 @@
-"""Row generation keeps a working set of the rows of tall piecewise-linear losses and inequalities."""
+"""Row generation keeps a working set of the rows of tall piecewise-linear losses and inequalities.
+
+Moreau smoothing with continuation guesses which rows of a loss end at their kinks.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from cvxc.conic.features import QUICK, Features
+from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.protocol import ABOVE, BELOW, WORKING
+from cvxc.conic.functions.terms import Envelope
 from cvxc.conic.kkt.restriction import Restriction, states_at
-from cvxc.conic.methods import plan
-from cvxc.conic.methods.smoothing import solve_smoothed
-from cvxc.conic.methods.subproblem import Subproblems, cold_start
-from cvxc.conic.program import Program
-from cvxc.conic.proposals import Point
+from cvxc.conic.methods.subproblem import Subproblems, cold_start, suits_newton
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point, Ray
+from cvxc.conic.refinement import refine_point
+from cvxc.conic.run import Run
+from cvxc.conic.verify.optimality import verify
 from cvxc.linalg.arrays import Array, evenly_spaced, how_many, positions_of_largest
 
 _LEAST_BATCH = 30  # With fewer rows, a round's cost is all overhead.
+# Each stage keeps a quarter of the rows in the curved zone, which Newton's method follows in two or three steps. Twelve
+# stages are then enough for any data that fits in memory.
+_SHRINK, _STAGES = 4, 12
+_MOST_NARROWING = 30  # Tied residuals would otherwise collapse the zone in one stage.
+_TALL = 6  # Row generation keeps about three rows for each column, and must leave out half of the rows to gain.
+_TALL_IF_SPARSE = 40  # Short rows cost Clarabel little, and each round of generation finds few of those that matter.
+
+
+def tall_blocks(program: Program) -> list[Block]:
+    """The piecewise-linear losses and inequalities that have many more rows than columns."""
+
+    def is_tall(block: Block) -> bool:
+        rows, columns = len(block.b), len(block.A.used_columns)
+        return rows >= (_TALL_IF_SPARSE if 10 * block.A.entries < rows * columns else _TALL) * columns
+
+    kinked = (one for one in program.rows.blocks if one.function.is_polyhedral and one.function is not ZERO)
+    return [block for block in kinked if len(block.b) >= QUICK and is_tall(block)]
 
 
 class RowGeneration:
     """Its methods change the `states` that they are given."""
 
     def __init__(self, program: Program, subproblems: Subproblems) -> None:
-        self.program, self.subproblems, self.blocks = program, subproblems, plan.blocks_for_row_generation(program)
+        self.program, self.subproblems, self.blocks = program, subproblems, tall_blocks(program)
         self.members = program.rows.each(lambda block: block in self.blocks, bool)
         self.tied: Point | None = None  # This is the answer, if smoothing found too many ties for any working set.
         # A vertex has as many active rows as there are columns, and twice that many enter at once.
@@ -45,7 +71,7 @@ class RowGeneration:
         states[~self.members] = WORKING
         sampled = Restriction(program, np.where(is_loss, WORKING, states))
         losses = [block for block in self.blocks if not block.function.is_indicator]
-        found = solve_smoothed(sampled.program, losses, cold_start(sampled.program), self.batch, self.subproblems)
+        found = _solve_smoothed(sampled.program, losses, cold_start(sampled.program), self.batch, self.subproblems)
         if found and WORKING not in (point := sampled.point(found)).states[is_loss]:
             self.tied = point
         return found and self._fix_around(states, point, is_loss)
@@ -85,3 +111,45 @@ class RowGeneration:
         states[wrong], fullness = WORKING, len(wrong) / self.batch
         self.batch += self.batch // 4 if fullness >= 1 else 0  # A full batch was too small.
         return fullness
+
+
+def _solve_smoothed(
+    program: Program, losses: list[Block], start: Point, batch: int, subproblems: Subproblems
+) -> Point | None:
+    """The solution once the curved zone, which shrinks by stages, holds only about two batches of the losses' rows.
+
+    Where ties keep more rows than that at their kinks, the zone stops shrinking. Its rows are then the active set, and
+    the smoothed multipliers are theirs, so the point comes with the state of every row.
+    """
+    is_loss, zone = program.rows.each(lambda block: block in losses, bool), 3 * batch // 2
+    point = start._replace(states=np.where(is_loss, WORKING, start.states))
+    distances = np.abs(program.rows.at(start.x)[is_loss])
+    radius, share = 2 * float(distances.mean()) or 1.0, 1.0
+    before = -1
+    for _ in range(_STAGES):
+        blocks = [
+            replace(block, function=Envelope.within(block.function.slopes, radius)) if block in losses else block
+            for block in program.rows.blocks
+        ]
+        if not suits_newton(Features(smoothed := program.with_blocks(blocks))):
+            return None
+        # Smoothing changes the objective by about the square of the zone's share, so a stage need be no more exact.
+        found = subproblems.solve(smoothed, point, exactly=False, rough=0.3 * (share / _SHRINK) ** 2)
+        if not isinstance(found := found.reached if isinstance(found, Ray) else found, Point):
+            return None
+        point, distances = found, np.abs(program.rows.at(found.x)[is_loss])
+        if (inside := how_many(distances < radius)) <= 1.5 * zone:
+            break
+        if inside == before and (tied := _if_tied(program, found, is_loss, radius, subproblems.run)):
+            return tied
+        wanted, before = max(zone, inside // _SHRINK), inside
+        narrower = min(float(np.partition(distances, wanted)[wanted]), radius * wanted / inside)
+        radius, share = max(narrower, radius / _MOST_NARROWING), wanted / len(distances)
+    return point
+
+
+def _if_tied(program: Program, point: Point, is_loss: Array, radius: float, run: Run) -> Point | None:
+    residuals = program.rows.at(point.x)
+    states = np.where(is_loss, np.sign(residuals) * (np.abs(residuals) >= radius), point.states).astype(np.int8)
+    versions = refine_point(program, point._replace(states=states, converged=True), run)
+    return next((one for one in versions if verify(program, one, run.tolerance).is_optimal), None)

@@ -2,24 +2,70 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from cvxc.conic.features import LEAST_CONE_SECONDS, QUICK, Features, Method, factor_seconds, gram_seconds
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction
-from cvxc.conic.methods.column_generation import ColumnGeneration
-from cvxc.conic.methods.row_generation import RowGeneration
+from cvxc.conic.methods.column_generation import ColumnGeneration, resting_columns
+from cvxc.conic.methods.row_generation import RowGeneration, tall_blocks
 from cvxc.conic.methods.subproblem import Subproblems, cold_start
+from cvxc.conic.presolve.split import Pairs, Split, find_pairs
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
+from cvxc.conic.refinement import finish
+from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Array
 
 _ROUNDS = 60  # The budget ends nearly every stall first; this ends those whose rounds cost next to nothing.
 _REFIXING = 25  # Only in so many rounds may working rows be fixed again. Then the set only grows, so it cannot cycle.
 _ROUGH = 1e-4  # While many rows are still entering, Newton's method stops at this gain.
 _NEARLY_DONE = 1 / 4  # Once a batch is no fuller than this, the next round is likely the last, and is solved exactly.
+_SMOOTHING_STEPS = 15  # Smoothing takes about so many Newton steps, and most of them update a Gram matrix.
+_USUAL_ROUNDS = 10  # Generation takes four rounds or more, each of which costs a few of the tiniest cone programs.
+_SPLIT_SECONDS = 0.1  # A factor model of 1,000 assets, which Clarabel solves in just under this time, gained nothing.
 
 
-def by_working_sets(program: Program, subproblems: Subproblems, start: Point | None) -> Proposal | None:
+def _seconds(features: Features) -> float | None:
+    program = features.program
+    if max(program.columns, len(program.rows)) < QUICK:
+        return None
+    rounds = _USUAL_ROUNDS * (LEAST_CONE_SECONDS + features.pass_seconds)
+    if blocks := tall_blocks(program):
+        if losses := [block for block in blocks if not block.function.is_indicator]:
+            step = sum(gram_seconds(block.A) for block in losses) + factor_seconds(program.columns)
+            return LEAST_CONE_SECONDS + _SMOOTHING_STEPS * (step + features.pass_seconds)
+        return 2 * rounds
+    if resting_columns(features, np.zeros(len(program.rows), bool)).any():
+        # A set may grow to half as many columns as a term has rows, and each round forms their Gram matrix.
+        grams = sum(gram_seconds(one.A) * min(1, len(one.b) / program.columns) ** 2 / 4 for one in features.coupled_terms)
+        return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams)
+    return _SPLIT_SECONDS + rounds if features.cone_seconds > _SPLIT_SECONDS and _pairs_to_split(program) else None
+
+
+def _pairs_to_split(program: Program) -> Pairs | None:
+    """Splitting doubles the columns of the data, which pays only if column generation then leaves most of them out."""
+    pairs = find_pairs(program) if program.columns >= QUICK else None
+    return pairs if pairs and pairs.columns.size >= max(QUICK, program.columns / 2) else None
+
+
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    program, subproblems, found = features.program, Subproblems(run), None
+    if pairs := _pairs_to_split(program):
+        split = Split(program, pairs)
+        if found := _by_working_sets(split.program, subproblems, start and split.presolve(start)):
+            run.log.did("split", split.summary)
+            found = split.postsolve(found)
+    if found := found or _by_working_sets(program, subproblems, start):
+        yield from finish(program, found, run)
+
+
+WORKING_SETS = Method("working sets of rows and columns", _seconds, _propose, outlasts_clarabel=True)
+
+
+def _by_working_sets(program: Program, subproblems: Subproblems, start: Point | None) -> Proposal | None:
     """None if the program has neither many rows nor many columns to spare, or if the sets stall or grow too large."""
     run, rows = subproblems.run, RowGeneration(program, subproblems)
     columns = ColumnGeneration(program, run, rows.members)

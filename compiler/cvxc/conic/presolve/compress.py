@@ -6,18 +6,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxc.conic.functions.cones import Cone
+from cvxc.conic.features import suits_gram
+from cvxc.conic.functions.cones import Cone, Rotated, SecondOrder
 from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, finite, how_many
 from cvxc.linalg.factorisations import is_well_conditioned, triangular_factor
 from cvxc.linalg.matrix import Matrix, add
 
+_FEWEST_SAVED = 50  # The factor must halve the rows, and save so many more to repay a Gram matrix.
 _RANK = 1e-13  # A singular value of the factor below this share of the largest is rounding.
 
 
-class Compression(Transform):
+def compress_a_norm(program: Program) -> Compression | None:
+    for number, block in enumerate(program.rows.blocks):
+        cone, is_one_cone = block.function, block.function.dimension == len(block.b)
+        if (
+            isinstance(cone, SecondOrder | Rotated)
+            and is_one_cone
+            and len(block.b) > 2 * len(block.A.used_columns) + _FEWEST_SAVED
+        ):
+            heads = how_many(cone.never_negative())
+            if suits_gram(block.A.take(np.arange(heads, cone.dimension))):
+                return Compression(program, number, cone, heads)
+    return None
+
+
+class Compression(Reduction):
     """Block `number` is one second-order cone, whose rows after the `heads` stand under the norm."""
 
     def __init__(self, whole: Program, number: int, cone: Cone, heads: int) -> None:

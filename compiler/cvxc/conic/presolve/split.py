@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Point, Transform
+from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.linalg.matrix import Matrix
 
@@ -45,7 +45,7 @@ def find_pairs(program: Program) -> Pairs:
     return Pairs(*(part[is_regular & is_alone] for part in (rows[both], columns, matrices)))
 
 
-class Split(Transform):
+class Split(Reduction):
     """x = Tu + origin, where each pair's slacks take the places of its columns. Their bounds are the first block."""
 
     def __init__(self, whole: Program, pairs: Pairs) -> None:

@@ -48,6 +48,11 @@ def final_slope(program: Program, direction: Array) -> tuple[float, float]:
 
     The slope is infinite if the direction leaves the feasible set or meets curvature.
     """
+    return _final_slope(program, direction)[:2]
+
+
+def _final_slope(program: Program, direction: Array) -> tuple[float, float, float]:
+    """The third number is the share by which the direction's entries may be off."""
     rows, lengths, P = program.rows, np.abs(direction), program.P
     changes, sizes = rows @ direction, rows.magnitude(lengths)
     cleaned = np.where(np.abs(changes) > ROUNDING * sizes, changes, 0)
@@ -55,25 +60,26 @@ def final_slope(program: Program, direction: Array) -> tuple[float, float]:
     # Curvature is of second order in the direction's error, so a weak one still counts.
     bends = P is not None and direction @ (P @ direction) > 8 * EPSILON * (lengths @ Matrix.of(P).magnitude(lengths))
     if bends or not outside.max(initial=0) <= OUTSIDE:
-        return np.inf, 0.0
+        return np.inf, 0.0, 0.0
     slopes = np.zeros(len(rows))
     for block, part in rows.parts:
         if not block.function.is_indicator:
             slopes[part] = block.weights * block.function.recession(cleaned[part])
     if np.isinf(slopes).any():
-        return np.inf, 0.0
+        return np.inf, 0.0, 0.0
     share = ROUNDING + np.sqrt(outside[~rows.is_polyhedral].max(initial=0))
     size = np.abs(program.c) @ lengths + np.abs(slopes) @ sizes
-    return float(program.c @ direction + slopes @ cleaned), float(share * size)
+    return float(program.c @ direction + slopes @ cleaned), float(share * size), float(share)
 
 
 def is_improving_ray(program: Program, direction: Array) -> bool:
-    slope, uncertainty = final_slope(program, direction)
+    slope, uncertainty, share = _final_slope(program, direction)
     costs = np.abs(program.c * direction)
     if not slope < -uncertainty - HELD_ROWS * ROUNDING * costs.sum():
         return False
     # An entry that is lost in the rounding of every row that it stands in may be what breaks those rows.
     rows, lengths = program.rows, np.abs(direction)
-    sizes, noise = rows.magnitude(lengths), np.where(rows.is_conic | rows.is_confined, np.sqrt(ROUNDING), ROUNDING)
+    sizes = rows.magnitude(lengths)
+    noise = np.where(rows.is_conic | rows.is_confined, max(np.sqrt(ROUNDING), share), ROUNDING)
     shares = lengths * rows.largest_in_columns(ratio(1.0 * (sizes > 0), noise * sizes))
     return slope < -uncertainty - float(costs[(shares > 0) & (shares < HELD_ROWS)].sum())

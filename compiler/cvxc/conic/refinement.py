@@ -1,8 +1,8 @@
-"""Settling removes the linear residuals of a proposal, by the least change in it, so that they are only rounding.
+"""KKT refinement removes the linear residuals of a proposal, by the least change in it, down to rounding.
 
 An interior point meets its equations to nine digits, and the verifier wants them all. One KKT solve gives the rest.
-Active rows are equalities in it, and every other row is a spring whose stiffness is the size of its multiplier over
-the size of its value. So both move by a like share of themselves, and stay inside their cones.
+Active rows are equalities in it. Every other row has a proximal weight, which is the size of its multiplier over the
+size of its value. So both move by a like share of themselves, and stay inside their cones.
 """
 
 from __future__ import annotations
@@ -11,15 +11,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from cvxc.conic.features import QUICK, mixed_entries
 from cvxc.conic.functions.cones import ZERO
-from cvxc.conic.functions.hessian import Hessian
+from cvxc.conic.functions.hessian import Factored, Hessian
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.functions.terms import SQUARED, Quadratic
 from cvxc.conic.kkt.restriction import Restriction, on_bounds
 from cvxc.conic.kkt.system import Corrected, solve_kkt
-from cvxc.conic.methods import plan
 from cvxc.conic.program import Block, Program, Rows, is_real_constant
-from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray
+from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray, without_noise
 from cvxc.conic.run import Run
 from cvxc.conic.verify.residuals import complementarity, row_rounding, row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
@@ -37,19 +37,28 @@ _CANCELLED = 1e-6  # An entry of which a correction leaves less than this share 
 _ROUGH = 1e-5  # Clarabel's certificates and rays are this good when they are real, so a worse one is not worth a solve.
 
 
-def settled(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
+def refined(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
     """The proposal, and then better versions of it, which are worked out only if they are asked for."""
     yield proposal
     if isinstance(proposal, Point):
-        yield from settle_point(program, proposal, run)
+        yield from refine_point(program, proposal, run)
     elif isinstance(proposal, Farkas):
-        yield from (Farkas([y]) for rough in proposal.versions for y in _settle_farkas(program, rough, run))
+        yield from (Farkas([y]) for rough in proposal.versions for y in _refine_farkas(program, rough, run))
     else:
-        yield from (Ray([d]) for rough in proposal.versions for d in settle_ray(program, rough, run))
+        yield from (Ray([d]) for rough in proposal.versions for d in refine_ray(program, rough, run))
 
 
-def settle_point(program: Program, point: Point, run: Run, targets: Array | None = None) -> Iterator[Point]:
-    """`targets` are values inside the cones, near the rows' own, to which the springs pull."""
+def finish(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]:
+    """The result of an exact method: with zeros for its noise, as it is, and then refined."""
+    if isinstance(proposal, Point) and (cleaned := without_noise(program, proposal, in_multipliers=False)):
+        yield cleaned
+    yield from refined(program, proposal, run)
+    if isinstance(proposal, Ray) and proposal.reached:
+        yield from finish(program, proposal.reached, run)
+
+
+def refine_point(program: Program, point: Point, run: Run, targets: Array | None = None) -> Iterator[Point]:
+    """`targets` are values inside the cones, near the rows' own, to which the proximal terms pull."""
     rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
     residuals = rows.at(x)
     y = np.where(rows.is_smooth, complementarity(rows, residuals, y).y, y) if rows.is_smooth.any() else y
@@ -62,13 +71,13 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         y = np.where(states == BELOW, low, np.where(states == ABOVE, np.where(rows.is_conic, 0, high), y))
         values, multipliers = rows.scales(targets), rows.scales(y - edges, dual=True)
         is_fixed = ~rows.is_smooth & (states != BELOW) & (states != ABOVE) & (values == 0)
-        stiffness = np.where(~is_fixed & ~rows.is_smooth & (states == WORKING), ratio(multipliers, values), 0)
+        proximal = np.where(~is_fixed & ~rows.is_smooth & (states == WORKING), ratio(multipliers, values), 0)
         curved = iter(rows.derivatives(targets)[1])
-        springs = [
-            plan.as_spring(next(curved), block) if block.function.is_smooth else Hessian(stiffness[part])
+        metrics = [
+            _as_metric(next(curved), block) if block.function.is_smooth else Hessian(proximal[part])
             for block, part in rows.parts
         ]
-        if (found := corrected(program, Point.of(x, y), residuals - targets, is_fixed, springs, run)) is None:
+        if (found := corrected(program, Point.of(x, y), residuals - targets, is_fixed, metrics, run)) is None:
             return
         if any(
             np.abs(new).max(initial=0) > _DIVERGED * np.abs(old).max(initial=0) > 0
@@ -91,6 +100,12 @@ def settle_point(program: Program, point: Point, run: Run, targets: Array | None
         before = max(left / 2, min(left, _FEW))
 
 
+def _as_metric(hessian: Hessian, block: Block) -> Hessian:
+    """Any metric restores the equations. The Hessian itself leaves the least gap, but may fill a large matrix in."""
+    fills_in = isinstance(hessian, Factored) and mixed_entries(block) > 2 * max(block.A.entries, QUICK**2)
+    return Hessian(hessian.diagonal) if fills_in else hessian
+
+
 def _smallest_unit(rows: Rows, x: Array) -> float:
     """The least that a constant asks of a variable. What rounding leaves of that is noise, which moves no row."""
     if rows.is_conic.any():
@@ -107,7 +122,7 @@ def _inside_domains(rows: Rows, x: Array, before: Array) -> Array:
     return x
 
 
-def _settle_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
+def _refine_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
     feasibility = Feasibility(program)
     constraints, nothing = feasibility.program, np.zeros(len(feasibility.kept))
     rows = constraints.rows
@@ -115,13 +130,13 @@ def _settle_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
     if not rows.b @ y > 0 or (np.abs(rows.adjoint(y)) > _ROUGH * rows.adjoint_magnitude(scales)).any():
         return
     y, scales = y / scales.max(), scales / scales.max()
-    springs = [Hessian(scales[part] ** 2) for _, part in rows.parts]
+    metrics = [Hessian(scales[part] ** 2) for _, part in rows.parts]
     start = Point.of(np.zeros(program.columns), y)
-    if found := corrected(constraints, start, nothing, nothing != 0, springs, run):
+    if found := corrected(constraints, start, nothing, nothing != 0, metrics, run):
         yield feasibility.dual(found.y, 0.0)
 
 
-def settle_ray(program: Program, direction: Array, run: Run, level: Array | None = None) -> Iterator[Array]:
+def refine_ray(program: Program, direction: Array, run: Run, level: Array | None = None) -> Iterator[Array]:
     """The rows that barely change along it are made not to change at all, and so are P's and the `level` cost."""
     count = program.columns
     held = [Matrix.of(one) for one in (program.P, None if level is None else level[None, :]) if one is not None]
@@ -138,24 +153,24 @@ def settle_ray(program: Program, direction: Array, run: Run, level: Array | None
         bends = (rows.is_smooth & is_steep & ~is_entry & ~is_fixed).any()
         if not direction.any() or bends or rows.violations(changes, sizes).max() > _ROUGH:
             continue
-        stiffness = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), rows.scales(changes)) ** 2
-        springs, start = [Hessian(stiffness[part]) for _, part in rows.parts], Point.of(direction, np.zeros(len(rows)))
-        if found := corrected(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, springs, run):
+        proximal = ratio(1.0 * (~is_fixed & (rows.is_conic | is_entry)), rows.scales(changes)) ** 2
+        metrics, start = [Hessian(proximal[part]) for _, part in rows.parts], Point.of(direction, np.zeros(len(rows)))
+        if found := corrected(Program(np.zeros(count), rows), start, changes * is_fixed, is_fixed, metrics, run):
             yield found.x
 
 
 def corrected(
-    program: Program, point: Point, misses: Array, is_fixed: Array, springs: Sequence[Hessian], run: Run
+    program: Program, point: Point, misses: Array, is_fixed: Array, metrics: Sequence[Hessian], run: Run
 ) -> Point | None:
     """The point after a step that restores stationarity and takes away the `misses`: wholly in the fixed rows."""
     rows, count = program.rows, program.columns
 
     def forces(changes: Array) -> Array:
-        return np.concatenate([np.empty(0), *(H @ changes[at] for H, (_, at) in zip(springs, rows.parts, strict=True))])
+        return np.concatenate([np.empty(0), *(H @ changes[at] for H, (_, at) in zip(metrics, rows.parts, strict=True))])
 
     pulls = forces(misses)
     equalities, squares = [], []
-    for H, (block, part) in zip(springs, rows.parts, strict=True):
+    for H, (block, part) in zip(metrics, rows.parts, strict=True):
         if len(fixed := np.flatnonzero(is_fixed[part])):
             equalities.append(Block.constraint(ZERO, block.take(fixed).A, misses[part][fixed]))
         if H.dimension > 1:

@@ -7,8 +7,7 @@ import scipy.sparse as sp
 import cvxc
 from cvxc.conic.functions.hessian import LessRankOne
 from cvxc.conic.kkt import structured
-from cvxc.conic.matrix_free import composite
-from cvxc.conic.methods import plan
+from cvxc.conic.methods import composite, plan
 from cvxc.linalg.kronecker import Kronecker
 from cvxc.linalg.matrix import Matrix
 from cvxc.model.nodes import products

@@ -6,17 +6,21 @@ A step costs one eigendecomposition, and the memory grows as the square of the s
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
+from cvxc.conic.features import Features, Method, semidefinite_side
 from cvxc.conic.functions.hessian import Squares
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.functions.spectral import NuclearNorm
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.kkt.sparse import sparse_factors
 from cvxc.conic.program import Program, Rows
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray, denoised
+from cvxc.conic.refinement import refine_point, refined
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array
+from cvxc.linalg.arrays import TINY, Array, how_many
 from cvxc.linalg.matrix import Matrix
 
 _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
@@ -25,9 +29,50 @@ _REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is re
 _DIVERGENCE, _STUCK = 100, 0.5  # A certificate is looked for if so many steps have left this share of the error.
 _MOST_STALLS = 8  # Max-cut recovers from a few such stretches, but a run that diverges never does.
 _FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
+# ADMM takes about so many steps on a linear objective, as of max-cut, and on a curved one. It stops at the third number.
+_STEPS_IF_LINEAR, _STEPS_IF_CURVED, _MOST_STEPS = 2000, 100, 20_000
+_PATIENCE = 240  # Unless the user has set a limit, a run of more seconds than this is not begun.
+# Clarabel's time grows as the sixth power of the side. Below this one it has more digits for little more time.
+_LARGE_SIDE = 45
 
 
-def admm(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Array | None]]:
+def _step_seconds(features: Features) -> float:
+    """A step costs some calls, two products, and an eigendecomposition for each cone."""
+    seconds = 5e-4 + 4e-9 * features.program.entries
+    for block in features.program.rows.blocks:
+        if semidefinite_side(function := block.function):
+            side = min(function.shape) if isinstance(function, NuclearNorm) else np.sqrt(8 * function.dimension)
+            seconds += 8e-10 * len(block.b) * side
+    return seconds
+
+
+def _seconds(features: Features) -> float | None:
+    """A cone that is mostly empty is left to Clarabel, which decomposes it."""
+    program, rows = features.program, features.program.rows
+    cones = ((block, part) for block, part in rows.parts if semidefinite_side(block.function) >= _LARGE_SIDE)
+    if not any(4 * how_many(rows.norms[part] + np.abs(block.b)) > len(block.b) for block, part in cones):
+        return None
+    seconds = _step_seconds(features) * (
+        _STEPS_IF_CURVED if features.terms or program.P is not None else _STEPS_IF_LINEAR
+    )
+    is_in_reach = seconds <= _PATIENCE or features.has_deadline
+    return seconds if is_in_reach and all(block.function.has_prox for block in rows.blocks) else None
+
+
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    program = features.program
+    run.log.did("admm", "ADMM steps for the large semidefinite cones")
+    for found, targets in _iterates(program, run, int(min(_MOST_STEPS, run.budget.seconds / _step_seconds(features)))):
+        if isinstance(found, Point):
+            yield from islice(refine_point(program, found, run, targets), 1)
+        else:
+            yield from refined(program, found, run)
+
+
+ADMM = Method("ADMM", _seconds, _propose)
+
+
+def _iterates(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Array | None]]:
     """Ever better points, each with values of its rows that lie in their domains. Iterates that run off are
     offered as a certificate and as a ray.
     """

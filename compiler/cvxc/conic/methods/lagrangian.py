@@ -2,43 +2,67 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
-from cvxc.conic.functions.hessian import Hessian
+from cvxc.conic.features import FEW_EQUALITIES, Features, Method
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW
-from cvxc.conic.functions.terms import Smooth
-from cvxc.conic.matrix_free.composite import minimise
-from cvxc.conic.matrix_free.separable import is_separable, separable_part, with_multipliers
-from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Point
+from cvxc.conic.functions.terms import Envelope
+from cvxc.conic.methods.composite import minimise
+from cvxc.conic.methods.separable import is_separable, separable_part, with_multipliers
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point, Proposal
+from cvxc.conic.refinement import finish, refine_point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many, ratio
+from cvxc.linalg.arrays import TINY, Array, how_many, is_sparse, ratio
 from cvxc.linalg.matrix import Matrix
 
-# With this share of the objective left to gain, one more Newton step, which settling takes, leaves only rounding.
+# With this share of the objective left to gain, one more Newton step, which refinement takes, leaves only rounding.
 _ACCURACY = 1e-13
 # While the multipliers still move, an inner solve need only be exact beside the gain that their last move stood for.
 _FIRST_ACCURACY, _BESIDE_THE_MOVE = 1e-4, 1e-2
-_ON_CONES = 1e-3  # Settling does not follow a norm's curvature, so there the point must be this much nearer.
+_ON_CONES = 1e-3  # Refinement does not follow a norm's curvature, so there the point must be this much nearer.
 _UPDATES, _GROWTH, _STIFFEST = 40, 3.0, 300.0  # A stiffer penalty would cost conjugate gradients more than it saves.
+_PASSES = 100  # A fit without coupling rows takes about so many gradients and Hessian products.
+_SOLVES_WITH_TOTALS, _SOLVES_WITH_KINKS = 3, 20  # With them, it takes this many times as long.
+_FEWEST_ENTRIES, _SHORT_ROW = 1000, 6  # With fewer entries, a factor costs less than a few passes.
 
 
-class _Envelope(Smooth):
-    """Moreau's envelope of max(low·r, high·r), with a penalty for each row."""
+def _seconds(features: Features) -> float | None:
+    """The method needs a program that is smooth but for separable functions, and for the kinks of a ridge fit."""
+    program, rows = features.program, features.program.rows
+    if not features.terms or rows.is_confined.any() or (program.P is not None and not is_sparse(program.P)):
+        return None
+    if program.entries < _FEWEST_ENTRIES:
+        return None
+    rest = [block for block in rows.blocks if not block.function.is_smooth and not is_separable(block, program)]
+    if not all(block.function.is_polyhedral for block in rest):
+        return None
+    if rest and how_many(~program.is_curved) > FEW_EQUALITIES:  # The augmented Lagrangian needs curvature.
+        return None
+    data = [block for block in (*features.terms, *rest) if (block.A.singletons[0] < 0).any()]
+    # Short rows are differences, on which conjugate gradients crawl.
+    if any(block.A.entries < _SHORT_ROW * len(block.b) and len(block.b) > FEW_EQUALITIES for block in data):
+        return None
+    coupling = sum(len(block.b) for block in rest)
+    solves = 1 if not coupling else _SOLVES_WITH_TOTALS if coupling <= FEW_EQUALITIES else _SOLVES_WITH_KINKS
+    return solves * _PASSES * features.pass_seconds
 
-    def __init__(self, low: Array, high: Array, penalties: Array) -> None:
-        self._low, self._high, self._penalties = low, high, penalties
 
-    def value(self, r: Array) -> Array:
-        y = (self._penalties * r).clip(self._low, self._high)
-        return y * (r - y / self._penalties / 2)
-
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
-        y = (self._penalties * r).clip(self._low, self._high)
-        return y, Hessian(self._penalties * ((y > self._low) & (y < self._high)))
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    program = features.program
+    if point := _by_multipliers(program, run, start):
+        run.log.did("composite", "proximal gradient and Newton steps, by conjugate gradients")
+        point = point if point.converged else next(refine_point(program, point, run), point)._replace(converged=True)
+        yield from finish(program, point, run)
 
 
-def by_composite(program: Program, run: Run, start: Point | None) -> Point | None:
+PROXIMAL_GRADIENT = Method("proximal gradient and Newton-CG steps", _seconds, _propose)
+
+
+def _by_multipliers(program: Program, run: Run, start: Point | None) -> Point | None:
     rows, (low, high) = program.rows, program.rows.slopes
     simple = [block for block in rows.blocks if is_separable(block, program)]
     separable, cost = separable_part(program, simple)
@@ -56,13 +80,11 @@ def by_composite(program: Program, run: Run, start: Point | None) -> Point | Non
     for _ in range(_UPDATES):
         penalties, blocks = stiffness * units, []
         for block, part in rows.parts:
-            if block not in simple:
-                smoothed = (
-                    _Envelope(low[part], high[part], penalties[part]),
-                    block.A,
-                    block.b + y[part] / penalties[part],
-                )
-                blocks.append(block if block.function.is_smooth else Block(*smoothed, np.ones(len(block.b))))
+            if block.function.is_smooth:
+                blocks.append(block)
+            elif block not in simple:
+                envelope = Envelope(block.function.slopes, penalties[part] / block.weights, y[part] / block.weights)
+                blocks.append(replace(block, function=envelope))
         smooth = Program.of(cost, blocks, program.P)
         x, is_done = minimise(smooth, separable, x, accuracy, run)
         if not is_done:

@@ -5,22 +5,52 @@ For entropic transport this is Sinkhorn's scaling, with second-order steps. Entr
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from cvxc.conic.features import Features, Method, factor_seconds
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.functions.terms import Smooth
 from cvxc.conic.kkt.structured import normal_solver
 from cvxc.conic.program import Block, Program
-from cvxc.conic.proposals import Point
+from cvxc.conic.proposals import Point, Proposal
+from cvxc.conic.refinement import finish
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import EPSILON, TINY, Array
+from cvxc.linalg.arrays import EPSILON, TINY, Array, how_many
 from cvxc.linalg.matrix import Matrix, stack
 
 _STEPS, _HALVINGS = 100, 60  # From far off, a step down an exponential gains only a factor of e.
+_USUAL_STEPS = 10
+_MOST_MULTIPLIERS = 3000  # Each step factors a dense matrix of this side.
 
 
-def by_dual_newton(program: Program, term: Block, run: Run) -> Point | None:
-    """The `term` has one row for each column, and an invertible gradient. Inequalities are taken to be slack."""
+def _seconds(features: Features) -> float | None:
+    """The method needs one term, with a row for each column and an invertible gradient, under equalities and signs."""
+    program, rows = features.program, features.program.rows
+    if len(features.terms) != 1 or program.P is not None or not 0 < how_many(rows.is_equality) <= _MOST_MULTIPLIERS:
+        return None
+    ((function, term, _),) = rows.smooth_terms()
+    if len(term.b) != program.columns or function.dimension > 1 or np.isnan(function.argument(np.zeros(1))[0]):
+        return None
+    is_sign = rows.is_constraint & (rows.singletons[0] >= 0) & (rows.singletons[1] > 0) & (rows.b >= 0)
+    columns = term.A.singletons[0]
+    if columns.min() < 0 or np.bincount(columns).max() > 1 or not (rows.is_smooth | rows.is_equality | is_sign).all():
+        return None
+    return _USUAL_STEPS * (factor_seconds(how_many(rows.is_equality)) + features.pass_seconds) / 2
+
+
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    if point := _maximise_the_dual(features.program, features.terms[0], run):
+        run.log.did("dual", "Newton steps on the multipliers")
+        yield from finish(features.program, point, run)
+
+
+DUAL_NEWTON = Method("Newton's method on the multipliers", _seconds, _propose)
+
+
+def _maximise_the_dual(program: Program, term: Block, run: Run) -> Point | None:
+    """Inequalities are taken to be slack."""
     rows, function, (columns, values) = program.rows, term.function, term.A.singletons
     assert isinstance(function, Smooth)
     E = stack([block.A.explicit() for block, part in rows.parts if rows.is_equality[part].any()])

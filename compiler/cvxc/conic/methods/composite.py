@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.kkt.structured import FACTORABLE
-from cvxc.conic.matrix_free.separable import Separable
+from cvxc.conic.methods.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import TINY, Array, how_many, positions_of_largest, ratio, submatrix
