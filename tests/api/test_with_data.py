@@ -16,8 +16,8 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import as_dense
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.evaluate import at_solution, evaluate_outputs
 from cvxc.pipeline.inputs import Inputs, read_data, read_source
+from cvxc.results.evaluate import at_solution, evaluate_outputs
 
 CHANGES = 6  # Each model gets this many in a row, so that reuse of what was itself reused is tried too.
 X, y = np.random.RandomState(0).randn(12, 3), np.random.RandomState(1).randn(12)

@@ -7,8 +7,8 @@ from support import PROBLEMS, checked, optimum
 
 import cvxc
 from cvxc.atoms import BUILTINS, SECTIONS
+from cvxc.classes.facts import Facts
 from cvxc.model.convexity import CONVEX
-from cvxc.pipeline.facts import Facts
 
 
 def reduction_of(text):

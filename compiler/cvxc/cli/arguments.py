@@ -16,8 +16,8 @@ from cvxc.data.streams import suffix_of
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import as_dense
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.evaluate import evaluate_constant
 from cvxc.pipeline.inputs import CONE_PROGRAMS, Inputs, read_model, text_source
+from cvxc.results.evaluate import evaluate_constant
 from cvxc.semantics.scope.parameters import to_table
 
 _ASSIGNMENT = re.compile(r"([^\W\d][\w\u0300-\u036f]*)\s*=(.*)", re.DOTALL)

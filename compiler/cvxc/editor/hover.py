@@ -8,12 +8,12 @@ from itertools import pairwise
 
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, Span, printable, shorten
+from cvxc.classes.facts import Facts
 from cvxc.editor.document import Document
 from cvxc.editor.lookup import Place, local_names, spot_at
 from cvxc.editor.stand_ins import FALLING, NEGATIVE, RISING, TYPICAL
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.pipeline.compile import guarded
-from cvxc.pipeline.facts import Facts
 from cvxc.report.display import number
 from cvxc.report.functions import paragraphs
 from cvxc.semantics.analyse import resume

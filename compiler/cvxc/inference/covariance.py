@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted, listing
+from cvxc.classes.convex import INVOLVED
 from cvxc.inference.derivatives import Derivatives
 from cvxc.inference.smooth_forms import BOOTSTRAP, Curvature, squares
 from cvxc.linalg.arrays import EPSILON, Array
@@ -21,7 +22,6 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.entries import unknown_names
 from cvxc.model.rows import rows_of
-from cvxc.pipeline.uniqueness import INVOLVED
 
 _MOST_UNKNOWNS = 5000  # A few dense matrices of this side take a gigabyte.
 # An eigenvalue below this has lost half of its digits, so the information is formed again in a better basis. One that

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span, diagnostic_of
+from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.model.convexity import CONCAVE, CONVEX
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Constraint, Model, Objective, Step
@@ -14,7 +15,6 @@ from cvxc.model.nodes.expression import Expr, as_expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.dcp_errors import blame, hint_to_take_logs
 from cvxc.passes.level_sets import restated
-from cvxc.passes.levels import Levels
 from cvxc.passes.rewrite.rewriter import Rewriter
 from cvxc.passes.rewrite.schur import in_semidefinite_order
 

@@ -66,7 +66,7 @@ def run_passes(
         convex = certify(analysis.written, rewriter)
         if not convex.violations:
             return analysis, convex
-        from cvxc.passes.classes.choice import beyond_convex
+        from cvxc.classes.choice import beyond_convex
 
         certified = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
         if not certified.violations and not certified.unproven:

@@ -74,7 +74,7 @@ class Compiled:
                 self.checked = check(statements, inputs.data_for(statements), inputs.load, section)
                 self.unproven = False  # A proof that could take long is left to the solve, which has a time limit.
                 if self.checked.certified.unproven:
-                    from cvxc.pipeline.denominators import require_positive
+                    from cvxc.classes.quasiconvex.denominators import require_positive
 
                     self.unproven = not require_positive(self.checked.certified)
             with self.stage("assemble"):

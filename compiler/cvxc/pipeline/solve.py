@@ -11,14 +11,14 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from cvxc.base.diagnostics import CvxError
+from cvxc.classes.convex import shortest
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.backend.clarabel import check_settings
 from cvxc.conic.run import DEFAULT_TOLERANCE, LimitReached, Log, Run
 from cvxc.conic.state import State
-from cvxc.pipeline.audit import as_written
+from cvxc.lower.lowered import as_written
 from cvxc.pipeline.compile import Compiled, guarded
-from cvxc.pipeline.uniqueness import shortest
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ def solve_compiled(
         if compiled.unproven and not _are_proved(compiled, run):
             answer = Answer(Status.STOPPED, cause="A limit stopped the proof that the denominators are positive.")
         elif certified.levels:
-            from cvxc.pipeline.quasiconvex import solve_quasiconvex
+            from cvxc.classes.quasiconvex.problem import solve_quasiconvex
 
             answer = solve_quasiconvex(compiled, certified.levels, run, solve, optimize=optimize)
         elif certified.has_log_objective:
-            from cvxc.pipeline.geometric import solve_in_logarithms
+            from cvxc.classes.geometric.problem import solve_in_logarithms
 
             answer = solve_in_logarithms(compiled, run, partial(solve, compiled))
         else:
@@ -83,7 +83,7 @@ def solve_compiled(
                 shortest(compiled, answer) if answer.status is Status.OPTIMAL and not certified.logarithms else answer
             )
         if certified.ratios and answer.status is Status.OPTIMAL and answer.verdict:
-            from cvxc.pipeline.denominators import with_ratios_checked
+            from cvxc.classes.quasiconvex.denominators import with_ratios_checked
 
             answer = with_ratios_checked(answer, certified.ratios, compiled.point(answer.verdict.point.x))
     stats: dict[str, Any] = {
@@ -100,7 +100,7 @@ def solve_compiled(
 
 
 def _are_proved(compiled: Compiled, run: Run) -> bool:
-    from cvxc.pipeline.denominators import require_positive
+    from cvxc.classes.quasiconvex.denominators import require_positive
 
     try:
         require_positive(compiled.checked.certified, Run(deadline=run.deadline))

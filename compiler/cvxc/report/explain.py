@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cvxc.base.diagnostics import printable, shorten
+from cvxc.classes.facts import Facts
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.printing.describe import describe
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.diagnose import diagnose
-from cvxc.pipeline.facts import Facts
 from cvxc.pipeline.inputs import Inputs
 from cvxc.syntax.recovery import parse_all
 

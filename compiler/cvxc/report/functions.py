@@ -9,13 +9,13 @@ from functools import partial
 
 from cvxc.atoms import BUILTINS, SECTIONS
 from cvxc.base.diagnostics import Source
+from cvxc.classes.facts import Facts
 from cvxc.model.atom import Builtin
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.terms import WithoutConeForm
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.evaluate import evaluate_constant
-from cvxc.pipeline.facts import Facts
 from cvxc.pipeline.inputs import Inputs
+from cvxc.results.evaluate import evaluate_constant
 from cvxc.semantics.operations.elsewhere import unknown_function
 from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression

@@ -19,9 +19,9 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled, guarded
-from cvxc.pipeline.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of
+from cvxc.results.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.explanation import explanation, rounding_warnings, uniqueness_warnings
 from cvxc.results.values import NamedArray
 from cvxc.semantics.scope.context import Context, Inference

@@ -14,7 +14,7 @@ from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.gather import part
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.evaluate import evaluate_data
+from cvxc.results.evaluate import evaluate_data
 from cvxc.semantics.scope.parameters import from_table, to_table
 
 

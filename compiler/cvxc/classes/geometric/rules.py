@@ -10,12 +10,12 @@ import numpy as np
 
 from cvxc.atoms.exponential import Log
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span
+from cvxc.classes.geometric.posynomials import Logarithms, leaves_of
 from cvxc.model.convexity import AFFINE, CONVEX, Curvature
 from cvxc.model.model import Constraint, Model, Objective
 from cvxc.model.nodes.expression import Constant, Expr, as_expr, densify
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
-from cvxc.passes.classes.posynomials import Logarithms, leaves_of
 from cvxc.passes.dcp import Certified, Violation, by_statements
 from cvxc.passes.dcp_errors import part_at_fault
 from cvxc.passes.reduce import unused_name

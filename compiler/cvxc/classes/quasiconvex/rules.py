@@ -10,6 +10,8 @@ import numpy as np
 from cvxc.atoms.piecewise import Largest, LoopExtreme, Maximum
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import Diagnostic, Span
+from cvxc.classes.quasiconvex.levels import Fraction, Levels
+from cvxc.classes.quasiconvex.monotone import Dependence
 from cvxc.model.convexity import AFFINE, CONVEX, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
@@ -17,10 +19,8 @@ from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import SCALAR
 from cvxc.model.walk import post_order
-from cvxc.passes.classes.monotone import Dependence
 from cvxc.passes.dcp import Certified, Violation, by_statements, certify_constraint, certify_objective, in_units_of
 from cvxc.passes.level_sets import Bound, LevelSet, restated
-from cvxc.passes.levels import Fraction, Levels
 from cvxc.passes.reduce import unused_name
 from cvxc.passes.rewrite.patterns import factors, is_number, is_positive, or_one, same
 from cvxc.passes.rewrite.rewriter import Rewriter

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxc.classes.quasiconvex.fractional import SingleRatio
+from cvxc.classes.quasiconvex.level_search import LevelSearch, Solver
+from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import Run
-from cvxc.passes.levels import Levels
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.fractional import SingleRatio
-from cvxc.pipeline.level_search import LevelSearch, Solver
 
 _STEP = 1e-6  # A central difference over this share of the value has ten digits.
 # The ratios are solved at most this much more finely than the objective. Beyond that the objective is a difference of

@@ -11,7 +11,7 @@ from cvxc.conic.answer import Answer, Status
 from cvxc.conic.judge import Judge
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.run import Run
-from cvxc.pipeline.audit import as_written
+from cvxc.lower.lowered import as_written
 from cvxc.pipeline.compile import Compiled
 
 

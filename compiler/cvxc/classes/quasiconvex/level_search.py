@@ -15,6 +15,7 @@ import numpy as np
 from cvxc.atoms.linear import flattened, total
 from cvxc.atoms.piecewise import Abs, Smallest
 from cvxc.base.diagnostics import CvxError, listing
+from cvxc.classes.quasiconvex.levels import Levels, Values
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.state import State
@@ -25,7 +26,6 @@ from cvxc.linalg.arrays import Array
 from cvxc.model.evaluate import NEAR, evaluate, variables_in
 from cvxc.model.nodes.expression import Expr, constant
 from cvxc.model.nodes.gather import blocks
-from cvxc.passes.levels import Levels, Values
 from cvxc.pipeline.compile import Compiled
 
 Solver = Callable[[Compiled, Run, State | None], Answer]

@@ -14,7 +14,7 @@ from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.semantics.scope.symbols import Analysis
 
 if TYPE_CHECKING:
-    from cvxc.passes.classes.posynomials import Logarithms
+    from cvxc.classes.geometric.posynomials import Logarithms
 
 _SIGNS = ("any sign", "nonnegative", "nonpositive", "zero")
 
@@ -42,6 +42,6 @@ class Facts:
     def _logarithms(self) -> Logarithms | None:
         if not all("positive" in one.attributes for one in self._variables):
             return None
-        from cvxc.passes.classes.posynomials import Logarithms
+        from cvxc.classes.geometric.posynomials import Logarithms
 
         return Logarithms({one: Variable(one.name, one.shape) for one in self._variables})

@@ -14,6 +14,7 @@ import numpy as np
 from cvxc.atoms.linear import flattened
 from cvxc.base.diagnostics import CvxError, Span
 from cvxc.base.memo import Memo
+from cvxc.classes.quasiconvex.levels import Values
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.bounds import are_nonnegative
 from cvxc.conic.run import LimitReached, Run
@@ -26,7 +27,6 @@ from cvxc.model.nodes.expression import Expr, as_expr
 from cvxc.model.printing.describe import describe
 from cvxc.passes.attributes import DcpTable
 from cvxc.passes.dcp import Certified
-from cvxc.passes.levels import Values
 from cvxc.passes.reduce import FreshNames, reduce
 
 # A solve's fixed cost is that of so many entries, and the solves at compile time may come to about a tenth of a second.

@@ -11,6 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from cvxc.classes.quasiconvex.level_search import not_attained, wrong_sign
+from cvxc.classes.quasiconvex.levels import Fraction, Levels
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO
@@ -24,11 +26,9 @@ from cvxc.conic.verify.residuals import row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import Array
 from cvxc.linalg.matrix import Matrix, add
+from cvxc.lower.lowered import as_written
 from cvxc.model.convexity import CONCAVE, CONVEX
-from cvxc.passes.levels import Fraction, Levels
-from cvxc.pipeline.audit import as_written
 from cvxc.pipeline.compile import Compiled
-from cvxc.pipeline.level_search import not_attained, wrong_sign
 
 _GAPS = 4  # Two verified optima that differ by more than this many times their gaps are different.
 # A limit that is approached as sᵖ loses _NEAR/2ᵖ of its value at half the s that loses _NEAR. That is more than _TIED

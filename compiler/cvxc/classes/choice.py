@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from cvxc.base.diagnostics import Span, listing
+from cvxc.classes.geometric.rules import as_geometric
+from cvxc.classes.quasiconvex.rules import as_quasiconvex
 from cvxc.model.model import Model
-from cvxc.passes.classes.geometric import as_geometric
-from cvxc.passes.classes.quasiconvex import as_quasiconvex
 from cvxc.passes.dcp import Certified, single_statements
 from cvxc.passes.rewrite.rewriter import Rewriter
 

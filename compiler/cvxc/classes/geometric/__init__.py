@@ -1,0 +1,1 @@
+"""A geometric program is convex in the logarithms of its variables."""
