@@ -86,7 +86,7 @@ def observed(compiled):
     def no_dual(label):
         raise cvxc.CvxError("there are no duals")
 
-    outputs = evaluate_outputs(at_solution(checked, compiled.point(x), no_dual, no_dual, {}))
+    outputs = evaluate_outputs(at_solution(checked, compiled.lowered.point(x), no_dual, no_dual, {}))
     return {
         "objective": [program.c, program.offset, None if program.P is None else program.P @ x, layout.sign],
         "blocks": [[type(one.function).__name__, one.A @ x, one.b, one.weights] for one in program.rows.blocks],

@@ -141,12 +141,12 @@ def test_every_diagnostic_has_a_model(monkeypatch):
         for source in models(path):
             outcome(source)
     package = Path(cvxc.__file__).parent
-    paths = [
-        path for name in ("syntax", "model", "atoms", "semantics", "passes") for path in (package / name).rglob("*.py")
-    ]
+    stages = ("syntax", "model", "atoms", "semantics", "passes", "classes")
+    solvers = ("problem.py", "level_search.py", "denominators.py")  # Their errors come from solving.
+    paths = [path for name in stages for path in (package / name).rglob("*.py") if path.name not in solvers]
     lacking = [
         f"{path.name}:{node.lineno}"
-        for path in [*sorted(paths), package / "pipeline" / "check.py", package / "pipeline" / "evaluate.py"]
+        for path in [*sorted(paths), package / "pipeline" / "check.py", package / "results" / "evaluate.py"]
         for function in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(function, ast.FunctionDef) and function.name not in NOT_FOR_MODELS
         for node in ast.walk(function)

@@ -183,5 +183,5 @@ def test_many_denominators_are_shown_positive_at_once_exactly_when_they_are(regi
     B = np.random.default_rng(seed).normal(size=(300, 4))
     steepest = {"n": np.linalg.norm(B, axis=1), "-": np.abs(B).sum(axis=1) / 2, "x": -B.min(axis=1)}[region[0]].max()
     source = f"variable x(4); minimize max((B*x + 2)./(B*x + 1)); {region}"
-    assert not cvxc.compile(source, {"B": B, "r": 0.99 / steepest})._compiled.unproven
+    assert not cvxc.compile(source, {"B": B, "r": 0.99 / steepest})._compiled.checked.problem_class.needs_proof
     assert "always positive" in str(refusal(source, {"B": B, "r": 1.01 / steepest}))

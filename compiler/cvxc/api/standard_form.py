@@ -33,7 +33,7 @@ def standard_form(compiled: Compiled) -> StandardForm:
     program = unpacked.mapped(unpacked.packing())
     np.negative(program.A.data, out=program.A.data)
     variables, labels = {}, dict[str, list[Array]]()
-    for variable in (compiled.checked.certified.logarithms.get(one, one) for one in compiled.checked.variables):
+    for variable in map(compiled.checked.problem_class.stand_in, compiled.checked.variables):
         (count, picks), start = variable.unknowns, layout.columns.starts[variable]
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
         variables[variable.name] = NamedArray.of_variable(variable, numbers).values

@@ -1,1 +1,1 @@
-"""A model that is not convex as written may be a geometric or a quasiconvex program."""
+"""Each class of problem has its rules, its solver and its way back. Start at `ProblemClass` in `convex.py`."""

@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from cvxc.base.diagnostics import Span, listing
+from cvxc.classes.convex import ProblemClass
 from cvxc.classes.geometric.rules import as_geometric
 from cvxc.classes.quasiconvex.rules import as_quasiconvex
 from cvxc.model.model import Model
-from cvxc.passes.dcp import Certified, single_statements
+from cvxc.passes.dcp import single_statements
 from cvxc.passes.rewrite.rewriter import Rewriter
 
 
-def beyond_convex(written: Model, convex: Certified, rewriter: Rewriter, is_taken: Callable[[str], bool]) -> Certified:
+def beyond_convex(
+    written: Model, convex: ProblemClass, rewriter: Rewriter, is_taken: Callable[[str], bool]
+) -> ProblemClass:
     """`convex` has the violations of the model as it is written."""
     could_be_positive = all(
         one.structure <= {"symmetric"} and not one.is_local and "nonpos" not in one.attributes
@@ -29,7 +32,7 @@ def beyond_convex(written: Model, convex: Certified, rewriter: Rewriter, is_take
     nearest = min((quasiconvex, convex), key=lambda one: len(one.violations))
     if geometric:
         return geometric if len(geometric.violations) < len(nearest.violations) else _with_cause(nearest, geometric)
-    # It is only for a hint, so the search ends at the first statement that is not geometric.
+    # This search is only for a hint, so it ends at the first statement that is not geometric.
     if could_be_positive and not any(as_geometric(part, is_taken).violations for _, part in single_statements(written)):
         names = listing(f"`{one.name}`" for one in undeclared)
         hint = f"if {names} {'are' if len(undeclared) > 1 else 'is'} declared `positive`, this is a geometric program"
@@ -37,7 +40,7 @@ def beyond_convex(written: Model, convex: Certified, rewriter: Rewriter, is_take
     return nearest
 
 
-def _with_cause(nearest: Certified, geometric: Certified) -> Certified:
+def _with_cause(nearest: ProblemClass, geometric: ProblemClass) -> ProblemClass:
     causes = {one.statement: one.diagnostic for one in geometric.violations}
     first = geometric.violations[0].diagnostic
     hints = {}
@@ -48,7 +51,7 @@ def _with_cause(nearest: Certified, geometric: Certified) -> Certified:
     return _with_help(nearest, hints)
 
 
-def _with_help(found: Certified, hints: Mapping[Span, str]) -> Certified:
+def _with_help(found: ProblemClass, hints: Mapping[Span, str]) -> ProblemClass:
     """A hint that the rules of convexity gave stays in front."""
 
     def joined(first: str, second: str) -> str:

@@ -24,7 +24,7 @@ class Facts:
         self._variables, self._rewriter = analysis.written.variables, make_rewriter(analysis.bounded_signs)
 
     def attributes(self, x: Expr) -> Attributes:
-        """Those that it has once it is rewritten."""
+        """The curvature and sign of x once it is rewritten."""
         found = self._rewriter.dcp[self._rewriter.operand(x)]
         return found._replace(sign=found.sign | self._rewriter.dcp.sign(x))
 

@@ -1,45 +1,93 @@
-"""The model as the user wrote it is evaluated by NumPy, independently of every rewrite and reduction rule."""
+"""A convex model in atoms becomes a numeric program here, and a point of that program becomes values again."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError
+from cvxc.base.memo import Memo
+from cvxc.conic import solve as conic
+from cvxc.conic.answer import Answer, Status
+from cvxc.conic.run import Run
+from cvxc.conic.state import State
 from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.lower.assemble import assemble
+from cvxc.lower.terms import TERMS
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
+from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
-from cvxc.pipeline.compile import Compiled
+from cvxc.passes.reduce import FreshNames, reduce
 
+Values = Mapping[Variable, Array]
 _ERROR = 8 * EPSILON  # Simulated rounding errors are several times the real ones, so that a few samples cover those.
 
 
-def as_written(
-    compiled: Compiled, x: Array, residuals: Array, rounding_seed: int | None = None
-) -> tuple[float, Array] | None:
-    """The rewritten model stands in only where the written one has no value, as 0*log(0) has none."""
-    checked = compiled.checked
-    found = _evaluate(compiled, checked.certified.audited, x, residuals, rounding_seed)
-    return found or _evaluate(compiled, checked.model, x, residuals, rounding_seed)
+class Lowered:
+    """A convex model in atoms, with its program and the layout of that program's rows and columns.
 
+    `audited` is the same model in the user's own expressions, and `way_back` adds the values of its variables to those
+    of the model's. A plain program has only cones, made by the textbook's rules.
+    """
 
-def _evaluate(
-    compiled: Compiled, model: Model, x: Array, residuals: Array, seed: int | None
-) -> tuple[float, Array] | None:
-    layout, random = compiled.layout, None if seed is None else np.random.default_rng(seed)
+    def __init__(
+        self,
+        model: Model,
+        audited: Model,
+        memo: Memo,
+        *,
+        plain: bool = False,
+        is_taken: Callable[[str], bool] = lambda name: False,
+        way_back: Callable[[Values], Values] = lambda values: values,
+    ) -> None:
+        self.model, self.audited = model, audited
+        self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
+        reduced = reduce(model, () if plain else TERMS, FreshNames(is_taken), memo.section("reduce"))
+        self.program, self.layout = assemble(reduced, memo.section("assemble"))
 
-    def with_error(value: Array) -> Array:
-        return value * (1 + _ERROR * random.uniform(-1, 1, value.shape)) if random else value
+    def variant(self, model: Model, audited: Model) -> Lowered:
+        """Another model, lowered in the same way. What the two have in common is not reduced or assembled again."""
+        memo = Memo(self._records)
+        return Lowered(model, audited, memo, plain=self._plain, is_taken=self._is_taken, way_back=self._way_back)
 
-    try:
-        values = evaluate(model.expressions(), compiled.point(x), NEAR, with_error)[::-1]
-    except CvxError:
-        return None
-    objective = layout.sign * float(values.pop().item()) if model.objective else 0.0
-    statements = {one.statement for one in model.constraints()}
-    places = (placed for placed in layout.placed if placed.constraint.statement in statements)
-    residuals = residuals.copy() if statements else residuals
-    for one, placed in zip(model.constraints(), places, strict=True):
-        rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
-        residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
-    return (objective, residuals) if np.isfinite(objective) and np.isfinite(residuals).all() else None
+    def point(self, x: Array) -> Values:
+        """The values of all variables, the user's among them, at a point of the program."""
+        return self._way_back(self.layout.columns.point(x))
+
+    def solve(self, run: Run, *, optimize: bool, start: State | None = None) -> Answer:
+        answer = conic.solve(self.program, run, optimize=optimize, written=self.audit, start=start)
+        if answer.direction is None or not (answer.verdict and answer.verdict.is_optimal):
+            return answer
+        # If only the variables of the rules run off, the model itself has its optimum where it stands.
+        own = sum(one.unknowns[0] for one in self.model.variables)
+        return answer if answer.direction[:own].any() else replace(answer, status=Status.OPTIMAL, direction=None)
+
+    def audit(self, x: Array, residuals: Array, rounding_seed: int | None = None) -> tuple[float, Array] | None:
+        """The objective and residuals of the model as written, by NumPy, independently of every rewrite and rule.
+
+        The rewritten model stands in only where the written one has no value, as 0*log(0) has none.
+        """
+        found = self._evaluate(self.audited, x, residuals, rounding_seed)
+        return found or self._evaluate(self.model, x, residuals, rounding_seed)
+
+    def _evaluate(self, model: Model, x: Array, residuals: Array, seed: int | None) -> tuple[float, Array] | None:
+        layout, random = self.layout, None if seed is None else np.random.default_rng(seed)
+
+        def with_error(value: Array) -> Array:
+            return value * (1 + _ERROR * random.uniform(-1, 1, value.shape)) if random else value
+
+        try:
+            values = evaluate(model.expressions(), self.point(x), NEAR, with_error)[::-1]
+        except CvxError:
+            return None
+        objective = layout.sign * float(values.pop().item()) if model.objective else 0.0
+        statements = {one.statement for one in model.constraints()}
+        places = (placed for placed in layout.placed if placed.constraint.statement in statements)
+        residuals = residuals.copy() if statements else residuals
+        for one, placed in zip(model.constraints(), places, strict=True):
+            rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
+            residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
+        return (objective, residuals) if np.isfinite(objective) and np.isfinite(residuals).all() else None

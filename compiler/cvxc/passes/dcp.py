@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span, diagnostic_of
-from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.model.convexity import CONCAVE, CONVEX
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Constraint, Model, Objective, Step
 from cvxc.model.nodes.expression import Expr, as_expr
-from cvxc.model.nodes.variable import Variable
 from cvxc.passes.dcp_errors import blame, hint_to_take_logs
 from cvxc.passes.level_sets import restated
 from cvxc.passes.rewrite.rewriter import Rewriter
@@ -26,30 +24,7 @@ class Violation(NamedTuple):
 
     statement: Span
     diagnostic: Diagnostic
-    part: Expr | None = None  # This is the smallest expression at fault.
-
-
-@dataclass(frozen=True)
-class Certified:
-    """A convex model in atoms, less the statements that break the rules, and the first violation in each of those."""
-
-    model: Model
-    audited: Model  # It has the same constraints in the same units, but from the user's own expressions.
-    violations: list[Violation]
-    logarithms: Mapping[Variable, Variable] = field(default_factory=dict)  # These stand for the user's variables.
-    has_log_objective: bool = False
-    levels: Levels | None = None  # A quasiconvex model is one of this family.
-    # Only a solve can show that these, in the statements given, are not negative.
-    unproven: Mapping[Expr, Span] = field(default_factory=dict)
-    firm: Model | None = None  # That solve may rely on these constraints.
-    ratios: Sequence[Constraint] = ()  # These were multiplied out, which changes them where a denominator is zero.
-
-
-def certify(written: Model, rewriter: Rewriter) -> Certified:
-    model, violations = by_statements(
-        written, lambda one: certify_objective(one, rewriter), lambda one: certify_constraint(one, rewriter)
-    )
-    return Certified(model, written if violations else in_units_of(model, written), violations)
+    part: Expr | None = None  # The smallest expression at fault.
 
 
 def in_units_of(model: Model, written: Model) -> Model:

@@ -1,1 +1,1 @@
-"""The stages in order: inputs, compile, assemble, solve and audit."""
+"""The driver runs the stages in order: inputs, check, compile and solve."""

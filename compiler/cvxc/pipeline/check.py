@@ -1,4 +1,4 @@
-"""Checking is name resolution, semantic analysis and the DCP pass, from statements and data to a convex model."""
+"""Checking is name resolution, semantic analysis and the choice of a problem class, which gives a convex model."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from cvxc.base.diagnostics import Report, raise_error
 from cvxc.base.memo import Memo
+from cvxc.classes.convex import ProblemClass, as_convex
 from cvxc.data.table import Table
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.model import Model
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
-from cvxc.passes.dcp import Certified, Violation, certify
+from cvxc.passes.dcp import Violation
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.semantics.analyse import analyse
 from cvxc.semantics.scope.names import Names, resolve_names
@@ -29,19 +30,19 @@ _MOST_UNROLLED = 10_000
 class CheckedModel(Analysis):
     """An analysis whose model is known to be convex, geometric or quasiconvex."""
 
-    certified: Certified
+    problem_class: ProblemClass
 
     @property
     def model(self) -> Model:
-        """It is convex and in atoms. It starts with the steps and constraints of `written`, in the same order."""
-        return self.certified.model
+        """The convex model in atoms, which starts with the steps and constraints of `written`, in the same order."""
+        return self.problem_class.model
 
 
 def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader, memo: Memo) -> CheckedModel:
     """Raises the first error."""
     names = memo.recall(frozenset(data), lambda: resolve_names(statements, data, raise_error))
-    analysis, certified = run_passes(statements, names, data, load, raise_error, memo, most=1)
-    return CheckedModel(**vars(analysis), certified=certified)
+    analysis, problem_class = run_passes(statements, names, data, load, raise_error, memo, most=1)
+    return CheckedModel(**vars(analysis), problem_class=problem_class)
 
 
 def run_passes(
@@ -52,28 +53,28 @@ def run_passes(
     report: Report,
     memo: Memo,
     most: int | None,
-) -> tuple[Analysis, Certified]:
+) -> tuple[Analysis, ProblemClass]:
     """Tries again with loops unrolled, as long as one of the first `most` violations lies in a loop."""
     unrolled: set[Node] = set()
     before_unrolling: list[Violation] = []
-    unproven: tuple[Analysis, Certified] | None = None  # Unrolled, the signs of its denominators may be evident.
+    unproven: tuple[Analysis, ProblemClass] | None = None  # Unrolled, the signs of its denominators may be evident.
     while True:
         attempt = memo.section(frozenset(unrolled), {"inferred": names.inferred})
         analysis = analyse(statements, names, data, load, unrolled, report, attempt)
-        bounded = {**analysis.bounded_signs, **_signs_in_doubt(statements, analysis)}
+        bounded = {**analysis.bounded_signs, **_uncertain_signs(statements, analysis)}
         signs = {one: bounded.get(one) for one in analysis.written.variables}
         rewriter = make_rewriter(bounded, attempt.section("rewrite", signs))
-        convex = certify(analysis.written, rewriter)
+        convex = as_convex(analysis.written, rewriter)
         if not convex.violations:
             return analysis, convex
         from cvxc.classes.choice import beyond_convex
 
-        certified = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
-        if not certified.violations and not certified.unproven:
-            return analysis, certified
-        unproven = unproven or (None if certified.violations else (analysis, certified))
-        before_unrolling = before_unrolling or certified.violations
-        parts = [one.part for one in (certified.violations or convex.violations)[:most] if one.part]
+        problem_class = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
+        if not problem_class.violations and not problem_class.needs_proof:
+            return analysis, problem_class
+        unproven = unproven or (None if problem_class.violations else (analysis, problem_class))
+        before_unrolling = before_unrolling or problem_class.violations
+        parts = [one.part for one in (problem_class.violations or convex.violations)[:most] if one.part]
         loops = {node.loop for node in post_order(parts, lambda node: node.args) if node.loop}
         if not (more := {analysis.loops[loop] for loop in loops if loop.count <= _MOST_UNROLLED} - unrolled):
             break
@@ -81,13 +82,13 @@ def run_passes(
     if unproven:
         return unproven
     # An error reads better in terms of the loop than of one iteration, so the first wording for each statement is kept.
-    wording = {one.statement: one.diagnostic for one in (*certified.violations, *before_unrolling)}
-    for violation in before_unrolling if most == 1 else certified.violations:
+    wording = {one.statement: one.diagnostic for one in (*problem_class.violations, *before_unrolling)}
+    for violation in before_unrolling if most == 1 else problem_class.violations:
         report(wording[violation.statement])
-    return analysis, certified
+    return analysis, problem_class
 
 
-def _signs_in_doubt(statements: Sequence[Node], analysis: Analysis) -> dict[Variable, Sign]:
+def _uncertain_signs(statements: Sequence[Node], analysis: Analysis) -> dict[Variable, Sign]:
     """A statement that failed may have been a bound. Its variable gets both signs, so no other error rests on it."""
     passed = {step.span for step in analysis.written.steps}
     sides = {name for one in statements if one.span not in passed for name in sides_of(one)}

@@ -1,11 +1,10 @@
-"""Compiling runs the stages in order: parse, check, reduce and assemble."""
+"""Compiling runs the stages in order: parse, check and lower."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,8 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, raise_error, warning
 from cvxc.base.memo import Memo, Records
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
-from cvxc.lower.assemble import assemble
-from cvxc.lower.terms import PRINTED, TERMS
-from cvxc.model.model import Model
-from cvxc.model.nodes.expression import Expr
-from cvxc.model.nodes.variable import Variable
+from cvxc.lower.lowered import Lowered
+from cvxc.lower.terms import PRINTED
 from cvxc.model.printing.show import show
 from cvxc.passes.reduce import FreshNames, reduce
 from cvxc.pipeline.check import check
@@ -58,7 +53,7 @@ def _statements(source: Source, memo: Memo) -> Sequence[Node]:
 def _working_directory() -> Path | None:
     try:
         return Path.cwd()
-    except OSError:  # It may have been deleted, which matters only to a model that loads files.
+    except OSError:  # The folder may have been deleted, which matters only to a model that loads files.
         return None
 
 
@@ -72,35 +67,21 @@ class Compiled:
                 # A loaded file is printed by its path from the working directory.
                 section = memo.section("check", {"folder": _working_directory()})
                 self.checked = check(statements, inputs.data_for(statements), inputs.load, section)
-                self.unproven = False  # A proof that could take long is left to the solve, which has a time limit.
-                if self.checked.certified.unproven:
-                    from cvxc.classes.quasiconvex.denominators import require_positive
-
-                    self.unproven = not require_positive(self.checked.certified)
+                problem_class = self.checked.problem_class
+                problem_class.prove()  # A proof that could take long is left to the solve, which has a time limit.
             with self.stage("assemble"):
-                self._assemble(memo)
-        self._records = memo.records
-
-    def _assemble(self, memo: Memo) -> None:
-        reduced = self._reduce(TERMS, self._names(), memo.section("reduce"))
-        self.program, self.layout = assemble(reduced, memo.section("assemble"))
-
-    def with_models(self, model: Model, audited: Model) -> Compiled:
-        """Another member of a quasiconvex model's family."""
-        twin = object.__new__(Compiled)
-        vars(twin).update(vars(self))
-        twin.checked = replace(self.checked, certified=replace(self.checked.certified, model=model, audited=audited))
-        twin._assemble(Memo(self._records))
-        return twin
-
-    def point(self, x: Array) -> dict[Variable, Array]:
-        """The values of all variables, the user's among them, at a point of the program."""
-        values = self.layout.columns.point(x)
-        with np.errstate(over="ignore"):
-            return values | {one: np.exp(values[log]) for one, log in self.checked.certified.logarithms.items()}
+                self.lowered = Lowered(
+                    problem_class.model,
+                    problem_class.audited,
+                    memo.section("lower"),
+                    plain=inputs.plain,
+                    is_taken=self.checked.is_taken,
+                    way_back=problem_class.values,
+                )
+        self.program, self.layout, self._records = self.lowered.program, self.lowered.layout, memo.records
 
     def with_data(self, changes: Mapping[str, Table]) -> Compiled:
-        """It equals a fresh compile, and shares with this one all that does not depend on the changes."""
+        """The result equals a fresh compile, and shares with this one all that does not depend on the changes."""
         return Compiled(self.inputs.with_data(changes), self._records)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -112,16 +93,10 @@ class Compiled:
         yield
         self.seconds[name] = time.perf_counter() - start
 
-    def _names(self) -> FreshNames:
-        return FreshNames(self.checked.is_taken)
-
-    def _reduce(self, keeps: tuple[type[Expr], ...], names: FreshNames, memo: Memo) -> Model:
-        return reduce(self.checked.model, () if self.inputs.plain else keeps, names, memo)
-
     def reduction(self) -> str:
-        names = self._names()
+        names = FreshNames(self.checked.is_taken)
         with guarded():
-            return show(self._reduce(PRINTED, names, Memo()), names)
+            return show(reduce(self.checked.model, () if self.inputs.plain else PRINTED, names, Memo()), names)
 
     def unused(self, names: Iterable[str]) -> list[Diagnostic]:
         """A warning for each of these names of data that the model never uses."""

@@ -9,14 +9,12 @@ from functools import partial
 from cvxc.base.diagnostics import CvxError, Diagnostic, diagnostic_of, locate
 from cvxc.base.memo import Memo
 from cvxc.data.table import Table
-from cvxc.lower.assemble import assemble
-from cvxc.lower.terms import TERMS
+from cvxc.lower.lowered import Lowered
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.terms import WithoutConeForm
 from cvxc.model.walk import post_order
 from cvxc.passes.dcp import single_statements
-from cvxc.passes.reduce import FreshNames, reduce
 from cvxc.pipeline.check import run_passes
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
@@ -30,8 +28,8 @@ def diagnose(statements: Sequence[Node], data: Mapping[str, Table], load: Loader
     """The analysis of what has no error, with all diagnostics."""
     errors, memo = list[Diagnostic](), memo or Memo()
     names = resolve_names(statements, data, errors.append)
-    analysis, certified = run_passes(statements, names, data, load, errors.append, memo, most=None)
-    errors += _errors_in_assembly(certified.model, analysis, memo)
+    analysis, problem_class = run_passes(statements, names, data, load, errors.append, memo, most=None)
+    errors += _errors_in_assembly(problem_class.model, analysis, memo)
     return replace(analysis, diagnostics=in_order([*errors, *analysis.diagnostics]))
 
 
@@ -66,7 +64,7 @@ def _errors_in_assembly(model: Model, analysis: Analysis, memo: Memo) -> Iterato
         if not (has_matrix_inequality or any(map(_may_fail, post_order(part.expressions(), lambda x: x.args)))):
             return None
         try:
-            assemble(reduce(part, TERMS, FreshNames(analysis.is_taken), Memo()), Memo())
+            Lowered(part, part, Memo(), is_taken=analysis.is_taken)
         except CvxError as error:
             return error
         return None

@@ -27,12 +27,9 @@ def export(compiled: Compiled, path: Path) -> str:
 
 
 def _comments(compiled: Compiled) -> Iterator[str]:
-    logarithms = compiled.checked.certified.logarithms
-    if logarithms:
-        parts = "variables" + " and the objective" * compiled.checked.certified.has_log_objective
-        yield f"This is a geometric program, so the {parts} are the logarithms of the model's."
+    yield from compiled.checked.problem_class.remarks_on_standard_form()
     for variable in compiled.checked.variables:
-        stand_in = logarithms.get(variable, variable)
+        stand_in = compiled.checked.problem_class.stand_in(variable)
         first, count = compiled.layout.columns.starts[stand_in], stand_in.unknowns[0]
         if count:
             columns = f"variable {first}" if count == 1 else f"variables {first} to {first + count - 1}"

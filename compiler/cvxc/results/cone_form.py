@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cvxc.base.diagnostics import CvxError, listing
+from cvxc.base.diagnostics import listing
 from cvxc.conic.backend.standard_form import ConeProgram, Lowering
 from cvxc.conic.functions.cones import Exponential, Power, Rotated
 from cvxc.conic.functions.semidefinite import Semidefinite
@@ -13,9 +13,7 @@ from cvxc.pipeline.compile import Compiled
 
 
 def lower(compiled: Compiled) -> ConeProgram:
-    if compiled.checked.certified.levels:
-        hint = "`cvxc reduce` prints the cone program at one level"
-        raise CvxError("a quasiconvex program is a sequence of cone programs, so it has no standard form", help=hint)
+    compiled.checked.problem_class.require_standard_form()
     return Lowering(compiled.program).cone_program
 
 
@@ -30,8 +28,7 @@ def describe(compiled: Compiled) -> dict[str, Any]:
         else "power cone" if isinstance(cone, Power) and not isinstance(cone, Rotated) else "second-order cone"
         for cone in cones
     }  # fmt: skip
-    kind = listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear")
-    kind = "geometric" if checked.certified.logarithms else "quasiconvex" if checked.certified.levels else kind
+    kind = checked.problem_class.name(listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear"))
     parameters = {
         name: one.value
         for name, one in checked.symbols.items()

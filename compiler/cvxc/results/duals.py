@@ -28,7 +28,7 @@ class Dual:
                 found = _multipliers(placed, y)
                 if one.unit:
                     with guarded():
-                        found = found * evaluate([one.unit], compiled.point(x), NEAR)[0]
+                        found = found * evaluate([one.unit], compiled.lowered.point(x), NEAR)[0]
                 parts[one.statement] = parts.get(one.statement, 0) + found
                 self.shape = one.shape if one.relation in COMPARISONS else Shape.of(*found.shape[1:])
         if len({part.shape[1:] for part in parts.values()}) > 1:

@@ -30,7 +30,7 @@ from cvxc.syntax.parse import parse_expression
 
 class Outputs(NamedTuple):
     values: dict[str, Constant]
-    failures: dict[str, Diagnostic]  # They say why each of the other outputs has no value.
+    failures: dict[str, Diagnostic]  # These diagnostics say why each of the other outputs has no value.
     diagnostics: list[Diagnostic]  # Each failure has a warning, unless the output only waits for more data.
 
 
@@ -88,7 +88,7 @@ def evaluate_constant(source: Source) -> Constant:
 
 def _value_at(checked: Analysis, point: Mapping[Variable, Array], x: Expr) -> Constant:
     for node in post_order([x], lambda node: node.args) if checked.functions else ():
-        if isinstance(node, PartialOptimum):  # It came through a definition, and its variables need not be optimal.
+        if isinstance(node, PartialOptimum):  # A call that came through a definition need not have optimal variables.
             raise locate(never_evaluated(node.called), node.span)
     try:
         (value,) = evaluate([x], point, NEAR)

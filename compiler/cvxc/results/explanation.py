@@ -95,7 +95,7 @@ def _escaping(compiled: Compiled, direction: Array) -> str:
 def _separation(compiled: Compiled, direction: Array) -> str:
     """In a likelihood, the cause is always the same, and statisticians have a name for it."""
     for function, block, _ in compiled.program.rows.smooth_terms():
-        is_fit = len(block.b) > len(block.A.used_columns) and not compiled.checked.certified.logarithms
+        is_fit = len(block.b) > len(block.A.used_columns) and compiled.checked.problem_class.may_be_likelihood
         if is_fit and function.is_asymptotic and function.slopes[0] == 0 and (block.A @ direction).any():
             return (
                 " If this is a likelihood, the data are separated: those coefficients predict some outcomes perfectly."
@@ -106,9 +106,7 @@ def _separation(compiled: Compiled, direction: Array) -> str:
 def _entries(compiled: Compiled, vector: Array) -> Iterator[tuple[str, float]]:
     """The user's own entries that are not zero in a vector over the program's columns, with their values."""
     for variable in compiled.checked.written.variables:
-        values = compiled.layout.columns.entries(compiled.checked.certified.logarithms.get(variable, variable), vector)[
-            0
-        ]
+        values = compiled.layout.columns.entries(compiled.checked.problem_class.stand_in(variable), vector)[0]
         for i, j in np.argwhere(values):
             yield f"`{variable.name}{variable.shape.entry(i, j)}`", float(values[i, j])
 

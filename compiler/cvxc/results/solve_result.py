@@ -78,9 +78,8 @@ class SolveResult:
         beyond = {Status.INFEASIBLE: np.inf, Status.UNBOUNDED: -np.inf}.get(self.status, np.nan)
         value = self.answer.verdict.objective if self.has_point and self.answer.verdict else beyond
         value *= self.compiled.layout.sign
-        if self.has_point and self.compiled.checked.certified.has_log_objective:
-            with np.errstate(over="ignore"):
-                value = np.exp(value)
+        if self.has_point:
+            value = self.compiled.checked.problem_class.objective(value)
         return float(value + 0.0)
 
     @property
@@ -103,7 +102,7 @@ class SolveResult:
     def variables(self) -> dict[str, NamedArray]:
         if not self.has_point:
             return {}
-        point = self.compiled.point(self.require_point()[0])
+        point = self.compiled.lowered.point(self.require_point()[0])
         return {one.name: NamedArray.of_variable(one, point[one]) for one in self.compiled.checked.variables}
 
     @cached_property
@@ -167,7 +166,7 @@ class SolveResult:
 
     def _make_context(self, data: Mapping[str, Table]) -> Context:
         compiled, status, (x, y) = self.compiled, self.status, self.require_point()
-        point = compiled.point(x)
+        point = compiled.lowered.point(x)
 
         def dual(label: str) -> Constant:  # It must not hold `self`, or only a full collection would free the data.
             return dual_of(compiled, x, y, label).as_constant()
@@ -177,7 +176,7 @@ class SolveResult:
 
             if status is not Status.OPTIMAL:
                 raise CvxError(f"standard errors need an optimum, but the status is {status}")
-            if compiled.checked.certified.logarithms or compiled.checked.certified.levels:
+            if not compiled.checked.problem_class.has_standard_errors:
                 raise CvxError("standard errors need a model that is convex as written; `cvxc bootstrap` takes any")
             return summary.infer(compiled, point, y, request)
 

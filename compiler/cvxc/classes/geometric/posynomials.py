@@ -100,7 +100,7 @@ def _in_basics(node: Expr) -> Expr | None:
 
 
 class Logarithms:
-    """It remembers each result, so that a shared part stays shared."""
+    """The logarithms of expressions. Each is remembered, so that a shared part stays shared."""
 
     def __init__(self, variables: Mapping[Variable, Variable]) -> None:
         self._basics: dict[Expr, Expr] = {}

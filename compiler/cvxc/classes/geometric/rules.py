@@ -11,12 +11,13 @@ import numpy as np
 from cvxc.atoms.exponential import Log
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span
 from cvxc.classes.geometric.posynomials import Logarithms, leaves_of
+from cvxc.classes.geometric.problem import Geometric
 from cvxc.model.convexity import AFFINE, CONVEX, Curvature
 from cvxc.model.model import Constraint, Model, Objective
 from cvxc.model.nodes.expression import Constant, Expr, as_expr, densify
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
-from cvxc.passes.dcp import Certified, Violation, by_statements
+from cvxc.passes.dcp import Violation, by_statements
 from cvxc.passes.dcp_errors import part_at_fault
 from cvxc.passes.reduce import unused_name
 from cvxc.passes.rewrite.patterns import is_positive, or_one, product, summands, times
@@ -27,8 +28,8 @@ _REMARK = (
 )
 
 
-def as_geometric(written: Model, is_taken: Callable[[str], bool]) -> Certified:
-    """It takes each variable to be positive."""
+def as_geometric(written: Model, is_taken: Callable[[str], bool]) -> Geometric:
+    """Each variable is taken to be positive."""
     variables = {one: _logarithm(one, is_taken) for one in written.variables}
     logarithms, dcp = Logarithms(variables), DcpTable({})
     audited: dict[Constraint, Constraint] = {}
@@ -57,7 +58,7 @@ def as_geometric(written: Model, is_taken: Callable[[str], bool]) -> Certified:
     if is_logged := bool(objective and not _holds_logarithm(objective.expression)):
         objective = objective and replace(objective, expression=Log(objective.expression))
     steps = [replace(step, constraints=[audited[one] for one in step.constraints]) for step in model.steps]
-    return Certified(
+    return Geometric(
         replace(model, variables=list(variables.values()), remark=_REMARK),
         Model(written.variables, objective, steps),
         [one._replace(diagnostic=_worded(one.diagnostic, one.statement)) for one in violations],
@@ -73,7 +74,7 @@ def _logarithm(variable: Variable, is_taken: Callable[[str], bool]) -> Variable:
 
 
 def _holds_logarithm(x: Expr) -> bool:
-    """Such an expression, as sum(log(y)) is, need not be positive. It is in logarithms already."""
+    """Such an expression, as sum(log(y)) is, need not be positive, since it is in logarithms already."""
     return any(isinstance(leaf, Log) for leaf in leaves_of(x))
 
 
@@ -98,7 +99,7 @@ def _log_of_bound(side: Expr, needs: Curvature) -> Constant | None:
         return None
     if needs is not CONVEX and not is_positive(side):
         return None
-    if side.loop:  # It could not be printed.
+    if side.loop:  # Such a bound's logarithm could not be printed.
         raise CvxError("in a loop, a bound must be positive and finite", side.span)
     return Constant(np.log(densify(side.data).clip(min=0)), side.shape)
 

@@ -1,65 +1,91 @@
 """A ratio may be multiplied out where its denominator is positive.
 
-If the rules cannot tell that sign, the least value under the convex constraints does. It may be zero, so an answer is
-also put into the ratios as they were written.
+If the rules cannot tell that sign, the least value under the convex constraints does. That value may be zero, so an
+answer is also put into the ratios as they were written.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvxc.atoms.linear import flattened
 from cvxc.base.diagnostics import CvxError, Span
 from cvxc.base.memo import Memo
-from cvxc.classes.quasiconvex.levels import Values
+from cvxc.classes.convex import ProblemClass
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.bounds import are_nonnegative
 from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.solve import solve
-from cvxc.lower.assemble import assemble
+from cvxc.conic.state import State
+from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Constraint, Model, Statement, Step, constraint
 from cvxc.model.nodes.expression import Expr, as_expr
 from cvxc.model.printing.describe import describe
 from cvxc.passes.attributes import DcpTable
-from cvxc.passes.dcp import Certified
-from cvxc.passes.reduce import FreshNames, reduce
 
 # A solve's fixed cost is that of so many entries, and the solves at compile time may come to about a tenth of a second.
 _SET_UP, _QUICK = 2000, 50_000
 _BROKEN = 1e-3  # A ratio of two numbers that are zero but for the tolerance is off by far more than this.
 
 
-def require_positive(certified: Certified, run: Run | None = None) -> bool:
-    """Whether the proof is complete. Without a `run`, which keeps a deadline, only what is quick is done."""
-    assert certified.firm
-    is_complete = True
-    for x, statement in certified.unproven.items():
-        # The place of a variable or of a definition is where it is declared.
-        span = x.span if x.span and x.span.line == statement.line else statement
-        cause = "its sign is not known" if DcpTable({}).lacks(x, CONVEX) else _doubt(x, span, certified.firm, run)
-        if cause:
-            raise CvxError(
-                f"the model cannot be shown convex or quasiconvex unless `{describe(x)}` is always positive",
-                span,
-                note=cause,
-                help=f"if that is meant, add the constraint `{describe(x)} >= 0`",
-            )
-        is_complete &= cause is not None
-    return is_complete
+@dataclass(eq=False)
+class MultipliedOut(ProblemClass):
+    """A model that is convex once the ratios in its constraints are multiplied out."""
+
+    unproven: Mapping[Expr, Span]  # Only a solve can show that these, in the statements given, are not negative.
+    assumed: Model  # That solve may rely on these constraints.
+    ratios: Sequence[Constraint]  # Multiplying out changes these constraints where a denominator is zero.
+
+    @property
+    def needs_proof(self) -> bool:
+        return bool(self.unproven)
+
+    def prove(self, run: Run | None = None) -> None:
+        is_complete = True
+        for x, statement in self.unproven.items():
+            # The place of a variable or of a definition is where it is declared.
+            span = x.span if x.span and x.span.line == statement.line else statement
+            if cause := _why_negative(x, span, self.assumed, run):
+                raise CvxError(
+                    f"the model cannot be shown convex or quasiconvex unless `{describe(x)}` is always positive",
+                    span,
+                    note=cause,
+                    help=f"if that is meant, add the constraint `{describe(x)} >= 0`",
+                )
+            is_complete &= cause is not None
+        if is_complete:
+            self.unproven = {}  # A later solve need not repeat the proof.
+
+    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+        try:
+            self.prove(Run(deadline=run.deadline))
+        except LimitReached:
+            return Answer(Status.STOPPED, cause="A limit stopped the proof that the denominators are positive.")
+        answer = self._solve_proved(lowered, run, optimize=optimize, start=start)
+        if self.ratios and answer.status is Status.OPTIMAL and answer.verdict:
+            return _with_ratios_checked(answer, self.ratios, lowered.point(answer.verdict.point.x))
+        return answer
+
+    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+        return super().solve(lowered, run, optimize=optimize, start=start)
 
 
-def _doubt(x: Expr, span: Span, firm: Model, run: Run | None) -> str | None:
+def _why_negative(x: Expr, span: Span, assumed: Model, run: Run | None) -> str | None:
     """Why x may be negative: nothing if it cannot, and None if that would take long to tell."""
-    # As a constraint, x is reduced to bounds on it from above, whose least values are its own.
-    bounds = Step(span, "", [constraint("<=", [flattened(x), as_expr(0)], Statement(span), None)])
-    model = reduce(replace(firm, steps=[*firm.steps, bounds]), (), FreshNames(lambda name: False), Memo())
-    program, layout = assemble(replace(model, steps=model.steps[:-1]), Memo())
-    ((A, b),) = layout.columns.maps(model.steps[-1].constraints[0].members[:1])
+    if DcpTable({}).lacks(x, CONVEX):
+        return "its sign is not known"
+    # As a constraint, x is reduced to bounds on it from above, whose least values are its own. An infinite bound is
+    # no row, so the program gains only what the rules of x add.
+    bound = Step(span, "", [constraint("<=", [flattened(x), as_expr(np.inf)], Statement(span), None)])
+    model = replace(assumed, steps=[*assumed.steps, bound])
+    lowered = Lowered(model, model, Memo(), plain=True)
+    program, layout = lowered.program, lowered.layout
+    ((A, b),) = layout.columns.maps(layout.placed[-1].constraint.members[:1])
     left = np.flatnonzero(~are_nonnegative(program, A, b))
     if run is None and len(left) * (program.entries + _SET_UP) > _QUICK:
         return None
@@ -80,7 +106,7 @@ def _doubt(x: Expr, span: Span, firm: Model, run: Run | None) -> str | None:
     return ""
 
 
-def with_ratios_checked(answer: Answer, ratios: Sequence[Constraint], point: Values) -> Answer:
+def _with_ratios_checked(answer: Answer, ratios: Sequence[Constraint], point: Values) -> Answer:
     for one in ratios:
         if not _holds(one, point):
             cause = (

@@ -26,9 +26,8 @@ from cvxc.conic.verify.residuals import row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import Array
 from cvxc.linalg.matrix import Matrix, add
-from cvxc.lower.lowered import as_written
+from cvxc.lower.lowered import Lowered
 from cvxc.model.convexity import CONCAVE, CONVEX
-from cvxc.pipeline.compile import Compiled
 
 _GAPS = 4  # Two verified optima that differ by more than this many times their gaps are different.
 # A limit that is approached as sᵖ loses _NEAR/2ᵖ of its value at half the s that loses _NEAR. That is more than _TIED
@@ -42,9 +41,9 @@ _VANISHING = (
 
 
 class SingleRatio:
-    def __init__(self, compiled: Compiled, levels: Levels, fraction: Fraction, run: Run, *, optimize: bool) -> None:
-        self.compiled, self.levels, self.curvature, self.run = compiled, levels, fraction.curvature, run
-        self.stated = compiled.with_models(fraction.model, fraction.audited)
+    def __init__(self, lowered: Lowered, levels: Levels, fraction: Fraction, run: Run, *, optimize: bool) -> None:
+        self.lowered, self.levels, self.curvature, self.run = lowered, levels, fraction.curvature, run
+        self.stated = lowered.variant(fraction.model, fraction.audited)
         self.bottom = self.stated.layout.columns.of(fraction.denominator).start
         self.solve = partial(conic.solve, run=run, optimize=optimize)
 
@@ -58,11 +57,11 @@ class SingleRatio:
                     return found
         found = self._by_transform(self.stated.program)
         if found and found.verdict:
-            return self._verified(found.verdict) if found.status is Status.OPTIMAL else self._as_compiled(found)
+            return self._verified(found.verdict) if found.status is Status.OPTIMAL else self._as_lowered(found)
         if found and found.status is Status.STOPPED:
             return found
         # The transform also has points where the model has none, so nothing else holds unless that is feasible.
-        feasibility = Feasibility(self.compiled.program)
+        feasibility = Feasibility(self.lowered.program)
         feasible = self.solve(feasibility.program)
         if feasible.certificate is not None:
             return Answer(Status.INFEASIBLE, certificate=feasibility.dual(feasible.certificate, 0.0))
@@ -75,7 +74,7 @@ class SingleRatio:
         return found
 
     def _by_transform(self, program: Program) -> Answer | None:
-        """Its point is in the variables of `program`."""
+        """The answer's point is in the variables of `program`."""
         whole = _homogeneous(program, self.bottom)
         found = self.solve(whole)
         if found.status in (Status.STOPPED, Status.INFEASIBLE):
@@ -89,14 +88,14 @@ class SingleRatio:
             return _not_attained(program, best, not_attained(self.levels, is_vanishing=is_vanishing))
         if found.status is not Status.OPTIMAL:
             return None
-        if abs(best.objective) <= _GAPS * _doubt(best):
+        if abs(best.objective) <= _GAPS * _uncertainty(best):
             return self._at_zero(program, whole, best)
         s = best.point.x[-1]
         if s > 0 and (not whole.rows.is_conic.any() or self._beats_the_limit(whole, best)):
             return Answer(Status.OPTIMAL, _way_back(program, best))
         if not (nearer := self._at_half_the_scale(whole, best, _NEAR * abs(best.objective))):
             return None
-        if nearer.objective - best.objective <= min(_GAPS * _doubt(best, nearer), _TIED * abs(best.objective)):
+        if nearer.objective - best.objective <= min(_GAPS * _uncertainty(best, nearer), _TIED * abs(best.objective)):
             return Answer(Status.OPTIMAL, _way_back(program, nearer))
         return _not_attained(program, best if s > 0 else nearer, not_attained(self.levels))
 
@@ -109,7 +108,7 @@ class SingleRatio:
             limit = self.solve(_with_row(whole, -_last(whole), _FARTHER * best.point.x[-1]))
         if limit.status is not Status.OPTIMAL or limit.verdict is None:
             return limit.status is Status.INFEASIBLE
-        return limit.verdict.objective - best.objective > _GAPS * _doubt(best, limit.verdict)
+        return limit.verdict.objective - best.objective > _GAPS * _uncertainty(best, limit.verdict)
 
     def _at_half_the_scale(self, whole: Program, best: Verdict, loss: float) -> Verdict | None:
         """The optimum, where s is at least half of what this loss in the objective allows."""
@@ -125,13 +124,13 @@ class SingleRatio:
         found = self.solve(_with_row(program, np.eye(1, program.columns, self.bottom)[0], 0.0))
         if (least := found.verdict) is None or found.status not in (Status.OPTIMAL, Status.INACCURATE):
             return None
-        is_zero = least.objective <= _GAPS * _doubt(least)
-        if found.status is Status.OPTIMAL and least.objective < -_GAPS * _doubt(least):
+        is_zero = least.objective <= _GAPS * _uncertainty(least)
+        if found.status is Status.OPTIMAL and least.objective < -_GAPS * _uncertainty(least):
             return None
         if found.status is Status.OPTIMAL and is_zero:
             # The denominator must not vanish too, so the point is one that the transform has.
-            nearer = best if best.point.x[-1] > 0 else self._at_half_the_scale(whole, best, _doubt(best))
-            if nearer and nearer.objective <= _GAPS * _doubt(best, nearer):
+            nearer = best if best.point.x[-1] > 0 else self._at_half_the_scale(whole, best, _uncertainty(best))
+            if nearer and nearer.objective <= _GAPS * _uncertainty(best, nearer):
                 return Answer(Status.OPTIMAL, _way_back(program, nearer))
             return None
         if self.curvature is CONVEX:
@@ -143,33 +142,32 @@ class SingleRatio:
         if direction[-1] > 0:
             cause = "The objective improves without limit as its denominator falls to zero."
             return Answer(Status.UNBOUNDED, cause=cause)
-        return Answer(Status.UNBOUNDED, direction=self._in_compiled_columns(direction))
+        return Answer(Status.UNBOUNDED, direction=self._in_lowered_columns(direction))
 
     def _verified(self, verdict: Verdict) -> Answer | None:
-        written = partial(as_written, self.stated)
-        verdict = carried_over(self.stated.program, verdict, verdict.point, self.run.tolerance, written)
-        return self._as_compiled(Answer(Status.OPTIMAL, verdict)) if verdict.is_optimal else None
+        verdict = carried_over(self.stated.program, verdict, verdict.point, self.run.tolerance, self.stated.audit)
+        return self._as_lowered(Answer(Status.OPTIMAL, verdict)) if verdict.is_optimal else None
 
-    def _in_compiled_columns(self, x: Array) -> Array:
+    def _in_lowered_columns(self, x: Array) -> Array:
         """The user's variables come first in both programs."""
-        count = self.compiled.layout.columns.of(self.levels.level).start
-        return np.append(x[:count], np.zeros(self.compiled.program.columns - count))
+        count = self.lowered.layout.columns.of(self.levels.level).start
+        return np.append(x[:count], np.zeros(self.lowered.program.columns - count))
 
-    def _as_compiled(self, found: Answer) -> Answer:
+    def _as_lowered(self, found: Answer) -> Answer:
         assert found.verdict
-        (x, y, *_), multipliers = found.verdict.point, np.zeros(len(self.compiled.program.rows))
+        (x, y, *_), multipliers = found.verdict.point, np.zeros(len(self.lowered.program.rows))
         labelled = (
             [one.rows[one.rows >= 0] for one in stated.layout.placed if one.constraint.statement.label]
-            for stated in (self.compiled, self.stated)
+            for stated in (self.lowered, self.stated)
         )
         for ours, theirs in zip(*labelled, strict=True):
             multipliers[ours] = y[theirs]
-        point = Point.of(self._in_compiled_columns(x), multipliers)
+        point = Point.of(self._in_lowered_columns(x), multipliers)
         return replace(found, verdict=replace(found.verdict, point=point, worst_row=None))
 
 
 def _homogeneous(program: Program, denominator: int) -> Program:
-    """Its last column is s, and its last two rows are s ≥ 0 and a denominator of one."""
+    """The transform's last column is s, and its last two rows are s ≥ 0 and a denominator of one."""
     count = program.columns + 1
 
     def homogeneous(block: Block) -> Block:
@@ -191,7 +189,7 @@ def _with_row(program: Program, a: Array, b: float) -> Program:
     return program.with_blocks([*program.rows.blocks, Block.constraint(NONNEGATIVE, row, np.full(1, b))])
 
 
-def _doubt(*verdicts: Verdict) -> float:
+def _uncertainty(*verdicts: Verdict) -> float:
     return sum(one.shortfall + one.rounding for one in verdicts)
 
 

@@ -1,6 +1,6 @@
 """A quasiconvex program is solved level by level, until a verified point and a verified bound meet.
 
-Here a lower level is always a better one. `passes/levels.py` says what the program at one level proves.
+Here a lower level is always a better one. `levels.py` says what the program at one level proves.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from cvxc.atoms.linear import flattened, total
 from cvxc.atoms.piecewise import Abs, Smallest
 from cvxc.base.diagnostics import CvxError, listing
-from cvxc.classes.quasiconvex.levels import Levels, Values
+from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.state import State
@@ -23,12 +23,11 @@ from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import least_unit
 from cvxc.conic.verify.tolerances import BEYOND_THE_DATA, USABLE
 from cvxc.linalg.arrays import Array
+from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.evaluate import NEAR, evaluate, variables_in
 from cvxc.model.nodes.expression import Expr, constant
 from cvxc.model.nodes.gather import blocks
-from cvxc.pipeline.compile import Compiled
 
-Solver = Callable[[Compiled, Run, State | None], Answer]
 _MOST_LEVELS = 100  # Halving alone gains six digits in twenty levels, and crosses thirty orders of size in fifty.
 _PATIENCE = 4  # After so many levels in a row that show nothing, the next one will hardly differ.
 _FINER = 0.1  # Each level is solved this much more tightly, so that its own gap hides no bound.
@@ -47,12 +46,12 @@ _HALVINGS = 60  # This many exhaust the digits of a number.
 
 
 class LevelSearch:
-    def __init__(self, compiled: Compiled, levels: Levels, run: Run, solve: Solver) -> None:
-        self.compiled, self.levels, self.run, self.solve = compiled, levels, run, solve
+    def __init__(self, lowered: Lowered, levels: Levels, run: Run, *, optimize: bool) -> None:
+        self.lowered, self.levels, self.run, self.optimize = lowered, levels, run, optimize
         self.bound, self.worst = (levels.worse * end for end in levels.ends)  # No level below `bound` can be reached.
         self.best, self.floor = np.inf, 0.0  # Levels that differ by less than `floor` differ by rounding.
         self.reaches_best: Verdict | None = None
-        self.latest: Verdict | None = None  # Its multipliers are the duals, and its point gives the slopes.
+        self.latest: Verdict | None = None  # The latest step gives the duals, and the point for the slopes.
         self.state: State | None = None
         self.finer = replace(run, tolerance=_FINER * run.tolerance)
         assert levels.model.objective
@@ -69,12 +68,12 @@ class LevelSearch:
             return self._with_best(Status.STOPPED)
 
     def _search(self) -> Answer:
-        stated, level, idle = self.compiled, self.levels.worse * self.levels.first, 0
+        stated, level, idle = self.lowered, self.levels.worse * self.levels.first, 0
         reach, gain, scale = max(abs(level), 1), np.inf, 0.0
         for count in range(_MOST_LEVELS):
             self.run.log.step("levels")
             before = self.best, self.bound
-            found = self.solve(stated, self.finer, self.state)
+            found = stated.solve(self.finer, optimize=self.optimize, start=self.state)
             if found.status is Status.INFEASIBLE and not count:
                 return found
             estimate = self._learn(found, level, reach, is_scaled=count > 0)
@@ -108,7 +107,8 @@ class LevelSearch:
         models = self.levels.at(self.levels.worse * level, 0)
         assert models
         run = replace(self.finer, tolerance=_FINER**2 * self.finer.tolerance)
-        self._learn(found := self.solve(self.compiled.with_models(*models), run, None), level, 0, is_scaled=False)
+        found = self.lowered.variant(*models).solve(run, optimize=self.optimize)
+        self._learn(found, level, 0, is_scaled=False)
         return found
 
     def _learn(self, found: Answer, level: float, reach: float, *, is_scaled: bool) -> float | None:
@@ -118,7 +118,7 @@ class LevelSearch:
             self.bound = max(self.bound, level)
         if verdict is None or verdict.worst_row is not None or verdict.violation > self.run.tolerance:
             return None
-        point = self.compiled.point(verdict.point.x)
+        point = self.lowered.point(verdict.point.x)
         estimate = self.levels.worse * point[self.levels.level].item()
         if not self.levels.keeps_margins(point):
             return None
@@ -131,11 +131,11 @@ class LevelSearch:
         self.latest, self.state = verdict, found.state
         if found.status is not Status.OPTIMAL:
             return estimate if is_scaled else np.inf
-        doubt = (verdict.shortfall + verdict.rounding) / self.weight
-        if estimate - doubt > level:
+        uncertainty = (verdict.shortfall + verdict.rounding) / self.weight
+        if estimate - uncertainty > level:
             self.bound = max(self.bound, level)
-        if is_scaled and abs(estimate - level) <= _CONVERGED_GAPS * doubt:
-            self.floor = _FLOOR_GAPS * doubt
+        if is_scaled and abs(estimate - level) <= _CONVERGED_GAPS * uncertainty:
+            self.floor = _FLOOR_GAPS * uncertainty
         return estimate if is_scaled else np.inf
 
     def _level_of(self, point: Values, tried: float) -> float:
@@ -169,24 +169,24 @@ class LevelSearch:
             return near
         return (best + bound) / 2 if np.isfinite(bound) else best - reach
 
-    def _nearest_convex(self, wanted: float, known: float, reach: float) -> tuple[float, Compiled]:
+    def _nearest_convex(self, wanted: float, known: float, reach: float) -> tuple[float, Lowered]:
         """The family is convex at the level `known`."""
         levels, latest = self.levels, self.latest or self.reaches_best
-        anchor = self.compiled.point(latest.point.x) if latest else None
+        anchor = self.lowered.point(latest.point.x) if latest else None
         if not (models := levels.at(levels.worse * wanted, reach, anchor)):
             wanted = _last_true(lambda level: bool(levels.at(levels.worse * level, reach)), known, wanted)
             if not self.bound + self.allowed / 4 < wanted < self.best - self.allowed / 4:
                 raise wrong_sign(levels, levels.worse * wanted)
             models = levels.at(levels.worse * wanted, reach, anchor)
         assert models
-        return wanted, self.compiled.with_models(*models)
+        return wanted, self.lowered.variant(*models)
 
     def _ray(self) -> Answer | None:
         """If the level improves without limit while nothing that it multiplies grows, the model is unbounded."""
         latest = self.reaches_best
-        if latest is None or not (model := self.levels.restricted(self.compiled.point(latest.point.x))):
+        if latest is None or not (model := self.levels.restricted(self.lowered.point(latest.point.x))):
             return None
-        found = self.solve(self.compiled.with_models(model, model), self.run, None)
+        found = self.lowered.variant(model, model).solve(self.run, optimize=self.optimize)
         return replace(found, state=None) if found.status is Status.UNBOUNDED else None
 
     def _at_the_end(self, status: Status, scale: float) -> Answer:
@@ -201,7 +201,7 @@ class LevelSearch:
         reached = self._at(unknowns, self.reaches_best)
         far, farther = (self._within(gaps * step, total(Abs(unknowns))).verdict for gaps in _GAPS)
         if not (far and farther) or max(far.violation, farther.violation) > USABLE:
-            is_ordinary = np.abs(reached).max() <= BEYOND_THE_DATA * least_unit(self.compiled.program)
+            is_ordinary = np.abs(reached).max() <= BEYOND_THE_DATA * least_unit(self.lowered.program)
             return self._with_best(status if is_ordinary else Status.INACCURATE)
         first, second = (np.abs(self._at(unknowns, one)) for one in (far, farther))
         noise = np.minimum(_CLEAR_OF_ZERO * (far.shortfall + far.rounding), _CLEAR_OF_ZERO**-2 * np.abs(reached))
@@ -230,11 +230,13 @@ class LevelSearch:
         return bool(wide and narrow and -wide.objective > -_LARGER * narrow.objective > _LARGER**2)
 
     def _at(self, x: Expr, verdict: Verdict) -> Array:
-        return evaluate([x], self.compiled.point(verdict.point.x), NEAR)[0].ravel()
+        return evaluate([x], self.lowered.point(verdict.point.x), NEAR)[0].ravel()
 
     def _within(self, loss: float, objective: Expr, *, maximize: bool = False) -> Answer:
         model = self.levels.within(self.levels.worse * (self.best + loss), objective, maximize=maximize)
-        found = self.solve(self.compiled.with_models(model, model), self.run, None) if model else Answer(Status.FAILED)
+        if not model:
+            return Answer(Status.FAILED)
+        found = self.lowered.variant(model, model).solve(self.run, optimize=self.optimize)
         if found.status is Status.STOPPED:
             raise LimitReached
         return found
@@ -245,7 +247,7 @@ class LevelSearch:
         if best is None:
             return Answer(Status.FAILED if status is Status.INACCURATE else status, cause=cause)
         x = best.point.x.copy()
-        x[self.compiled.layout.columns.of(self.levels.level)] = worse * self.best
+        x[self.lowered.layout.columns.of(self.levels.level)] = worse * self.best
         point, shortfall = (self.latest or best).point._replace(x=x), max(self.best - self.bound, 0)
         gap = self.run.tolerance * shortfall / self.allowed if self.allowed else shortfall
         verdict = replace(best, point=point, objective=self.weight * self.best, gap=gap, shortfall=shortfall)

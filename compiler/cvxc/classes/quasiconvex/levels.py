@@ -17,6 +17,7 @@ import numpy as np
 from cvxc.atoms.linear import flattened, identity
 from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
+from cvxc.lower.lowered import Values
 from cvxc.model.convexity import AFFINE, CONVEX, Curvature
 from cvxc.model.evaluate import NEAR, evaluate, substitute
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
@@ -26,7 +27,6 @@ from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
 
-Values = Mapping[Variable, Array]
 _STEP = 1e-6  # A difference over this share of the level gives slopes, and so duals, of six digits or more.
 _ROUNDING = 1e-15  # An eigenvalue is known to some roundings of the largest entry.
 _MARGIN = 1e-4  # A point may lack this share of a constant, as an interior point of moderate size does.
@@ -34,12 +34,12 @@ _LEAST_SLOPE = 1e-9  # This share of a constraint's largest slope keeps the othe
 
 
 class Fraction(NamedTuple):
-    """One ratio, as the model's objective over the variable `denominator`. It is to be minimised."""
+    """One ratio, as the model's objective over the variable `denominator`. The ratio is to be minimised."""
 
     model: Model
     audited: Model
     denominator: Variable
-    curvature: Curvature  # This is the denominator's.
+    curvature: Curvature  # The curvature of the denominator.
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ class Levels:
     audited: Model
     level: Variable
     name: str  # A printed model calls the tried level this.
-    worse: int  # It is 1 if a higher level is worse, and else -1.
+    worse: int  # The sign is 1 if a higher level is worse, and else -1.
     moving: Mapping[Constraint, Expr]
     multiplied: Sequence[Expr]  # The level multiplies these, which are not negative.
     ends: tuple[float, float]  # The level lies between these, the best first.
     dcp: DcpTable
     value: Expr | None = None  # The level bounds this, unless it is a variable of the user's.
-    objective: Expr | None = None  # It is a monotone function of `value`.
+    objective: Expr | None = None  # The user's objective is a monotone function of `value`.
     fraction: Fraction | None = None
     first: float = 0.0  # The model is compiled at this level.
 

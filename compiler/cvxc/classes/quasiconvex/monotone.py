@@ -22,7 +22,7 @@ _PROBES = 3  # At one point, any two numbers are multiples of each other.
 
 
 class Dependence:
-    """It tells how the parts of an expression depend on the level."""
+    """How the parts of an expression depend on the level."""
 
     def __init__(self, root: Expr, level: Variable, dcp: DcpTable) -> None:
         self.root, self._level, self._dcp = root, level, dcp
@@ -51,10 +51,10 @@ class Dependence:
 
     def slope(self, root: Expr | None = None) -> Sign:
         """The sign of the derivative in the level. A factor of unknown sign counts as positive."""
-        assumed, slopes = set(self.multiplied), dict[Expr, Sign]({self._level: NONNEGATIVE})
+        factors, slopes = set(self.multiplied), dict[Expr, Sign]({self._level: NONNEGATIVE})
 
         def sign_of(x: Expr) -> Sign:
-            return self._dcp.sign(x) or (NONNEGATIVE if x in assumed else ANY)
+            return self._dcp.sign(x) or (NONNEGATIVE if x in factors else ANY)
 
         for node in self._nodes:
             if node in self._has_level and node.args:
@@ -63,8 +63,8 @@ class Dependence:
                 slopes[node] = ANY if isinstance(node, Quotient) and not node.is_linear else slope
         return slopes.get(root or self.root, ZERO)
 
-    def matrix_slope(self, firm: Sequence[Constraint]) -> Sign:
-        """The sign of the derivative in the semidefinite order, where the `firm` constraints hold.
+    def matrix_slope(self, assumed: Sequence[Constraint]) -> Sign:
+        """The sign of the derivative in the semidefinite order, where the `assumed` constraints hold.
 
         The matrix is linear in some functions of the level. Each block of each one's coefficient must be a multiple of
         something that those constraints keep semidefinite, plus a semidefinite constant.
@@ -78,11 +78,11 @@ class Dependence:
         functions = [node for node in nodes if not parts(node)]
         if not all(node.is_linear or node in self._products or node in functions for node in nodes):
             return ANY
-        variables = variables_in([self.root, *(x for one in firm for x in one.members)])
+        variables = variables_in([self.root, *(x for one in assumed for x in one.members)])
         columns = Columns(variables)
         probes = np.random.RandomState(0).uniform(1, 2, (_PROBES, columns.count))
         points = [columns.point(x) for x in (0 * probes[0], *probes)]
-        known = list(_semidefinite(firm, [one for one in variables if one is not self._level], points))
+        known = list(_semidefinite(assumed, [one for one in variables if one is not self._level], points))
 
         def with_only(function: Expr | None) -> Array:
             fixed: dict[Expr, Expr] = {
@@ -101,10 +101,10 @@ def _at_points(x: Expr, points: Sequence[dict[Variable, Array]]) -> Array:
 
 
 def _semidefinite(
-    firm: Sequence[Constraint], variables: Sequence[Variable], points: Sequence[dict[Variable, Array]]
+    assumed: Sequence[Constraint], variables: Sequence[Variable], points: Sequence[dict[Variable, Array]]
 ) -> Iterator[Array]:
     """The values of affine matrices that are semidefinite. A nonnegative entry is such a matrix."""
-    sides = [(one.relation, one.members[0] - one.members[1]) for one in firm if one.relation in ("<=", ">=", ">>")]
+    sides = [(one.relation, one.members[0] - one.members[1]) for one in assumed if one.relation in ("<=", ">=", ">>")]
     sides += [(">>", x) for one in variables if "psd" in one.attributes for x in matrices_of(one)]
     sides += [(">=", one) for one in variables if one.sign & NONNEGATIVE]
     for relation, x in sides:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cvxc.base.diagnostics import CvxError
+from cvxc.classes.quasiconvex.denominators import MultipliedOut
 from cvxc.classes.quasiconvex.fractional import SingleRatio
-from cvxc.classes.quasiconvex.level_search import LevelSearch, Solver
+from cvxc.classes.quasiconvex.level_search import LevelSearch
 from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import Run
-from cvxc.pipeline.compile import Compiled
+from cvxc.conic.state import State
+from cvxc.lower.lowered import Lowered
 
 _STEP = 1e-6  # A central difference over this share of the value has ten digits.
 # The ratios are solved at most this much more finely than the objective. Beyond that the objective is a difference of
@@ -19,25 +22,41 @@ _STEP = 1e-6  # A central difference over this share of the value has ten digits
 _FINEST = 100
 
 
-def solve_quasiconvex(compiled: Compiled, levels: Levels, run: Run, solve: Solver, *, optimize: bool) -> Answer:
-    def for_ratios(run: Run) -> Answer:
-        single = levels.fraction and SingleRatio(compiled, levels, levels.fraction, run, optimize=optimize).answer()
-        return single or LevelSearch(compiled, levels, run, solve).answer()
+@dataclass(eq=False)
+class Quasiconvex(MultipliedOut):
+    levels: Levels  # `model` is the first of this family.
 
-    answer = for_ratios(run)
-    if levels.value is None:
+    has_standard_errors = False
+
+    def name(self, by_cones: str) -> str:
+        return "quasiconvex"
+
+    def require_standard_form(self) -> None:
+        hint = "`cvxc reduce` prints the cone program at one level"
+        raise CvxError("a quasiconvex program is a sequence of cone programs, so it has no standard form", help=hint)
+
+    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+        levels = self.levels
+
+        def for_ratios(run: Run) -> Answer:
+            single = levels.fraction and SingleRatio(lowered, levels, levels.fraction, run, optimize=optimize).answer()
+            return single or LevelSearch(lowered, levels, run, optimize=optimize).answer()
+
+        answer = for_ratios(run)
+        if levels.value is None:
+            return answer
+        if answer.status is Status.UNBOUNDED and np.isfinite(limit := levels.objective_at(-levels.worse * np.inf)):
+            cause = f"The optimum is not attained: the objective only nears {limit + 0.0:.8g}, as its ratio runs off."
+            return Answer(Status.INACCURATE, cause=cause)
+        answer, finer = _put_back(lowered, levels, answer, run.tolerance)
+        if finer > 1:
+            tighter = replace(run, tolerance=run.tolerance / finer)
+            again, _ = _put_back(lowered, levels, for_ratios(tighter), run.tolerance)
+            return answer if again.status is not Status.OPTIMAL and finer == _FINEST else again
         return answer
-    if answer.status is Status.UNBOUNDED and np.isfinite(limit := levels.objective_at(-levels.worse * np.inf)):
-        cause = f"The optimum is not attained: the objective only nears {limit + 0.0:.8g}, as its ratio runs off."
-        return Answer(Status.INACCURATE, cause=cause)
-    answer, finer = _put_back(compiled, levels, answer, run.tolerance)
-    if finer > 1:
-        again, _ = _put_back(compiled, levels, for_ratios(replace(run, tolerance=run.tolerance / finer)), run.tolerance)
-        return answer if again.status is not Status.OPTIMAL and finer == _FINEST else again
-    return answer
 
 
-def _put_back(compiled: Compiled, levels: Levels, answer: Answer, tolerance: float) -> tuple[Answer, float]:
+def _put_back(lowered: Lowered, levels: Levels, answer: Answer, tolerance: float) -> tuple[Answer, float]:
     """The answer for the whole objective, and how much more finely its ratios must be solved."""
     if (verdict := answer.verdict) is None:
         return answer, 1
@@ -51,5 +70,5 @@ def _put_back(compiled: Compiled, levels: Levels, answer: Answer, tolerance: flo
     shortfall = slope * verdict.shortfall
     is_coarse = answer.status is Status.OPTIMAL and shortfall > tolerance * abs(objective) and abs(objective) > 0
     point = verdict.point._replace(y=slope * verdict.point.y)
-    verdict = replace(verdict, point=point, objective=compiled.layout.sign * objective, shortfall=shortfall)
+    verdict = replace(verdict, point=point, objective=lowered.layout.sign * objective, shortfall=shortfall)
     return replace(answer, verdict=verdict), min(_FINEST, 2 * slope * abs(value / objective)) if is_coarse else 1

@@ -10,8 +10,11 @@ import numpy as np
 from cvxc.atoms.piecewise import Largest, LoopExtreme, Maximum
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import Diagnostic, Span
+from cvxc.classes.convex import ProblemClass
+from cvxc.classes.quasiconvex.denominators import MultipliedOut
 from cvxc.classes.quasiconvex.levels import Fraction, Levels
 from cvxc.classes.quasiconvex.monotone import Dependence
+from cvxc.classes.quasiconvex.problem import Quasiconvex
 from cvxc.model.convexity import AFFINE, CONVEX, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
@@ -19,7 +22,7 @@ from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import SCALAR
 from cvxc.model.walk import post_order
-from cvxc.passes.dcp import Certified, Violation, by_statements, certify_constraint, certify_objective, in_units_of
+from cvxc.passes.dcp import Violation, by_statements, certify_constraint, certify_objective, in_units_of
 from cvxc.passes.level_sets import Bound, LevelSet, restated
 from cvxc.passes.reduce import unused_name
 from cvxc.passes.rewrite.patterns import factors, is_number, is_positive, or_one, same
@@ -32,7 +35,7 @@ _REMARK = (
 _FIRST_LEVELS = (1.0, -1.0, 10.0, -10.0, 1e3, -1e3, 1e6, -1e6)  # Any level at which the model is convex will do.
 
 
-def as_quasiconvex(written: Model, rewriter: Rewriter, is_taken: Callable[[str], bool]) -> Certified:
+def as_quasiconvex(written: Model, rewriter: Rewriter, is_taken: Callable[[str], bool]) -> ProblemClass:
     return _Pass(written, rewriter, is_taken).result()
 
 
@@ -44,7 +47,7 @@ class _Pass:
         self.value: Expr | None = None
         self.quotient: tuple[Expr, Expr] | None = None  # If the value is one ratio, these are its two sides.
         self.moving: dict[Constraint, Expr] = {}
-        self.own: list[Constraint] = []  # These state the objective.
+        self.own: list[Constraint] = []  # These constraints state the objective.
         self.multiplied: dict[Expr, Span] = {}  # Each is listed with the statement that it stands in.
         self.denominators: dict[Expr, Span] = {}
         self.ends = [-np.inf, np.inf]
@@ -55,7 +58,7 @@ class _Pass:
             if isinstance(convex, Violation) and (found := restated(one, rewriter, of_ratios=True))
         }
         self._find_level()
-        self.firm = [  # These are convex, and hold at every level.
+        self.assumed = [  # These constraints are convex, and hold at every level.
             found
             for one, found in self.convex.items()
             if isinstance(found, Constraint) and self.level not in variables_in(one.members)
@@ -77,28 +80,27 @@ class _Pass:
     def _limit(self, sign: Sign) -> None:
         self.ends = [0.0 if sign & NONNEGATIVE else -np.inf, 0.0 if sign & NONPOSITIVE else np.inf]
 
-    def result(self) -> Certified:
+    def result(self) -> ProblemClass:
         model, violations = by_statements(self.written, self._objective, self._constraint)
         if violations:
-            return Certified(model, self.written, violations)
+            return ProblemClass(model, self.written, violations)
         unproven = {x: place for x, place in (self.denominators | self.multiplied).items() if not self._has_sign(x)}
-        firm = Model(model.variables, None, [Step(one.statement.span, "", [one]) for one in self.firm])
+        assumed = Model(model.variables, None, [Step(one.statement.span, "", [one]) for one in self.assumed])
         audited = in_units_of(model, self.written)
-        certified = Certified(model, audited, [], unproven=unproven, firm=firm, ratios=list(self.ratios))
         if not self.moving:
-            return certified
+            return MultipliedOut(model, audited, [], unproven, assumed, list(self.ratios))
         levels = self._levels(model, audited)
         worst = [end for end in levels.ends[1:] if np.isfinite(end)]
         for first in worst if worst and not self.value else _FIRST_LEVELS:
             if found := levels.at(first, max(abs(first), 1)):
-                return replace(certified, model=found[0], audited=found[1], levels=replace(levels, first=first))
+                return Quasiconvex(*found, [], unproven, assumed, list(self.ratios), replace(levels, first=first))
         return self._failed(model)
 
-    def _failed(self, model: Model) -> Certified:
-        """It is convex at no level, so the rules of convexity have the last word."""
+    def _failed(self, model: Model) -> ProblemClass:
+        """The model is convex at no level, so the rules of convexity have the last word."""
         assert self.written.objective
         found = [certify_objective(self.written.objective, self.rewriter), *self.convex.values()]
-        return Certified(model, self.written, [one for one in found if isinstance(one, Violation)])
+        return ProblemClass(model, self.written, [one for one in found if isinstance(one, Violation)])
 
     def _levels(self, model: Model, audited: Model) -> Levels:
         assert self.level and model.objective
@@ -143,7 +145,7 @@ class _Pass:
 
     def _has_sign(self, x: Expr) -> bool:
         """By the rules, or by a constraint of its own."""
-        sides = (one.smaller_first(one.members) for one in self.firm if one.relation in ("<=", ">=", "=="))
+        sides = (one.smaller_first(one.members) for one in self.assumed if one.relation in ("<=", ">=", "=="))
         stated = (large for small, large in sides if isinstance(small, Constant) and small.sign & NONNEGATIVE)
         return bool(self.rewriter.dcp.sign(x)) or any(same(x, one) for one in stated)
 
@@ -184,7 +186,7 @@ class _Pass:
         if found := self.ratios.get(written):
             self.denominators |= dict.fromkeys(found[1], written.statement.span)
             result = replace(found[0], remark="A ratio with a positive denominator is multiplied out.")
-            self.firm += [result] if all(map(self._has_sign, found[1])) else []
+            self.assumed += [result] if all(map(self._has_sign, found[1])) else []
             return result
         return convex
 
@@ -212,7 +214,7 @@ class _Pass:
         dependence = Dependence(excess, self.level, self.rewriter.dcp)
         if not dependence.is_separable or any(isinstance(x, Constant) and not x.is_finite for x in sides):
             return None
-        slope = dependence.matrix_slope(self.firm) if written.relation == ">>" else dependence.slope()
+        slope = dependence.matrix_slope(self.assumed) if written.relation == ">>" else dependence.slope()
         if not slope & (NONPOSITIVE if self.worse > 0 else NONNEGATIVE):
             return None
         self.multiplied |= dict.fromkeys(
@@ -237,7 +239,7 @@ class _Pass:
 
 
 def _each_of_maximum(x: Expr) -> Iterator[Expr]:
-    """Each gets its own slopes."""
+    """Each part of a maximum gets its own slopes."""
 
     def parts(node: Expr) -> Sequence[Expr]:
         return node.args if isinstance(node, Largest | LoopExtreme | Maximum) and node.curvature is CONVEX else ()
