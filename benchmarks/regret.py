@@ -4,6 +4,8 @@ A forced method runs in a process of its own, which is ended once it is clearly 
 """
 
 import multiprocessing
+import os
+import signal
 import sys
 import time
 
@@ -26,6 +28,7 @@ def program_of(source, data):
 
 
 def one_run(program, method, sender):
+    os.setpgrp()  # Clarabel may run in a further process, which must end with this one.
     start = time.process_time()
     with np.errstate(all="ignore"):
         answer = solve(program, Run(), plan=method and Plan.forced(program, method))
@@ -39,7 +42,8 @@ def seconds(program, method=None, patience=PATIENCE):
         receiver, sender = fork.Pipe(duplex=False)
         (process := fork.Process(target=one_run, args=(program, method, sender))).start()
         times.append(receiver.recv() if receiver.poll(patience) else np.inf)
-        process.kill()
+        os.killpg(process.pid, signal.SIGKILL)
+        process.join()
     return min(times)
 
 

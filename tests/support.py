@@ -7,10 +7,13 @@ import pytest
 
 import cvxc
 from cvxc.base.memo import Memo
+from cvxc.conic.plan import Plan
+from cvxc.conic.run import Run
 from cvxc.model.evaluate import evaluate
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs, read_data, text_source
+from cvxc.results.solve_result import SolveResult
 from cvxc.syntax.parse import parse
 
 PROBLEMS = Path(__file__).resolve().parent.parent / "problems"
@@ -72,3 +75,14 @@ def assert_same_program(source, data=None):
     again = cvxc.compile(text, data, plain=True)
     for first, second in zip(summary(problem.standard_form()), summary(again.standard_form()), strict=True):
         np.testing.assert_allclose(first, second, 1e-9, 1e-9, err_msg=text)
+
+
+def solved_by(problem, method, start=None):
+    """The solution by a plan of this one method, which must not give up, and what the log says was done."""
+    compiled, run = problem._compiled, Run()
+    plan = Plan.forced(compiled.program, method)
+    assert plan.stages, f"{method.name} does not apply"
+    with np.errstate(all="ignore"):
+        answer = compiled.lowered.solve(run, optimize=True, plan=plan, start=start)
+    assert "gave up" not in run.log.methods and run.log.methods
+    return SolveResult(compiled, answer, run.log.counts), " ".join(run.log.methods.values())

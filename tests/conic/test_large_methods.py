@@ -1,16 +1,17 @@
-"""Each matrix-free method agrees with the whole cone program, on data small enough for both."""
+"""Each method for large programs agrees with the whole cone program, on data small enough for both."""
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import solved_by
 
 import cvxc
 from cvxc.conic.functions.hessian import LessRankOne
-from cvxc.conic.kkt import structured
-from cvxc.conic.methods import composite, plan
+from cvxc.conic.methods.admm import ADMM
+from cvxc.conic.methods.dual_newton import DUAL_NEWTON
+from cvxc.conic.methods.lagrangian import PROXIMAL_GRADIENT
 from cvxc.linalg.kronecker import Kronecker
 from cvxc.linalg.matrix import Matrix
-from cvxc.model.nodes import products
 
 FIT = "variable w(cols(X)), b; z = X*w + b; minimize "
 TASKS = "variable w(cols(D), 3), b(3); Z = D*w + b'; minimize "
@@ -33,30 +34,21 @@ MODELS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
-    for module in (plan, structured):
-        monkeypatch.setattr(module, "has_costly_gram", lambda A: A.entries > 500)
-    for module in (plan, structured, composite):
-        monkeypatch.setattr(module, "FACTORABLE", 10)
-    monkeypatch.setattr(plan, "FEWEST_ENTRIES", 0)
-    monkeypatch.setattr(plan, "_LARGE_SIDE", 10)
-    monkeypatch.setattr(plan, "cone_seconds", lambda program: 100.0)
-    monkeypatch.setattr(products, "_WORTH_KEEPING", 0)
+METHODS = {"proximal": PROXIMAL_GRADIENT, "multipliers": DUAL_NEWTON, "ADMM": ADMM}
 
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", MODELS)
 def test_agrees_with_the_whole_program(name, seed):
-    rng, (source, method) = np.random.default_rng(seed), MODELS[name]
+    rng, (source, words) = np.random.default_rng(seed), MODELS[name]
     X, C = sp.csr_array(rng.random((120, 80)) * (rng.random((120, 80)) < 0.2)), rng.normal(size=(12, 12))
     data = {"X": X, "y": rng.normal(size=120), "D": rng.normal(size=(60, 9)), "Y": np.eye(3)[rng.integers(3, size=60)]}
     problem = cvxc.compile(source, data | {"C": (C + C.T) / 2})
-    fast, whole = problem.solve(), problem.solve(optimize=False)
+    (fast, done), whole = solved_by(problem, METHODS[words]), problem.solve(optimize=False)
     assert fast.status == whole.status == "optimal"
-    assert "cone_programs" not in fast.stats and method in " ".join(fast.stats["optimiser"])
+    assert "cone programs" not in fast.stats and words in done
     assert fast.objective == pytest.approx(whole.objective, rel=2e-6)
-    assert fast["w"] == pytest.approx(whole["w"], abs=2e-3 * np.abs(whole["w"]).max())
+    assert fast.variables["w"].values == pytest.approx(whole["w"], abs=2e-3 * np.abs(whole["w"]).max())
 
 
 def test_an_implicit_product_is_the_matrix_that_it_writes_out():
@@ -80,5 +72,5 @@ def test_an_implicit_product_with_intercepts_has_the_hessian_of_its_matrix():
 
 
 def test_admm_proves_infeasibility():
-    solution = cvxc.solve(MATRIX + "trace(w); w >> 0; diag(w) == 1; w[1, 2] == 2")
-    assert solution.status == "infeasible" and "cone_programs" not in solution.stats
+    solution, _ = solved_by(cvxc.compile(MATRIX + "trace(w); w >> 0; diag(w) == 1; w[1, 2] == 2"), ADMM)
+    assert solution.status == "infeasible" and "cone programs" not in solution.stats

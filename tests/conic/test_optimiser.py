@@ -5,10 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import solved_by
 
 import cvxc
 from cvxc.conic.kkt import system
-from cvxc.conic.methods import plan, working_set
+from cvxc.conic.methods.interior_point import INTERIOR_POINT
+from cvxc.conic.methods.subproblem import NEWTON
+from cvxc.conic.methods.working_set import WORKING_SETS
+from cvxc.conic.plan import Plan
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
 from cvxc.linalg.linear_map import LinearMap
@@ -76,8 +80,8 @@ MODELS = {
         "wide",
         "split",
     ),
-    "wide box": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: norm_inf(t) <= 0.2", "wide", "became bounds"),
-    "wide caps": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: abs(t) <= 0.2", "wide", "became bounds"),
+    "wide box": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: norm_inf(t) <= 0.2", "wide", "at the bounds"),
+    "wide caps": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: abs(t) <= 0.2", "wide", "at the bounds"),
     "wide ridge": (FIT + "minimize sum(logistic(-margin)) + t'*t; cap: sum(t) == 1", "wide", "Newton"),
     "water-filling": (
         "variable t(rows(X)); maximize sum(log(1 + abs(y).*t)); floor: t >= 0; cap: sum(t) <= 50",
@@ -90,45 +94,44 @@ MODELS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def without_a_budget(monkeypatch):
-    """These programs are so small that Clarabel would be as quick, and it is the methods that are to be tested."""
-    monkeypatch.setattr(plan, "BUDGET", np.inf)
-    monkeypatch.setattr(plan, "_WORTH_REWRITING", 0)
+def method_for(words):
+    """These programs are so small that Clarabel may be as quick, and it is the methods that are to be tested."""
+    if words == "compressed a norm":
+        return INTERIOR_POINT
+    return NEWTON if words in ("compressed", "Newton", "substituted") else WORKING_SETS
 
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", MODELS)
 def test_agrees_with_the_whole_program(name, seed):
-    source, kind, method = MODELS[name]
+    source, kind, words = MODELS[name]
     problem = cvxc.compile(source, data(kind, seed))
-    fast, whole = problem.solve(), problem.solve(optimize=False)
+    (fast, done), whole = solved_by(problem, method_for(words)), problem.solve(optimize=False)
     assert fast.status == whole.status == "optimal"
-    assert "attempts" not in fast.stats and method in " ".join(fast.stats["optimiser"])
-    assert not whole.stats["optimiser"]
+    assert words in done and not whole.stats["optimiser"]
     assert fast.objective == pytest.approx(whole.objective, rel=1e-6)
-    assert fast["t"] == pytest.approx(whole["t"], abs=1e-3 * np.abs(whole["t"]).max())
+    assert fast.variables["t"].values == pytest.approx(whole["t"], abs=1e-3 * np.abs(whole["t"]).max())
     for label in (label for label in ("cap", "floor") if f"{label}:" in source):
-        assert fast.dual(label) == pytest.approx(whole.dual(label), abs=1e-3 * np.abs(whole.dual(label)).max() + 1e-9)
+        expected = whole.dual(label)
+        assert fast.dual(label).for_python() == pytest.approx(expected, abs=1e-3 * np.abs(expected).max() + 1e-9)
 
 
 @pytest.mark.parametrize("seed", range(2, 12))
 def test_a_slight_violation_of_a_cone_does_not_stall_newton(seed):
-    assert "attempts" not in cvxc.solve(MODELS["Huber in a ball"][0], data("tall", seed)).stats
+    assert solved_by(cvxc.compile(MODELS["Huber in a ball"][0], data("tall", seed)), NEWTON)[0].status == "optimal"
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_warm_start_gives_the_same_answer_in_no_more_steps(name):
-    source, kind, _ = MODELS[name]
-    given = data(kind, 0)
-    first = solve_compiled(cvxc.compile(source, given)._compiled, Options())
-    nearby = cvxc.compile(source, given | {"y": 1.001 * given["y"]})._compiled
-    cold, warm = (solve_compiled(nearby, Options(), start=start) for start in (None, first.answer.state))
-    assert warm.answer.status == "optimal"
-    assert warm.answer.verdict.objective == pytest.approx(cold.answer.verdict.objective, rel=1e-6)
+    source, kind, words = MODELS[name]
+    given, method = data(kind, 0), method_for(words)
+    first, _ = solved_by(cvxc.compile(source, given), method)
+    nearby = cvxc.compile(source, given | {"y": 1.001 * given["y"]})
+    (cold, _), (warm, _) = (solved_by(nearby, method, start) for start in (None, first.answer.state))
+    assert warm.status == "optimal" and warm.objective == pytest.approx(cold.objective, rel=1e-6)
     spare = 2 * ("ball" in name)  # The cone solver takes these steps, and its rounding decides when they end.
-    for steps in ("newton_steps", "working_sets"):
-        assert warm.stats.get(steps, 0) <= cold.stats.get(steps, 0) + spare
+    for steps in ("Newton steps", "working sets"):
+        assert warm.stats[steps] <= cold.stats[steps] + spare
 
 
 def test_a_state_keeps_the_gram_matrix(monkeypatch):
@@ -159,20 +162,13 @@ def test_a_map_need_not_be_a_matrix():
 
 
 def test_a_few_rows_prove_the_whole_infeasible():
-    solution = cvxc.solve(FIT + "minimize t'*t; margin >= 1", data("tall", 0))
-    assert solution.status == "infeasible" and "attempts" not in solution.stats
+    program, run = cvxc.compile(FIT + "minimize t'*t; margin >= 1", data("tall", 0))._compiled.program, Run()
+    assert solve(program, run, plan=Plan.forced(program, WORKING_SETS)).status == "infeasible"
+    assert "attempts" not in run.log.counts
 
 
 def test_unbounded_is_still_found():
     assert cvxc.solve(FIT + "variable u; minimize norm1(r) + u", data("tall", 0)).status == "unbounded"
-
-
-def test_a_stalled_method_gives_way_to_the_whole_program(monkeypatch):
-    problem = cvxc.compile(FIT + "minimize norm_inf(r)", data("tall", 0))
-    expected = problem.solve().objective
-    monkeypatch.setattr(working_set, "_ROUNDS", 1)
-    solution = problem.solve()
-    assert (solution.objective, solution.stats["attempts"]) == (pytest.approx(expected), 1)
 
 
 def test_sparse_data_is_never_made_dense():

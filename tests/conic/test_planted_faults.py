@@ -7,7 +7,11 @@ import scipy.sparse as sp
 
 import cvxc
 from cvxc.atoms.quadratic import Norm2
-from cvxc.conic.methods import optimiser, plan
+from cvxc.conic.features import Features, Method
+from cvxc.conic.methods.subproblem import NEWTON
+from cvxc.conic.plan import Plan, Stage
+from cvxc.conic.run import Run
+from cvxc.conic.solve import solve
 from cvxc.passes.rewrite import rules
 
 RNG = np.random.default_rng(0)
@@ -39,18 +43,29 @@ def test_a_wrong_rule_is_caught(monkeypatch, source, factor):
     assert "<=" not in source or solution.stats["violation"] > (1 - factor) / 4
 
 
-def test_a_method_that_proposes_a_wrong_point_is_overruled(monkeypatch):
-    expected, solve = cvxc.solve(LASSO, TALL), optimiser._solve
-    monkeypatch.setattr(optimiser, "_solve", lambda *given: (found := solve(*given))._replace(x=1.01 * found.x))
-    solution = cvxc.solve(LASSO, TALL)
-    assert solution["t"] == pytest.approx(expected["t"])
-    assert solution.stats["optimiser"] == ["it reached no verified answer, so the whole cone program was solved"]
+def off_by_a_hundredth(features, start, run):
+    run.log.did("wrong", "a wrong point")
+    yield from (point._replace(x=1.01 * point.x) for point in NEWTON.propose(features, start, run))
 
 
-def test_a_method_that_is_switched_off_is_not_reported(monkeypatch):
-    assert "compressed 700 rows" in cvxc.solve(LASSO, TALL).stats["optimiser"][0]
-    monkeypatch.setattr(plan, "suits_gram", lambda A: False)
-    assert cvxc.solve(LASSO, TALL).stats["optimiser"] == []
+def stalling(features, start, run):
+    return iter(())
+
+
+def spending(features, start, run):
+    while True:
+        run.budget.spend(0.1)
+    yield
+
+
+@pytest.mark.parametrize("propose", [off_by_a_hundredth, stalling, spending])
+def test_a_method_that_fails_gives_way_to_the_whole_program(propose):
+    program, run = cvxc.compile(LASSO, TALL)._compiled.program, Run()
+    plan = Plan(Features(program), (), Features(program), [Stage(Method("faulty", lambda _: 0, propose), 0, budget=1)])
+    found = solve(program, run, plan=plan)
+    assert found.status == "optimal" and run.log.counts["attempts"] == 1
+    assert found.verdict.point.x == pytest.approx(cvxc.solve(LASSO, TALL)["t"])
+    assert "a wrong point" not in run.log.methods.values()
 
 
 def test_sparse_rows_that_stay_as_they_are_are_not_called_compressed():

@@ -29,7 +29,8 @@ class StandardForm:
 
 
 def standard_form(compiled: Compiled) -> StandardForm:
-    unpacked, layout = lower(compiled), compiled.layout
+    unpacked, stated = lower(compiled), compiled.lowered.as_stated
+    layout = stated.layout
     program = unpacked.mapped(unpacked.packing())
     np.negative(program.A.data, out=program.A.data)
     variables, labels = {}, dict[str, list[Array]]()
@@ -38,7 +39,7 @@ def standard_form(compiled: Compiled) -> StandardForm:
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
         variables[variable.name] = NamedArray.of_variable(variable, numbers).values
     # Constraints follow the terms in both programs, and keep their rows.
-    moved = len(program.b) - len(compiled.program.rows)
+    moved = len(program.b) - len(stated.program.rows)
     for placed in layout.placed:
         if label := placed.constraint.statement.label:
             labels.setdefault(label, []).append(placed.rows[placed.rows >= 0] + moved)

@@ -32,6 +32,7 @@ class ProblemClass:
     violations: list[Violation]  # The first violation in each statement that breaks the rules.
 
     has_standard_errors: ClassVar[bool] = True
+    folds_epigraphs: ClassVar[bool] = True  # A class that reads or sets the columns of a variable itself must not.
     may_be_likelihood: ClassVar[bool] = True  # Whether a sum of logistic terms in the program can be the user's own.
 
     def name(self, by_cones: str) -> str:

@@ -32,11 +32,11 @@ from cvxc.cli.flags import (
 )
 from cvxc.cli.many_solves import bootstrap, sweep
 from cvxc.cli.saving import save_solution
-from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.solve import solve_compiled
 from cvxc.report import progress, records, text
 from cvxc.report.functions import describe_function, list_functions
-from cvxc.results.cone_form import describe
+from cvxc.results.cone_form import describe, plan_in_words
 from cvxc.results.solve_result import SolveResult
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ cli.add_command(bootstrap)
 @cli.command()
 @takes_model
 @json_option
-@click.option("--explain", "explains", is_flag=True, help="Show each part's shape, sign and curvature.")
+@click.option("--explain", "explains", is_flag=True, help="Show each part's shape, sign and curvature, and the plan.")
 def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool, explains: bool) -> None:
     """Check a model's names, shapes and convexity."""
     from cvxc.pipeline.diagnose import all_errors
@@ -131,7 +131,7 @@ def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool, 
 
     with report_errors(as_json):
         inputs, named = read_inputs(words, source, plain=plain)
-        parts = {"explanation": explain(inputs)} if explains else {}
+        parts: dict[str, Any] = {"explanation": explain(inputs)} if explains else {}
         if explains and not as_json:  # It is printed before any error, which it helps to understand.
             click.echo(explanation_text(parts["explanation"]))
         try:
@@ -139,10 +139,15 @@ def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool, 
         except CvxError as first:
             exit_with([error_from(one) for one in all_errors(inputs, first)], as_json, **parts)
         compiled.require_used(named)
+        with guarded():
+            plan = plan_in_words(compiled) if explains else []
         if as_json:
+            parts |= {"plan": plan} if explains else {}
             click.echo(records.dumps({**describe(compiled), "warnings": compiled.checked.warnings, **parts}))
         else:
             warn(compiled.checked.warnings)
+            if explains:
+                click.echo("\n".join(["plan:", *(f"  {line}" for line in plan), ""]))
             click.echo(text.check_report(compiled))
 
 

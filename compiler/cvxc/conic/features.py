@@ -77,7 +77,8 @@ class Features:
     @cached_property
     def kinks(self) -> Mask:
         """The inequalities and piecewise-linear rows, each of which may or may not be active."""
-        return self.program.rows.is_polyhedral & ~self.program.rows.is_equality
+        kinks: Mask = self.program.rows.is_polyhedral & ~self.program.rows.is_equality
+        return kinks
 
     @cached_property
     def has_affordable_hessians(self) -> bool:

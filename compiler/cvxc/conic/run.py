@@ -45,8 +45,11 @@ class Log:
 
     def step(self, kind: str) -> None:
         self.count(kind)
+        self.say(f"{kind}: {self.counts[kind]}")
+
+    def say(self, words: str) -> None:
         if self.listener:
-            self.listener(f"{kind}: {self.counts[kind]}")
+            self.listener(words)
 
     def did(self, topic: str, words: str) -> None:
         self.methods.setdefault(topic, words)

@@ -116,6 +116,8 @@ class _Solve:
         features, finished = Features(program, self.start is not None, run.deadline < np.inf), list[Method]()
         plan = (self.plan or Plan.cheapest(features)) if self.optimize else None
         if plan:
+            if run.verbose and self.written:
+                run.log.say("\n".join(["plan:", *(f"  {line}" for line in plan.lines())]))
             yield self._by(plan.proposals(self.start, run, finished)) or self._if_unattained()
             if not program.rows.has_cone_form:
                 yield self._without_dependent_rows or self._restated or self._on_a_face()
@@ -130,7 +132,7 @@ class _Solve:
         yield self._leniently() or self._with_lighter_kinks()
         if (best := self.judge.best) and max(best.violation, best.gap) <= USABLE:
             yield self._by(along_the_path(program, best.point, best.shortfall, run)) or self._leniently()
-        yield plan and self._by(plan.after_clarabel(finished).proposals(self.start, run, finished))
+        yield self._by(plan.after_clarabel(finished).proposals(self.start, run, finished) if plan else ())
         early = self._if_infeasible() or self._on_a_face() or self._if_unattained(np.inf)
         # Seen from a point far from optimal, a direction that is merely flat can look like one that gains.
         is_far = early and early.status is Status.INACCURATE and early.verdict and early.verdict.gap > USABLE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -72,12 +72,14 @@ def cone_form(
     return ConeForm(program.c, curvatures[entries:], constraints, program.offset)
 
 
-def assemble(model: Model, memo: Memo) -> tuple[Program, Layout]:
+def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tuple[Program, Layout]:
+    """The columns of the `slacks` hold something else, to which their declared signs do not apply."""
     columns = Columns(model.variables)
     limits.VARIABLES.check(columns.count, subject="the reduced model")
     sign = -1 if model.objective and model.objective.maximize else 1
     cost, offset, kept = _objective(model, sign, memo)
-    steps = [*(step for one in model.variables for step in memo.recall(one, partial(_attributes, one))), *model.steps]
+    signed = [one for one in model.variables if one not in slacks]
+    steps = [*(step for one in signed for step in memo.recall(one, partial(_attributes, one))), *model.steps]
     pairs = [(step, one) for step in steps for one in step.constraints]
     maps = _Maps(columns, [atom for atom, _ in kept], [one for _, one in pairs], memo)
     blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0

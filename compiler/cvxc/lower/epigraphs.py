@@ -17,7 +17,6 @@ import numpy as np
 from cvxc.atoms.linear import total
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.memo import Memo
-from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Ints
 from cvxc.model.convexity import NONNEGATIVE
 from cvxc.model.evaluate import NEAR, Columns, evaluate, substitute, variables_in
@@ -68,7 +67,9 @@ def _candidates(model: Model) -> list[tuple[Variable, int]]:
         return []
     outside_atoms = post_order([model.objective.expression], lambda node: node.args if node.is_linear else ())
     linear = [node for node in outside_atoms if isinstance(node, Variable) and not node.structure]
-    places = [(t, at) for at, one in enumerate(model.constraints()) for t in variables_in(one.members)] if linear else []
+    places = (
+        [(t, at) for at, one in enumerate(model.constraints()) for t in variables_in(one.members)] if linear else []
+    )
     uses = Counter(t for t, _ in places)
     return [(t, at) for t, at in places if uses[t] == 1 and t in linear]
 
@@ -115,8 +116,9 @@ def _part_in(t: Variable, x: Expr) -> Expr | None:
                 return None
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
-        pairs = zip(node.args, args, strict=False)
-        return node.with_args([_zeros(old) if old in node.operands and old not in holders else new for old, new in pairs]) if args else node
+        is_dropped = [arg in node.operands and arg not in holders for arg in node.args]
+        kept = [_zeros(arg) if dropped else arg for arg, dropped in zip(args, is_dropped, strict=False)]
+        return node.with_args(kept) if args else node
 
     return fold([x], lambda node: node.args if node in holders else (), visit)[0]
 
@@ -140,5 +142,10 @@ def _folded(model: Model, epigraph: Epigraph, memo: Memo) -> Model:
 
     expression, members = memo.recall((objective.expression, epigraph.own_part, old.members), make)
     new = old.with_members(members)
-    steps = [replace(step, constraints=[new if one is old else one for one in step.constraints]) if old in step.constraints else step for step in model.steps]
+    steps = [
+        replace(step, constraints=[new if one is old else one for one in step.constraints])
+        if old in step.constraints
+        else step
+        for step in model.steps
+    ]
     return replace(model, objective=replace(objective, expression=expression), steps=steps)

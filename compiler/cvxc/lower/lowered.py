@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.base.memo import Memo
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
+from cvxc.conic.plan import Plan
 from cvxc.conic.run import Run
 from cvxc.conic.state import State
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.lower.assemble import assemble
+from cvxc.lower.epigraphs import Epigraph, fold_epigraphs
 from cvxc.lower.terms import TERMS
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
@@ -30,7 +33,8 @@ class Lowered:
     """A convex model in atoms, with its program and the layout of that program's rows and columns.
 
     `audited` is the same model in the user's own expressions, and `way_back` adds the values of its variables to those
-    of the model's. A plain program has only cones, made by the textbook's rules.
+    of the model's. A plain program has only cones, made by the textbook's rules. If it `folds` epigraphs, some
+    columns hold slacks in place of the model's variables.
     """
 
     def __init__(
@@ -40,13 +44,23 @@ class Lowered:
         memo: Memo,
         *,
         plain: bool = False,
+        folds: bool = False,
         is_taken: Callable[[str], bool] = lambda name: False,
         way_back: Callable[[Values], Values] = lambda values: values,
     ) -> None:
+        self._stated, self.epigraphs = (model, audited), list[Epigraph]()
+        if folds and not plain:
+            model, audited, self.epigraphs = fold_epigraphs(model, audited, memo.section("fold"))
         self.model, self.audited = model, audited
         self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
         reduced = reduce(model, () if plain else TERMS, FreshNames(is_taken), memo.section("reduce"))
-        self.program, self.layout = assemble(reduced, memo.section("assemble"))
+        slacks = {one.variable for one in self.epigraphs}
+        self.program, self.layout = assemble(reduced, memo.section("assemble"), slacks)
+
+    @cached_property
+    def as_stated(self) -> Lowered:
+        """The same model with every variable in its own columns, as another tool expects it."""
+        return self.variant(*self._stated) if self.epigraphs else self
 
     def variant(self, model: Model, audited: Model) -> Lowered:
         """Another model, lowered in the same way. What the two have in common is not reduced or assembled again."""
@@ -55,10 +69,13 @@ class Lowered:
 
     def point(self, x: Array) -> Values:
         """The values of all variables, the user's among them, at a point of the program."""
-        return self._way_back(self.layout.columns.point(x))
+        point = self.layout.columns.point(x)
+        for epigraph in reversed(self.epigraphs):
+            point[epigraph.variable] = epigraph.value(point)
+        return self._way_back(point)
 
-    def solve(self, run: Run, *, optimize: bool, start: State | None = None) -> Answer:
-        answer = conic.solve(self.program, run, optimize=optimize, written=self.audit, start=start)
+    def solve(self, run: Run, *, optimize: bool, start: State | None = None, plan: Plan | None = None) -> Answer:
+        answer = conic.solve(self.program, run, optimize=optimize, written=self.audit, start=start, plan=plan)
         if answer.direction is None or not (answer.verdict and answer.verdict.is_optimal):
             return answer
         # If only the variables of the rules run off, the model itself has its optimum where it stands.
@@ -80,7 +97,7 @@ class Lowered:
             return value * (1 + _ERROR * random.uniform(-1, 1, value.shape)) if random else value
 
         try:
-            values = evaluate(model.expressions(), self.point(x), NEAR, with_error)[::-1]
+            values = evaluate(model.expressions(), self._way_back(layout.columns.point(x)), NEAR, with_error)[::-1]
         except CvxError:
             return None
         objective = layout.sign * float(values.pop().item()) if model.objective else 0.0

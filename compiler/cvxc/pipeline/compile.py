@@ -75,6 +75,7 @@ class Compiled:
                     problem_class.audited,
                     memo.section("lower"),
                     plain=inputs.plain,
+                    folds=problem_class.folds_epigraphs,
                     is_taken=self.checked.is_taken,
                     way_back=problem_class.values,
                 )

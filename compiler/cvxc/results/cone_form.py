@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from cvxc.base.diagnostics import listing
 from cvxc.conic.backend.standard_form import ConeProgram, Lowering
+from cvxc.conic.features import Features
 from cvxc.conic.functions.cones import Exponential, Power, Rotated
 from cvxc.conic.functions.semidefinite import Semidefinite
+from cvxc.conic.plan import Plan
 from cvxc.model.nodes.expression import Expr
 from cvxc.pipeline.compile import Compiled
 
 
 def lower(compiled: Compiled) -> ConeProgram:
     compiled.checked.problem_class.require_standard_form()
-    return Lowering(compiled.program).cone_program
+    return Lowering(compiled.lowered.as_stated.program).cone_program
+
+
+def plan_in_words(compiled: Compiled) -> list[str]:
+    """What a solve with the default options would try, in order."""
+    plan = Plan.cheapest(Features(compiled.program))
+    folded = [f"folded the epigraph of `{one.variable.name}` into the objective" for one in compiled.lowered.epigraphs]
+    return [*folded, *(replace(plan, stages=()) if compiled.inputs.plain else plan).lines()]
 
 
 def describe(compiled: Compiled) -> dict[str, Any]:
     """Give the problem's class and size, and its names and shapes."""
-    whole, checked = compiled.program, compiled.checked
+    whole, checked = compiled.lowered.as_stated.program, compiled.checked
     conic = [block for block in whole.rows.blocks if block.function.has_cone_form]
     program = Lowering(whole.with_blocks(conic)).cone_program
     cones = [cone for cone, _ in program.cones if not cone.is_polyhedral]

@@ -200,8 +200,8 @@ class LevelSearch:
         unknowns = self.levels.unknowns
         reached = self._at(unknowns, self.reaches_best)
         far, farther = (self._within(gaps * step, total(Abs(unknowns))).verdict for gaps in _GAPS)
+        is_ordinary = np.abs(reached).max() <= BEYOND_THE_DATA * least_unit(self.lowered.program)
         if not (far and farther) or max(far.violation, farther.violation) > USABLE:
-            is_ordinary = np.abs(reached).max() <= BEYOND_THE_DATA * least_unit(self.lowered.program)
             return self._with_best(status if is_ordinary else Status.INACCURATE)
         first, second = (np.abs(self._at(unknowns, one)) for one in (far, farther))
         noise = np.minimum(_CLEAR_OF_ZERO * (far.shortfall + far.rounding), _CLEAR_OF_ZERO**-2 * np.abs(reached))
@@ -213,7 +213,8 @@ class LevelSearch:
                 return replace(self._with_best(Status.INACCURATE), cause=not_attained(self.levels))
         if self._needs_to_vanish(step, farther):
             return replace(self._with_best(Status.INACCURATE), cause=not_attained(self.levels, is_vanishing=True))
-        return self._with_best(status)
+        # Near a level of zero the steps above have no scale, so they cannot clear a point that has run off.
+        return self._with_best(status if is_ordinary or not is_zero else Status.INACCURATE)
 
     def _needs_to_vanish(self, step: float, least: Verdict) -> bool:
         """Whether the nearer a point comes to the best level, the smaller some denominator must be."""

@@ -29,11 +29,10 @@ _REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is re
 _DIVERGENCE, _STUCK = 100, 0.5  # A certificate is looked for if so many steps have left this share of the error.
 _MOST_STALLS = 8  # Max-cut recovers from a few such stretches, but a run that diverges never does.
 _FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
-# ADMM takes about so many steps on a linear objective, as of max-cut, and on a curved one. It stops at the third number.
+# ADMM takes about so many steps on a linear objective, as of max-cut, and on a curved one, but never more.
 _STEPS_IF_LINEAR, _STEPS_IF_CURVED, _MOST_STEPS = 2000, 100, 20_000
 _PATIENCE = 240  # Unless the user has set a limit, a run of more seconds than this is not begun.
-# Clarabel's time grows as the sixth power of the side. Below this one it has more digits for little more time.
-_LARGE_SIDE = 45
+_SET_UP = 0.4  # Clarabel is charged this much for a side of 45, below which it has more digits for little more time.
 
 
 def _step_seconds(features: Features) -> float:
@@ -49,12 +48,13 @@ def _step_seconds(features: Features) -> float:
 def _seconds(features: Features) -> float | None:
     """A cone that is mostly empty is left to Clarabel, which decomposes it."""
     program, rows = features.program, features.program.rows
-    cones = ((block, part) for block, part in rows.parts if semidefinite_side(block.function) >= _LARGE_SIDE)
+    cones = ((block, part) for block, part in rows.parts if semidefinite_side(block.function))
     if not any(4 * how_many(rows.norms[part] + np.abs(block.b)) > len(block.b) for block, part in cones):
         return None
     seconds = _step_seconds(features) * (
         _STEPS_IF_CURVED if features.terms or program.P is not None else _STEPS_IF_LINEAR
     )
+    seconds += _SET_UP
     is_in_reach = seconds <= _PATIENCE or features.has_deadline
     return seconds if is_in_reach and all(block.function.has_prox for block in rows.blocks) else None
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from cvxc.conic.backend.attempts import AT_THE_POINT, FIRST, Attempt, Iterate, attempt
 from cvxc.conic.backend.clarabel import (
     LESS_REGULARISED,
     LIGHTLY_REFINED,
     MORE_REGULARISED,
+    ROUGHLY,
     TO_THE_END,
     UNDECOMPOSED,
     UNREFINED,
@@ -20,7 +21,7 @@ from cvxc.conic.backend.clarabel import (
 )
 from cvxc.conic.features import Features, Method
 from cvxc.conic.methods.polish import polish
-from cvxc.conic.proposals import Proposal, Signs
+from cvxc.conic.proposals import Point, Proposal, Signs
 from cvxc.conic.refinement import refined
 from cvxc.conic.run import LimitReached, Run
 
@@ -56,6 +57,8 @@ _RETRIES: _Table = (
     (Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED), None),
     (Attempt("other", TO_THE_END), None),  # The first choice of units may have been wrong.
 )
+# The small programs of another method have cheaper ways out, so they get few attempts. Rough ones only price columns.
+ROUGH, AFTER_A_FAILED_STEP = Attempt("best", ROUGHLY), (Attempt("none", MORE_REGULARISED), AT_THE_POINT)
 
 
 class InteriorPoint:
@@ -83,6 +86,7 @@ class InteriorPoint:
 
     def _attempt(self, how: Attempt) -> Iterator[Proposal]:
         program, run = self.program, self.run
+        run.budget.spend(self.features.cone_seconds)
         run.step("attempts")
         if (iterate := attempt(program, run, how, self._last)) is None:
             return
@@ -109,8 +113,13 @@ class InteriorPoint:
             yield from refined(self.program, signs.postsolve(iterate.farkas()), self.run)
 
 
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    attempts = InteriorPoint(features, run)
+    return chain(attempts.openings(), chain.from_iterable(attempts.retries()))
+
+
 INTERIOR_POINT = Method(
     "Clarabel's interior-point method",
     lambda features: features.cone_seconds if features.program.rows.has_cone_form else None,
-    lambda features, _, run: InteriorPoint(features, run).openings(),
+    _propose,
 )

@@ -27,15 +27,13 @@ _ON_CONES = 1e-3  # Refinement does not follow a norm's curvature, so there the 
 _UPDATES, _GROWTH, _STIFFEST = 40, 3.0, 300.0  # A stiffer penalty would cost conjugate gradients more than it saves.
 _PASSES = 100  # A fit without coupling rows takes about so many gradients and Hessian products.
 _SOLVES_WITH_TOTALS, _SOLVES_WITH_KINKS = 3, 20  # With them, it takes this many times as long.
-_FEWEST_ENTRIES, _SHORT_ROW = 1000, 6  # With fewer entries, a factor costs less than a few passes.
+_SHORT_ROW = 6  # Rows of data have more entries than this.
 
 
 def _seconds(features: Features) -> float | None:
     """The method needs a program that is smooth but for separable functions, and for the kinks of a ridge fit."""
     program, rows = features.program, features.program.rows
     if not features.terms or rows.is_confined.any() or (program.P is not None and not is_sparse(program.P)):
-        return None
-    if program.entries < _FEWEST_ENTRIES:
         return None
     rest = [block for block in rows.blocks if not block.function.is_smooth and not is_separable(block, program)]
     if not all(block.function.is_polyhedral for block in rest):

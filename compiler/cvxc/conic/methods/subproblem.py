@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from cvxc.conic.backend.attempts import AT_THE_POINT, FIRST, Attempt, attempt
-from cvxc.conic.backend.clarabel import MORE_REGULARISED, ROUGHLY, Claim
+from cvxc.conic.backend.attempts import FIRST, attempt
+from cvxc.conic.backend.clarabel import Claim
 from cvxc.conic.features import (
     FEW_EQUALITIES,
     LEAST_CONE_SECONDS,
@@ -25,6 +25,7 @@ from cvxc.conic.features import (
 )
 from cvxc.conic.kkt.restriction import states_at
 from cvxc.conic.methods.active_set import pivot
+from cvxc.conic.methods.interior_point import AFTER_A_FAILED_STEP, ROUGH
 from cvxc.conic.methods.newton import Newton
 from cvxc.conic.methods.polish import polish
 from cvxc.conic.program import Program
@@ -36,7 +37,6 @@ from cvxc.linalg.arrays import is_sparse
 
 # Block pivoting ends within a few rounds or cycles. Once it has stalled twice, it is given only a brief try.
 _PIVOTS, _PIVOTS_AFTER_STALLS, _STALLS = 12, 3, 2
-_RETRIES = (Attempt("none", MORE_REGULARISED), AT_THE_POINT)
 # Down a steep or a very flat function each step gains only a factor, so a tiny program may take many.
 _STEPS, _STEPS_IF_TINY = 80, 800
 _USUAL_STEPS, _USUAL_PIVOTS = 6, 3  # The fits of the benchmarks take about so many steps, and pivots in each.
@@ -58,7 +58,7 @@ def newton_seconds(features: Features) -> float | None:
     rest = [block for block in program.rows.blocks if block not in terms or (block in coupled and block not in grams)]
     coupling, has_kinks = features.coupling(program.rows.is_polyhedral), features.kinks.any()
     if not suits_pivoting(features):
-        step = cone_seconds(rest, side)
+        step = 2 * cone_seconds(rest, side)  # Such a step may be tried twice, and has a quadratic besides these rows.
     elif 2 * side >= program.columns + coupling or program.columns + coupling <= QUICK:
         step = factor_seconds(program.columns + coupling) * (_USUAL_PIVOTS if has_kinks else 1)
     else:
@@ -137,7 +137,7 @@ class Subproblems:
     def _by_clarabel(self, features: Features, exactly: bool) -> Proposal | None:
         program, iterate, best = features.program, None, None
         exactly = exactly or not features.has_cones  # Without cones, polishing costs little.
-        for how in (FIRST if exactly else Attempt("best", ROUGHLY), *_RETRIES):
+        for how in (FIRST if exactly else ROUGH, *AFTER_A_FAILED_STEP):
             self.run.budget.spend(features.cone_seconds)
             if (iterate := attempt(program, self.run, how, iterate)) is None:
                 return None

@@ -40,9 +40,11 @@ def _seconds(features: Features) -> float | None:
         return 2 * rounds
     if resting_columns(features, np.zeros(len(program.rows), bool)).any():
         # A set may grow to half as many columns as a term has rows, and each round forms their Gram matrix.
-        grams = sum(gram_seconds(one.A) * min(1, len(one.b) / program.columns) ** 2 / 4 for one in features.coupled_terms)
+        grams = sum(
+            gram_seconds(one.A) * min(1, len(one.b) / program.columns) ** 2 / 4 for one in features.coupled_terms
+        )
         return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams)
-    return _SPLIT_SECONDS + rounds if features.cone_seconds > _SPLIT_SECONDS and _pairs_to_split(program) else None
+    return _SPLIT_SECONDS + rounds if _pairs_to_split(program) else None
 
 
 def _pairs_to_split(program: Program) -> Pairs | None:

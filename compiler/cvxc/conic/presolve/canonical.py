@@ -129,7 +129,7 @@ def independent_parts(program: Program) -> tuple[Part, Part] | None:
     def reached(block: Block) -> Mask:
         """The block's rows that the part holds, whose columns then join it."""
         if block.function.is_indicator and block.function.is_polyhedral and block.A.entries <= SMALL:
-            chosen = block.A.magnitude(1.0 * columns) > 0
+            chosen: Mask = block.A.magnitude(1.0 * columns) > 0
             columns[block.A.adjoint_magnitude(1.0 * chosen) > 0] = True
             return chosen
         columns[block.A.used_columns] = is_reached = columns[block.A.used_columns].any()

@@ -92,7 +92,7 @@ class Substitution(Reduction):
         if not self._kept[block.A.used_columns].all():
             is_changed = block.A.magnitude(1.0 * ~self._kept) > 0
             is_changed |= not block.function.is_polyhedral
-        pieces = []
+        pieces: list[tuple[Block, Ints]] = []
         if len(same := rows[~is_changed]):
             pieces.append((replace(piece := block.take(same), A=piece.A.take_columns(self._kept)), same))
         if len(changed := rows[is_changed]):
