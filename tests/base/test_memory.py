@@ -9,7 +9,7 @@ from cvxc.base.memory import left_by_control_groups
 
 UNDER_A_CAP = """
 import resource, psutil
-from cvxc.data.sizes import require_room
+from cvxc.data.guards import require_room
 cap = psutil.Process().memory_info().vms + 210_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, resource.getrlimit(resource.RLIMIT_AS)[1]))
 require_room("large.csv", 400_000_000)

@@ -12,8 +12,8 @@ from cvxc.base.diagnostics import listing, shorten
 from cvxc.data.cells import Column, column_of
 from cvxc.data.decimal_marks import find_style
 from cvxc.data.grid import CellGrid, Row, quote
+from cvxc.data.guards import require_entries
 from cvxc.data.options import LoadOptions, offer
-from cvxc.data.sizes import require_entries
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
 

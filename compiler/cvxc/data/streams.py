@@ -12,7 +12,7 @@ from typing import BinaryIO, TextIO
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.sizes import require_room
+from cvxc.data.guards import DamagedFile, call_library, require_room
 
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _CHUNK = 2**20
@@ -27,7 +27,7 @@ def suffix_of(path: Path) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
-    """Open the file, and turn any failure to open or to read it into an error that names it."""
+    """Open the file, and name it in the error if it cannot be read. A bug in the caller's block passes through."""
     try:
         if path.is_dir():
             raise CvxError(f"cannot read {path}: it is a directory")
@@ -39,14 +39,13 @@ def opened(path: Path) -> Iterator[BinaryIO]:
             if not size_of(content):
                 raise CvxError(f"{path} is empty")
             yield content
-    except (CvxError, KeyboardInterrupt, SystemExit):
-        raise
+    except OSError as error:
+        raise CvxError(f"cannot read {path}: {error.strerror or error}") from None
     except MemoryError:
         raise CvxError(f"reading {path} needs more than the limit of this machine's free memory") from None
-    except BaseException as error:  # The libraries raise all kinds on a damaged file, Rust's panics among them.
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or type(error).__name__
+    except DamagedFile as error:
         kind = f"a {path.suffix.lower()} file" if path.suffix else "text"
-        raise CvxError(f"cannot read {path}: it is damaged, or not {kind} ({shorten(cause, 150)})") from error
+        raise CvxError(f"cannot read {path}: it is damaged, or not {kind} ({shorten(str(error), 150)})") from error
 
 
 @contextmanager
@@ -60,7 +59,7 @@ def _unpacked(stream: BinaryIO, path: Path) -> Iterator[BinaryIO]:
 
     source = importlib.import_module(library).open(stream) if library else stream
     with TemporaryFile() as copy:
-        while chunk := source.read(_CHUNK):
+        while chunk := call_library(source.read, _CHUNK):
             if copy.tell() + len(chunk) > limits.UNPACKED.most:
                 raise CvxError(
                     f"{path} unpacks to more than the limit of {limits.UNPACKED.most:,} {limits.UNPACKED.what}",

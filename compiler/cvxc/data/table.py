@@ -45,6 +45,8 @@ def from_python(value: Any, what: str) -> Table:
     if sp.issparse(value):
         if value.dtype.kind == "c":
             raise CvxError(f"{what} holds complex numbers; only real ones can be used")
+        if value.ndim > 2 and 1 not in value.shape:
+            raise CvxError(f"{what} is sparse and has {value.ndim} axes; sparse data has at most two")
         if value.ndim == 1 or 1 in value.shape:
             return Table(value.toarray().astype(float))
         matrix = sp.csr_array(value, dtype=float, copy=True)
@@ -105,23 +107,18 @@ def with_missing(table: Table, marks: Sequence[str | float]) -> Table:
     return replace(table, values=narrow_to_floats(values))
 
 
-def check_indices(matrix: Sparse) -> Sparse:
-    """SciPy trusts a compressed matrix's indices, and a wrong one would crash it."""
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
-    return matrix
-
-
 def unusable(reason: str, file: str) -> Table:
     """Stand in for a named value that is not data. Leaving it out would let a default take its place."""
     return Table(np.array(Unusable(reason), object), file=file)
 
 
 def _cell(cell: Any, what: str) -> str | float:
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", str(cell))
+    if frames.is_gap(cell):
+        return np.nan
     try:
-        if isinstance(cell, str):
-            return unicodedata.normalize("NFC", str(cell))
-        return np.nan if frames.is_gap(cell) else float(cell)
+        return float(cell)
     except (TypeError, ValueError, OverflowError):
         raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text") from None
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base.diagnostics import Source
-from cvxc.data.sizes import require_room
+from cvxc.data.guards import require_room
 from cvxc.data.streams import decoded, opened, size_of, suffix_of
 from cvxc.data.table import Table, from_python
 from cvxc.exchange.cbf import read_cbf

@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span, locate, shorten
-from cvxc.data.sizes import require_room
+from cvxc.data.guards import require_room
 from cvxc.linalg.arrays import Array
 
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")  # More digits would not fit a machine's integer.

@@ -15,8 +15,8 @@ from cvxc.base.terminal import track_reading
 from cvxc.data.formats import bulk
 from cvxc.data.formats.separators import find_separator
 from cvxc.data.grid import CellGrid, Row
+from cvxc.data.guards import require_entries, require_room
 from cvxc.data.options import LoadOptions
-from cvxc.data.sizes import require_entries, require_room
 from cvxc.data.streams import decoded, size_of
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)  # Excel reads this first line.

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.formats import saved
-from cvxc.data.sizes import require_room
+from cvxc.data.guards import DamagedFile, require_room
 from cvxc.data.streams import decoded, size_of
 from cvxc.data.table import Table, from_file, one_of_many
 
@@ -36,3 +36,5 @@ def parse_json(text: str, file: str) -> Any:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise CvxError(f"{file}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}") from None
+    except (RecursionError, ValueError) as error:  # Python limits the depth of lists, and the digits of an integer.
+        raise DamagedFile(error) from error

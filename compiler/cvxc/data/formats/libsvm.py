@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.terminal import track_reading
 from cvxc.data.grid import quote
-from cvxc.data.sizes import require_room, require_sides
+from cvxc.data.guards import require_room, require_sides
 from cvxc.data.streams import decoded, size_of
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array

@@ -11,9 +11,9 @@ from typing import BinaryIO
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.data.sizes import require_entries, require_sides
+from cvxc.data.guards import DamagedFile, call_library, check_indices, require_entries, require_sides
 from cvxc.data.streams import size_of
-from cvxc.data.table import Table, check_indices, one_of_many, unusable
+from cvxc.data.table import Table, one_of_many, unusable
 
 _ARRAYS = ("double", "single", "int", "uint", "logical", "char", "sparse")
 # Version 5 of the format sets these codes of elements, classes of array, and the flag of a complex one.
@@ -26,7 +26,7 @@ _FRONT_BYTES = 256  # A variable's flags and name lie within so many.
 def read_mat(stream: BinaryIO, file: str) -> dict[str, Table]:
     from scipy.io import matlab
 
-    version = matlab.matfile_version(stream)[0]
+    version = call_library(matlab.matfile_version, stream)[0]
     if version == 2:
         raise CvxError(f"{file} is in MATLAB's format 7.3, which is not read", help="save it with the option '-v7'")
     if version == 0:
@@ -38,8 +38,10 @@ def read_mat(stream: BinaryIO, file: str) -> dict[str, Table]:
     for code, start, end in _elements(stream, order, _HEADER_BYTES, size):
         stream.seek(start - 8)
         element = stream.read(end - start + 8)
-        front = zlib.decompressobj().decompress(element[8:], _FRONT_BYTES) if code == _COMPRESSED else element
-        (flags,) = struct.unpack_from(order + "I", front, 16) if len(front) > 8 else (0,)
+        front = element
+        if code == _COMPRESSED:
+            front = call_library(zlib.decompressobj().decompress, element[8:], _FRONT_BYTES)
+        (flags,) = call_library(struct.unpack_from, order + "I", front, 16) if len(front) > 8 else (0,)
         if code == _MATRIX and (flags & 0xFF) in _ARRAY_CLASSES:
             _require_whole_array(element, order, flags, start)
         if flags & 0xFF == _OPAQUE:
@@ -54,14 +56,16 @@ def _read_variables(stream: BinaryIO, file: str, *, is_sparse: bool = False) -> 
     from scipy.io import loadmat, whosmat
 
     tables = {}
-    for name, shape, kind in whosmat(stream):
+    for name, shape, kind in call_library(whosmat, stream):
         if name.startswith("__"):
             continue
         if not kind.startswith(_ARRAYS):
             tables[name] = unusable(f"`{name}` in {file} is a MATLAB {kind}", file)
             continue
         (require_sides if is_sparse or kind == "sparse" else require_entries)(f"`{name}` in {file}", shape)
-        array = check_indices(loadmat(stream, variable_names=[name], spmatrix=False)[name])
+        array = check_indices(call_library(loadmat, stream, variable_names=[name], spmatrix=False).get(name))
+        if not hasattr(array, "dtype") or (array.dtype.kind == "U") != (kind == "char"):
+            raise DamagedFile(f"`{name}` is not the {kind} array that it is declared to be")
         array = array.astype(bool) if kind == "logical" else np.char.rstrip(array) if kind == "char" else array
         tables[name] = one_of_many(array, file, name)
     return tables
@@ -72,12 +76,12 @@ def _require_whole_array(element: bytes, order: str, flags: int, place: int) -> 
     codes = [code for code, _, _ in _elements(io.BytesIO(element), order, 8, len(element))]
     expected = 4 + 2 * (flags & 0xFF == _SPARSE) + bool(flags & _COMPLEX)
     if len(codes) < expected or not _PLAIN_ELEMENTS.issuperset(codes):
-        raise ValueError(f"the array at byte {place} is malformed")
+        raise DamagedFile(f"the array at byte {place} is malformed")
 
 
 def _opaque_name(front: bytes, order: str) -> str:
     """An object has no sizes, so its name comes straight after its flags."""
-    code, size = struct.unpack_from(order + "II", front, 24)
+    code, size = call_library(struct.unpack_from, order + "II", front, 24)
     return (front[28 : 28 + (code >> 16)] if code >> 16 else front[32 : 32 + size]).decode("latin-1")
 
 
@@ -90,6 +94,6 @@ def _elements(stream: BinaryIO, order: str, start: int, end: int) -> Iterator[tu
         if code >> 16:  # A small element lies within its tag.
             code, size = code & 0xFFFF, 0
         if start + 8 + size > end:
-            raise ValueError(f"the element at byte {start} is cut short")
+            raise DamagedFile(f"the element at byte {start} is cut short")
         yield code, start + 8, start + 8 + size
         start += 8 + size + (0 if is_outermost else -size % 8)

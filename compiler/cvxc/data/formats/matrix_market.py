@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.data.sizes import require_entries, require_room, require_sides
+from cvxc.data.guards import call_library, require_entries, require_room, require_sides
 from cvxc.data.streams import size_of
 from cvxc.data.table import Table, from_file
 
@@ -28,7 +28,7 @@ def read_mtx(stream: BinaryIO, file: str) -> Table:
     content = stream.read() + b"\n"  # The reader runs past the end of a last line that has no line break.
     if b"\0" in content:
         raise CvxError(f"{file} is not a text file: it holds zero bytes")
-    rows, cols, entries, layout, field, symmetry = mminfo(io.BytesIO(content))
+    rows, cols, entries, layout, field, symmetry = call_library(mminfo, io.BytesIO(content))
     require_sides(file, [rows, cols])
     require_entries(file, [entries] if layout == "coordinate" else [rows, cols])
     if symmetry != "general" and rows != cols:
@@ -41,8 +41,8 @@ def read_mtx(stream: BinaryIO, file: str) -> Table:
         return from_file(np.zeros((rows, cols)), file)
     if layout == "coordinate" and symmetry != "general":
         stored = f"%%MatrixMarket matrix coordinate {field} general\n{rows} {cols} {entries}\n".encode() + body
-        _require_one_triangle(mmread(io.BytesIO(stored), spmatrix=False), symmetry, file)
-    return from_file(mmread(io.BytesIO(content), spmatrix=False), file)
+        _require_one_triangle(call_library(mmread, io.BytesIO(stored), spmatrix=False), symmetry, file)
+    return from_file(call_library(mmread, io.BytesIO(content), spmatrix=False), file)
 
 
 def _require_entries(content: bytes, fields: list[bytes], count: int, kind: str, file: str) -> bytes:

@@ -13,9 +13,9 @@ import scipy.sparse as sp
 from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.data.formats import saved
 from cvxc.data.formats.json_data import parse_json
-from cvxc.data.sizes import require_entries, require_sides
+from cvxc.data.guards import DamagedFile, call_library, check_indices, require_entries, require_sides
 from cvxc.data.streams import size_of
-from cvxc.data.table import Table, check_indices, from_file, one_of_many, unusable
+from cvxc.data.table import Table, from_file, one_of_many, unusable
 from cvxc.linalg.arrays import Array
 
 
@@ -29,9 +29,8 @@ def read_npy(stream: BinaryIO, file: str) -> Table:
 
 def _array(stream: IO[bytes], size: int, what: str) -> Array:
     npy = np.lib.format
-    shape, _, dtype = (npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0)(
-        stream
-    )
+    major, _ = call_library(npy.read_magic, stream)
+    shape, _, dtype = call_library(npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0, stream)
     if dtype.hasobject:
         raise _Pickled(
             f"{what} holds pickled Python objects, which are never loaded because that can run code",
@@ -41,16 +40,16 @@ def _array(stream: IO[bytes], size: int, what: str) -> Array:
     if (declared := math.prod(shape) * dtype.itemsize) > (left := size - stream.tell()):
         raise CvxError(f"{what} is cut short: it declares {declared:,} bytes of data, but holds {left:,}")
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    return call_library(npy.read_array, stream, allow_pickle=False)
 
 
 def read_npz(stream: BinaryIO, file: str) -> dict[str, Table]:
     arrays, pickled = {}, {}
-    with zipfile.ZipFile(stream) as archive:
+    with call_library(zipfile.ZipFile, stream) as archive:
         for member in archive.infolist():
             if member.filename.endswith(".npy"):
                 name = member.filename.removesuffix(".npy")
-                with archive.open(member) as content:
+                with call_library(archive.open, member) as content:
                     try:
                         arrays[name] = _array(content, member.file_size, f"`{name}` in {file}")
                     except _Pickled as error:
@@ -60,7 +59,9 @@ def read_npz(stream: BinaryIO, file: str) -> dict[str, Table]:
     if saved.ABOUT in arrays:
         return saved.from_arrays(parse_json(str(arrays[saved.ABOUT]), file), arrays, file)
     if {"format", "shape", "data"} <= arrays.keys() and arrays.keys() & {"indptr", "row", "coords", "offsets"}:
-        require_sides(file, arrays["shape"].tolist())
+        if (shape := arrays["shape"]).ndim != 1 or not shape.size or shape.dtype.kind not in "iu":
+            raise DamagedFile("`shape` is not a list of sizes")
+        require_sides(file, shape.tolist())
         stream.seek(0)
-        return {PurePath(file).stem: from_file(check_indices(sp.load_npz(stream)), file)}
+        return {PurePath(file).stem: from_file(check_indices(call_library(sp.load_npz, stream)), file)}
     return {name: one_of_many(array, file, name) for name, array in arrays.items()} | pickled

@@ -9,9 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.data.amounts import Amount
-from cvxc.data.sizes import require_sides
-from cvxc.data.table import Table, check_indices, from_file
+from cvxc.data.guards import DamagedFile, call_library, check_indices, require_sides
+from cvxc.data.table import Table, from_file
 from cvxc.linalg.arrays import Array, is_sparse
+
+# The forms of the saved records, in the notation of `saved.has_form`.
+_NAMES = ([str], None)
+_TABLE = {"shape": [int], "rows": _NAMES, "columns": _NAMES, "role": (str, None)}
+FORM = {"name": str, "text": str, "known": {str: _TABLE}, "open_names": [str], "columns": {str: [str]}}
 
 
 class Predictor(NamedTuple):
@@ -31,8 +36,7 @@ def to_record(predictor: Predictor, store: Callable[[Array], Any]) -> dict[str, 
 
 def from_record(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: str) -> Predictor:
     known = {name: _unpacked(one, fetch, file, name) for name, one in record["known"].items()}
-    columns = {name: list(map(str, names)) for name, names in record["columns"].items()}
-    return Predictor(str(record["name"]), str(record["text"]), known, list(map(str, record["open_names"])), columns)
+    return Predictor(record["name"], record["text"], known, record["open_names"], record["columns"])
 
 
 def _packed(table: Table, store: Callable[[Array], Any]) -> dict[str, Any]:
@@ -49,17 +53,22 @@ def _packed(table: Table, store: Callable[[Array], Any]) -> dict[str, Any]:
 
 
 def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: str, name: str) -> Table:
-    values, shape = from_file(fetch(record["cells"]), file, name).values, tuple(record["shape"])
+    def array(key: str) -> Array:
+        if record.get(key) is None:
+            raise DamagedFile(f"`{name}` lacks its {key}")
+        return fetch(record[key])
+
+    values, shape = from_file(array("cells"), file, name).values, tuple(record["shape"])
     if "infinite" in record:
-        signs = np.asarray(fetch(record["infinite"]))
-        values = np.where(signs, np.copysign(np.inf, signs), values)
+        signs = call_library(np.asarray, array("infinite"), float)
+        values = call_library(np.where, signs, np.copysign(np.inf, signs), values)
     if "indices" in record:
-        require_sides(file, list(shape))
-        indices, pointers = (np.asarray(fetch(record[key]), np.intp) for key in ("indices", "pointers"))
-        values = check_indices(sp.csr_array((values, indices, pointers), shape))
+        require_sides(file, [0, *shape])
+        indices, pointers = (call_library(np.asarray, array(key), np.intp) for key in ("indices", "pointers"))
+        values = check_indices(call_library(sp.csr_array, (values, indices, pointers), shape))
     else:
-        values = values.reshape(shape)
-    names = [None if one is None else list(map(str, one)) for one in (record["rows"], record["columns"])]
+        values = call_library(values.reshape, shape)
+    names = record["rows"], record["columns"]
     if any(one is not None and len(one) != size for one, size in zip(names, shape, strict=False)):
-        raise ValueError(f"the names of `{name}` do not fit its values")
-    return Table(values, names[0], names[1], saved_as="digest" if record["role"] == "digest" else None)
+        raise DamagedFile(f"the names of `{name}` do not fit its values")
+    return Table(values, *names, saved_as="digest" if record["role"] == "digest" else None)

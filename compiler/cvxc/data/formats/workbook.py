@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 from cvxc.base.diagnostics import CvxError, listing
 from cvxc.data.cells import looks_numeric
 from cvxc.data.grid import CellGrid, Row
+from cvxc.data.guards import DamagedFile, call_library, require_entries, require_room
 from cvxc.data.options import LoadOptions
-from cvxc.data.sizes import require_entries, require_room
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})["'][^<>]*(?<!/)>""")
 # This is a cell of the type "e", or one whose formula has no value after it. A saved "" has the type "str".
@@ -31,15 +31,15 @@ _MEMORY_FOR_A_BYTE = 5  # The unpacked XML is held whole, beside the cells that 
 def read_grid(stream: BinaryIO, file: str, options: LoadOptions) -> CellGrid:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    gaps, sheet = _inspect_archive(stream, file) if zipfile.is_zipfile(stream) else None, options.sheet
+    gaps = _inspect_archive(stream, file) if call_library(zipfile.is_zipfile, stream) else None
     stream.seek(0)
-    book = CalamineWorkbook.from_filelike(stream)
+    book = call_library(CalamineWorkbook.from_filelike, stream)
 
     def grid_of(name: str) -> CellGrid:
-        return _grid(book.get_sheet_by_name(name), None if gaps is None else gaps.get(name, []), file)
+        return _grid(call_library(book.get_sheet_by_name, name), None if gaps is None else gaps.get(name, []), file)
 
-    if sheet is not None:
-        grids = {(name := _choose_sheet(book.sheet_names, sheet, file)): grid_of(name)}
+    if options.sheet is not None:
+        grids = {(name := _choose_sheet(book.sheet_names, options.sheet, file)): grid_of(name)}
     else:
         shown = [
             one.name
@@ -63,21 +63,25 @@ def read_grid(stream: BinaryIO, file: str, options: LoadOptions) -> CellGrid:
 
 def _inspect_archive(stream: BinaryIO, file: str) -> dict[str, Places] | None:
     """Check the sizes. For an .xlsx, find each sheet's errors and unsaved formulas, which the reader leaves blank."""
-    with zipfile.ZipFile(stream) as archive:
+    with call_library(zipfile.ZipFile, stream) as archive:
         require_room(file, _MEMORY_FOR_A_BYTE * sum(member.file_size for member in archive.infolist()))
         members = {member.rpartition("/")[2]: member for member in archive.namelist()}
+
+        def read(name: str) -> bytes:
+            return call_library(archive.read, members.get(name, name))
+
         if "content.xml" in members:
-            _require_repeats(archive.read(members["content.xml"]), file)
+            _require_repeats(read("content.xml"), file)
         if "workbook.xml" not in members:
             return None
-        links, book = (
-            ElementTree.fromstring(archive.read(members[one])) for one in ("workbook.xml.rels", "workbook.xml")
-        )
-        targets = {link.attrib["Id"]: link.attrib["Target"].rpartition("/")[2] for link in links}
+        links, book = (call_library(ElementTree.fromstring, read(one)) for one in ("workbook.xml.rels", "workbook.xml"))
+        targets = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
         gaps = {}
         for sheet in book.iterfind(".//{*}sheet"):
-            (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
-            content = archive.read(members[targets[link]]) if targets.get(link) in members else b""
+            parts = [targets.get(link) for key, link in sheet.items() if key.endswith("}id")]
+            if len(parts) != 1 or "name" not in sheet.attrib:
+                raise DamagedFile("a sheet lacks its name, or the link to its cells")
+            content = read(parts[0]) if parts[0] in members else b""
             _require_extent(content, file)
             cells = (_FILLED_CELL.match(found[0]) for found in _GAP.finditer(content))
             gaps[sheet.attrib["name"]] = [(int(cell[2]) - 1, _column_number(cell[1]) - 1) for cell in cells if cell]
@@ -96,14 +100,14 @@ def _require_repeats(content: bytes, file: str) -> None:
     """OpenDocument writes equal rows and cells once, with a count, so a few bytes can stand for any rectangle."""
 
     def ends(parts: list[bytes], axis: bytes) -> Iterator[tuple[bytes, int]]:
-        counts = (re.match(rb"""[^>]*number-%b-repeated=["'](\d+)""" % axis, part) for part in parts)
+        counts = (re.match(rb"""[^>]*number-%b-repeated=["']0*(\d{1,18})""" % axis, part) for part in parts)
         places = accumulate(int(count[1]) if count else 1 for count in counts)
         return ((part, end) for part, end in zip(parts, places, strict=True) if b"value-type" in part)
 
     for sheet in re.split(rb"<\w+:table\s", content)[1:]:
         if rows := list(ends(re.split(rb"<\w+:table-row\b", sheet)[1:], b"rows")):
-            width = max(end for row, _ in rows for _, end in ends(re.split(rb"<\w+:table-cell", row)[1:], b"columns"))
-            require_entries(file, (rows[-1][1], width), _BYTES_FOR_A_CELL)
+            cells = (cell for row, _ in rows for cell in ends(re.split(rb"<\w+:table-cell", row)[1:], b"columns"))
+            require_entries(file, (rows[-1][1], max((end for _, end in cells), default=0)), _BYTES_FOR_A_CELL)
 
 
 def _column_number(letters: bytes) -> int:
@@ -123,7 +127,7 @@ def _choose_sheet(names: list[str], sheet: str | int, file: str) -> str:
 
 def _grid(sheet: Any, gaps: Places | None, file: str) -> CellGrid:
     top, left = sheet.start or (0, 0)
-    table = [list(map(_text, cells)) for cells in sheet.to_python()] if sheet.start else []
+    table = [list(map(_text, cells)) for cells in call_library(sheet.to_python)] if sheet.start else []
     if gaps is None:  # The reader's rectangle ends at cells that hold something, so a blank edge is one of errors.
         gaps = [(top + i, left) for i in {0, len(table) - 1} if table and not any(table[i])]
     if table and gaps:
