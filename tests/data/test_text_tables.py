@@ -165,6 +165,11 @@ def test_stray_text_is_never_a_title_or_row_names(read):
     assert all(isinstance(cell, Unreadable) for cell in read('x,y\n"1,234.5",1\n$7,2\n').values[:, 0])
 
 
+def test_numbers_beyond_any_float(read):
+    assert read(f"1,{'9' * 5000}\n2,3\n").values.tolist() == [[1, np.inf], [2, 3]]
+    assert read(f"n,y\na,1\nb,2\nc,1e{'9' * 30}\n").values[:, 1].tolist() == [1, 2, np.inf]
+
+
 def test_labels_stay_text(read):
     assert read("day,y\n2024-01-02,1\n03.01.2024,2\n").values[:, 0].tolist() == ["2024-01-02", "03.01.2024"]
     assert read("city\nNew York\nNa\n").values.tolist() == [["New York"], ["Na"]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise, takewhile
 
 from cvxc.base.diagnostics import counted
@@ -23,7 +24,7 @@ def has_numbers(rows: Sequence[Row]) -> bool:
 
 
 def are_rising(cells: Sequence[str]) -> bool:
-    return len(cells) > 1 and all(map(str.isdecimal, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
+    return len(cells) > 1 and all(map(str.isdecimal, cells)) and all(a < b for a, b in pairwise(map(Decimal, cells)))
 
 
 def heads_by_years(row: Row, below: Sequence[Row]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from decimal import Decimal
+from decimal import Context, Decimal
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def check_last_rows(grid: CellGrid, rows: list[Row], table: Table) -> None:
 def _last_place(row: Row) -> float:
     """The unit of the last decimal that the row prints, to which a mean was rounded."""
     numbers = [cell for cell in (cell.replace(",", ".") for cell in row.cells) if NUMBER.fullmatch(cell)]
-    exponents = [Decimal(cell.replace("−", "-")).as_tuple().exponent for cell in numbers]
+    exponents = [Decimal(cell.replace("−", "-"), Context(traps=[])).as_tuple().exponent for cell in numbers]
     return 10.0 ** min([0, *(one for one in exponents if isinstance(one, int))])
 
 
