@@ -70,6 +70,20 @@ def test_a_wrong_code_in_a_matlab_file(tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize(
+    ("value", "sound", "damaged"),
+    [
+        ("ab", struct.pack("<4I", 5, 8, 1, 2), struct.pack("<HH3I", 5, 1, 8, 1, 2)),
+        (sp.csc_array(A), struct.pack("<4I", 0, 1, 2, 3), struct.pack("<4I", 0, 1, 2, 0)),
+    ],
+)
+def test_damage_that_would_crash_scipy(tmp_path, value, sound, damaged):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"A": value})
+    path.write_bytes(path.read_bytes().replace(sound, damaged))
+    with pytest.raises(cvxc.CvxError, match=r"a\.mat.*damaged"):
+        read(path)
+
+
 def test_nothing_is_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}]))
     np.savez(tmp_path / "a.npz", a=np.array([{}]))

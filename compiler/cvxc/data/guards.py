@@ -36,6 +36,8 @@ def check_indices(matrix: Sparse) -> Sparse:
     """SciPy trusts a compressed matrix's indices, and a wrong one would crash it."""
     if hasattr(matrix, "check_format"):
         call_library(matrix.check_format, full_check=True)
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # SciPy skips this check if the last pointer is zero.
+            raise DamagedFile("the pointers of a sparse matrix decrease")
     return matrix
 
 

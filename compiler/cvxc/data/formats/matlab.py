@@ -62,6 +62,8 @@ def _read_variables(stream: BinaryIO, file: str, *, is_sparse: bool = False) -> 
         if not kind.startswith(_ARRAYS):
             tables[name] = unusable(f"`{name}` in {file} is a MATLAB {kind}", file)
             continue
+        if not shape:  # Text without sizes crashes SciPy.
+            raise DamagedFile(f"`{name}` has no sizes")
         (require_sides if is_sparse or kind == "sparse" else require_entries)(f"`{name}` in {file}", shape)
         array = check_indices(call_library(loadmat, stream, variable_names=[name], spmatrix=False).get(name))
         if not hasattr(array, "dtype") or (array.dtype.kind == "U") != (kind == "char"):
