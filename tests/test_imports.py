@@ -18,7 +18,7 @@ def test_a_solve_loads_nothing_heavy():
         "cvxc.solve('variable x; minimize abs(x - 1) + x^2'); print(*sys.modules.keys() - needed)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    heavy = {"bs4", "distributed", "matplotlib", "pandas", "rich", "scipy.linalg", "scipy.special"}
+    heavy = {"chardet", "distributed", "matplotlib", "pandas", "rich", "scipy.linalg", "scipy.special"}
     assert not heavy.intersection(loaded)
 
 

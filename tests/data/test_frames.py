@@ -89,7 +89,7 @@ def test_a_missing_pandas_is_named(monkeypatch):
 def test_readers_are_imported_only_when_used():
     code = "import cvxc, sys; cvxc.solve('output a = b', {'b': [1]}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pandas", "polars", "clevercsv", "python_calamine", "bs4", "scipy.io"} & set(modules)
+    assert not {"pandas", "polars", "chardet", "python_calamine", "scipy.io"} & set(modules)
 
 
 @both

@@ -165,6 +165,33 @@ def test_stray_text_is_never_a_title_or_row_names(read):
     assert all(isinstance(cell, Unreadable) for cell in read('x,y\n"1,234.5",1\n$7,2\n').values[:, 0])
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("x;y\n1,5;2,5;\n3,5;4\n", [[1.5, 2.5], [3.5, 4]]),
+        ("x;y, kg\nRoe, J;2;\nDoe, K;4;\n", [["Roe, J", 2], ["Doe, K", 4]]),
+        ('x\ty\n"two\nlines"\t2\nb\t4\n', [["two\nlines", 2], ["b", 4]]),
+        ("x,y\na;b;c,2,\nd;e,4\n", [["a;b;c", 2], ["d;e", 4]]),
+    ],
+)
+def test_separators_that_split_lines_unevenly(read, content, rows):
+    assert read(content).values.tolist() == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "windows-1252"])
+@pytest.mark.parametrize("label", ["é", "ÄÖ", "Ölçü", "l’an", "°C", "a–b"])
+@pytest.mark.parametrize("above", [0, 100_000])
+def test_one_short_label_in_each_encoding(tmp_path, encoding, label, above):
+    text = "x,y\n" + "a,1\n" * above + f"{label},2\n"
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "t.csv") == text
+
+
+def test_what_cannot_be_windows_1252_is_detected_and_noted(read):
+    table = read("名前,値\n東京都,1\n大阪市,2\n京都,3\n".encode("cp932"))
+    assert (table.column_names, table.notes) == (["名前", "値"], ["encoded as cp932"])
+
+
 def test_numbers_beyond_any_float(read):
     assert read(f"1,{'9' * 5000}\n2,3\n").values.tolist() == [[1, np.inf], [2, 3]]
     assert read(f"n,y\na,1\nb,2\nc,1e{'9' * 30}\n").values[:, 1].tolist() == [1, 2, np.inf]

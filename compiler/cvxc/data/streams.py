@@ -15,6 +15,7 @@ from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.guards import DamagedFile, call_library, require_room
 
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_USUAL_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "windows-1252")
 _CHUNK = 2**20
 _MEMORY_FOR_A_BYTE = 5  # The bytes are held beside their text, in which a character takes up to four.
 
@@ -85,12 +86,15 @@ def decoded(stream: BinaryIO, file: str) -> tuple[TextIO, list[str]]:
     """Return the text as a stream, with a note of its encoding unless that is Unicode."""
     encoding = "utf-8"
     if not all(map(bytes.isascii, iter(partial(stream.read, _CHUNK), b""))):  # ASCII need not be held whole.
-        from bs4 import UnicodeDammit
-
         require_room(file, _MEMORY_FOR_A_BYTE * size_of(stream))
-        encoding = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).original_encoding or encoding
+        encoding = _encoding_of(stream.read())
     stream.seek(0)
-    text = _TextView(stream, encoding, errors="replace")
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    return text, [] if encoding.lower().startswith("utf") else [f"encoded as {encoding}"]
+    return _TextView(stream, encoding, errors="replace"), [] if "utf" in encoding else [f"encoded as {encoding}"]
+
+
+def _encoding_of(content: bytes) -> str:
+    """Beside every other encoding, a short text in Windows-1252 is often misread, so the usual ones go first."""
+    from chardet import detect
+
+    usual = detect(content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, no_match_encoding=None)
+    return (usual["encoding"] or detect(content)["encoding"] or "windows-1252").lower()

@@ -8,8 +8,9 @@ from collections import Counter
 
 from cvxc.data.cells import GAP_MARKS, MISSING, NUMBER, is_word, looks_numeric
 
-_SAMPLE_LINES, _SAMPLE_WIDTH = 30, 2000  # The sniffer is slow, so it sees only this much of the file.
+_SAMPLE_LINES, _SAMPLE_WIDTH = 30, 2000  # So many rows and cells show which separator leaves numbers whole.
 _QUOTED = re.compile(r'"[^"]*"')
+_QUOTED_CELL = re.compile(r'(?<![^\n\t;,])"(?:[^"]|"")*+"')
 _COMMENT = re.compile(r"\s*(?:#|%+\s)")
 
 
@@ -29,13 +30,11 @@ def find_separator(head: list[str], *, is_tsv: bool) -> str:
         best = max(tables, key=lambda mark: _share_of_numbers(tables[mark]))
         if best != "|" or _share_of_numbers(tables[best]):
             return best
-    sample = "\n".join(line[:_SAMPLE_WIDTH] for line in lines[:_SAMPLE_LINES])
-    if ";" in sample or "\t" in sample:
-        from clevercsv import Sniffer
-
-        dialect = Sniffer().sniff(sample, delimiters=[",", ";", "\t"])
-        if dialect and dialect.delimiter and 2 * sum(dialect.delimiter in line for line in lines) >= len(lines):
-            return str(dialect.delimiter)
+    text = _QUOTED_CELL.sub("text", "\n".join(lines[:_SAMPLE_LINES]))
+    if ";" in text or "\t" in text:
+        fits = {mark: _ragged_fit(text.split("\n"), mark) for mark in "\t;,"}
+        if fits[best := max(fits, key=fits.__getitem__)]:
+            return best
     if _is_spaced(lines):
         return " "
     names = list(
@@ -63,6 +62,18 @@ def _split_evenly(lines: list[str], mark: str) -> list[list[str]]:
     is_headed = not start or sum(map(is_word, rows[start])) > length / 2
     has_only_notes_below = not any(row and looks_numeric(row[0]) for row in rows[end:])
     return rows[start:end] if is_headed and has_only_notes_below and end - start >= min(2, len(rows)) else []
+
+
+def _ragged_fit(lines: list[str], mark: str) -> float:
+    """Where no mark splits evenly, score one by its commonest row length and by the cells that it leaves whole."""
+    rows = [cells for line in lines if len(cells := line.split(mark)) > 1]
+    if 2 * len(rows) < len(lines):
+        return 0
+    # A row may end in one mark too many.
+    lengths = Counter(length for row in rows for length in {len(row), len(row) - (not row[-1])})
+    cells = [cell for row in rows for cell in row[:_SAMPLE_WIDTH]]
+    whole = sum(_is_number(cell) or not re.search(r"[;\t]|,(?! )", cell) for cell in cells)
+    return max(count * (1 - 1 / length) for length, count in lengths.items()) * whole / len(cells)
 
 
 def _share_of_numbers(rows: list[list[str]]) -> float:
