@@ -1,7 +1,7 @@
 import pytest
 
 import cvxc
-from cvxc.data.writing import replace_atomically
+from cvxc.data.streams import replace_atomically
 
 
 @pytest.mark.parametrize(("failure", "seen"), [(OSError(28, "No space"), cvxc.CvxError), (KeyboardInterrupt,) * 2])

@@ -222,7 +222,7 @@ def bootstrap(
 
     With --out, FILE.csv is the table, NAME=FILE.csv has the draws of one result, and FILE.json is what --json prints.
     """
-    from cvxc.report import bootstraps
+    from cvxc.report import sweeps
     from cvxc.sweep.bootstrap import check_level, gather_draws, make_resampling
 
     _require(not jobs or scheduler is None, "give --jobs or --scheduler, not both")
@@ -235,15 +235,15 @@ def bootstrap(
             found = gather_draws(job, whole, *running)
         try:
             for target in targets:
-                bootstraps.write_bootstrap(found, level, target)
+                sweeps.write_bootstrap(found, level, target)
             if plot:
-                from cvxc.report import figures, intervals
+                from cvxc.report import figures, plots
 
-                figures.save(intervals.draw_intervals({"bootstrap": found.table(level)}), plot)
+                figures.save(plots.draw_intervals({"bootstrap": found.table(level)}), plot)
         finally:
             if not as_json:
                 warn(found.warnings)
-                bootstraps.print_bootstrap(found, level)
+                sweeps.print_bootstrap(found, level)
         if as_json:
-            click.echo(records.dumps(bootstraps.bootstrap_record(found, level)))
+            click.echo(records.dumps(sweeps.bootstrap_record(found, level)))
     sys.exit(NOT_OPTIMAL if found.failed else 0)

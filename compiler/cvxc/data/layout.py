@@ -12,7 +12,6 @@ from cvxc.data.cells import is_word, looks_numeric
 from cvxc.data.grid import CellGrid, Row, quote
 from cvxc.data.options import LoadOptions, offer
 from cvxc.data.table import Table
-from cvxc.data.totals import check_last_rows
 
 
 def make_table(grid: CellGrid, options: LoadOptions) -> Table:
@@ -30,7 +29,7 @@ def make_table(grid: CellGrid, options: LoadOptions) -> Table:
             raise CvxError(f"{grid.file} has a header, but no rows of data")
     table = read_body(grid, rows, range(margin, margin + width), names, options)
     if options.footer is None:
-        check_last_rows(grid, rows, table)
+        notes.check_last_rows(grid, rows, table)
     return replace(table, notes=grid.notes, warnings=grid.warnings)
 
 

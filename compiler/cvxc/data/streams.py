@@ -1,11 +1,13 @@
-"""This module opens a file, unpacks it if it is compressed, and turns its bytes into text."""
+"""This module opens files: to read, unpacked and as text if need be, or to write whole or not at all."""
 
 from __future__ import annotations
 
 import importlib
 import io
+import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -98,3 +100,27 @@ def _encoding_of(content: bytes) -> str:
 
     usual = detect(content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, no_match_encoding=None)
     return (usual["encoding"] or detect(content)["encoding"] or "windows-1252").lower()
+
+
+@contextmanager
+def replace_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` when the block ends. If the block fails, `path` is untouched."""
+    target = Path(os.path.realpath(path))  # A link keeps pointing at the result.
+    draft = target.parent / f".cvxc-{os.urandom(8).hex()}.part"
+    try:
+        if target.exists() and not target.is_file():
+            raise CvxError(f"cannot write {path}: it is {'a directory' if target.is_dir() else 'not a regular file'}")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise CvxError(f"cannot write {path}: it is read-only")
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise CvxError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

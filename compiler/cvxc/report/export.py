@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cvxc.base.diagnostics import CvxError, counted
-from cvxc.data.writing import replace_atomically
+from cvxc.data.streams import replace_atomically
 from cvxc.exchange.export import cbf_lines
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.cone_form import lower

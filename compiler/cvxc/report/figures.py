@@ -17,7 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from cvxc.base.diagnostics import CvxError, listing, printable, shorten
-from cvxc.data.writing import replace_atomically
+from cvxc.data.streams import replace_atomically
 from cvxc.linalg.arrays import Array
 
 _PANEL_INCHES = 5.4, 4.4  # At the next line's resolution, two panels side by side fill a laptop's screen.

@@ -17,7 +17,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, error_from, listing, printable
 from cvxc.data.formats import saved
 from cvxc.data.formats.predictor import Predictor, to_record
-from cvxc.data.writing import replace_atomically
+from cvxc.data.streams import replace_atomically
 from cvxc.linalg.arrays import Array
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.shapes import Axis

@@ -1,4 +1,4 @@
-"""This module draws a solution: its tables, or else its variables."""
+"""This module draws a solution: its tables, with estimates as named intervals, or else its variables."""
 
 from __future__ import annotations
 
@@ -15,13 +15,14 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Array
 from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, mark_whole_numbers, panels
-from cvxc.report.intervals import draw_intervals, draw_table, has_intervals
 from cvxc.results.solve_result import SolveResult
 from cvxc.results.values import NamedArray
 
 _MOST_NAMES = 60  # More names than this along an axis cannot be read.
 _MOST_BARS = 300  # Beyond this they are thinner than a pixel, and slow.
 _MOST_PANELS = 16  # A grid of four by four is the most that one screen shows.
+_INTERVAL_COLUMNS = ("estimate", "low", "high")
+_ROW_INCHES = 0.3
 
 
 class _Series(NamedTuple):
@@ -76,7 +77,7 @@ def _is_even(x: Array) -> bool:
 def draw_solution(solution: SolveResult) -> Figure:
     solution.require_point()
     variables, outputs = solution.variables, solution.outputs
-    summaries = {name: result for name, result in outputs.items() if has_intervals(result)}
+    summaries = {name: result for name, result in outputs.items() if _has_intervals(result)}
     tables = [_Table.of(name, result) for name, result in outputs.items() if result.is_table and name not in summaries]
     shared: dict[tuple[str, str], list[_Table]] = {}
     for table in (one for one in tables if one.numbers):
@@ -86,7 +87,7 @@ def draw_solution(solution: SolveResult) -> Figure:
         return draw_intervals(summaries) if summaries else _draw_variables(variables)
     figure, made = panels([1.3] * len(summaries) + [1] * len(shared))
     for name, summary in summaries.items():
-        draw_table(made.pop(0), name, summary)
+        _draw_table(made.pop(0), name, summary)
     colours: dict[str, str] = {}  # A name keeps its colour from panel to panel.
     for axes, group in zip(made, shared.values(), strict=True):
         if group[0].first[1].dtype == float:
@@ -162,3 +163,36 @@ def _draw_bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Ar
         legend(axes, entries)
     else:
         axes.set_ylabel(literal(next(iter(columns))))
+
+
+def _has_intervals(result: NamedArray) -> bool:
+    is_table = len(result.axes) == 2 and result.values.dtype == float and result.axes[0].names is not None
+    return is_table and set(_INTERVAL_COLUMNS) <= set(result.axes[1].labels() or ())
+
+
+def draw_intervals(tables: Mapping[str, NamedArray]) -> Figure:
+    figure, made = panels([1] * len(tables))
+    if len(tables) <= 3:
+        figure.set_figheight(1.4 + _ROW_INCHES * min(_MOST_NAMES, max(len(one.values) for one in tables.values()) + 2))
+    for axes, (name, table) in zip(made, tables.items(), strict=True):
+        _draw_table(axes, name, table)
+    return figure
+
+
+def _draw_table(axes: Axes, name: str, table: NamedArray) -> None:
+    """Coefficients differ in their units, so a narrow interval also has its numbers beside it."""
+    columns, names = table.axes[1].labels() or [], (table.axes[0].labels() or [])[:_MOST_NAMES]
+    estimate, low, high = (table.values[:_MOST_NAMES, columns.index(one)] for one in _INTERVAL_COLUMNS)
+    places, size = np.arange(len(names)), min(10, 300 / max(1, len(names)) + 3)
+    if "std_error" in columns:  # Any other table may hold ratios, for which zero does not mean "no effect".
+        axes.axvline(0, color="0.4", linewidth=0.8)
+    axes.hlines(places, low, high, color="C0", linewidth=2)
+    axes.plot(estimate, places, "o", color="C0", markersize=5.5)
+    axes.set_yticks(places, [literal(one, 32) for one in names], fontsize=size)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    beside = axes.secondary_yaxis("right")
+    beside.set_ticks(places, [f"{a:.3g} ({b:.3g} to {c:.3g})" for a, b, c in zip(estimate, low, high, strict=True)])
+    beside.tick_params(length=0, labelsize=size - 1, labelcolor="0.3")
+    beside.spines["right"].set_visible(False)
+    shown = f", the first {_MOST_NAMES} of {len(table.values):,}" * (len(table.values) > _MOST_NAMES)
+    axes.set_xlabel(f"{literal(name)}: estimates and intervals{shown}")

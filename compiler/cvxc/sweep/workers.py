@@ -22,7 +22,6 @@ from typing import Any, TypeAlias
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
 from cvxc.conic.answer import Status
-from cvxc.sweep.executors import count_workers, find_dask_client
 from cvxc.sweep.outcome import Job, Task, TaskOutcome, run_tasks
 
 OutcomeStream: TypeAlias = Generator[tuple[Task, TaskOutcome], None, None]
@@ -51,12 +50,12 @@ def run_on_executor(job: Job, executor: Executor | None) -> OutcomeStream:
     if not isinstance(executor, Executor):
         hint = "; pass `client.get_executor()`" if hasattr(executor, "get_executor") else ""
         raise TypeError(f"`executor` is a concurrent.futures.Executor, not {type(executor).__name__}{hint}")
-    if (client := find_dask_client(executor)) is not None:
+    if (client := _find_dask_client(executor)) is not None:
         return _run_on_dask(job, client, executor)
     if isinstance(executor, futures.ThreadPoolExecutor):
         return _run_in_threads(job, executor)
     # An executor cannot be asked to keep anything, so each worker gets the data with its whole share of the solves.
-    runs = _runs(job, count := count_workers(executor))
+    runs = _runs(job, count := _count_workers(executor))
     shares = [list(chain.from_iterable(runs[start::count])) for start in range(min(count, len(runs)))]
     return _as_done(lambda batch: executor.submit(run_tasks, job, batch), shares)
 
@@ -77,7 +76,7 @@ def _run_in_threads(job: Job, executor: Executor) -> OutcomeStream:
         return run_tasks(job, takewhile(lambda _: not ended.is_set(), batch))
 
     try:
-        yield from _as_done(lambda batch: executor.submit(run, batch), _runs(job, count_workers(executor)))
+        yield from _as_done(lambda batch: executor.submit(run, batch), _runs(job, _count_workers(executor)))
     finally:
         ended.set()
 
@@ -229,3 +228,15 @@ def _end_with_parent() -> None:
 
 def _run_in_worker(tasks: list[Task]) -> list[TaskOutcome]:
     return run_tasks(_worker_job, tasks)
+
+
+# No executor makes the next two facts public. Its private members were checked with Python 3.11 and distributed 2026.11,
+# and pyproject.toml keeps the latter below 2027. Without them a sweep has the same answers, but sends data more often.
+def _count_workers(executor: Executor) -> int:
+    return getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+
+
+def _find_dask_client(executor: Executor) -> Any | None:
+    """Return the client whose `get_executor()` made it. If Dask was never imported, it has made none."""
+    client = getattr(executor, "_client", None)
+    return client if isinstance(client, getattr(sys.modules.get("distributed"), "Client", ())) else None
