@@ -26,7 +26,7 @@ _DIGITS = {
 
 
 class Amount(str):
-    """This is a number where one is needed, and the text that the file has everywhere else."""
+    """A cell such as $1,200, which is a number where one is needed and the file's text everywhere else."""
 
     __slots__ = ("value",)
     value: float
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
     value: float
     unit: str
-    group: str | None  # It is the thousands mark; "" if thousands have none, and None below a thousand.
+    group: str | None  # The thousands mark; "" if thousands have none, and None below a thousand.
 
 
 def reading(cell: str, decimal: str) -> Reading | None:

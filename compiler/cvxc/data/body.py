@@ -22,7 +22,7 @@ _SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 _BYTES_FOR_AN_OBJECT = 40  # Beside text, each number is a Python float with a pointer to it.
 _PLAIN = {".": NUMBER, ",": COMMA_NUMBER}
 _OTHER = {".": ",", ",": "."}
-Place = Callable[[int, str], str]  # It names the first place of a cell in a column.
+Place = Callable[[int, str], str]  # A function that names the first place of a cell in a column.
 
 
 def read_body(grid: CellGrid, rows: list[Row], across: range, names: list[str] | None, options: LoadOptions) -> Table:

@@ -14,15 +14,15 @@ from cvxc.linalg.arrays import Array
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # "Na" and "Nan" are names.
 _AS_NAN = dict.fromkeys(MISSING, "nan")
-# These mean "missing" only among numbers. Among labels, "-" may be a strand of DNA and "None" a level.
+# Gap marks mean "missing" only among numbers. Among labels, "-" may be a strand of DNA and "None" a level.
 GAP_MARKS = frozenset(
     (*".?-–—:…", "..", "...", "--", "---", *("*" * count for count in range(1, 9)), "-nan", "NaT", "<NA>", "\\N")
 ) | frozenset(("#N/A", "N.A.", "n.a.", "n.a", "NULL", "Null", "null", "None", "none", "missing", "Missing"))
 TRUTHS = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
-# This is narrower than `float`, which reads 1_2 as 12.
+# The pattern is narrower than `float`, which reads 1_2 as 12.
 NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+−]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+(?:[eE][-+]?\d+)?", re.ASCII)
-# This also allows thousands marks, a decimal comma, a currency, a per cent sign or Fortran's exponent.
+# The looser pattern also allows thousands marks, a decimal comma, a currency, a per cent sign or Fortran's exponent.
 _NUMBER_LIKE = re.compile(
     rf"{NUMBER.pattern}|(?:[a-z]{{1,2}}\$)?[-+−–(<>~{CURRENCIES}\s]*+"
     rf"(?:\d++(?:[,.'’\s]\d{{3}}|,\d\d(?=,))*(?:[.,]\d*+)?|[.,]\d++)(?:[ed][-+]?\d++)?[)%{CURRENCIES}\s]*+",
@@ -34,13 +34,13 @@ _LABELS_FOR_A_NUMBER = 10  # A column with this many distinct labels for each nu
 
 
 class Unreadable(str):
-    """This is stray text in a column of numbers. Using it is an error, and it never makes the column one of text."""
+    """Stray text in a column of numbers. Using it is an error, and it never makes the column one of text."""
 
     __slots__ = ()
 
 
 class Unusable(Unreadable):
-    """This stands for a value that is no data at all, and says why."""
+    """A stand-in for a value that is no data at all. The text is the reason."""
 
     __slots__ = ()
 
@@ -56,8 +56,8 @@ class Style(NamedTuple):
 
 class Column(NamedTuple):
     values: Array
-    marks: Collection[str] = ()  # These were taken for missing values.
-    example: str = ""  # For a column of amounts, it shows how one of them was read.
+    marks: Collection[str] = ()  # The gap marks that were taken for missing values.
+    example: str = ""  # How one cell of a column of amounts was read.
 
 
 def looks_numeric(cell: str) -> bool:
@@ -65,7 +65,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    """Tell whether it could only be a name or a label."""
+    """Tell whether the cell could only be a name or a label."""
     if cell in MISSING or cell in TRUTHS or looks_numeric(cell) or SHEET_ERROR.fullmatch(cell):
         return False
     return any(map(str.isalpha, cell))
@@ -123,7 +123,7 @@ def _has_mark(cell: str) -> bool:
 
 
 def could_be_thousands(cell: str) -> bool:
-    """Tell whether its only mark has three digits after it, and one to three before."""
+    """Tell whether the cell's only mark has three digits after it, and one to three before."""
     return bool(re.fullmatch(r"[^\d.,]*[1-9]\d{0,2}[,.]\d{3}[^\d.,]*", cell))
 
 

@@ -21,7 +21,7 @@ Labels = list[str] | None
 
 
 def is_frame(value: Any) -> bool:
-    """Tell whether it is a frame or a series. A library that was never imported has made none."""
+    """Tell whether the value is a frame or a series. A library that was never imported has made none."""
     return any(_is(value, library, kind) for library in ("pandas", "polars") for kind in ("DataFrame", "Series"))
 
 
@@ -44,7 +44,7 @@ def indexes(value: Any) -> tuple[Any, Any]:
 
 
 def parts(value: Any, what: str) -> tuple[Array, Labels, Labels]:
-    """Return a copy of its values, its row names and its column names."""
+    """Return a copy of a frame's values, its row names and its column names."""
     if _is(value, "polars", "Series"):
         return _column(value, what), None, None
     if _is(value, "pandas", "Series"):

@@ -26,10 +26,10 @@ class Row(NamedTuple):
 
 
 class Block(NamedTuple):
-    """These consecutive lines of a large file are all plain rows of its table, and were read by column."""
+    """Consecutive lines of a large file that are all plain rows of its table, read by column."""
 
     first_line: int
-    numbers: Array  # It has every column, and NaN in those of `text`.
+    numbers: Array  # Every column, with NaN in the columns of `text`.
     text: dict[int, list[str]]
 
 
@@ -39,7 +39,7 @@ class CellGrid:
 
     file: str
     rows: list[Row]
-    separator: str | None = None  # It is None in a workbook, and "" in a single column.
+    separator: str | None = None  # None in a workbook, and "" in a single column.
     notes: list[str] = field(default_factory=list)
     skipped_columns: int = 0  # Messages count these columns, which lie to the left of the `rows`.
     blocks: list[Block] = field(default_factory=list)

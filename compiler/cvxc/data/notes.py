@@ -37,7 +37,7 @@ def are_rising(cells: Sequence[str]) -> bool:
 
 
 def heads_by_years(row: Row, below: Sequence[Row]) -> bool:
-    """Tell whether its numbers are rising years, with none under them."""
+    """Tell whether the row's numbers are rising years, with none under them."""
     years = {at: cell for at, cell in enumerate(row.cells) if looks_numeric(cell)}
     if not (are_rising(list(years.values())) and all(map(_YEAR.fullmatch, years.values()))):
         return False

@@ -9,7 +9,7 @@ from cvxc.base.diagnostics import CvxError
 
 
 class LoadOptions(NamedTuple):
-    """These are the settings of `load`. None leaves the matter to the rules for tables."""
+    """The settings of `load`. None leaves the matter to the rules for tables."""
 
     header: bool | None = None
     sheet: str | int | None = None

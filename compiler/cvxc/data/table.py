@@ -25,11 +25,11 @@ class Table:
     values: Array | Sparse
     row_names: Sequence[str] | None = None
     column_names: Sequence[str] | None = None
-    file: str | None = None  # It is as the user named it.
-    notes: Sequence[str] = ()  # They tell the report how it was read.
-    saved_as: Literal["variable", "output", "digest"] | None = None  # It is set for a part of a saved result.
-    warnings: Sequence[str] = ()  # They say where it may have been meant otherwise than it was read.
-    indexes: tuple[Any, Any] = (None, None)  # These are a pandas frame's own, to be given back with the results.
+    file: str | None = None  # The path as the user wrote it.
+    notes: Sequence[str] = ()  # How the file was read, for the report.
+    saved_as: Literal["variable", "output", "digest"] | None = None  # The role of a part of a saved result.
+    warnings: Sequence[str] = ()  # Where the file may have been meant otherwise than it was read.
+    indexes: tuple[Any, Any] = (None, None)  # A pandas frame's own indexes, to be given back with the results.
 
     def take_rows(self, positions: Array) -> Table:
         names = None if self.row_names is None else [self.row_names[at] for at in positions.tolist()]

@@ -81,13 +81,13 @@ def _groups(problem: ConicProblem) -> Iterator[tuple[Cone, int, Sparse]]:
 
 
 def _is_orthant(cone: Cone) -> bool:
-    """Whether it has only the members that must be nonnegative."""
+    """Whether the cone has only the members that must be nonnegative."""
     return cone.kind != "F" and cone.size == (len(cone.weights) or 1 + (cone.kind == "QR"))
 
 
 def _plain(cone: Cone) -> tuple[Cone, Sparse]:
     """A cone that the language has, and the map from these members to its own."""
-    if cone.kind == "SVECPSD":  # It holds the lower triangle by columns, times √2 off the diagonal.
+    if cone.kind == "SVECPSD":  # The vector holds the lower triangle by columns, times √2 off the diagonal.
         side = isqrt(2 * cone.size)
         (j, i), numbers = np.triu_indices(side), np.empty((side, side), int)
         numbers[i, j] = numbers[j, i] = np.arange(cone.size)

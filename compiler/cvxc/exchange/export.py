@@ -53,7 +53,7 @@ def _coefficients(keyword: str, indices: Sequence[Array], values: Array) -> Iter
 
 
 class _Layout:
-    """It tells which rows of the program are the file's scalar constraints, and which its matrices' entries."""
+    """Which rows of the program are the file's scalar constraints, and which its matrices' entries."""
 
     def __init__(self, program: ConeProgram) -> None:
         self.cones: list[str] = []
@@ -67,7 +67,7 @@ class _Layout:
             rows = np.arange(part.start, part.stop).reshape((1, -1) if cone.is_polyhedral else (-1, cone.dimension))
             if isinstance(cone, Semidefinite):
                 which = np.repeat(len(self.sides) + np.arange(len(rows)), cone.dimension)
-                places.append(np.vstack([which, np.tile(cone.entries[1::-1], len(rows))]))  # It is the lower triangle.
+                places.append(np.vstack([which, np.tile(cone.entries[1::-1], len(rows))]))  # The lower triangle.
                 matrix.append(rows.ravel())
                 self.sides += [cone.side] * len(rows)
                 continue

@@ -13,14 +13,14 @@ from cvxc.linalg.arrays import Array, Sparse
 
 
 class Cone(NamedTuple):
-    kind: str  # It is a name of the format, such as `L+` or `EXP*`, or `PSD`.
+    kind: str  # A cone's name in the format, such as `L+` or `EXP*`, or `PSD`.
     size: int  # A semidefinite cone has the square of its side, with its matrix by columns.
-    weights: tuple[float, ...] = ()  # They belong to a power cone, and sum to one.
+    weights: tuple[float, ...] = ()  # A power cone's weights, which sum to one.
 
 
 @dataclass(frozen=True)
 class ConicProblem:
-    """With z = (x, vec X₁, vec X₂, …) and semidefinite Xₖ, it optimises c'z + offset with Az + b in the cones."""
+    """With z = (x, vec X₁, vec X₂, …) and semidefinite Xₖ, optimise c'z + offset with Az + b in the cones."""
 
     maximize: bool
     scalars: int
@@ -33,7 +33,7 @@ class ConicProblem:
 
 
 class Entries:
-    """They gather the matrix [A, b; c', offset], in which -1 stands for the last row or column."""
+    """The entries of the matrix [A, b; c', offset], in which -1 stands for the last row or column."""
 
     def __init__(self) -> None:
         self._pieces: list[Sequence[Array]] = [[np.empty(0)] * 3]

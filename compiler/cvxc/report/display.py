@@ -13,7 +13,7 @@ from cvxc.model.shapes import Axis
 from cvxc.pipeline.compile import Compiled
 from cvxc.results.values import NamedArray
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 10  # This fills about a screen, and `--out` and `--json` give every entry.
+_MOST_ROWS, _MOST_COLUMNS = 40, 10  # An excerpt fills about a screen, and `--out` and `--json` give every entry.
 
 
 def number(cell: Any, digits: int = 6) -> str:

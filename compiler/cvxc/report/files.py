@@ -33,7 +33,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 
 class Target(NamedTuple):
     path: Path
-    name: str | None = None  # It picks the one result to write.
+    name: str | None = None  # The one result to write.
 
 
 def parse_target(text: str) -> Target:
@@ -149,7 +149,7 @@ def _entries(results: Mapping[str, NamedArray]) -> Iterator[Sequence[Any]]:
 
 
 def _table(name: str, result: NamedArray) -> Iterator[Sequence[Any]]:
-    """Lay it out in the form that is read back as data, in which row names stand under a blank."""
+    """Lay a result out in the form that is read back as data, in which row names stand under a blank."""
     if len(result.axes) == 3:
         raise CvxError(
             f"`{name}` is a family of matrices, so it is not one table",

@@ -34,7 +34,7 @@ def solution_record(solution: SolveResult) -> dict[str, Any]:
 
 
 def prediction_record(prediction: PredictionResult) -> dict[str, Any]:
-    """It has the keys by which a saved result is read as data."""
+    """The record has the keys by which a saved result is read as data."""
     labels = {name: [axis.labels() for axis in result.axes] for name, result in prediction.outputs.items()}
     return {
         "status": "optimal",

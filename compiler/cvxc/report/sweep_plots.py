@@ -29,8 +29,8 @@ class _Along(NamedTuple):
 
     name: str
     x: Array  # The values rise.
-    ticks: list[str] | None  # They stand for values that are not numbers.
-    lines: Array  # These are the points at `x`, with a row for each combination of the other names.
+    ticks: list[str] | None  # The labels, if the values are not numbers.
+    lines: Array  # The points at `x`, with a row for each combination of the other names.
 
     @staticmethod
     def of(grid: ParameterGrid) -> _Along:

@@ -74,7 +74,7 @@ def print_results(out: Console, results: Mapping[str, NamedArray]) -> None:
 
 
 def print_table(out: Console, table: Table) -> None:
-    """Print it without the blanks that pad each line to the table's width."""
+    """Print the table without the blanks that pad each line to its width."""
     from rich.text import Text
 
     for segments in out.render_lines(table, pad=False):

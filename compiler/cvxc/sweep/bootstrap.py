@@ -42,7 +42,7 @@ class Resampling:
     groups: Array | None
     solves: int
     seed: int
-    estimates: Mapping[str, NamedArray]  # These results of the solve on all the data are looked for in each draw.
+    estimates: Mapping[str, NamedArray]  # The results on all the data, which are looked for in each draw.
     is_unique: bool
     warnings: Sequence[str]
 

@@ -56,7 +56,7 @@ def check_seed(seed: int) -> int:
 
 
 def _shuffled(count: int, rows: int, random: np.random.RandomState) -> list[Fold]:
-    """These are the folds of scikit-learn's `KFold` with shuffling."""
+    """The folds of scikit-learn's `KFold` with shuffling."""
     return [Fold(None, np.sort(test)) for test in np.array_split(random.permutation(rows), count)]
 
 

@@ -14,7 +14,7 @@ from cvxc.results.values import NamedArray
 
 class Task(NamedTuple):
     point: int
-    fold: int | None = None  # It numbers a fold or a bootstrap's draw. None stands for all the data.
+    fold: int | None = None  # The number of a fold or of a bootstrap's draw. None stands for all the data.
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,18 @@ class TaskOutcome:
     """A fold keeps only the first five fields."""
 
     status: Status
-    trouble: str = ""  # It says why the solve is not optimal, or has no score.
+    trouble: str = ""  # Why the solve is not optimal, or has no score.
     warnings: Sequence[str] = ()
     score: float = math.nan
-    outputs: dict[str, float] = field(default_factory=dict)  # Only those that are one number are here.
+    outputs: dict[str, float] = field(default_factory=dict)  # Only the outputs that are one number.
     objective: float = math.nan
     variables: dict[str, NamedArray] = field(default_factory=dict)
     raw: RawResult | None = None
-    error: str = ""  # It is the whole diagnostic, if there is no `raw`.
+    error: str = ""  # The whole diagnostic, if there is no `raw`.
 
 
 class Job(Protocol):
-    """It holds all that a worker needs for any task, so that it is sent only once."""
+    """A job holds all that a worker needs for any task, so that it is sent only once."""
 
     @property
     def solves(self) -> int: ...

@@ -27,7 +27,7 @@ from cvxc.sweep.outcome import Task, TaskOutcome
 
 @dataclass(frozen=True)
 class ParameterGrid:
-    """Its points are all combinations of the swept values, with the last name running fastest."""
+    """The grid's points are all combinations of the swept values, with the last name running fastest."""
 
     values: Mapping[str, Sequence[Table]]
 
@@ -94,11 +94,11 @@ class Plan:
     grid: ParameterGrid
     options: Options
     score: str | None = None
-    highest: bool = False  # It says whether a higher score is better.
+    highest: bool = False  # Whether a higher score is better.
     split: Mapping[str, Table] = field(default_factory=dict)
     held_out: Sequence[str] = ()  # The model has NAME_test for these split names.
     folds: Sequence[Fold] = ()
-    one_se: str | None = None  # It says whether the "largest" or "smallest" value near the best is taken.
+    one_se: str | None = None  # Whether the "largest" or "smallest" value near the best is taken.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, tuple(getattr(self, one.name) for one in fields(self))  # The caches stay behind.

@@ -21,7 +21,7 @@ _CHANGED = 1e-3  # Two solves of one problem agree to five digits, even in a poi
 
 
 def matching(result: SolveResult, wanted: Mapping[str, NamedArray]) -> dict[str, NamedArray]:
-    """Those of its results that have the same entries as these."""
+    """The results of the solve that have the same names, shapes and labels as the `wanted` ones."""
     known = result.by_name
     return {name: known[name] for name, like in wanted.items() if name in known and _match(known[name], like)}
 

@@ -17,20 +17,20 @@ from cvxc.sweep.cases import count_rows, read_labels, read_name, read_names, req
 from cvxc.sweep.folds import Folds, make_folds
 from cvxc.sweep.plan import ParameterGrid, Plan
 
-DEFAULT_FOLDS = 5  # This is scikit-learn's default.
+DEFAULT_FOLDS = 5  # scikit-learn has the same default.
 _FLAGS = {"groups": "--group", "one_se": "--one-se", "folds": "--folds or --seed"}
 _MOST_SOLVES = 1_000_000  # Every task and its outcome is held in memory.
 
 
 class Scoring(NamedTuple):
-    """This says how a sweep's points are scored: by which output, and on which folds of which parameters."""
+    """How a sweep's points are scored: by which output, and on which folds of which parameters."""
 
     output: str | None
     highest: bool
     split: list[str]
     folds: Folds
     seed: int
-    scheme: str  # It is the argument that chose the kind of folds, if any.
+    scheme: str  # The argument that chose the kind of folds, if any.
     labels: Any
     one_se: str | None
 
@@ -103,7 +103,7 @@ def compile_any_point(inputs: Inputs, grid: ParameterGrid) -> Compiled:
     """Compile the first point that can be, since a swept name may have no value but those of the sweep."""
     errors: list[CvxError] = []
     for point in range(len(grid)):
-        inputs = inputs.with_data(grid.data(point))  # This keeps the files that an earlier try loaded.
+        inputs = inputs.with_data(grid.data(point))  # The inputs keep the files that an earlier try loaded.
         try:
             return Compiled(inputs)
         except CvxError as error:

@@ -33,7 +33,7 @@ def gather(
 @dataclass(frozen=True, eq=False, repr=False)
 class SweepResult:
     plan: Plan
-    compiled: Compiled  # It is the model at any one point.
+    compiled: Compiled  # The model at any one point.
     outcomes: Mapping[Task, TaskOutcome]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +41,7 @@ class SweepResult:
 
     @cached_property
     def points(self) -> list[TaskOutcome]:
-        """These are the outcomes on all the data, in the grid's order."""
+        """The outcomes on all the data, in the grid's order."""
         return [self.outcomes[Task(point)] for point in range(len(self.plan.grid))]
 
     @property

@@ -209,7 +209,7 @@ def _defer_interrupt() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-_worker_job: Job  # It is set only in the processes that `run_in_processes` starts.
+_worker_job: Job  # The job is set only in the processes that `run_in_processes` starts.
 
 
 def _start_worker(jobs: Queue[Job]) -> None:
@@ -230,7 +230,7 @@ def _run_in_worker(tasks: list[Task]) -> list[TaskOutcome]:
     return run_tasks(_worker_job, tasks)
 
 
-# No executor makes the next two facts public. Its private members were checked with Python 3.11 and distributed 2026.11,
+# No executor makes these two facts public. The private members were checked with Python 3.11 and distributed 2026.11,
 # and pyproject.toml keeps the latter below 2027. Without them a sweep has the same answers, but sends data more often.
 def _count_workers(executor: Executor) -> int:
     return getattr(executor, "_max_workers", None) or os.cpu_count() or 1

@@ -27,10 +27,10 @@ _SAMPLE = 20  # The last rows that were split show what the next ones should be 
 class Plan(NamedTuple):
     separator: str
     width: int
-    text: set[int]  # These columns stay text.
-    margins: set[int]  # These have been blank all along, and must stay so.
+    text: set[int]  # The columns that stay text.
+    margins: set[int]  # The columns that have been blank all along, and must stay so.
     decimal: str
-    foreign: str  # These marks would be news in a number.
+    foreign: str  # The marks that no number has had so far, and that could change the decimal mark.
     missing: frozenset[str]
 
 
@@ -62,7 +62,7 @@ def make_plan(grid: CellGrid, rows: list[Row], options: LoadOptions, earlier: Pl
     margins = {at for at in text if not any(cells[at] for cells in full[1:] + sample)} if full else set()
     first = next(at for at in range(len(columns)) if at not in margins)
     if any(row.is_quoted or not any(row.cells[first : first + 1]) for row in grid.rows[:-1] if any(row.cells)):
-        text.add(first)  # It may hold row names, which are text even if they look like numbers.
+        text.add(first)  # The first column may hold row names, which are text even if they look like numbers.
     margins = {at for at in margins if (at < first or at > max(set(range(len(columns))) - margins)) and not full[0][at]}
     return Plan(grid.separator or "\x1f", len(columns), text, margins, decimal, foreign, missing)
 

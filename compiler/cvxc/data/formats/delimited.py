@@ -75,7 +75,7 @@ def _head(text: TextIO) -> list[str]:
 
 
 def _chunks(text: TextIO, size: int, tail: int) -> Iterator[tuple[str, bool]]:
-    """Yield whole lines, about `size` characters at a time, and say which chunk is the last. It has `tail` lines."""
+    """Yield whole lines, about `size` characters at a time, and say which chunk is last. The last has `tail` lines."""
     chunk = text.read(size) + text.readline()
     while following := text.read(size) + text.readline():
         if len(following) < size:
@@ -103,7 +103,7 @@ def _add_rows(grid: CellGrid, lines: list[str], above: int, *, is_last: bool) ->
     reader = _reader(fed(), grid)
     try:
         for cells in reader:
-            is_gap = cells == [""] and '"' in lines[done]  # This is how pandas writes a gap in a single column.
+            is_gap = cells == [""] and '"' in lines[done]  # pandas writes "" for a gap in a single column.
             stripped = ["NA"] if is_gap else list(map(str.strip, cells))
             grid.rows.append(Row(above + done + 1, stripped, lines[done].lstrip(" ").startswith('"')))
             done = reader.line_num

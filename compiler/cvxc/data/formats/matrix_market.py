@@ -18,7 +18,7 @@ _MEMORY_FOR_A_BYTE = 4  # The text is held whole, beside the matrix that it beco
 _WHOLE = rb"[-+]?\d++"
 _REAL = rb"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|inf(?:inity)?|nan)"
 _VALUES = {"real": [_REAL], "double": [_REAL], "complex": [_REAL, _REAL], "pattern": []}
-_HEAD = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*+.*\n")  # This is the banner, the comments and the line of sizes.
+_HEAD = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*+.*\n")  # The banner, the comments and the line of sizes.
 
 
 def read_mtx(stream: BinaryIO, file: str) -> Table:

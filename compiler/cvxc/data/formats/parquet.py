@@ -21,7 +21,7 @@ def read_parquet(stream: BinaryIO, file: str) -> Table:
 
     source = call_library(ParquetFile, stream)
     about = source.metadata
-    require_entries(file, [about.num_rows, about.num_columns], 24)  # It is held by pyarrow, by column, and joined.
+    require_entries(file, [about.num_rows, about.num_columns], 24)  # pyarrow's copy, the columns and the matrix.
     groups = [call_library(about.row_group, at) for at in range(about.num_row_groups)]
     require_room(file, sum(group.total_byte_size for group in groups))
     content = call_library(source.read, use_threads=False)

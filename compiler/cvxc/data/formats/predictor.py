@@ -20,9 +20,9 @@ FORM = {"name": str, "text": str, "known": {str: _TABLE}, "open_names": [str], "
 
 
 class Predictor(NamedTuple):
-    """Its `text` is a model without variables, in which all that was known at the solution is a name in `known`."""
+    """The `text` is a model without variables, in which all that was known at the solution is a name in `known`."""
 
-    name: str  # This names the model's file, and each statement of `text` is on the line that it had there.
+    name: str  # The model's file. Each statement of `text` is on the line that it had there.
     text: str
     known: Mapping[str, Table]
     open_names: list[str]  # New data may supply these parameters.

@@ -15,7 +15,7 @@ from cvxc.data.table import Table, from_file
 from cvxc.linalg.arrays import Array
 
 VERSION = 2  # Version 1 has no model, and so cannot predict.
-# These name the extra members of a saved .npz. With their dots, they cannot be names in a model.
+# The extra members of a saved .npz have dots in their names, which no name in a model can have.
 ABOUT = "cvxc.json"
 TEXT_MASK = "{}.is_text"
 _LABELS = {str: [([str], None)]}

@@ -45,7 +45,7 @@ def find_separator(head: list[str], *, is_tsv: bool) -> str:
 
 
 def _split(line: str, mark: str) -> list[str]:
-    """This is only a rough split, in which a quoted cell keeps no more than whether it is a number."""
+    """Split the line roughly: a quoted cell keeps no more than whether it is a number."""
     line = _QUOTED.sub(lambda quoted: "0" if looks_numeric(quoted[0][1:-1]) else '"text"', line)
     return line.split() if mark == " " else [cell.strip() for cell in line.split(mark)]
 

@@ -18,7 +18,7 @@ from cvxc.data.guards import DamagedFile, call_library, require_entries, require
 from cvxc.data.options import LoadOptions
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})["'][^<>]*(?<!/)>""")
-# This is a cell of the type "e", or one whose formula has no value after it. A saved "" has the type "str".
+# A gap is a cell of the type "e", or one whose formula has no value after it. A saved "" has the type "str".
 _GAP = re.compile(
     rb"""<(?:\w+:)?c\s(?:[^<>]*\bt=["']e["'][^<>]*>|(?![^<>]*\bt=["']str["'])[^<>]*>\s*"""
     rb"""<(?:\w+:)?f\b(?:[^<>]*/>|[^<>]*>[^<]*<[^<>]*>)\s*(?!\s|<(?:\w+:)?v>[^<]))"""
