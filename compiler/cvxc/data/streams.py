@@ -96,10 +96,10 @@ def decoded(stream: BinaryIO, file: str) -> tuple[TextIO, list[str]]:
 
 def _encoding_of(content: bytes) -> str:
     """Beside every other encoding, a short text in Windows-1252 is often misread, so the usual ones go first."""
-    from chardet import detect
+    import chardet
 
-    usual = detect(content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, no_match_encoding=None)
-    return (usual["encoding"] or detect(content)["encoding"] or "windows-1252").lower()
+    detect = partial(chardet.detect, content, max_bytes=len(content), no_match_encoding=None)
+    return (detect(include_encodings=_USUAL_ENCODINGS)["encoding"] or detect()["encoding"] or "windows-1252").lower()
 
 
 @contextmanager
