@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 # NumPy's stubs lose the type in most arithmetic and SciPy ships none, so these names inform the reader, not mypy.
 Array: TypeAlias = Any  # This is a NumPy array.
 Sparse: TypeAlias = Any  # This is a SciPy sparse array.
+Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 

@@ -33,13 +33,14 @@ from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish
 from cvxc.conic.run import OverBudget, Run
 from cvxc.conic.verify.optimality import verify
-from cvxc.linalg.arrays import is_sparse
+from cvxc.linalg.arrays import how_many, is_sparse
 
 # Block pivoting ends within a few rounds or cycles. Once it has stalled twice, it is given only a brief try.
 _PIVOTS, _PIVOTS_AFTER_STALLS, _STALLS = 12, 3, 2
 # Down a steep or a very flat function each step gains only a factor, so a tiny program may take many.
 _STEPS, _STEPS_IF_TINY = 80, 800
 _USUAL_STEPS, _USUAL_PIVOTS = 6, 3  # The fits of the benchmarks take about so many steps, and pivots in each.
+_CONFINED_ROWS_A_STEP = 100  # Entropic transport on 22,500 entries is not done in 80 steps.
 _SPARSE_PIVOTS = 20  # Along a chain of differences, a round of pivoting moves the active set by only a few rows.
 _FACTORISATIONS = 20  # Clarabel's time is about that of so many sparse factors.
 _DENSE_SIDE = 500  # Up to this side, a dense factor is cheap enough for many rounds of pivoting.
@@ -65,7 +66,9 @@ def newton_seconds(features: Features) -> float | None:
         pivots = 1 if not has_kinks else _SPARSE_PIVOTS if coupled or coupling > FEW_EQUALITIES else _USUAL_PIVOTS
         step = pivots * cone_seconds(rest, side) / _FACTORISATIONS
     step += sum(gram_seconds(block.A) for block in grams) + features.pass_seconds
-    return step * (1 if features.is_quadratic else _USUAL_STEPS)
+    # The row that is nearest to the edge of its domain cuts each step short, and among more rows one is nearer.
+    steps = min(_STEPS, _USUAL_STEPS + how_many(program.rows.is_confined) / _CONFINED_ROWS_A_STEP)
+    return step * (1 if features.is_quadratic else steps)
 
 
 def suits_newton(features: Features) -> bool:
