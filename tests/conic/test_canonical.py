@@ -54,9 +54,7 @@ def test_a_spelling_changes_neither_the_answer_nor_the_method(name, edit, seed):
     assert found.objective == pytest.approx(plain.objective, rel=1e-6)
     for variable in plain._result.variables:
         assert found[variable] == pytest.approx(plain[variable], rel=1e-3, abs=1e-3)
-    for label in (
-        ("c", "e") if name != "huber" or "copy" not in edit else ("c",)
-    ):  # A kink has many duals.
+    for label in ("c", "e") if name != "huber" or "copy" not in edit else ("c",):  # A kink has many duals.
         assert found.dual(label) == pytest.approx(plain.dual(label), rel=1e-2, abs=1e-2)
 
 
@@ -99,3 +97,24 @@ def test_a_copied_symmetric_matrix_has_a_symmetric_dual():
     (found, done), steps = solved_by(problem, INTERIOR_POINT), list(canonical_steps(problem._compiled.program))
     assert "dropped a cone" in done and steps[-1].program.columns == 10
     assert found.dual("e").for_python() == pytest.approx(2 * (root @ root.T - found.variables["v"].values), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "keeps_factors"),
+    [
+        ("F*S*F' + diag(d)", True),
+        ("diag(d)/2 + 3*(F*(S*F'))", True),
+        ("F*F' + 0.1*eye(rows(F))", True),
+        ("F*S*F' + diag(d) - 0.01*eye(rows(F))", False),
+        ("F*S*F' + diag(d) + 1", False),
+        ("F*(S + [0, 1, 0; 0, 0, 0; 0, 0, 0]/9)*F' + diag(d)", False),
+    ],
+)
+def test_a_matrix_keeps_the_factors_that_it_is_written_with(matrix, keeps_factors):
+    rng = np.random.default_rng(0)
+    given = {"F": rng.normal(size=(90, 3)), "S": np.cov(rng.normal(size=(3, 40))), "d": rng.uniform(1, 2, 90)}
+    problem = cvxc.compile(f"variable w(90); Q = {matrix}; minimize w'*Q*w - sum(w) + 0*sum(S) + 0*sum(d)", given)
+    found = problem.solve()
+    Q = found.evaluate("Q")
+    assert (problem._compiled.program.P is None) == keeps_factors
+    assert found["w"] == pytest.approx(np.linalg.solve(Q + Q.T, np.ones(90)))

@@ -12,6 +12,7 @@ from cvxc.atoms.linear import Difference, Mean, total, vec
 from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
 from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.matrix import SMALL
 from cvxc.model import definite, shapes
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Entrywise, setting
 from cvxc.model.convexity import (
@@ -85,11 +86,20 @@ class QuadForm(Atom, name="quad_form"):
         return SCALAR
 
     @cached_property
+    def factors(self) -> list[Array | Sparse]:
+        """The factors that P is written with, if they are far smaller than it, as a factor model's are."""
+        P = self.args[1]
+        found = definite.written_factors(P) if P.size > SMALL else None
+        return (
+            found if found and isinstance(P, Constant) and 2 * sum(one.size for one in found) < P.entries.size else []
+        )
+
+    @cached_property
     def matrix(self) -> Constant:
         """The symmetric part of P, which is all that the form sees."""
         P = self.args[1]
         assert isinstance(P, Constant)
-        if definite.evidently_semidefinite(P) or not (P.matrix != P.matrix.T).sum():
+        if self.factors or definite.evidently_semidefinite(P) or not (P.matrix != P.matrix.T).sum():
             return P
         symmetric = (P + transpose(P)) / 2
         assert isinstance(symmetric, Constant)
@@ -97,7 +107,8 @@ class QuadForm(Atom, name="quad_form"):
 
     @cached_property
     def curvature(self) -> Curvature:
-        return CONVEX if definite.evidently_semidefinite(self.matrix) else definite.curvature_of(self.matrix.matrix)
+        is_evident = self.factors or definite.evidently_semidefinite(self.matrix)
+        return CONVEX if is_evident else definite.curvature_of(self.matrix.matrix)
 
     @property
     def sign(self) -> Sign:

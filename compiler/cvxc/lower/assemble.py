@@ -86,8 +86,8 @@ def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tupl
     for atom, weights in kept:
         if not isinstance(atom, QuadForm):
             made = blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)
-        elif len(weights) == 1 and (root := maps.root(atom)):
-            made = [Block(SQUARED, *root, np.full(len(root.b), abs(weights[0])))] if weights[0] else []
+        elif len(weights) == 1 and (roots := maps.roots(atom)):
+            made = [Block(SQUARED, *root, np.full(len(root.b), abs(weights[0]))) for root in roots if weights[0]]
         else:
             quadratic, linear, constant = maps.quadratic(atom, weights)
             P, cost, offset = quadratic if P is None else P + quadratic, cost + linear, offset + constant
@@ -123,9 +123,9 @@ class _Maps:
 
         return self._memo.recall(atom, make)
 
-    def root(self, atom: QuadForm) -> Affine | None:
+    def roots(self, atom: QuadForm) -> list[Affine]:
         inside = self.inside(atom)
-        return self._memo.recall((atom, "root"), lambda: _root(atom, inside))
+        return self._memo.recall((atom, "root"), lambda: _roots(atom, inside))
 
     def quadratic(self, atom: QuadForm, weights: Array) -> tuple[Array | Sparse, Array, float]:
         return self._memo.recall((atom, weights.tobytes()), lambda: _quadratic(atom, weights, self.inside(atom)))
@@ -175,18 +175,19 @@ def _attributes(variable: Variable) -> list[Step]:
     return steps
 
 
-def _root(atom: QuadForm, inside: Affine) -> Affine | None:
+def _roots(atom: QuadForm, inside: Affine) -> list[Affine]:
     """The form of a few long sums, as of a portfolio's factors, is the squares of a few rows and no dense matrix.
 
-    A form about a far centre is kept as squares too, since multiplied out it would lose its constant.
+    So is a form whose matrix is written with factors, and one about a far centre, which multiplied out would lose its
+    constant.
     """
     rows, columns = len(inside.b), len(inside.A.used_columns)
     is_far = rows <= _MOST_FACTORED and (np.abs(inside.b) > _FAR * inside.A.magnitude(np.ones(inside.A.shape[1]))).any()
-    if atom.loop or not (is_far or (columns**2 > SMALL and 2 * rows <= columns)):
-        return None
-    factor = semidefinite_factor(atom.matrix.array if atom.curvature & CONVEX else -atom.matrix.array)
-    A, b = inside.premultiplied(factor)
-    return Affine(A.compacted(), b) if len(b) else None
+    factors = atom.factors
+    if not factors and (is_far or (columns**2 > SMALL and 2 * rows <= columns)):
+        factors = [semidefinite_factor(atom.matrix.array if atom.curvature & CONVEX else -atom.matrix.array)]
+    roots = [] if atom.loop else [inside.premultiplied(factor) for factor in factors]
+    return [Affine(A.compacted(), b) for A, b in roots if len(b)]
 
 
 def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:

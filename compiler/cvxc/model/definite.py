@@ -9,7 +9,19 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import EPSILON, TINY, Array, Sparse, as_dense, is_sparse, ratio, scale_both_sides, submatrix
+from cvxc.linalg.arrays import (
+    EPSILON,
+    TINY,
+    Array,
+    Sparse,
+    as_dense,
+    how_many,
+    is_sparse,
+    ratio,
+    scale_both_sides,
+    submatrix,
+)
+from cvxc.linalg.factorisations import semidefinite_factor
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Transpose
@@ -95,10 +107,7 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
     if matrix.provenance.is_semidefinite or derivation is None:
         return matrix.provenance.is_semidefinite
     if isinstance(derivation, Product):
-        return any(
-            isinstance(a, Constant) and isinstance(a.derivation, Transpose) and a.derivation.args[0] is b
-            for a, b in (derivation.args, derivation.args[::-1])
-        )
+        return _are_transposes(*derivation.args)
     if isinstance(derivation, Sum) and min(derivation.signs) < 0:
         return False
     if isinstance(derivation, Sum | Times):
@@ -108,6 +117,49 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
             for arg in derivation.args
         )
     return False
+
+
+def written_factors(matrix: Expr, depth: int = 6) -> list[Array | Sparse] | None:
+    """Matrices R whose R'R add up to this one, if it is written with multiples of F*F', F*S*F' and diagonal ones."""
+    if not isinstance(matrix, Constant) or matrix.loop or matrix.shape.rows.size != matrix.shape.cols.size or not depth:
+        return None
+    node = matrix.derivation
+    if isinstance(node, Sum) and min(node.signs) > 0 and all(arg.dims == matrix.dims for arg in node.args):
+        parts = [written_factors(arg, depth - 1) for arg in node.args]
+        return [factor for part in parts for factor in part or ()] if all(parts) else None
+    if isinstance(node, Times) and node.args[0].shape.is_scalar != node.args[1].shape.is_scalar:
+        scalar, rest = sorted(node.args, key=lambda arg: arg.size)
+        if isinstance(scalar, Constant) and scalar.sign & NONNEGATIVE and (type(node) is Times or rest is node.args[0]):
+            root = np.sqrt(scalar.array.item()) ** (1 if type(node) is Times else -1)
+            return [root * factor for factor in written_factors(rest, depth - 1) or ()] or None
+    if isinstance(node, Product):
+        return _factor_of_product(node)
+    diagonal = matrix.matrix.diagonal()
+    is_diagonal = (diagonal >= 0).all() and how_many(matrix.entries) == how_many(diagonal)
+    return [sp.diags_array(np.sqrt(diagonal), format="csr")] if is_diagonal else None
+
+
+def _factor_of_product(node: Product) -> list[Array | Sparse] | None:
+    first, last = node.args
+    if not (isinstance(first, Constant) and isinstance(last, Constant)):
+        return None
+    if _are_transposes(first, last):
+        return [last.matrix]
+    chains = [(*first.derivation.args, last)] if isinstance(first.derivation, Product) else []
+    chains += [(first, *last.derivation.args)] if isinstance(last.derivation, Product) else []
+    for left, middle, right in chains:
+        if isinstance(middle, Constant) and isinstance(right, Constant) and _are_transposes(left, right):
+            is_thin = 2 * middle.shape.rows.size <= right.shape.cols.size
+            if is_thin and np.allclose(S := middle.array, S.T, ROUNDING, 0) and is_semidefinite(S):
+                return [semidefinite_factor(S) @ right.matrix]
+    return None
+
+
+def _are_transposes(*pair: Expr) -> bool:
+    return any(
+        isinstance(a, Constant) and isinstance(a.derivation, Transpose) and a.derivation.args[0] is b
+        for a, b in (pair, pair[::-1])
+    )
 
 
 def eigen_blocks(matrix: Array | Sparse) -> Iterator[tuple[Array, Array]]:
