@@ -9,7 +9,7 @@ from support import PROBLEMS
 
 from cvxc.editor.completion import completions
 from cvxc.editor.fixes import quick_fixes
-from cvxc.editor.hover import hover
+from cvxc.editor.hover import hover, render
 from cvxc.editor.lookup import definition
 
 FIT = "parameter X(m, n), y(m)\nparameter lambda nonneg\nvariable theta(n)\n"
@@ -41,11 +41,13 @@ SMALL = "A = [1, 2; 3, 4; 5, 6]\nB = [2, 1; 1, 3]\nvariable x(2)\n"
     ],
 )
 def test_hover(text, expected):
-    assert expected in hover(*marked(text))[1]
+    assert expected in render(hover(*marked(text))[1], as_markdown=True)
 
 
 def test_a_hover_keeps_text_as_text():
-    assert hover(*marked('§a = "![x](y) <b> *c*"'))[1].endswith(r"!\[x\](y) \<b\> \*c\*")
+    _, parts = hover(*marked('§a = "![x](y) <b> *c*"'))
+    assert render(parts, as_markdown=True).endswith(r"!\[x\](y) \<b\> \*c\*")
+    assert render(parts, as_markdown=False).endswith("![x](y) <b> *c*")
     assert hover(*marked("variable x  # no§te")) is None
 
 

@@ -211,3 +211,4 @@ def lsp() -> None:
         import_module("pygls")
         from cvxc.editor.server import server
     server.start_io(stdout=os.fdopen(os.dup(sys.stdout.fileno()), "wb"))  # It closes what it is given.
+    sys.exit(server.exit_code)

@@ -169,6 +169,12 @@ class Document:
                 yield warning(f"`{use.name}` is not defined, so the data must supply it", use.span, f"write `{meant}`")
 
 
+def moved_to(source: Source, span: Span) -> Span:
+    """The span at the same line and column of another version of its text."""
+    start = source.line_starts[min(span.line, len(source.line_starts)) - 1] + span.column - 1
+    return Span(source, start, start + span.end - span.start)
+
+
 def _identity(statement: Node) -> tuple[object, ...]:
     span: Span = statement.span
     kind = statement.kind if isinstance(statement, tree.Declaration) else type(statement)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, Span, printable, shorten
@@ -24,8 +25,12 @@ from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 
-def hover(document: Document, place: Place) -> tuple[Span, str] | None:
-    """The text is Markdown."""
+class Paragraph(NamedTuple):
+    text: str
+    is_code: bool = False
+
+
+def hover(document: Document, place: Place) -> tuple[Span, list[Paragraph]] | None:
     if (spot := spot_at(document, place)) is None or isinstance(spot.path[0], tree.Broken | tree.SubjectTo):
         return None
     path, node, word = spot.path, spot.path[-1], spot.word.text if spot.word else None
@@ -37,21 +42,22 @@ def hover(document: Document, place: Place) -> tuple[Span, str] | None:
     node = path[-1]
     facts = ", ".join(filter(None, [_role(document, path), _facts(document, path)]))
     if facts:
-        parts += [_code(node.name if isinstance(node, tree.Name) else node.span.brief), _plain(facts)]
+        code = node.name if isinstance(node, tree.Name) else node.span.brief
+        parts += [Paragraph(code, is_code=True), Paragraph(facts)]
     if word and word == (node.name if isinstance(node, tree.Call) else getattr(node, "function", None)):
         parts += describe_callee(document, word)
-    return (span, "\n\n".join(parts)) if parts else None
+    return (span, parts) if parts else None
 
 
-def describe_callee(document: Document, name: str) -> list[str]:
+def describe_callee(document: Document, name: str) -> list[Paragraph]:
     for one in document.statements:
         if isinstance(one, tree.Function) and one.name == name:
-            return [_code(shorten(one.span.source.text[one.span.start : one.span.end], 600))]
+            return [Paragraph(shorten(one.span.source.text[one.span.start : one.span.end], 600), is_code=True)]
     return describe_builtin(name) if name in BUILTINS else []
 
 
-def describe_builtin(name: str) -> list[str]:
-    return [_code(BUILTINS[name].signature), *map(_plain, paragraphs(name))]
+def describe_builtin(name: str) -> list[Paragraph]:
+    return [Paragraph(BUILTINS[name].signature, is_code=True), *map(Paragraph, paragraphs(name))]
 
 
 def _role(document: Document, path: Sequence[Node]) -> str:
@@ -130,10 +136,13 @@ def _value(analysis: Analysis, path: Sequence[Node]) -> Expr | None:
         return None
 
 
-def _code(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}cvx\n{printable(text.expandtabs(4))}\n{fence}"
+def render(parts: Sequence[Paragraph], *, as_markdown: bool) -> str:
+    def shown(part: Paragraph) -> str:
+        if not part.is_code:
+            text = printable(part.text).replace("`", "")
+            return re.sub(r"[\\*_<>[\]&$~]", r"\\\g<0>", text) if as_markdown else text
+        text = printable(part.text.expandtabs(4))
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{fence}cvx\n{text}\n{fence}" if as_markdown else text
 
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\\*_<>[\]`&$~]", r"\\\g<0>", printable(text).replace("`", ""))
+    return "\n\n".join(map(shown, parts))
