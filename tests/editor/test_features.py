@@ -113,6 +113,23 @@ def test_completion(text, present, absent):
         ("variable z nonnegative", ["variable z nonneg"]),
         ("minimize ||x||", []),
         ("minimize x[0]", ["minimize x[1]", "minimize x[end]"]),
+        ("C = B^3", ["C = B.^3"]),
+        ("C = A[1]", ["C = A[1, :]", "C = A[:, 1]", "C = vec(A)[1]"]),
+        ("C = sum(B, axis=0)", ["C = sum(B, dim=1)", "C = sum(B, dim=2)"]),
+        ("C = 2*expm1(B + 1)", ["C = 2*(exp(B + 1) - 1)"]),
+        ("C = abs(A, B)", []),
+        ("0 < x < 1", ["0 <= x <= 1"]),
+        ("x[i] > 0 for i in 1:2", ["x[i] >= 0 for i in 1:2"]),
+        ("x[i] >= 0 for i = 1:2", ["x[i] >= 0 for i in 1:2"]),
+        ("st x >= 0", ["subject to x >= 0"]),
+        (
+            "variable t nonneg; minimize sum_squares(B*t - [1; 2])",
+            ["variable t(2) nonneg; minimize sum_squares(B*t - [1; 2])"],
+        ),
+        (
+            "function f(z) = z^3; minimize f(x[1])",
+            [f"function f(z) = {one}(z, 3); minimize f(x[1])" for one in ("pow_pos", "pow_abs")],
+        ),
     ],
 )
 def test_quick_fix(typed, fixed):

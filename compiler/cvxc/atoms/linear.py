@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
@@ -69,7 +69,8 @@ class AlongAxis(Atom):
     def result_shape(self, x: Shape) -> Shape:
         if x.is_row and self.dim == 1 and x.size:
             hint = f"write `{self.called}(x, dim=2)` to work along the row"
-            raise CvxError(f"`{self.called}` works down columns, but this is {x}", help=hint)
+            fixes = formulas(self.called + "({0}, dim=2)")
+            raise CvxError(f"`{self.called}` works down columns, but this is {x}", help=hint, fixes=fixes)
         return x
 
     @property
@@ -149,7 +150,8 @@ class Dot(Bilinear, Atom, name="dot"):
 
     def result_shape(self, x: Shape, y: Shape) -> Shape:
         if x.dims != y.dims:
-            raise CvxError(f"`dot` needs two values of one shape, not {x} and {y}", help="the matrix product is `A*x`")
+            hint, fixes = "the matrix product is `A*x`", formulas("{0}*{1}")
+            raise CvxError(f"`dot` needs two values of one shape, not {x} and {y}", help=hint, fixes=fixes)
         shapes.broadcast(x, y)
         return shapes.SCALAR
 
@@ -379,5 +381,7 @@ def cols(x: Expr) -> Expr:
 def length(x: Expr) -> Expr:
     """The number of entries of any row or column."""
     if not x.shape.is_vector:
-        raise CvxError(f"`length` needs a vector, not {x.shape}", help="write `rows(A)`, `cols(A)` or `length(vec(A))`")
+        hint = "write `rows(A)`, `cols(A)` or `length(vec(A))`"
+        fixes = formulas("rows({0})", "cols({0})", "length(vec({0}))")
+        raise CvxError(f"`length` needs a vector, not {x.shape}", help=hint, fixes=fixes)
     return _size("length", x, shapes.require_vector(x.shape, "length"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxc.atoms.linear import vec
-from cvxc.base.diagnostics import CvxError, Diagnostic
+from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
 from cvxc.linalg.arrays import Array
 from cvxc.model.atom import NOT_NEGATIVE, Builder, Entrywise, setting
 from cvxc.model.convexity import (
@@ -100,8 +100,9 @@ class Powers(Pointwise):
     def dcp_error(self) -> Diagnostic | None:
         x, p = (describe(side, Level.ATOMIC) for side in self.args)
         is_paired = {arg.shape.dims for arg in self.args} == {(self.shape.size, 1)}
-        loop = f"`[{x}[i]^{p}[i] for i in 1:{self.shape.size}]`" if is_paired else "a loop over the entries"
-        return not_convex("each exponent has a rule of its own", help=f"write {loop}")
+        loop = f"[{x}[i]^{p}[i] for i in 1:{self.shape.size}]"
+        hint = f"write `{loop}`" if is_paired else "write a loop over the entries"
+        return not_convex("each exponent has a rule of its own", help=hint, fixes=formulas(loop) * is_paired)
 
 
 def _power(base: Array, exponent: Array) -> Array:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 
 from cvxc.atoms.linear import AlongAxis, Difference, total, vec
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model import convexity
 from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise, Reducible, builtin, dim_setting, setting
@@ -396,10 +397,13 @@ class VectorNorm(Norm):
     """A norm whose name, on a matrix, could mean the induced norm or the entrywise one."""
 
     induced = ""
+    readings: ClassVar[tuple[str, ...]] = ()  # These are the formulas that the help line `induced` describes.
 
     def result_shape(self, x: Shape) -> Shape:
         if self.dim is None and not x.is_vector:
-            raise CvxError(f"`{self.called}` of {x} could mean several things", help=self.induced)
+            raise CvxError(
+                f"`{self.called}` of {x} could mean several things", help=self.induced, fixes=formulas(*self.readings)
+            )
         return super().result_shape(x)
 
 
@@ -407,6 +411,7 @@ class NormInf(VectorNorm, name="norm_inf"):
     """The largest absolute value."""
 
     induced = "write `max(abs(A))` for the largest entry, `max(norm1(A, dim=2))` for the induced norm, or give `dim=`"
+    readings = ("max(abs({0}))", "max(norm1({0}, dim=2))")
     samples = ("norm_inf([1; -5; 3])", "norm_inf([1, -2, 3; 4, 5, -7], dim=2)")
 
     def combine(self, groups: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from cvxc.atoms.linear import total, vec
 from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Reciprocal, Sqrt, Square
-from cvxc.base.diagnostics import CvxError, Diagnostic
+from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
 from cvxc.linalg.arrays import Array
 from cvxc.model import shapes
 from cvxc.model.atom import (
@@ -147,14 +147,12 @@ class Power(Entrywise, name="power", listed=False):
             return None
         x, p = describe(self.args[0]), scalar(self.p)
         if self.p > 0:
-            positive = f"pow_pos({x}, {p})"
-        elif self.p == -1:
-            positive = f"inv_pos({x})"
+            calls = [f"pow_pos({{0}}, {p})", f"pow_abs({{0}}, {p})"]
         else:
-            positive = f"inv_pos({x}).^{scalar(-self.p)}"
+            calls = ["inv_pos({0})" if self.p == -1 else f"inv_pos({{0}}).^{scalar(-self.p)}"]
         note = f"this power is convex only where `{x}` is nonnegative, and that is not known"
-        other = f" or `pow_abs({x}, {p})`" if self.p > 0 else ""
-        return not_convex(note, help=f"write `{positive}`{other}; or declare the variable `nonneg`")
+        hint = f"write `{'` or `'.join(calls).format(x)}`; or declare the variable `nonneg`"
+        return not_convex(note, help=hint, fixes=formulas(*calls))
 
     def value(self, x: Array) -> Array:
         if self.p < 0 and not x.all():
@@ -212,6 +210,7 @@ def power(x: Expr, p: float = setting()) -> Expr:
 class PNorm(VectorNorm, name="norm", listed=False):
     p: float = setting(above=1)
     induced = "write `norm(vec(A), p)` for all entries, or give `dim=`"
+    readings = ("norm(vec({0}), {1})",)
 
     def combine(self, groups: Array) -> Array:
         largest = np.abs(groups).max(axis=-1, keepdims=True, initial=1e-300)  # A large p must not overflow.
@@ -231,9 +230,12 @@ class PNorm(VectorNorm, name="norm", listed=False):
 def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
     """The p-norm of a vector."""
     if dim is None and not x.shape.is_vector:
-        by_p = {1.0: "write `norm1(A)` for all entries, or `max(norm1(A, dim=1))` for the induced norm"}
-        by_p |= {2.0: Norm2.induced, np.inf: NormInf.induced}
-        raise CvxError(f"`norm` of {x.shape} could mean several things", help=by_p.get(p, PNorm.induced))
+        kind = Norm2 if p == 2 else NormInf if p == np.inf else PNorm
+        hint, fixes = kind.induced, formulas(*kind.readings)
+        if p == 1:
+            hint = "write `norm1(A)` for all entries, or `max(norm1(A, dim=1))` for the induced norm"
+            fixes = formulas("norm1({0})", "max(norm1({0}, dim=1))")
+        raise CvxError(f"`norm` of {x.shape} could mean several things", help=hint, fixes=fixes)
     special = {1: Norm1, 2: Norm2, np.inf: NormInf}.get(p)
     return special(x, dim=dim) if special else PNorm(x, p=p, dim=dim)
 

@@ -188,6 +188,7 @@ class Norm2(VectorNorm, Euclidean, name="norm2"):
     induced = (
         "write `norm_fro(A)` for the root of the sum of squares, `sigma_max(A)` for the induced norm, or give `dim=`"
     )
+    readings = ("norm_fro({0})", "sigma_max({0})")
     samples = ("norm2([1; -2; 3])", "norm2([1, -2, 3; 4, 5, -7], dim=1)", "norm2([1, -2, 3; 4, 5, -7], dim=2)")
 
 

@@ -7,7 +7,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
@@ -43,10 +43,13 @@ class Span(NamedTuple):
         return self.start - self.source.line_starts[self.line - 1] + 1
 
     @property
+    def raw(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
     def text(self) -> str:
         """The text on one line, without comments."""
-        written = self.source.text[self.start : self.end]
-        return " ".join(re.sub(r'("[^"\n]*")|#.*', r"\1", written).split())
+        return " ".join(re.sub(r'("[^"\n]*")|#.*', r"\1", self.raw).split())
 
     @property
     def brief(self) -> str:
@@ -58,10 +61,40 @@ class Span(NamedTuple):
     def holds(self, other: Span) -> bool:
         return self.source is other.source and self.start <= other.start and other.end <= self.end
 
+    def find(self, word: str) -> Span:
+        """The first place of the word in this span, or the whole span if the word is spelt otherwise there."""
+        at = self.source.text.find(word, self.start, self.end)
+        return self if at < 0 else Span(self.source, at, at + len(word))
+
+
+class Edit(NamedTuple):
+    """A change to a model's text that may mend a diagnostic. The editor tries it, and offers it as a quick fix.
+
+    A `text` replaces the span as it is. A `formula` replaces the expression or statement there, in brackets if need be;
+    in it, `{whole}` stands for the old text, and `{0}`, `{1}` and so on for the operands. A `line above` goes before
+    the statement. Code that knows no places leaves the span to `locate`.
+    """
+
+    text: str
+    span: Span | None = None
+    kind: Literal["text", "formula", "line above"] = "text"
+
+
+def formulas(*texts: str, span: Span | None = None) -> list[Edit]:
+    return [Edit(text, span, "formula") for text in texts]
+
+
+def placed(fixes: Sequence[Edit], span: Span | None) -> list[Edit]:
+    """The edits, with this span for each that has none."""
+    return [one._replace(span=one.span or span) for one in fixes]
+
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """An error or a warning. `note` stands under its span, `others` remark on other spans, and `help` offers a fix."""
+    """An error or a warning. `note` stands under its span, and `others` remark on other spans.
+
+    `help` tells a reader what to change, and `fixes` are alternative edits that make such a change.
+    """
 
     message: str
     span: Span | None = None
@@ -69,6 +102,7 @@ class Diagnostic:
     others: Sequence[tuple[Span, str]] = ()
     help: str = ""
     severity: Literal["error", "warning"] = "error"
+    fixes: Sequence[Edit] = field(default=(), compare=False)
 
     @property
     def summary(self) -> str:
@@ -85,8 +119,8 @@ class Diagnostic:
         return printable("\n".join(lines))
 
 
-def warning(message: str, span: Span | None = None, help: str = "") -> Diagnostic:
-    return Diagnostic(message, span, help=help, severity="warning")
+def warning(message: str, span: Span | None = None, help: str = "", fixes: Sequence[Edit] = ()) -> Diagnostic:
+    return Diagnostic(message, span, help=help, severity="warning", fixes=fixes)
 
 
 class CvxError(Exception):
@@ -100,9 +134,10 @@ class CvxError(Exception):
         note: str = "",
         others: Sequence[tuple[Span, str]] = (),
         help: str = "",
+        fixes: Sequence[Edit] = (),
     ) -> None:
         super().__init__(message)
-        self._diagnostic = Diagnostic(message, span, note, others, help)
+        self._diagnostic = Diagnostic(message, span, note, others, help, fixes=fixes)
 
     @property
     def line(self) -> int | None:
@@ -127,9 +162,9 @@ def diagnostic_of(error: CvxError) -> Diagnostic:
 
 
 def error_from(diagnostic: Diagnostic) -> CvxError:
-    return CvxError(
-        diagnostic.message, diagnostic.span, note=diagnostic.note, others=diagnostic.others, help=diagnostic.help
-    )
+    error = CvxError(diagnostic.message)
+    error._diagnostic = replace(diagnostic, severity="error")
+    return error
 
 
 Report = Callable[[Diagnostic], None]  # Where a stage sends its errors. If it returns, the stage goes on.
@@ -140,9 +175,9 @@ def raise_error(diagnostic: Diagnostic) -> NoReturn:
 
 
 def locate(error: E, span: Span | None) -> E:
-    """Give the error a place, unless a deeper stage already did."""
-    if error._diagnostic.span is None:
-        error._diagnostic = replace(error._diagnostic, span=span)
+    """Give the error and each of its edits a place, unless a deeper stage already did."""
+    found = error._diagnostic
+    error._diagnostic = replace(found, span=found.span or span, fixes=placed(found.fixes, span))
     return error
 
 
@@ -201,8 +236,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A help line that offers the nearest known name, or nothing if none is near."""
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The known name that is most like this one, or nothing if none is near."""
     folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
-    nearest = difflib.get_close_matches(name[:100].casefold(), folded, n=1)
-    return f"did you mean `{folded[nearest[0]]}`?" if nearest else ""
+    return next((folded[one] for one in difflib.get_close_matches(name[:100].casefold(), folded, n=1)), "")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    return f"did you mean `{meant}`?" if (meant := nearest(name, known)) else ""
+
+
+def respelling(name: str, known: Iterable[str], span: Span) -> list[Edit]:
+    """The edit that `did_you_mean` describes, for the name's first place in the span."""
+    return [Edit(meant, span.find(name))] if (meant := nearest(name, known)) else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from cvxc.atoms import BUILTINS
-from cvxc.base.diagnostics import CvxError, Diagnostic, Source, Span, diagnostic_of, locate, warning
+from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, Source, Span, diagnostic_of, locate, warning
 from cvxc.base.memo import Memo, Records
 from cvxc.editor.data_files import DataFiles
 from cvxc.editor.stand_ins import TRIALS, TYPICAL, Missing, Trial
@@ -115,8 +115,7 @@ class Document:
                     given = zip(call.keywords, call.children, strict=True)
                     calls.bind(BUILTINS[call.name], [calls.Argument(key, as_expr(1), one.span) for key, one in given])
                 elif call.name not in allowed:
-                    arguments = () if any(call.keywords) else call.children
-                    raise unknown_function(call.name, arguments, own, is_value=call.name in self.analysis.symbols)
+                    raise unknown_function(call.name, call, own, is_value=call.name in self.analysis.symbols)
             except CvxError as error:
                 yield diagnostic_of(locate(error, call.span))
 
@@ -166,7 +165,8 @@ class Document:
                 name for name in self.names.defined if name.rstrip("0123456789") != stem and is_slip(use.name, name)
             )
             if len(use.name) > 2 and (meant := HABITS.get(use.name) or next(near, None)):
-                yield warning(f"`{use.name}` is not defined, so the data must supply it", use.span, f"write `{meant}`")
+                message = f"`{use.name}` is not defined, so the data must supply it"
+                yield warning(message, use.span, f"write `{meant}`", [Edit(meant, use.span.find(use.name))])
 
 
 def moved_to(source: Source, span: Span) -> Span:
@@ -178,7 +178,7 @@ def moved_to(source: Source, span: Span) -> Span:
 def _identity(statement: Node) -> tuple[object, ...]:
     span: Span = statement.span
     kind = statement.kind if isinstance(statement, tree.Declaration) else type(statement)
-    return kind, span.line, span.column, span.source.text[span.start : span.end]
+    return kind, span.line, span.column, span.raw
 
 
 def _holds_text(statement: Node) -> bool:

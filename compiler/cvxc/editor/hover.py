@@ -52,7 +52,7 @@ def hover(document: Document, place: Place) -> tuple[Span, list[Paragraph]] | No
 def describe_callee(document: Document, name: str) -> list[Paragraph]:
     for one in document.statements:
         if isinstance(one, tree.Function) and one.name == name:
-            return [Paragraph(shorten(one.span.source.text[one.span.start : one.span.end], 600), is_code=True)]
+            return [Paragraph(shorten(one.span.raw, 600), is_code=True)]
     return describe_builtin(name) if name in BUILTINS else []
 
 

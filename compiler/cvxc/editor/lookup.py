@@ -40,7 +40,7 @@ def spot_at(document: Document, place: Place) -> Spot | None:
 
 
 def words_in(span: Span) -> list[Span]:
-    code = code_of(span.source.text[span.start : span.end])
+    code = code_of(span.raw)
     return [Span(span.source, span.start + one.start(), span.start + one.end()) for one in _WORD.finditer(code)]
 
 

@@ -106,7 +106,8 @@ class Missing:
 
         others = [(span, renamed(remark)) for span, remark in found.others]
         message, note, hint = map(renamed, (found.message, found.note, found.help))
-        return replace(found, message=message, note=note, others=others, help=hint)
+        fixes = [one._replace(text=renamed(one.text)) for one in found.fixes]
+        return replace(found, message=message, note=note, others=others, help=hint, fixes=fixes)
 
     def wording(self, found: Diagnostic, trial: Trial) -> str:
         """Two trials have the same fault if this is the same, where one letter stands for every made-up size."""

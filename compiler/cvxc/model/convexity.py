@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntFlag
 from typing import NamedTuple, TypeVar
 
-from cvxc.base.diagnostics import Diagnostic, Span
+from cvxc.base.diagnostics import Diagnostic, Edit, Span
 
 
 class Sign(IntFlag):
@@ -100,7 +100,11 @@ def sign_of(least: float, greatest: float) -> Sign:
 
 
 def not_convex(
-    note: str, help: str = "", span: Span | None = None, others: Sequence[tuple[Span, str]] = ()
+    note: str,
+    help: str = "",
+    span: Span | None = None,
+    others: Sequence[tuple[Span, str]] = (),
+    fixes: Sequence[Edit] = (),
 ) -> Diagnostic:
     """A DCP error. The DCP pass rewords its message for the objective or constraint in which it finds it."""
-    return Diagnostic("the expression is not convex", span, note, others, help)
+    return Diagnostic("the expression is not convex", span, note, others, help, fixes=fixes)

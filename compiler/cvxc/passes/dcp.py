@@ -11,7 +11,7 @@ from cvxc.model.convexity import CONCAVE, CONVEX
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Constraint, Model, Objective, Step
 from cvxc.model.nodes.expression import Expr, as_expr
-from cvxc.passes.dcp_errors import blame, hint_to_take_logs
+from cvxc.passes.dcp_errors import blame, with_hint_to_take_logs
 from cvxc.passes.level_sets import restated
 from cvxc.passes.rewrite.rewriter import Rewriter
 from cvxc.passes.rewrite.schur import in_semidefinite_order
@@ -83,7 +83,7 @@ def certify_objective(written: Objective, rewriter: Rewriter) -> Objective | Vio
     objective = replace(written, expression=rewriter.rewrite(written.expression, written.needs))
     if rewriter.dcp.lacks(objective.expression, objective.needs):
         found, part = blame(objective.expression, objective.needs, objective, rewriter.dcp)
-        return Violation(written.span, replace(found, help=found.help or hint_to_take_logs(written, rewriter)), part)
+        return Violation(written.span, with_hint_to_take_logs(found, written, rewriter), part)
     return objective
 
 

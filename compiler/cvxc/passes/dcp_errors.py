@@ -8,7 +8,7 @@ from cvxc.atoms.exponential import Exp, Log
 from cvxc.atoms.piecewise import LoopExtreme
 from cvxc.atoms.power import fixed_exponent
 from cvxc.atoms.quadratic import QuadOverLin, Sqrt, Square, SumSquares
-from cvxc.base.diagnostics import Diagnostic, Span
+from cvxc.base.diagnostics import Diagnostic, Edit, Span, formulas, placed
 from cvxc.model import convexity
 from cvxc.model.atom import Atom
 from cvxc.model.convexity import (
@@ -52,7 +52,7 @@ def blame(x: Expr, needs: Curvature, place: Objective | Constraint, dcp: DcpTabl
     subject = "the constraint cannot be shown convex"
     if isinstance(place, Objective):
         subject = f"the objective {'is not' if dcp.curvature(root) else 'cannot be shown'} {wanted.word}"
-    return replace(error, message=subject, span=error.span or span), x
+    return replace(error, message=subject, span=error.span or span, fixes=placed(error.fixes, x.span)), x
 
 
 def part_at_fault(x: Expr, needs: Curvature, span: Span, dcp: DcpTable) -> tuple[Expr, Curvature, Span]:
@@ -115,36 +115,42 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint, dcp: 
     needed = convexity.carry(x.curvature, way) or AFFINE
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
     note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
-    hint = _hint_to_unwrap(x, arg, place, dcp) if x is root and isinstance(place, Objective) else ""
+    hint, fixes = _hint_to_unwrap(x, arg, place, dcp) if x is root and isinstance(place, Objective) else ("", [])
     name = None
     if x.span and x.span.text.partition("(")[0] == x.called:  # The name is there in the source, to be underlined.
         name = Span(x.span.source, x.span.start, x.span.start + len(x.called))
         if arg.span and x.span.holds(arg.span):
-            return not_convex(note, span=name, others=[(arg.span, dcp.curvature(arg).word)], help=hint)
-    return not_convex(f"{note}, but `{describe(arg)}` is {dcp.curvature(arg).word}", span=name, help=hint)
+            return not_convex(note, span=name, others=[(arg.span, dcp.curvature(arg).word)], help=hint, fixes=fixes)
+    return not_convex(f"{note}, but `{describe(arg)}` is {dcp.curvature(arg).word}", span=name, help=hint, fixes=fixes)
 
 
-def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective, dcp: DcpTable) -> str:
+def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective, dcp: DcpTable) -> tuple[str, list[Edit]]:
     """An increasing function around the whole objective can be left out."""
     if isinstance(x, QuadOverLin) and objective.maximize and x.args[0].shape.is_scalar:
         root = f"{describe(x.args[0], Level.PRODUCT)}/sqrt({describe(x.args[1])})"
-        return f"where it is positive, its root `{root}` has the same solution"
+        return f"where it is positive, its root `{root}` has the same solution", _objective(objective, root)
     keeps_solution = isinstance(x, Exp) or (isinstance(x, Sqrt | Log) and dcp.sign(arg) & NONNEGATIVE)
     if not keeps_solution or dcp.lacks(arg, objective.needs):
-        return ""
-    verb = "maximize" if objective.maximize else "minimize"
-    return f"{x.called} is increasing, so `{verb} {_text(arg)}` has the same solution"
+        return "", []
+    (fix,) = _objective(objective, _text(arg))
+    return f"{x.called} is increasing, so `{fix.text}` has the same solution", [fix]
 
 
-def hint_to_take_logs(written: Objective, rewriter: Rewriter) -> str:
+def _objective(written: Objective, expression: str) -> list[Edit]:
+    """The edit that gives the objective another expression."""
+    return formulas(f"{'maximize' if written.maximize else 'minimize'} {expression}", span=written.span)
+
+
+def with_hint_to_take_logs(found: Diagnostic, written: Objective, rewriter: Rewriter) -> Diagnostic:
     """A product, such as a likelihood, is often log-concave."""
     factor, above, below = factors(written.expression)
-    if not written.maximize or len(above) < 2 or below or not is_positive(factor):
-        return ""
+    if found.help or not written.maximize or len(above) < 2 or below or not is_positive(factor):
+        return found
     bases = [Base(x.args[0], p, True) if (p := fixed_exponent(x)) else Base(x, 1, True) for x in above]
     if rewriter.dcp.lacks(rewriter.rewrite(logarithm := logarithm_of(bases), CONCAVE), CONCAVE):
-        return ""
-    return f"where each factor is positive, its logarithm `{describe(logarithm)}` has the same solution"
+        return found
+    hint = f"where each factor is positive, its logarithm `{describe(logarithm)}` has the same solution"
+    return replace(found, help=hint, fixes=_objective(written, describe(logarithm)))
 
 
 def _quotient_fault(above: Expr, below: Expr, dcp: DcpTable) -> Diagnostic:
@@ -160,9 +166,9 @@ def _quotient_fault(above: Expr, below: Expr, dcp: DcpTable) -> Diagnostic:
         call = f"quad_over_lin({describe(above.args[0])}, {divisor})"
     else:
         times = "*" if above.shape.is_scalar else ".*"
-        call = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})"
-    hint = f"write `{call.removeprefix('1*')}`, which keeps it positive; or declare the variable `nonneg`"
-    return not_convex(f"the sign of `{divisor}` is not known", help=hint)
+        call = f"{describe(above, Level.PRODUCT)}{times}inv_pos({divisor})".removeprefix("1*")
+    hint = f"write `{call}`, which keeps it positive; or declare the variable `nonneg`"
+    return not_convex(f"the sign of `{divisor}` is not known", help=hint, fixes=formulas(call))
 
 
 def _text(x: Expr) -> str:
@@ -177,8 +183,11 @@ def _direction_fault(x: Expr, root: Expr, place: Objective | Constraint, is_nega
         word += f", so with its minus sign it is {_opposite(dcp.curvature(x)).word}"
     if isinstance(place, Objective):
         verb, other = ("maximized", "minimize") if place.maximize else ("minimized", "maximize")
-        hint = "" if dcp.lacks(root, _opposite(place.needs)) else f"did you mean `{other}`?"
-        return not_convex(f"this is {word}, but only what is {place.needs.word} can be {verb}", help=hint)
+        note = f"this is {word}, but only what is {place.needs.word} can be {verb}"
+        if dcp.lacks(root, _opposite(place.needs)):
+            return not_convex(note)
+        keyword = place.span._replace(end=place.span.start + len(other))  # Every spelling has eight letters.
+        return not_convex(note, help=f"did you mean `{other}`?", fixes=[Edit(other, keyword)])
     if place.relation in ("<=", ">="):
         return not_convex(f"this is {word}, but the smaller side must be convex and the larger side concave")
     kinds = {"==": "both sides of `==`", ">>": "both sides of a matrix inequality"}

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, did_you_mean, listing, locate
+from cvxc.base.diagnostics import CvxError, Edit, did_you_mean, formulas, listing, locate, respelling
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
@@ -34,7 +34,8 @@ def lower_objective(context: Context, statement: tree.Objective, scope: Scope) -
     x = numeric(context.expression(written, scope))
     if not x.shape.is_scalar:
         hint = f"add up its entries: `sum({written.span.brief})`"
-        raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=hint)
+        fixes = formulas("sum({whole})", span=written.span)
+        raise CvxError(f"the objective must be a scalar, but this is {x.shape}", written.span, help=hint, fixes=fixes)
     return Objective(x, statement.maximize, statement.span)
 
 
@@ -85,7 +86,7 @@ def _comparisons(context: Context, node: Node, scope: Scope, source: Statement) 
     symbols = node.operators
     for symbol, left, right in zip(symbols, node.children, node.children[1:], strict=False):
         if symbol in ("<", ">", "!="):
-            raise _strict(symbol, left, right, _symmetric_side(context, (left, right), scope))
+            raise _strict(node, symbol, left, right, _symmetric_side(context, (left, right), scope))
     is_two_sided = len(symbols) == 2 and symbols[0] == symbols[1] and "==" not in symbols
     if len(symbols) > 1 and not is_two_sided:
         raise CvxError("a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one")
@@ -110,7 +111,9 @@ def _membership(context: Context, node: tree.Membership, scope: Scope, source: S
     assert isinstance(cone, tree.Name | tree.Call)
     if cone.name not in CONES:
         hint = did_you_mean(cone.name, CONES) or f"the cones are {listing(CONES)}"
-        raise CvxError(f"there is no cone `{cone.name}`", cone.span, help=hint)
+        raise CvxError(
+            f"there is no cone `{cone.name}`", cone.span, help=hint, fixes=respelling(cone.name, CONES, cone.span)
+        )
     if len(written) not in CONES[cone.name]:
         raise CvxError(f"`{cone.name}` has {listing(map(str, CONES[cone.name]), 'or')} members, not {len(written)}")
     is_power = cone.name == "power_cone"
@@ -148,9 +151,11 @@ def _no_constraint(node: Node) -> CvxError:
         hint = "write each constraint on its own line; a choice between constraints is not convex"
         return CvxError("constraints cannot be joined by `and` or `or`", help=hint)
     hint = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
+    fixes = []
     if isinstance(node, tree.Call) and node.name in ("min", "max"):
         hint = f"for an objective, write `{node.name}imize`"
-    return CvxError("an expression by itself is not a statement", help=hint)
+        fixes = [Edit(f"{node.name}imize", node.span.find(node.name))]
+    return CvxError("an expression by itself is not a statement", help=hint, fixes=fixes)
 
 
 def _symmetric_side(context: Context, nodes: Sequence[Node], scope: Scope) -> int:
@@ -163,24 +168,33 @@ def _symmetric_side(context: Context, nodes: Sequence[Node], scope: Scope) -> in
     return matrices[0].shape.rows.size if matrices and all(map(is_symmetric, matrices)) else 0
 
 
-def _strict(symbol: str, left: Node, right: Node, side: int) -> CvxError:
+def _strict(chain: tree.Comparison, symbol: str, left: Node, right: Node, side: int) -> CvxError:
     if symbol == "!=":
         return CvxError("`!=` is not a constraint, because the points that meet it are not a convex set")
     hint = f"write `{left.span.brief} {symbol}= {right.span.brief}`"
+    closed = (one + "=" * (one in ("<", ">")) for one in chain.operators)
+    fixes = formulas("{0}" + "".join(f" {one} {{{at}}}" for at, one in enumerate(closed, 1)))
     if isinstance(left, tree.Name) and (arrow := errors.arrow_hint(left.span)):
         hint = f"{arrow}, and an equality with `==`"
+        fixes = []
     elif side:
         (small, large), eye = (right, left) if symbol == ">" else (left, right), f"eye({side})"
         if tree.is_zero(small) or tree.is_zero(large):
             definite = f"{large.span.brief} >> {eye}" if tree.is_zero(small) else f"{small.span.brief} << -{eye}"
             hint = f"for a definite matrix write `{definite}`, with a smaller margin unless its scale is free"
+            matrix = "{1}" if tree.is_zero(left) else "{0}"
+            fixes = formulas(f"{matrix} >> {eye}" if tree.is_zero(small) else f"{matrix} << -{eye}")
         else:
             hint = f"for a matrix inequality write `{left.span.brief} {symbol * 2} {right.span.brief}`"
+            fixes = formulas(f"{{0}} {symbol * 2} {{1}}")
         hint += f"; `{symbol}=` would compare entry by entry"
+        fixes = fixes if len(chain.operators) == 1 else []  # The other links of a chain would be lost.
     elif tree.is_zero(right):
         margin = "1" if symbol == ">" else "-1"
         hint += f"; if zero would satisfy that, ask for a margin, as in `{left.span.brief} {symbol}= {margin}`"
-    return CvxError(f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=hint)
+    return CvxError(
+        f"`{symbol}` is not a constraint, because an optimum may lie on the boundary", help=hint, fixes=fixes
+    )
 
 
 def _note_sign(context: Context, one: Constraint, in_function: bool) -> None:

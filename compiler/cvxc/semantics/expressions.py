@@ -187,9 +187,7 @@ def _call(context: Context, node: tree.Call, args: list[Expr], scope: Scope) -> 
         return SPECIAL_FORMS[node.name](context, node, scope)
     if node.name not in BUILTINS:
         is_value = node.name in scope.local or (context.is_value(node.name) and node.name not in context.names.unknown)
-        raise unknown_function(
-            node.name, () if any(node.keywords) else node.children, list(scope.functions), is_value=is_value
-        )
+        raise unknown_function(node.name, node, list(scope.functions), is_value=is_value)
     spans = [child.span for child in node.children]
     arguments = [calls.Argument(*parts) for parts in zip(node.keywords, args, spans, strict=True)]
     return calls.call(BUILTINS[node.name], arguments, context.value_of)

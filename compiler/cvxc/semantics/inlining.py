@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cvxc.base.diagnostics import CvxError, counted, locate
+from cvxc.base.diagnostics import CvxError, counted, formulas, locate
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.partial_optimum import PartialOptimum, never_evaluated
@@ -21,7 +21,8 @@ def inline(context: Context, call: tree.Call, args: Sequence[Expr], scope: Scope
     names = [keyword or formal for keyword, formal in zip(call.keywords, formals, strict=False)]
     if len(args) != len(formals) or sorted(names) != sorted(formals):
         usage = f"{call.name}({', '.join(formals)})"
-        raise CvxError(f"`{call.name}` takes {counted(len(formals), 'argument')}", help=f"write `{usage}`")
+        fixes = formulas(f"{call.name}({', '.join(f'{{{at}}}' for at in range(len(formals)))})")
+        raise CvxError(f"`{call.name}` takes {counted(len(formals), 'argument')}", help=f"write `{usage}`", fixes=fixes)
     inner = replace(scope, functions=function.callees, local=dict(zip(names, args, strict=True)), axis=None)
     if not definition.is_problem:
         return context.expression(definition.children[0], inner)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxc.atoms.piecewise import LoopExtreme, Maximum, Minimum
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Edit
 from cvxc.linalg.arrays import Array
 from cvxc.model.cells import numeric, require_present
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, as_expr, fold_constants
@@ -143,7 +143,9 @@ def lower_loop(context: Context, node: tree.Loop, scope: Scope) -> Expr:
     function, body = node.function, node.children[0]
     if function not in (None, "sum", "mean", "max", "min") or function in scope.functions:
         hint = f"make a list first: `{function}([{node.span.text.partition('(')[2][:-1]}])`"
-        raise CvxError(f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can", help=hint)
+        loop = body.span.to(node.children[-1].span)
+        message = f"`{function}` cannot take a loop; only `sum`, `mean`, `max` and `min` can"
+        raise CvxError(message, help=hint, fixes=[Edit(f"[{loop.raw}]", loop)])
     if function is None:
         _require_list(node)
 

@@ -8,7 +8,7 @@ from typing import Any
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.data.tables import level_codes
 from cvxc.atoms.linear import Mean
-from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean
+from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, respelling
 from cvxc.data import files
 from cvxc.data.options import LoadOptions
 from cvxc.linalg.arrays import Array
@@ -28,7 +28,8 @@ def _dual(context: Context, node: tree.Call, scope: Scope) -> Constant:
         raise CvxError("`dual` takes the label of a constraint, as in `dual(budget)`")
     if label.name not in context.names.labels:
         hint = did_you_mean(label.name, context.names.labels)
-        raise CvxError(f"no constraint has the label `{label.name}`", label.span, help=hint)
+        fixes = respelling(label.name, context.names.labels, label.span)
+        raise CvxError(f"no constraint has the label `{label.name}`", label.span, help=hint, fixes=fixes)
     if context.point is None:
         raise Blocked(
             Reason.NEEDS_POINT, Diagnostic("a dual is known only at the solution, so only outputs can use it")

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence, Set
 
-from cvxc.base.diagnostics import CvxError, Source, Span, did_you_mean, listing, shorten
+from cvxc.base.diagnostics import CvxError, Edit, Source, Span, listing, nearest, shorten
 from cvxc.syntax.lines import ENDS_VALUE, OBJECTIVES, STARTS_VALUE, Word
 from cvxc.syntax.tree import Declaration
 
@@ -48,13 +48,47 @@ _HABITS = (
     (r"[\"“”]", "this text is never closed"),
     (r"‘", 'text goes in double quotes: `"age"`'),
 )
+# These marks of other languages each have one counterpart. A pattern must match around the character that is blamed.
+_COUNTERPARTS = (
+    (r"\.T\b|\.'|[′⊤´]", "'"),
+    (r"%\*%|∗", "*"),
+    (r"[⊙∘]", ".*"),
+    (r"[–—‐‑]", "-"),
+    (r"(?<=[\w)])\.\.(?=[\w(])", ":"),
+    (r"÷", "/"),
+    (r"∞", "inf"),
+    (r"²(?![⁰¹²³⁴-⁹])", "^2"),
+    (r"³(?![⁰¹²³⁴-⁹])", "^3"),
+    (r"~=", "!="),
+    (r"≻", ">>"),
+    (r"≺", "<<"),
+    (r"=<", "<="),
+    (r"=>", ">="),
+    (r"(?<![<>=])=(?![<>=])", "=="),
+    (r" *(?<![<>=])=(?![<>=]) *", " in "),
+    (r"\b(np|cp|numpy|cvxpy)\.", ""),
+    (r"(?<=\w)\$(\w+)", r'[:, "\1"]'),
+    (r"(?<=[\d)])(?=[^\W\dij]|\(|[ij]\w)", "*"),
+    (r"(?m)^([ \t]*)(%+|//)", r"\1#"),
+)
+_REACH = 200  # A mark is looked for within so many characters of the blamed one, since a line may be megabytes long.
+
+
+def _counterparts(blamed: Span) -> list[Edit]:
+    return [
+        Edit(match.expand(counterpart), Span(blamed.source, *match.span()))
+        for pattern, counterpart in _COUNTERPARTS
+        for match in re.compile(pattern).finditer(blamed.source.text, blamed.start - _REACH, blamed.start + _REACH)
+        if match.start() <= blamed.start < max(match.end(), match.start() + 1)
+    ]
 
 
 def stray_character(source: Source, position: int) -> CvxError:
     character = source.text[position]
     hint = next((hint for pattern, hint in _HABITS if re.compile(pattern).match(source.text, position)), "")
     shown = f"`{character}`" if character.isprintable() else unicodedata.name(character, f"U+{ord(character):04X}")
-    return CvxError(f"the character {shown} has no meaning here", Span(source, position, position + 1), help=hint)
+    span = Span(source, position, position + 1)
+    return CvxError(f"the character {shown} has no meaning here", span, help=hint, fixes=_counterparts(span))
 
 
 def arrow_hint(name: Span) -> str:
@@ -66,12 +100,15 @@ def arrow_hint(name: Span) -> str:
 def doubtful_declaration(declared: Sequence[Declaration], special: Declaration) -> CvxError:
     """Only some names of the statement have an attribute, or a default."""
     hint = "declare each by itself: `{}`".format("; ".join(f"{one.kind} {one.span.text}" for one in declared))
+    span = declared[0].span.to(declared[-1].span)
+    fixes = [Edit(f"; {special.kind} ".join(one.span.raw for one in declared), span)]
     if not any(one.default for one in declared):
         words = " ".join(one.name for one in special.attributes)
         each = ", ".join(one.span.text if one.attributes else f"{one.span.text} {words}" for one in declared)
         hint = f"if it is, write `{special.kind} {each}`; if not, {hint}"
+        fixes.insert(0, Edit(each, span))
     message = "in one statement, either each name or none has an attribute; likewise a default"
-    return CvxError(message, special.span, note="is this meant for the other names too?", help=hint)
+    return CvxError(message, special.span, note="is this meant for the other names too?", help=hint, fixes=fixes)
 
 
 def unexpected(statement: list[Word], at: int, accepted: Set[str]) -> CvxError:
@@ -79,7 +116,18 @@ def unexpected(statement: list[Word], at: int, accepted: Set[str]) -> CvxError:
     found = statement[at]
     what = "the end of the statement" if found.type == "_STOP" else f"`{shorten(found)}`"
     message = f"expected {_expectation(accepted)}, but found {what}"
-    return CvxError(message, found.span, help=_hint(statement, at, accepted))
+    fixes = _counterparts(found.span)
+    if keyword := _keyword_meant(statement, at):
+        fixes.append(Edit(keyword, statement[0].span))
+    return CvxError(message, found.span, help=_hint(statement, at, accepted), fixes=fixes)
+
+
+def _keyword_meant(statement: list[Word], at: int) -> str:
+    """A name that starts a statement and has a value right after it may be a misspelt keyword."""
+    first = statement[0]
+    if at != 1 or first.type != "NAME" or statement[at].type not in STARTS_VALUE:
+        return ""
+    return _ABBREVIATIONS.get(first.lower()) or nearest(first, (*_STATEMENT_WORDS, "subject to"))
 
 
 def _expectation(accepted: Set[str]) -> str:
@@ -130,11 +178,8 @@ def _hint(statement: list[Word], at: int, accepted: Set[str]) -> str:
     if "COLON" in (found.type, before.type) and found.bracket is not None:
         return "a range has both its ends, as in `x[2:end]`"
     if before.type in ENDS_VALUE and found.type in STARTS_VALUE:
-        if at == 1 and first.type == "NAME":
-            if first.lower() in _ABBREVIATIONS:
-                return f"did you mean `{_ABBREVIATIONS[first.lower()]}`?"
-            if hint := did_you_mean(first, (*_STATEMENT_WORDS, "subject to")):
-                return hint
+        if keyword := _keyword_meant(statement, at):
+            return f"did you mean `{keyword}`?"
         if before.type == "NUMBER" and found in ("i", "j", "im") and before.span.end == found.span.start:
             return f"{NO_COMPLEX}, or for a product write `{before}*{found}`"
         if "TIMES" in accepted:

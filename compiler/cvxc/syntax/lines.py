@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from lark import Token
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, Source, Span
+from cvxc.base.diagnostics import CvxError, Edit, Source, Span
 
 _ASCII = str.maketrans(
     {
@@ -93,7 +93,8 @@ def _lines(tokens: Iterable[Token], source: Source) -> Iterator[tuple[list[Word]
             continue
         span = Span(source, token.start_pos, token.end_pos)
         if token.value == "subject":  # The grammar knows it only as a part of `subject to`.
-            raise CvxError("`subject` is a reserved word", span, help="write `subject to`, or choose another name")
+            hint = "write `subject to`, or choose another name"
+            raise CvxError("`subject` is a reserved word", span, help=hint, fixes=[Edit("subject to", span)])
         current = word(kind, _plain(token), span, brackets[-1][0] if brackets else None)
         if brackets:
             if current.kind in _STARTS_STATEMENT and "\n" in _gap(line[-1], current):
@@ -161,6 +162,9 @@ def _refuse_blank_as_separator(before: Word, current: Word) -> None:
     else:
         first, second = "a", "-b"
     hint = f"write `[{first}, {second}]` for two entries"
+    pair = before.span._replace(end=current.span.start + len(following))
+    fixes = [Edit(f"{before.span.raw}, {following}", pair)]
     if signed:
         hint += f", or `[{first} {second[0]} {second[1:]}]` for one"
-    raise CvxError("entries of a matrix are separated by commas, not blanks", current.span, help=hint)
+        fixes.append(Edit(f"{before.span.raw} {following[0]} {following[1:]}", pair))
+    raise CvxError("entries of a matrix are separated by commas, not blanks", current.span, help=hint, fixes=fixes)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from lark import Lark, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, Source, Span
+from cvxc.base.diagnostics import CvxError, Edit, Source, Span
 from cvxc.syntax import errors, tree
 from cvxc.syntax.lines import Word, statements, word
 from cvxc.syntax.tree import Node
@@ -204,8 +204,9 @@ class _Nodes(Transformer[Word, Any]):
         inner = [entry for entry in entries if isinstance(entry, tree.Matrix) and len(entry.row_lengths) == 1]
         node = _make(tree.Matrix, parts, tuple(map(len, rows)), nests=True, children=entries)
         if len(rows) == 1 and len(inner) == len(entries) > 1:
-            hint = "; ".join(", ".join(entry.span.text for entry in row.children) for row in inner)
-            raise CvxError("`,` joins side by side, so these are not rows", node.span, help=f"write `[{hint}]`")
+            meant = "[{}]".format("; ".join(", ".join(entry.span.text for entry in row.children) for row in inner))
+            message = "`,` joins side by side, so these are not rows"
+            raise CvxError(message, node.span, help=f"write `{meant}`", fixes=[Edit(meant, node.span)])
         return node
 
     def listing(self, parts: Parts) -> Node:

@@ -66,7 +66,7 @@ def _statement_starts(source: Source) -> Iterator[int]:
 
 
 def _broken(span: Span, error: Diagnostic) -> tree.Broken:
-    code = code_of(span.source.text[span.start : span.end])
+    code = code_of(span.raw)
     words = [
         tree.Name(Span(span.source, span.start + match.start(), span.start + match.end()), (), match[0])
         for match in re.finditer(r"[^\W\dᵀ¹²³⁰⁴-⁹ⁿ][^\Wᵀ¹²³⁰⁴-⁹ⁿ]*", code)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, Diagnostic
+from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
 from cvxc.linalg.arrays import EPSILON, Array, Sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import builtin, setting
@@ -56,7 +56,7 @@ class Determinant(NotConvex, name="det"):
 
     def dcp_error(self) -> Diagnostic | None:
         hint = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
-        return not_convex("a determinant is neither convex nor concave", help=hint)
+        return not_convex("a determinant is neither convex nor concave", help=hint, fixes=formulas("log({whole})"))
 
     def value(self, matrix: Array) -> Array:
         return np.linalg.det(matrix)[:, None, None]

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxc.atoms.linear import identity
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, Diagnostic, listing
+from cvxc.base.diagnostics import CvxError, Diagnostic, formulas, listing
 from cvxc.linalg.arrays import Array, Sparse
 from cvxc.model.atom import REQUIRED, Aggregate, builtin, dim_setting, setting
 from cvxc.model.convexity import NONNEGATIVE, Sign, not_convex
@@ -164,7 +164,8 @@ def mod(x: Array, divisor: Array) -> Array:
 
 def _lines(x: Constant, dim: int, function: str) -> Array:
     if x.shape.is_row and dim == 1:
-        raise CvxError(f"`{function}` works down columns, but this is {x.shape}", help=f"write `{function}(x, dim=2)`")
+        hint, fixes = f"write `{function}(x, dim=2)`", formulas(function + "({0}, dim=2)")
+        raise CvxError(f"`{function}` works down columns, but this is {x.shape}", help=hint, fixes=fixes)
     return x.array
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Diagnostic
+from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
 from cvxc.linalg.arrays import EPSILON, Array
 from cvxc.model import shapes
 from cvxc.model.atom import builtin, dim_setting, setting
@@ -93,7 +93,8 @@ class Softmax(NotConvex, name="softmax"):
 
     def result_shape(self, x: Shape) -> Shape:
         if self.dim is None and not x.is_vector:
-            raise CvxError(f"`softmax` of {x} could mean two things", help="write `softmax(A, dim=2)` for each row")
+            hint, fixes = "write `softmax(A, dim=2)` for each row", formulas("softmax({0}, dim=2)")
+            raise CvxError(f"`softmax` of {x} could mean two things", help=hint, fixes=fixes)
         return x
 
     def dcp_error(self) -> Diagnostic | None:

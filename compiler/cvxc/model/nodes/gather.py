@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shorten
+from cvxc.base.diagnostics import CvxError, counted, did_you_mean, formulas, listing, shorten
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
@@ -159,11 +159,15 @@ def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
         at = cells[bad][0]
         if at != np.round(at):
             raise CvxError(f"an index is a whole number, not {at:g}")
-        hint = ""
+        hint, fixes = "", []
         if at < 1:
             first, last = (owner + _ONE_KEY.get(word, "[{}]").format(key) for key in ("1", "end"))
             hint = f"indices start at 1, so the first is `{first}` and the last `{last}`"
-        raise CvxError(f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=hint)
+            formula = {"row": "{0}[%s, {2}]", "column": "{0}[{1}, %s]"}.get(word, "{0}[%s]")
+            fixes = formulas(formula % "1", formula % "end")
+        raise CvxError(
+            f"`{owner}` has {counted(axis.size, word)}, so it has no {word} {at:.15g}", help=hint, fixes=fixes
+        )
     return positions - 1
 
 

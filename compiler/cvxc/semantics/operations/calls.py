@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Span, counted, locate
+from cvxc.base.diagnostics import CvxError, Edit, Span, counted, formulas, locate
 from cvxc.model.atom import REQUIRED, Atom, Builtin
 from cvxc.model.cells import as_matrix, numeric, with_gaps
 from cvxc.model.nodes.expression import Constant, Expr, constant
@@ -38,7 +38,8 @@ class Argument(NamedTuple):
 def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) -> Expr:
     operands, by_name, given = bind(function, arguments)
     if function.name == "norm" and "p" in given and (meant := _NORMS.get(given["p"].span.text.lower())):
-        raise CvxError("`norm` takes a number for p", help=f"write `{meant}({operands[0].span.brief})`")
+        hint = f"write `{meant}({operands[0].span.brief})`"
+        raise CvxError("`norm` takes a number for p", help=hint, fixes=formulas(f"{meant}({{0}})"))
     settings = read_settings(function, given, value_of)
     values = [_prepare(function, argument) for argument in (*operands, *by_name)]
     if not function.on_data:
@@ -130,7 +131,7 @@ def bind(
             extra.append(argument)
             continue
         if name is None and at >= len(slots):
-            raise _one_too_many(function, argument, len(slots))
+            raise _one_too_many(function, arguments, at)
         name = name or slots[at]
         if name in bound or name in by_name:
             raise CvxError(f"`{name}` is given twice")
@@ -143,7 +144,8 @@ def bind(
         else:
             by_axis = name == "axis" and "dim" in function.settings
             hint = "write `dim=1` to work down each column, or `dim=2` along each row" if by_axis else usage
-            raise CvxError(f"`{function.name}` has no argument `{name}`", help=hint)
+            fixes = _calls_with(function, arguments, at, ["dim=1", "dim=2"] if by_axis else [""])
+            raise CvxError(f"`{function.name}` has no argument `{name}`", help=hint, fixes=fixes)
     defaults: dict[str, Any] = {one.name: one.default for one in function.operands if one.name in single}
     defaults |= {name: rule.default for name, rule in function.settings.items()}
     lacking = [name for name, default in defaults.items() if default is REQUIRED and name not in bound]
@@ -155,12 +157,22 @@ def bind(
     return [*(bound[name] for name in single if name in bound), *extra], list(by_name.values()), settings
 
 
-def _one_too_many(function: Builtin, argument: Argument, allowed: int) -> CvxError:
-    name, value = function.name, argument.value
-    if "dim" in function.settings and isinstance(value, Constant) and value.shape.is_scalar:
+def _one_too_many(function: Builtin, arguments: Sequence[Argument], allowed: int) -> CvxError:
+    name, argument = function.name, arguments[allowed]
+    if "dim" in function.settings and isinstance(argument.value, Constant) and argument.value.shape.is_scalar:
         hint = f"write `{name}(A, dim=1)` for each column, or `{name}(A, dim=2)` for each row"
+        instead = ["dim=1", "dim=2"]
     elif len(named := [key for key, rule in function.settings.items() if rule.by_name_only and key != "dim"]) == 1:
         hint = f"give it by name, as in `{named[0]}={argument.span.brief}`"
+        instead = [f"{named[0]}={{{allowed}}}"]
     else:
-        hint = f"write `{function.signature}`"
-    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=hint)
+        hint, instead = f"write `{function.signature}`", [""]
+    fixes = _calls_with(function, arguments, allowed, instead)
+    return CvxError(f"`{name}` takes {counted(allowed, 'argument')} by position", argument.span, help=hint, fixes=fixes)
+
+
+def _calls_with(function: Builtin, arguments: Sequence[Argument], wrong: int, instead: Sequence[str]) -> list[Edit]:
+    """The call with each of these texts for the wrong argument, and without the unnamed arguments after it."""
+    holes = [f"{one.keyword}={{{at}}}" if one.keyword else f"{{{at}}}" for at, one in enumerate(arguments)]
+    later = [hole for hole in holes[wrong + 1 :] if "=" in hole]
+    return formulas(*(f"{function.name}({', '.join(filter(None, [*holes[:wrong], one, *later]))})" for one in instead))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from cvxc.atoms import BUILTINS
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, Edit, formulas
 from cvxc.syntax import tree
 from cvxc.syntax.errors import NO_COMPLEX
 
@@ -51,29 +51,34 @@ _SHORTEST_SLIP = 5  # One letter turns a shorter name into another function, as 
 
 
 def unknown_function(
-    name: str, arguments: Sequence[tree.Node] = (), users: Sequence[str] = (), *, is_value: bool = False
+    name: str, call: tree.Call | None = None, users: Sequence[str] = (), *, is_value: bool = False
 ) -> CvxError:
     if is_value:
         return CvxError(
             f"`{name}` is a value, not a function", help=f"write `{name}[i]` to index it, or `{name}*(...)` to multiply"
         )
+    fixes = []
     if name in _BY_NAME:
-        hint = f"write `{_with_arguments(_BY_NAME[name], arguments)}`"
+        arguments = call.children if call and not any(call.keywords) else ()
+        if spelling := next((one for one in _BY_NAME[name] if len(set(_LETTER.findall(one))) == len(arguments)), None):
+            hint = f"write `{_with_arguments(spelling, arguments)}`"
+            fixes = formulas(_relettered(spelling, ("{0}", "{1}", "{2}", "{3}")))
+        else:
+            hint = f"write `{_relettered(_BY_NAME[name][-1], 'xyzt')}`"
     elif name in _OF_COMPLEX:
         hint = NO_COMPLEX
     else:
         meant = next((known for known in (*users, *BUILTINS) if is_slip(name, known)), None)
         hint = f"did you mean `{meant}`?" if meant else "`cvxc functions` lists the built-in ones"
-    return CvxError(f"there is no function `{name}`", help=hint)
+        fixes = [Edit(meant, call.span.find(name))] if meant and call else []
+    return CvxError(f"there is no function `{name}`", help=hint, fixes=fixes)
 
 
-def _with_arguments(spellings: Sequence[str], arguments: Sequence[tree.Node]) -> str:
-    """In the user's own words, if a spelling takes these arguments."""
-    count = len(arguments)
-    spelling = next((one for one in spellings if len(set(_LETTER.findall(one))) == count), None)
-    if spelling is None:
-        return _LETTER.sub(lambda match: "xyzt"["abcd".index(match[0])], spellings[-1])
+def _relettered(spelling: str, letters: Sequence[str]) -> str:
+    return _LETTER.sub(lambda match: letters["abcd".index(match[0])], spelling)
 
+
+def _with_arguments(spelling: str, arguments: Sequence[tree.Node]) -> str:
     def argument(match: re.Match[str]) -> str:
         node, before, after = arguments["abcd".index(match[0])], spelling[: match.start()], spelling[match.end() :]
         stands_alone = before.rstrip()[-1:] in tuple("([,;=") and after[:1] in tuple(")],;")

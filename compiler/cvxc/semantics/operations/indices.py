@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError
+from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.arrays import Array
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr
@@ -74,7 +74,8 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         hint = (
             f"write `{name}[{key}, :]` for a row, `{name}[:, {key}]` for a column, or `vec({name})[{key}]` for an entry"
         )
-        raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=hint)
+        fixes = formulas("{0}[{1}, :]", "{0}[:, {1}]", "vec({0})[{1}]")
+        raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=hint, fixes=fixes)
     else:
         keys_by_axis = list(keys)
     if keys_by_axis[0] is not None and keys_by_axis[0].data.dtype == object:
@@ -89,7 +90,10 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         i, j = (describe(key, Level.ATOMIC) for key in keys if key)
         pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
         hint = f"write `{pairs}` for the pairs, or `{combinations}` for all"
-        raise CvxError("two vectors of positions could mean their pairs, or all their combinations", help=hint)
+        fixes = formulas("[{0}[{1}[k], {2}[k]] for k in 1:length({1})]", "{0}[{1}, :][:, {2}]")
+        raise CvxError(
+            "two vectors of positions could mean their pairs, or all their combinations", help=hint, fixes=fixes
+        )
     return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
 
 

@@ -17,7 +17,7 @@ from cvxc.atoms.linear import Mean, Total
 from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
-from cvxc.base.diagnostics import CvxError, Diagnostic, listing, warning
+from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, formulas, listing, warning
 from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model.atom import Aggregate
 from cvxc.model.data_functions import Pointwise
@@ -73,9 +73,11 @@ def _refuse_inferred_vector(inferred: Variable, vector: Expr, matrix: Expr) -> N
     """For a vector that is broadcast over a matrix."""
     if any(isinstance(one, Product) and inferred in one.args for one in (vector, *vector.args)):
         rows, cols = inferred.shape.rows.size, matrix.shape.cols.size
+        lines = f"variable {inferred.name}({rows}, {cols})", f"variable {inferred.name}({rows})"
         raise CvxError(
             f"`{inferred.name}` is taken to be a vector, but its product is spread over {matrix.shape}",
-            help=f"declare it: `variable {inferred.name}({rows}, {cols})`, or `variable {inferred.name}({rows})`",
+            help=f"declare it: `{lines[0]}`, or `{lines[1]}`",
+            fixes=[Edit(line, kind="line above") for line in lines],
         )
 
 
@@ -87,6 +89,7 @@ def _refuse_forgotten_size(product: Expr) -> None:
         raise CvxError(
             f"`{name}` is a scalar, so `{describe(product)}` is {shape} and a column is spread over it",
             help=f"give the variable its size: `variable {name}({shape.cols.size})`",
+            fixes=[Edit(f"{name}({shape.cols.size})", unknown.span.find(name))] if unknown.span else [],
         )
 
 
@@ -116,6 +119,7 @@ def _forgotten_dim(node: Aggregate) -> CvxError:
         f"`{call(x)}` takes all entries of {node.args[0].shape}, which is probably not meant here",
         help=f"write `{call(x, 1)}` for each column, `{call(x, 2)}` for each row, "
         f"or `{call(f'vec({x})')}` for all entries",
+        fixes=formulas(*map(str, (call("{0}", 1), call("{0}", 2), call("vec({0})"))), span=node.span),
     )
 
 

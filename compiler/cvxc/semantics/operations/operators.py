@@ -13,7 +13,7 @@ from cvxc.atoms.exponential import Exp, Log
 from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
 from cvxc.atoms.monomials import Powers
 from cvxc.atoms.power import power
-from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, shorten
+from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, formulas, shorten
 from cvxc.linalg.arrays import Array, is_sparse
 from cvxc.model.cells import Retyped, holds_labels, is_missing, numeric, require_readable
 from cvxc.model.data_functions import Pointwise
@@ -68,16 +68,20 @@ def _is_diagonal(x: Expr) -> bool:
 def _mismatch(left: Expr, right: Expr) -> CvxError:
     a, b = describe(left, Level.ATOMIC), describe(right, Level.ATOMIC)
     a_flipped, b_flipped = _flip(a), _flip(b)
-    hint = ""
+    # The edits keep the operands as they are written, apart from a transpose that is undone.
+    flip_left = (a_flipped if a.endswith("'") else "{0}'") + "*{1}"
+    flip_right = "{0}*" + (b_flipped if b.endswith("'") else "{1}'")
+    hint, fixes = "", []
     if left.shape.dims == right.shape.dims:
         product = f"{a}*{b_flipped}" if left.shape.is_row else f"{a_flipped}*{b}"
         kind = "inner" if left.shape.is_vector else "matrix"
         hint = f"write `{product}` for the {kind} product, or `{a}.*{b}` entry by entry"
+        fixes = formulas(flip_right if left.shape.is_row else flip_left, "{0}.*{1}")
     elif left.shape.rows.size == right.shape.rows.size:
-        hint = f"did you mean `{a_flipped}*{b}`?"
+        hint, fixes = f"did you mean `{a_flipped}*{b}`?", formulas(flip_left)
     elif left.shape.cols.size == right.shape.cols.size:
-        hint = f"did you mean `{a}*{b_flipped}`?"
-    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=hint)
+        hint, fixes = f"did you mean `{a}*{b_flipped}`?", formulas(flip_right)
+    return CvxError(f"{left.shape} cannot multiply {right.shape}", help=hint, fixes=fixes)
 
 
 def _flip(text: str) -> str:
@@ -95,7 +99,8 @@ def simplify(node: Expr) -> Expr:
 def divide(left: Expr, right: Expr) -> Expr:
     if not (left.shape.is_scalar or right.shape.is_scalar):
         hint = "write `a./b` to divide entry by entry, or `solve(A, b)` for a linear system"
-        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=hint)
+        fixes = formulas("{0}./{1}", "solve({0}, {1})")
+        raise CvxError(f"`/` cannot divide {left.shape} by {right.shape}", help=hint, fixes=fixes)
     return Quotient(left, right)
 
 
@@ -105,7 +110,9 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
         hint = (
             "write `inv(A)` for the inverse, or `A.^-1`" if inverts else "write `A*A` for the matrix product, or `A.^2`"
         )
-        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{hint} entry by entry")
+        squares = isinstance(exponent, Constant) and exponent.equals(2)
+        fixes = formulas("inv({0})") * inverts + formulas("{0}*{0}") * squares + formulas("{0}.^{1}")
+        raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{hint} entry by entry", fixes=fixes)
     if not isinstance(exponent, Constant):
         if isinstance(base, Constant) and base.extremes[0] > 0:
             return Exp(Log.of(base) * exponent)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Diagnostic, Span, did_you_mean, locate, warning
+from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, Span, did_you_mean, locate, respelling, warning
 from cvxc.base.memo import Memo
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array
@@ -196,10 +196,13 @@ class Context:
             return Constant(np.full((1, 1, 1), BUILT_IN_VALUES[name]), derivation=PrintedOnly(name))
         if self.names.inferred and name == self.names.inferred.name:
             return unsized(use)
-        raise CvxError(f"`{name}` is not defined", use.span, help=did_you_mean(name, [*self.values, *self.data]))
+        known = [*self.values, *self.data]
+        hint, fixes = did_you_mean(name, known), respelling(name, known, use.span)
+        raise CvxError(f"`{name}` is not defined", use.span, help=hint, fixes=fixes)
 
 
 def unsized(use: tree.Name) -> Unavailable:
     hint = f"declare it: `variable {use.name}` for a scalar, or `variable {use.name}(n)` for a vector"
     message = f"`{use.name}` is not defined, and nothing tells its size as a variable"
-    return Unavailable(Reason.UNSIZED, Diagnostic(message, use.span, help=hint))
+    fixes = [Edit(f"variable {use.name}{size}", use.span, "line above") for size in ("", "(n)")]
+    return Unavailable(Reason.UNSIZED, Diagnostic(message, use.span, help=hint, fixes=fixes))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import Diagnostic, Report, did_you_mean, listing
+from cvxc.base.diagnostics import Diagnostic, Report, did_you_mean, formulas, listing
 from cvxc.syntax import errors, tree
 from cvxc.syntax.tree import Node
 
@@ -124,7 +124,8 @@ def _clash(
     is_definition = isinstance(statement, tree.Definition)
     equality = f"for an equality, write `{name} == {statement.children[0].span.brief}`" if is_definition else ""
     if name in defined:
-        return Diagnostic(f"`{name}` is already defined, on line {defined[name].span.line}", span, help=equality)
+        message = f"`{name}` is already defined, on line {defined[name].span.line}"
+        return Diagnostic(message, span, help=equality, fixes=formulas(f"{name} == {{0}}", span=span) * is_definition)
     kind = "a variable" if isinstance(statement, tree.Declaration) else "defined"
     hint = f"{equality}; for a default that data may replace, write `parameter {name} = ...`" if equality else ""
     return Diagnostic(f"`{name}` is {kind} here, but the data supplies it too", span, help=hint)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, did_you_mean, listing
+from cvxc.base.diagnostics import CvxError, did_you_mean, listing, respelling
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
 from cvxc.model import definite, shapes
@@ -63,7 +63,8 @@ def attribute_names(written: Sequence[tree.Name]) -> list[str]:
             fallback = (
                 f"the attributes are {listing(ATTRIBUTES, most=len(ATTRIBUTES))}; separate several names with commas"
             )
-            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=hint or fallback)
+            fixes = respelling(misspelt, ATTRIBUTES, one.span)
+            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=hint or fallback, fixes=fixes)
     return list(dict.fromkeys(one.name for one in written))
 
 

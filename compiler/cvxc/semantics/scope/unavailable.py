@@ -32,7 +32,7 @@ class Blocked(CvxError):
     """Raised where work cannot go on without an unavailable value."""
 
     def __init__(self, reason: Reason, diagnostic: Diagnostic) -> None:
-        super().__init__(diagnostic.message, diagnostic.span, help=diagnostic.help)
+        super().__init__(diagnostic.message, diagnostic.span, help=diagnostic.help, fixes=diagnostic.fixes)
         self._reason = reason
 
     def as_value(self) -> Unavailable:
