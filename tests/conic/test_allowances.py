@@ -124,9 +124,10 @@ def test_a_long_chain_of_posynomials():
     assert optimum(source) == approx(integral(integral(integral(integral(np.full(400, 120)))[::-1] / 2e4))[-1])
 
 
+@pytest.mark.parametrize("attribute", ["symmetric", "psd"])
 @pytest.mark.parametrize("side", [4, 50])
-def test_a_singular_covariance_has_no_precision_matrix(side):
-    solution = cvxc.solve(f"variable X({side}, {side}) symmetric; minimize sum(X) - log_det(X)", time_limit=60)
+def test_a_singular_covariance_has_no_precision_matrix(side, attribute):
+    solution = cvxc.solve(f"variable X({side}, {side}) {attribute}; minimize sum(X) - log_det(X)", time_limit=60)
     assert solution.status == "inaccurate" and "not attained" in solution.explanation
 
 

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -104,31 +106,33 @@ class Plan:
             self, stages=[one for one in stages if one.method.outlasts_clarabel and one.method not in finished]
         )
 
-    def proposals(self, start: Point | None, run: Run, finished: list[Method]) -> Iterator[Proposal]:
-        """Proposals for the whole program. The methods that end within their budgets are added to `finished`."""
+    def proposals(self, start: Point | None, run: Run, finished: list[Method]) -> Iterator[Iterator[Proposal]]:
+        """Each stage's proposals for the whole program. A method that ends within its budget joins `finished`."""
         if not self.stages or ((rest := self._point_aside(run)) is None and self.aside):
             return
         for number, step in enumerate(self.steps):
             run.log.did(f"step {number}", step.summary)
             start = start and step.presolve(start)
         start = start and _with_states(self.form.program, start)
-        for method, _, budget in self.stages:
+
+        def of_stage(method: Method, budget: float) -> Iterator[Proposal]:
             first = None
-            try:
+            with suppress(TooLarge, OverBudget):
                 for found in method.propose(self.form, start, replace(run, budget=Budget(budget))):
                     yield (found := self._postsolve(found, rest))
                     first = first or found
                 finished.append(method)
-            except (TooLarge, OverBudget):
-                continue
             if first and self.steps:  # The way back may have added rounding.
                 yield from finish(self.whole.program, first, run)
+
+        yield from (of_stage(method, budget) for method, _, budget in self.stages)
 
     def _point_aside(self, run: Run) -> Point | None:
         if self.aside is None:
             return None
         part, plan = self.aside
-        points = (one for one in plan.proposals(None, replace(run, log=Log()), []) if isinstance(one, Point))
+        proposals = chain.from_iterable(plan.proposals(None, replace(run, log=Log()), []))
+        points = (one for one in proposals if isinstance(one, Point))
         return next((part.point(one) for one in points if verify(part.program, one, run.tolerance).is_optimal), None)
 
     def _postsolve(self, found: Proposal, rest: Point | None) -> Proposal:

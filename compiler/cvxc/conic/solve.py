@@ -23,6 +23,7 @@ from cvxc.conic.methods.interior_point import InteriorPoint
 from cvxc.conic.methods.phase_one import farkas_in_a_box, rays
 from cvxc.conic.plan import Plan
 from cvxc.conic.presolve.basis import is_ill_conditioned
+from cvxc.conic.presolve.canonical import drop_implied_cones
 from cvxc.conic.presolve.dependent import has_opposed_equalities, reconciled, without_dependent_rows
 from cvxc.conic.presolve.face import ZeroCombination
 from cvxc.conic.presolve.flat import Flat, flat_directions, may_drift
@@ -106,6 +107,8 @@ class _Solve:
 
     def _steps(self) -> Iterator[Answer | None]:
         program, run = self.program, self.run
+        if self.optimize and not self.plan and (fewer := drop_implied_cones(program)):
+            yield self._on_the_same_set(fewer)
         if self.may_relax:
             yield from map(self._relaxed, without_loose_bounds(program))
         if is_ill_conditioned(program) and self._restatement:  # In such a basis a wrong proposal could pass.
@@ -116,9 +119,10 @@ class _Solve:
         features, finished = Features(program, self.start is not None, run.deadline < np.inf), list[Method]()
         plan = (self.plan or Plan.cheapest(features)) if self.optimize else None
         if plan:
-            if run.verbose and self.written:
+            if run.verbose:
                 run.log.say("\n".join(["plan:", *(f"  {line}" for line in plan.lines())]))
-            yield self._by(plan.proposals(self.start, run, finished)) or self._if_unattained()
+            for proposals in plan.proposals(self.start, run, finished):
+                yield self._by(proposals) or self._if_unattained()
             if not program.rows.has_cone_form:
                 yield self._without_dependent_rows or self._restated or self._on_a_face()
                 yield self._if_infeasible() or self._if_unattained(np.inf)
@@ -132,7 +136,7 @@ class _Solve:
         yield self._leniently() or self._with_lighter_kinks()
         if (best := self.judge.best) and max(best.violation, best.gap) <= USABLE:
             yield self._by(along_the_path(program, best.point, best.shortfall, run)) or self._leniently()
-        yield self._by(plan.after_clarabel(finished).proposals(self.start, run, finished) if plan else ())
+        yield from map(self._by, plan.after_clarabel(finished).proposals(self.start, run, finished) if plan else ())
         early = self._if_infeasible() or self._on_a_face() or self._if_unattained(np.inf)
         # Seen from a point far from optimal, a direction that is merely flat can look like one that gains.
         is_far = early and early.status is Status.INACCURATE and early.verdict and early.verdict.gap > USABLE
@@ -186,6 +190,18 @@ class _Solve:
         return replace(answer, cancellation=cancellation(self.program, answer.verdict.point.x, error))
 
     # Smaller programs
+
+    def _on_the_same_set(self, fewer: Restriction) -> Answer | None:
+        """Rows that say nothing would still hide a direction of recession, so every verdict is sought without them."""
+        inner = self._related(
+            replace(fewer.program, offset=self.program.offset), start=self.start and fewer.presolve(self.start)
+        )
+        if inner.certificate is not None:
+            return replace(inner, certificate=fewer.dual(inner.certificate, 0.0))
+        carried = self._carried_over(inner, fewer)
+        if inner.status is Status.OPTIMAL or (inner.direction is None and inner.status is not Status.STOPPED):
+            return carried
+        return replace(inner, verdict=self.judge.give_up(inner.status).verdict)
 
     def _relaxed(self, relaxation: Restriction) -> Answer | None:
         inner = self._related(relaxation.program, start=self.start and relaxation.presolve(self.start), may_relax=False)

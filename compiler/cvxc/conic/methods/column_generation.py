@@ -7,7 +7,7 @@ import numpy as np
 from cvxc.conic.features import QUICK, Features
 from cvxc.conic.functions.protocol import ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction, excess_of, states_at
-from cvxc.conic.methods.fista import fista, suits_fista
+from cvxc.conic.methods.fista import guess_of_quadratic, suits_fista
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
@@ -68,7 +68,7 @@ class ColumnGeneration:
         """Every column rests, unless FISTA says otherwise or zero is not feasible."""
         program, rows = self.program, self.program.rows
         if suits_fista(Features(program)):
-            residuals = rows.at(x := fista(program, self.run))
+            residuals = rows.at(x := guess_of_quadratic(program, self.run))
             sides = states_at(program, np.where(np.abs(residuals) <= 1e-12 * np.abs(rows.b), 0, residuals))
             return self.resume(states, point._replace(x=x, states=sides))
         states[self.members] = point.states[self.members]

@@ -6,11 +6,13 @@ Both run on a working set of columns, or of whole groups, that grows by those wh
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.kkt.structured import FACTORABLE
+from cvxc.conic.methods.fista import fista
 from cvxc.conic.methods.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
@@ -23,9 +25,7 @@ _SETS, _ROUNDS = 40, 60  # The workloads take about ten of each.
 _INNER = 1e-3  # A set is solved until this share of the gain that was in sight is left, since it will change anyway.
 # Newton's method follows a burst of so many steps in which this share of the support changed.
 _BURST, _SETTLED = 10, 0.03
-# The curvature's estimate is raised with some margin when a step shows more, and sinks a little after each step, so
-# that it follows the local curvature with few retries. A whole burst that lost ground was far too bold.
-_MARGIN, _DECAY, _RETREAT = 1.2, 0.95, 4
+_RETREAT = 4  # A whole burst that lost ground was far too bold, so its steps are shortened by this factor.
 _CG_STEPS = 250  # A longer run would be spent on a model that is no longer true.
 _FEW_CG_STEPS = 60  # A small program that needs more, as raw units do, gives way to Newton's method with a factor.
 _HALVINGS = 30
@@ -132,25 +132,21 @@ class _Descent:
             burst = min(burst, 10 * _BURST)
         return self.x, False
 
+    def image(self, move: Array) -> Array:
+        return self.rows @ move
+
+    def gradient_at(self, x: Array, image: Array) -> Array:
+        gradient, self._latest = (self.gradient, self.hessians) if x is self.x else self._derivatives(x, image)
+        return gradient
+
+    def curvature(self, move: Array, change: Array) -> float:
+        P = self.smooth.P
+        return float(change @ self.rows.curved(self._latest, change) + (0 if P is None else move @ (P @ move)))
+
     def _fista(self, steps: int) -> None:
-        """With adaptive restart, and steps as long as the curvature along them allows."""
         self.run.step("gradient sweeps")
-        (x, r), gradient, hessians, momentum = (self.x, self.residuals), self.gradient, self.hessians, 0
-        ahead, at, P = x, r, self.smooth.P
-        for step in range(steps):
-            gradient, hessians = self._derivatives(ahead, at) if step else (gradient, hessians)
-            for _ in range(_HALVINGS):
-                lengths = 1 / (self.lipschitz * self.metric)
-                new = self.separable.prox(ahead - lengths * gradient, lengths)
-                change = self.rows @ (move := new - ahead)
-                curvature = change @ self.rows.curved(hessians, change) + (0 if P is None else move @ (P @ move))
-                if not (needed := curvature / max(self.metric @ move**2, TINY)) > self.lipschitz:
-                    break
-                self.lipschitz = _MARGIN * max(needed, _MARGIN * self.lipschitz)
-            self.lipschitz *= _DECAY
-            momentum = 0 if (self.metric * move) @ (new - x) < 0 else momentum + 1
-            share, moved = momentum / (momentum + 3), at + change
-            x, r, ahead, at = new, moved, new + share * (new - x), moved + share * (moved - r)
+        iterates = fista(self, self.separable, self.x, self.residuals, self.metric, self.lipschitz)
+        x, r, self.lipschitz = next(islice(iterates, steps - 1, None))
         if (value := self._value(x, r)) <= self.value:
             self.move_to(x, r, value)
         else:

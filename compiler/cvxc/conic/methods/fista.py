@@ -1,13 +1,15 @@
-"""FISTA with adaptive restart guesses which columns of a dense quadratic end on a bound.
+"""FISTA takes accelerated proximal gradient steps on a smooth function plus a separable one.
 
-Only the guess is used, so each step is one product with P in single precision. Equalities enter by an augmented
-Lagrangian. A large P is taken a chunk of columns at a time, as kernel machines are trained. Without the guess, the
-`kernel_svm` benchmark takes fifteen times as long.
+On a dense quadratic it guesses which columns end on a bound. Only the guess is used, so each step is one product with P
+in single precision. Equalities enter by an augmented Lagrangian. A large P is taken a chunk of columns at a time, as
+kernel machines are trained. Without the guess, the `kernel_svm` benchmark takes fifteen times as long.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,14 +19,48 @@ from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import TINY, Array, how_many, is_sparse, positions_of_largest
 
+# The curvature's estimate is raised with some margin when a step shows more, and sinks a little after each step, so
+# that it follows the local curvature with few retries.
+_MARGIN, _DECAY, _RETRIES = 1.2, 0.95, 30
 # The active set is looked at every fifty steps, until at most this share of the free columns comes or goes. Pivoting
 # mends that many in two or three rounds. A thousand steps cost about as much as one factorisation at side 3,000.
 _STEPS_AT_ONCE, _MOST_STEPS, _SETTLED = 50, 1000, 0.02
-_POWER_STEPS = 10  # They find the largest eigenvalue to within the margin below.
-# The penalty adds this share of P's largest curvature, and the step is short enough for both, with a tenth to spare.
-_PENALTY, _LIPSCHITZ = 0.3, 1.45
+_POWER_STEPS = 4  # The largest eigenvalue only sets the penalty and the first step, so a rough one does.
+_PENALTY = 0.3  # The penalty on the equalities adds this share of P's largest curvature.
 _DUAL_STEP = 0.05  # The multipliers must move more slowly than the momentum, or the two oscillate.
 _CHUNK, _CHUNKS, _STEPS_A_CHUNK = 1200, 40, 300  # A chunk of this side stays in the cache.
+
+
+class SmoothPart(Protocol):
+    """A smooth function that sees x through a linear image, which a step updates with one product."""
+
+    def image(self, move: Array) -> Array: ...
+
+    def gradient_at(self, x: Array, image: Array) -> Array: ...
+
+    def curvature(self, move: Array, change: Array) -> float:
+        """move'·H·move where the gradient was last taken, for the move's image `change`."""
+
+
+def fista(
+    smooth: SmoothPart, separable: Separable, x: Array, image: Array, metric: Array, lipschitz: float
+) -> Iterator[tuple[Array, Array, float]]:
+    """Each iterate, with its image and the Lipschitz constant in this metric. The momentum restarts adaptively."""
+    ahead, at, momentum = x, image, 0
+    while True:
+        gradient = smooth.gradient_at(ahead, at)
+        for _ in range(_RETRIES):
+            lengths = 1 / (lipschitz * metric)
+            new = separable.prox(ahead - lengths * gradient, lengths)
+            change = smooth.image(move := new - ahead)
+            if not (needed := smooth.curvature(move, change) / max(metric @ move**2, TINY)) > lipschitz:
+                break
+            lipschitz = _MARGIN * max(needed, _MARGIN * lipschitz)
+        lipschitz *= _DECAY
+        momentum = 0 if (metric * move) @ (new - x) < 0 else momentum + 1
+        share, moved = momentum / (momentum + 3), at + change  # This is Nesterov's k/(k + 3).
+        x, image, ahead, at = new, moved, new + share * (new - x), moved + share * (moved - image)
+        yield x, image, lipschitz
 
 
 class _Quadratic(NamedTuple):
@@ -46,7 +82,7 @@ def suits_fista(features: Features) -> bool:
     return are_simple and how_many(rows.is_equality) <= FEW_EQUALITIES
 
 
-def fista(program: Program, run: Run) -> Array:
+def guess_of_quadratic(program: Program, run: Run) -> Array:
     assert program.P is not None
     rows, P = program.rows, program.P
     blocks = [block for block, part in rows.parts if not rows.is_equality[part].any()]
@@ -74,27 +110,44 @@ def fista(program: Program, run: Run) -> Array:
     return x if np.isfinite(x).all() else np.zeros(len(P))
 
 
+class _Lagrangian:
+    """The augmented Lagrangian of a dense quadratic, whose multipliers take a small step with each gradient."""
+
+    def __init__(self, quadratic: _Quadratic, multipliers: Array) -> None:
+        self._quadratic, self.multipliers, diagonal = quadratic, multipliers, quadratic.P.diagonal()
+        self._size = diagonal.max()
+        self._single = np.multiply(quadratic.P, 1 / self._size, dtype=np.float32)
+        vector, self.largest = np.random.RandomState(0).randn(len(diagonal)), 1.0
+        for _ in range(_POWER_STEPS):
+            image = self.image(vector) / diagonal
+            self.largest = np.sqrt(image**2 @ diagonal / (vector**2 @ diagonal))
+            vector = image / np.abs(image).max()
+        give = (quadratic.E**2 @ (1 / diagonal)).clip(min=TINY)
+        self._penalties = _PENALTY * self.largest / max(1, len(give)) / give
+
+    def image(self, move: Array) -> Array:
+        return self._size * (self._single @ move.astype(np.float32))
+
+    def gradient_at(self, x: Array, image: Array) -> Array:
+        _, c, _, E, b = self._quadratic
+        pressure = self._penalties * (E @ x + b)
+        gradient, self.multipliers = (
+            image + c + (self.multipliers + pressure) @ E,
+            self.multipliers + _DUAL_STEP * pressure,
+        )
+        return gradient
+
+    def curvature(self, move: Array, change: Array) -> float:
+        return float(move @ change + self._penalties @ (self._quadratic.E @ move) ** 2)
+
+
 def _descend(quadratic: _Quadratic, x: Array, multipliers: Array, steps: int, run: Run) -> tuple[Array, Array]:
-    _, c, separable, E, b = quadratic
-    diagonal, size = quadratic.P.diagonal(), quadratic.P.diagonal().max()
-    P = np.multiply(quadratic.P, 1 / size, dtype=np.float32)
-    vector, largest = np.random.RandomState(0).randn(len(x)), 1.0
-    for _ in range(_POWER_STEPS):
-        image = size * (P @ vector.astype(np.float32)) / diagonal
-        largest = np.sqrt(image**2 @ diagonal / (vector**2 @ diagonal))
-        vector = image / np.abs(image).max()
-    penalties = _PENALTY * largest / max(1, len(E)) / (E**2 @ (1 / diagonal)).clip(min=TINY)
-    lengths, ahead, was_free, momentum = 1 / (_LIPSCHITZ * largest * diagonal), x, np.zeros(len(x), bool), 0
-    for step in range(1, steps + 1):
-        pressure = penalties * (E @ ahead + b)
-        gradient = size * (P @ ahead.astype(np.float32)) + c + (multipliers + pressure) @ E
-        new, multipliers = separable.prox(ahead - lengths * gradient, lengths), multipliers + _DUAL_STEP * pressure
-        momentum = 0 if ((ahead - new) * diagonal) @ (new - x) > 0 else momentum + 1
-        x, ahead = new, new + momentum / (momentum + 3) * (new - x)  # This is Nesterov's k/(k + 3).
-        if step % _STEPS_AT_ONCE == 0:
-            run.step("gradient sweeps")
-            is_free = separable.is_free(x)
-            if how_many(is_free != was_free) <= _SETTLED * is_free.sum() < _SETTLED * len(x) / 2:
-                break
-            was_free = is_free
-    return x, multipliers
+    smooth, separable, was_free = _Lagrangian(quadratic, multipliers), quadratic.separable, np.zeros(len(x), bool)
+    iterates = fista(smooth, separable, x, smooth.image(x), quadratic.P.diagonal(), smooth.largest)
+    for found, _, _ in islice(iterates, _STEPS_AT_ONCE - 1, steps, _STEPS_AT_ONCE):
+        run.step("gradient sweeps")
+        is_free = separable.is_free(x := found)
+        if how_many(is_free != was_free) <= _SETTLED * is_free.sum() < _SETTLED * len(x) / 2:
+            break
+        was_free = is_free
+    return x, smooth.multipliers
