@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,8 @@ from cvxc.linalg.arrays import EPSILON
 
 METHODS = (DUAL_NEWTON, PROXIMAL_GRADIENT, WORKING_SETS, NEWTON, ADMM, INTERIOR_POINT)
 _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on the whole program.
+# A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
+_FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
 _OVERRUN = 10  # An estimate can be off by this factor, so a method gives way to a dearer one only beyond it.
 
 
@@ -56,7 +58,7 @@ class Plan:
         plan = Plan._of(whole, (), whole)
         if whole.cone_seconds < 2 * LEAST_CONE_SECONDS:  # No form of the program could be solved in half of that time.
             return plan
-        steps = tuple(canonical_steps(whole.program))
+        steps = tuple(islice(canonical_steps(whole.program), _affordable_steps(whole)))
         canonical = Plan._of(whole, steps, replace(whole, program=steps[-1].program)) if steps else plan
         plan = canonical if canonical.stages and _SHARE * canonical.seconds < plan.seconds else plan
         if parts := independent_parts(canonical.form.program):
@@ -141,6 +143,10 @@ class Plan:
             if rest and step is self.steps[-1] and isinstance(found, Point):
                 found = Point(found.x + rest.x, found.y + rest.y, found.states + rest.states, found.converged)
         return found
+
+
+def _affordable_steps(features: Features) -> int:
+    return max(_FEWEST_STEPS, int(features.cone_seconds / _SECONDS_FOR_A_STEP))
 
 
 def _clarabel_seconds(features: Features) -> float:

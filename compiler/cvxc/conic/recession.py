@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, Exponential
+from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, Exponential, SecondOrder
 from cvxc.conic.functions.protocol import ABOVE, Escapes
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
@@ -69,6 +69,7 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
         for block, part in rows.parts
     ]
     is_far = far_cones(program, r, y)
+    is_far &= ~_priced_norms(program) if is_far.any() else is_far
     for at, (block, part) in enumerate(rows.parts):
         if (cone := block.function.domain) and (chosen := is_far[part]).any():
             signs, slopes, gains, _ = escapes[at]
@@ -113,6 +114,22 @@ def far_cones(program: Program, r: Array, y: Array) -> Array:
             chosen = cone.groups(y[part]).any(axis=1) & (scales > 0) & (values.max(axis=1) > _FAR_OUT * scales)
             is_far[part] = np.repeat(chosen, cone.dimension)
     return is_far
+
+
+def _priced_norms(program: Program) -> Array:
+    """The rows of the norms in an objective of which no part can fall. At a slope of zero, none of them moves."""
+    rows, is_head, is_priced = program.rows, np.zeros(program.columns + 1, bool), np.zeros(len(program.rows), bool)
+    for block, part in rows.parts:
+        function = block.function
+        if isinstance(function, SecondOrder):
+            columns, values = (function.groups(one)[:, 0] for one in block.A.singletons)
+            is_head[columns[values > 0]] = True
+            is_priced[part] = np.repeat((values > 0) & (program.c[columns] > 0), function.dimension)
+        elif not function.is_indicator and not (
+            function.dimension == 1 and function.slopes[0] <= 0 <= function.slopes[1]
+        ):
+            return np.zeros(len(rows), bool)
+    return is_priced & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
 
 
 def on_an_asymptote(program: Program, r: Array, y: Array) -> Array:

@@ -28,6 +28,9 @@ _NEWTON_STEPS = 8  # From five correct digits two steps are enough, and more mea
 def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
     """Better versions of an interior point, those with the most zeros first, and then the point itself."""
     point, features = iterate.point(), Features(program)
+    if program.columns > QUICK and features.is_quadratic and not features.has_cones:
+        # One correction is then mostly exact, where a round of pivoting would still need one.
+        yield from islice(refine_point(program, point, run, iterate.targets()), 1)
     if not (point.states[program.rows.is_conic] == WORKING).any() and features.has_affordable_hessians:
         yield from _without_cones(program, point, run)
     if features.has_many_cones:  # The interior point itself may serve, so only two rounds are spent.

@@ -59,7 +59,8 @@ def newton_seconds(features: Features) -> float | None:
     rest = [block for block in program.rows.blocks if block not in terms or (block in coupled and block not in grams)]
     coupling, has_kinks = features.coupling(program.rows.is_polyhedral), features.kinks.any()
     if not suits_pivoting(features):
-        step = 2 * cone_seconds(rest, side)  # Such a step may be tried twice, and has a quadratic besides these rows.
+        # Such a step may be tried twice, so it must be far smaller than the whole program.
+        step = 2 * cone_seconds([block for block in program.rows.blocks if block not in grams], side)
     elif 2 * side >= program.columns + coupling or program.columns + coupling <= QUICK:
         step = factor_seconds(program.columns + coupling) * (_USUAL_PIVOTS if has_kinks else 1)
     else:

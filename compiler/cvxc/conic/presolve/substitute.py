@@ -18,6 +18,8 @@ from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Array, Ints, Sparse, how_many, ratio, submatrix
 from cvxc.linalg.matrix import SMALL, Matrix, add
 
+_LEAST_SHARE = 0.1  # A few single uses among many equalities are only the ends of a chain, as a last state is.
+
 
 def substitute(program: Program) -> Substitution | None:
     equalities = [(block, part) for block, part in program.rows.parts if block.function is ZERO]
@@ -48,6 +50,7 @@ def _pivots(program: Program, A: Matrix, uses: Array) -> tuple[Ints, Ints, Array
     lengths = np.bincount(rows, minlength=A.shape[0]) + (np.count_nonzero(A.dense, axis=1) if has_data else 0)
     is_single = (uses[columns] == 2) & (np.bincount(columns, minlength=program.columns)[columns] == 1)
     is_single &= (np.bincount(rows, is_single, A.shape[0]) == 1)[rows] & (lengths[rows] > 2)
+    is_single &= how_many(is_single) >= _LEAST_SHARE * A.shape[0]
     # Of a copy and its original, the one that is used less gives way.
     copies = np.flatnonzero((lengths[rows] == 2) & ~np.isin(columns, A.columns if has_data else ()))
     copies = copies[np.lexsort((-columns[copies], uses[columns[copies]], rows[copies]))]
