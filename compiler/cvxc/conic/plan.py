@@ -80,12 +80,8 @@ class Plan:
 
     @staticmethod
     def _of(whole: Features, steps: Sequence[Reduction], form: Features) -> Plan:
-        limit = _clarabel_seconds(whole)
-        stages = [
-            one
-            for one in _stages(form, _SHARE * limit)
-            if one.seconds < limit * (_SHARE if one.method is INTERIOR_POINT else 1)
-        ]
+        budget = _SHARE * _clarabel_seconds(whole)
+        stages = [one for one in _stages(form, budget) if one.seconds < max(budget, LEAST_CONE_SECONDS)]
         return Plan(whole, steps, form, stages)
 
     @property

@@ -118,18 +118,19 @@ def far_cones(program: Program, r: Array, y: Array) -> Array:
 
 def _priced_norms(program: Program) -> Array:
     """The rows of the norms in an objective of which no part can fall. At a slope of zero, none of them moves."""
-    rows, is_head, is_priced = program.rows, np.zeros(program.columns + 1, bool), np.zeros(len(program.rows), bool)
-    for block, part in rows.parts:
-        function = block.function
-        if isinstance(function, SecondOrder):
-            columns, values = (function.groups(one)[:, 0] for one in block.A.singletons)
-            is_head[columns[values > 0]] = True
-            is_priced[part] = np.repeat((values > 0) & (program.c[columns] > 0), function.dimension)
-        elif not function.is_indicator and not (
-            function.dimension == 1 and function.slopes[0] <= 0 <= function.slopes[1]
-        ):
+    rows, is_head, is_priced = program.rows, np.zeros(program.columns + 1, bool), np.append(program.c > 0, False)
+    for block in (block for block in rows.blocks if not block.function.is_indicator):
+        (low, high), (columns, values) = block.function.slopes, block.A.singletons
+        if block.function.dimension > 1 or not low <= 0 <= high:
             return np.zeros(len(rows), bool)
-    return is_priced & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
+        is_priced[columns[(values > 0) & (high > 0)]] = True
+    chosen = np.zeros(len(rows), bool)
+    for block, part in rows.parts:
+        if isinstance(cone := block.function, SecondOrder):
+            columns, values = (cone.groups(one)[:, 0] for one in block.A.singletons)
+            is_head[columns[values > 0]] = True
+            chosen[part] = np.repeat((values > 0) & is_priced[columns], cone.dimension)
+    return chosen & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
 
 
 def on_an_asymptote(program: Program, r: Array, y: Array) -> Array:
