@@ -75,7 +75,7 @@ class Derivatives:
 
     def _weights(self) -> dict[Expr, Array]:
         """How the sum of the root's entries changes with each entry of each node."""
-        weights = {self._root: np.ones(self._root.size)}
+        weights: dict[Expr, Array] = {self._root: np.ones(self._root.size)}
         for node in reversed(self._order):
             if below := _below(node):
                 ends = np.cumsum([0, *(arg.size for arg in below)]).tolist()

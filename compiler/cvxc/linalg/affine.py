@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array, Sparse, how_many
+from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, how_many
 from cvxc.linalg.matrix import Matrix, add, stack
 
 # A coefficient below this share of the terms that were added up to it is what rounding left of zero, as the intercept's
@@ -19,25 +19,25 @@ class Affine(NamedTuple):
     """It has one row for each entry of a value."""
 
     A: Matrix
-    b: Array
+    b: Floats
 
-    def take(self, rows: Array) -> Affine:
+    def take(self, rows: Ints) -> Affine:
         if len(rows) == len(self.b) and (len(rows) < 2 or (np.diff(rows) == 1).all()):
             return self
         return Affine(self.A.take(rows), self.b[rows])
 
-    def scaled(self, factors: Array | float) -> Affine:
+    def scaled(self, factors: Floats | float) -> Affine:
         if not isinstance(factors, np.ndarray) and factors == 1:
             return self
         return Affine(self.A.scaled(factors), self.b * factors)
 
-    def premultiplied(self, left: Array | Sparse) -> Affine:
+    def premultiplied(self, left: Floats | Sparse) -> Affine:
         A = self.A.premultiplied(left)
         if _has_sums_down_columns(self.A):
             A = _without_residues(A, lambda: abs(self.A).premultiplied(abs(left)))
         return Affine(A, left @ self.b if self.b.any() else np.zeros(left.shape[0]))
 
-    def summed(self, groups: Array, count: int) -> Affine:
+    def summed(self, groups: Ints, count: int) -> Affine:
         A = self.A.summed(groups, count)
         if _has_sums_down_columns(self.A):
             A = _without_residues(A, lambda: abs(self.A).summed(groups, count))
@@ -73,8 +73,8 @@ def _share_entries(parts: Sequence[Matrix], total: Matrix) -> bool:
 def _without_residues(A: Matrix, terms: Callable[[], Matrix]) -> Matrix:
     """`terms` makes the same sums of absolute values. Sums of whole numbers are exact, and so leave no residue."""
 
-    def is_residue(values: Array, sizes: Array) -> Array:
-        is_tiny = (np.abs(values) < _RESIDUE * sizes) & (values != 0)
+    def is_residue(values: Floats, sizes: Floats) -> Mask:
+        is_tiny: Mask = (np.abs(values) < _RESIDUE * sizes) & (values != 0)
         return is_tiny & ((values % 1 != 0) | (sizes > 2.0**53)) if is_tiny.any() else is_tiny
 
     sizes = terms()

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints, Mask
+
+_Numbers = TypeVar("_Numbers", Floats, Ints)
 
 
-def from_the_end(combine: Callable[[Array, Array], Array], values: Array, continues: Array) -> Array:
+def from_the_end(combine: np.ufunc, values: _Numbers, continues: Mask) -> _Numbers:
     """For each entry, the combination of all from there to the end of its chain. The reach doubles at each pass."""
     result, reaches, step = values.copy(), continues.copy(), 1
     while len(at := np.flatnonzero(reaches)):
@@ -19,32 +20,33 @@ def from_the_end(combine: Callable[[Array, Array], Array], values: Array, contin
     return result
 
 
-def recurrence(links: Array, inputs: Array, *, forward: bool = False) -> Array:
+def recurrence(links: Floats, inputs: Floats, *, forward: bool = False) -> Floats:
     """Solves xₖ = inputsₖ + linksₖ·xₖ₊₁, or `forward`, xₖ₊₁ = inputsₖ₊₁ + linksₖ·xₖ."""
     from scipy.linalg.lapack import dtbtrs
 
     if not inputs.size:  # SciPy's `dtbtrs` corrupts the heap when the right side has no columns.
         return np.zeros(inputs.shape)
     bands = np.array([-np.roll(links, 1), np.ones(len(links))])
-    return dtbtrs(bands, inputs.reshape(len(links), -1), trans="T" if forward else "N")[0].reshape(inputs.shape)
+    solved: Floats = dtbtrs(bands, inputs.reshape(len(links), -1), trans="T" if forward else "N")[0]
+    return solved.reshape(inputs.shape)
 
 
 class Chains(NamedTuple):
     """An order of items in which each of some sets is the end of a chain."""
 
-    members: Array  # For each place, it names a member that is that item.
-    continues: Array
-    starts: Array  # Each set starts at this place.
-    places: Array  # Each member's item is at this place.
+    members: Ints  # For each place, it names a member that is that item.
+    continues: Mask
+    starts: Ints  # Each set starts at this place.
+    places: Ints  # Each member's item is at this place.
 
 
-def apart(sets: Array) -> Chains:
+def apart(sets: Ints) -> Chains:
     """Each set is a chain of its own. The members' `sets` are numbered in rising order, and none is empty."""
     continues, members = np.append(sets[1:] == sets[:-1], False), np.arange(len(sets))
     return Chains(members, continues, np.flatnonzero(np.append(True, ~continues[:-1])), members)
 
 
-def nested(sets: Array, items: Array) -> Chains | None:
+def nested(sets: Ints, items: Ints) -> Chains | None:
     """The same with each item once, if any two sets are disjoint or one holds the other, in a single line."""
     _, members, items, uses = np.unique(items, return_index=True, return_inverse=True, return_counts=True)
     starts, sizes = apart(sets).starts, np.bincount(sets)

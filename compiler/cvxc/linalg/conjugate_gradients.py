@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 
 def conjugate_gradients(
-    times: Callable[[Array], Array],
-    rhs: Array,
-    inverse_diagonal: Array,
+    times: Callable[[Floats], Floats],
+    rhs: Floats,
+    inverse_diagonal: Floats,
     share: float,
     steps: int,
-    floor: Array | None = None,
-) -> tuple[Array, bool]:
+    floor: Floats | None = None,
+) -> tuple[Floats, bool]:
     """It is done once the residual is this `share` of the first, or each entry is below its `floor`.
 
     Entries whose `inverse_diagonal` is zero stay at zero.

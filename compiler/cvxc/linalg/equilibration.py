@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import TINY, Array, Sparse, finite
+from cvxc.linalg.arrays import TINY, Floats, Sparse, finite
 
 _SWEEPS = 3  # Each sweep about halves the imbalance in digits, and the solve that follows is refined.
 _ROUNDS = 3  # A condition number is read off a balanced matrix, so there the units must be all but gone.
 
 
-def inverse_roots(squares: Array) -> Array:
+def inverse_roots(squares: Floats) -> Floats:
     """1/√squares, and 1 for an empty row or column."""
     return 1 / np.sqrt(np.where(squares > 0, squares, 1))
 
 
-def equilibrate(curvatures: Array, squares: Array | Sparse, columns: Array) -> tuple[Array, Array]:
+def equilibrate(curvatures: Floats, squares: Floats | Sparse, columns: Floats) -> tuple[Floats, Floats]:
     """Scales for the rows and columns of E, from H's diagonal, E's squared entries and a first guess of `columns`."""
-    rows, transposed = np.ones(squares.shape[0]), squares.T
+    rows: Floats = np.ones(squares.shape[0])
+    transposed = squares.T
     for _ in range(_SWEEPS):
         rows = inverse_roots(squares @ columns**2)
         columns = inverse_roots(np.maximum(transposed @ rows**2, curvatures))
     return rows, columns
 
 
-def balanced(matrix: Array) -> tuple[Array, Array, Array]:
+def balanced(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """A dense matrix with columns of unit length and rows of like lengths, and the scales of its rows and columns."""
     squares = (matrix / (np.abs(matrix).max(initial=0) or 1.0)) ** 2
     columns = inverse_roots(squares.sum(axis=0))
@@ -35,7 +36,7 @@ def balanced(matrix: Array) -> tuple[Array, Array, Array]:
     return finite(scaled * columns), rows, columns
 
 
-def kkt_units(curvatures: Array, E: Array | Sparse, x: Array, y: Array) -> Array:
+def kkt_units(curvatures: Floats, E: Floats | Sparse, x: Floats, y: Floats) -> Floats:
     """Scales for the columns and then the rows, for a solution of about the size of x and y."""
     if not E.shape[0]:
         return inverse_roots(curvatures)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 
 _WORK = 1e9  # The searches together take about so many multiplications, which is a second or two.
 _FEWEST_STARTS, _MOST_STARTS = 3, 200  # Small designs have many local optima, and large ones few that matter.
@@ -16,7 +16,7 @@ _LEAST_GAIN = 1e-9  # A smaller share of the criterion may be rounding, by which
 _SINGULAR = 1e-8  # An exchange that leaves a smaller share of det M has lost a parameter.
 
 
-def best_counts(Q: Array, trials: int, weighing: Array | None, seed: int) -> Array:
+def best_counts(Q: Floats, trials: int, weighing: Floats | None, seed: int) -> Floats:
     random, (rows, columns) = np.random.RandomState(seed), Q.shape
     starts = np.clip(_WORK / (10 * trials * min(trials, rows) * rows * columns), _FEWEST_STARTS, _MOST_STARTS)
     searches = [_exchange(Q, _start(Q, trials, random), weighing) for _ in range(int(starts))]
@@ -25,7 +25,7 @@ def best_counts(Q: Array, trials: int, weighing: Array | None, seed: int) -> Arr
     return next(counts for loss, counts in searches if loss <= least + _LEAST_GAIN)
 
 
-def _start(Q: Array, trials: int, random: np.random.RandomState) -> Array:
+def _start(Q: Floats, trials: int, random: np.random.RandomState) -> Floats:
     """Each of the first trials is drawn by its squared distance from the span of those before, so M is invertible."""
     rest, chosen = Q.copy(), []
     for _ in range(Q.shape[1]):
@@ -38,7 +38,7 @@ def _start(Q: Array, trials: int, random: np.random.RandomState) -> Array:
     return counts.astype(float)
 
 
-def _exchange(Q: Array, counts: Array, weighing: Array | None) -> tuple[float, Array]:
+def _exchange(Q: Floats, counts: Floats, weighing: Floats | None) -> tuple[float, Floats]:
     """Return the logarithm of the loss at a local optimum, and its counts."""
     before = np.inf, counts
     while True:
@@ -57,11 +57,11 @@ def _exchange(Q: Array, counts: Array, weighing: Array | None) -> tuple[float, A
         counts[target] += 1
 
 
-def _gains(Q: Array, support: Array, solved: Array, weighing: Array | None, loss: float) -> Array:
+def _gains(Q: Floats, support: Ints, solved: Floats, weighing: Floats | None, loss: float) -> Floats:
     """The share of the criterion that is gained by a move from each point of the support to each candidate."""
     variances, between = np.einsum("ij,ij->i", solved, Q), solved[support] @ Q.T
     leaving, entering = 1 - variances[support, None], 1 + variances
-    ratios = leaving * entering + between**2  # Each is the new det M over the old.
+    ratios: Floats = leaving * entering + between**2  # Each is the new det M over the old.
     if weighing is None:
         return ratios - 1
     weighed = solved @ weighing.T

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import TINY, Array, Sparse, is_sparse
+from cvxc.linalg.arrays import TINY, Floats, Sparse, is_sparse
 
 
-def accurate_product(A: Array | Sparse, X: Array, addend: Array | float = 0.0) -> Array:
+def accurate_product(A: Floats | Sparse, X: Floats, addend: Floats | float = 0.0) -> Floats:
     """A·X + addend, for a vector or matrix X, as if computed with about 28 digits and then rounded.
 
     Both factors are cut into three slices, of which the first two have so few bits that their products are exact.
@@ -28,11 +28,12 @@ def accurate_product(A: Array | Sparse, X: Array, addend: Array | float = 0.0) -
     return total + lost
 
 
-def _power_of_two(sizes: Array) -> Array:
-    return 2.0 ** np.ceil(np.log2(sizes.clip(min=np.sqrt(TINY))))
+def _power_of_two(sizes: Floats) -> Floats:
+    exponents: Floats = np.ceil(np.log2(sizes.clip(min=np.sqrt(TINY))))
+    return 2.0**exponents
 
 
-def _slices_of_rows(M: Array | Sparse, bits: int) -> list[Array | Sparse]:
+def _slices_of_rows(M: Floats | Sparse, bits: int) -> list[Floats | Sparse]:
     """Three matrices that add up to M. The first two hold `bits` bits each, counted from each row's largest entry."""
     if is_sparse(M):
         rest, top = M.data, np.repeat(abs(M).max(axis=1).toarray().ravel(), np.diff(M.indptr))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.linalg.arrays import EPSILON, TINY, Array, Sparse
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Sparse
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
 
@@ -16,7 +16,7 @@ _DENSE_ROW = 10  # A row with this many times the usual entries would widen any 
 _ROWS_AT_ONCE = 20_000  # A slice this tall keeps LAPACK at full speed, and the copy small beside tall data.
 
 
-def is_well_conditioned(gram: Array) -> bool:
+def is_well_conditioned(gram: Floats) -> bool:
     """Whether a Gram matrix can stand for its rows. Zero columns do not count against it."""
     roots = np.sqrt(gram.diagonal())
     live = np.flatnonzero(roots)
@@ -26,7 +26,7 @@ def is_well_conditioned(gram: Array) -> bool:
         return False
 
 
-def regular_inverse(gram: Array) -> Array | None:
+def regular_inverse(gram: Floats) -> Floats | None:
     """The inverse, if it keeps enough digits for one step of refinement to give the rest."""
     roots = np.sqrt(gram.diagonal())
     if not roots.all():
@@ -40,26 +40,27 @@ def regular_inverse(gram: Array) -> Array | None:
     return inverse / units if ((inflation > 0) & (inflation < _MOST_INFLATION)).all() else None
 
 
-def triangular_factor(A: LinearMap, weights: Array) -> Matrix:
+def triangular_factor(A: LinearMap, weights: Floats) -> Matrix:
     """R with R'R = A'·diag(weights)·A, by QR of a slice of rows at a time."""
     used = A.used_columns
-    factor: Array = np.empty((0, len(used)))
+    factor: Floats = np.empty((0, len(used)))
     for at in range(0, A.shape[0], _ROWS_AT_ONCE):
         rows = np.arange(at, min(at + _ROWS_AT_ONCE, A.shape[0]))
         part = np.sqrt(weights[rows, None]) * A.take(rows).explicit().to_dense(used)
-        factor = np.linalg.qr(np.vstack([factor, part]), "r")
+        factor = np.linalg.qr(np.vstack([factor, part]), "r")  # type: ignore[assignment]  # The stub ignores "r".
     return Matrix((len(factor), A.shape[1]), factor, used)
 
 
-def semidefinite_factor(matrix: Array) -> Array:
+def semidefinite_factor(matrix: Floats) -> Floats:
     """F with F'F equal to a positive semidefinite matrix, less the eigenvalues that are only rounding."""
     units = np.sqrt(matrix.diagonal().clip(min=TINY))
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
     live = values > 8 * EPSILON * values[-1:]  # LAPACK finds eigenvalues to a few ε of the largest.
-    return (vectors[:, live] * np.sqrt(values[live])).T * units
+    factor: Floats = (vectors[:, live] * np.sqrt(values[live])).T * units
+    return factor
 
 
-def pivot_rows(basis: Array) -> Array:
+def pivot_rows(basis: Floats) -> Ints:
     """As many rows as there are orthonormal columns, and as independent as a pivoted QR factorisation finds them."""
     rest, chosen = basis.copy(), []
     for _ in range(basis.shape[1]):
@@ -82,7 +83,7 @@ def fill_bound(symmetric: Sparse) -> float:
     return float((places - firsts + 1).sum() + (len(degrees) - len(rest)) * len(degrees))
 
 
-def solve_by_cholesky(upper: Array, rhs: Array) -> Array:
+def solve_by_cholesky(upper: Floats, rhs: Floats) -> Floats:
     """Solves U'Ux = rhs. NumPy has no triangular solve, and SciPy's is imported late since it slows every start."""
     from scipy.linalg.blas import dtrsv
 

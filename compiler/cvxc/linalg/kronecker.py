@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base import limits
-from cvxc.linalg.arrays import Array, Sparse, as_dense, how_many
+from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, as_dense, how_many, sums_by_group
 from cvxc.linalg.matrix import Matrix, add
 
 
@@ -20,7 +20,7 @@ class Kronecker(Matrix):
 
     is_implicit = True
 
-    def __init__(self, X: Array, places: Array, rest: Matrix, scales: Array | float = 1.0) -> None:
+    def __init__(self, X: Floats, places: Ints, rest: Matrix, scales: Floats | float = 1.0) -> None:
         self.X, self.places, self.rest, self.scales = X, places, rest, scales
         self.shape, self.columns, self.dense = rest.shape, np.empty(0, np.intp), np.empty((rest.shape[0], 0))
         self.latest = {}
@@ -37,66 +37,66 @@ class Kronecker(Matrix):
         return int(self.X.size * self.places.shape[1]) + self.rest.entries
 
     @cached_property
-    def used_columns(self) -> Array:
+    def used_columns(self) -> Ints:
         return np.union1d(self.places[self.places >= 0], self.rest.used_columns)
 
     @cached_property
-    def singletons(self) -> tuple[Array, Array]:
+    def singletons(self) -> tuple[Ints, Floats]:
         return np.full(self.shape[0], -1), np.zeros(self.shape[0])
 
     @cached_property
     def longest_sums(self) -> tuple[int, int]:
         return self.X.shape[1] + self.rest.longest_sums[0], self.shape[0]
 
-    def _forward(self, X: Array, x: Array, scales: Array | float) -> Array:
-        product = (X @ np.append(x, 0.0)[self.places]).ravel()
+    def _forward(self, X: Floats, x: Floats, scales: Floats | float) -> Floats:
+        product: Floats = (X @ np.append(x, 0.0)[self.places]).ravel()
         product *= scales
         return product
 
-    def _backward(self, X: Array, y: Array) -> Array:
-        return np.bincount(self.places.ravel() + 1, (y.reshape(len(X), -1).T @ X).T.ravel(), self.shape[1] + 1)[1:]
+    def _backward(self, X: Floats, y: Floats) -> Floats:
+        return sums_by_group(self.places.ravel() + 1, (y.reshape(len(X), -1).T @ X).T.ravel(), self.shape[1] + 1)[1:]
 
-    def __matmul__(self, x: Array) -> Array:
+    def __matmul__(self, x: Floats) -> Floats:
         product = self._forward(self.X, x, self.scales)
         return product + self.rest @ x if self.rest.entries else product
 
-    def adjoint(self, y: Array) -> Array:
+    def adjoint(self, y: Floats) -> Floats:
         return self._backward(self.X, self.scales * y) + self.rest.adjoint(y)
 
-    def magnitude(self, x: Array) -> Array:
+    def magnitude(self, x: Floats) -> Floats:
         return self._forward(np.abs(self.X), x, np.abs(self.scales)) + self.rest.magnitude(x)
 
-    def adjoint_magnitude(self, y: Array) -> Array:
+    def adjoint_magnitude(self, y: Floats) -> Floats:
         return self._backward(np.abs(self.X), np.abs(self.scales) * y) + self.rest.adjoint_magnitude(y)
 
-    def adjoint_squares(self, y: Array) -> Array:
+    def adjoint_squares(self, y: Floats) -> Floats:
         return self._backward(self.X**2, self.scales**2 * y) + self.rest.adjoint_squares(y)
 
-    def largest_in_rows(self, x: Array) -> Array:
+    def largest_in_rows(self, x: Floats) -> Floats:
         """The root of the mean square stands in for the largest, since it is one product."""
         typical = np.sqrt(self._forward(self.X**2, x**2, self.scales**2) / max(1, self.X.shape[1]))
         return np.maximum(typical, self.rest.largest_in_rows(x))
 
-    def largest_in_columns(self, y: Array) -> Array:
+    def largest_in_columns(self, y: Floats) -> Floats:
         typical = np.sqrt(self._backward(self.X**2, (self.scales * y) ** 2) / len(self.X))
         return np.maximum(typical, self.rest.largest_in_columns(y))
 
-    def scaled(self, factors: Array | float) -> Matrix:
+    def scaled(self, factors: Floats | float) -> Matrix:
         return Kronecker(self.X, self.places, self.rest.scaled(factors), self.scales * factors)
 
     def plus(self, other: Matrix) -> Matrix:
         return Kronecker(self.X, self.places, add([self.rest, other]), self.scales)
 
-    def take_columns(self, kept: Array) -> Matrix:
+    def take_columns(self, kept: Mask) -> Matrix:
         places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[self.places]
         is_used = (places >= 0).any(axis=1)
         X = self.X if is_used.all() else self.X.compress(is_used, axis=1)
         return Kronecker(X, places[is_used], self.rest.take_columns(kept), self.scales)
 
-    def premultiplied(self, left: Array | Sparse) -> Matrix:
+    def premultiplied(self, left: Floats | Sparse) -> Matrix:
         return super().premultiplied(left) if left.shape[0] > 1 else Matrix.of(self.adjoint(as_dense(left)[0])[None, :])
 
-    def summed(self, groups: Array, count: int) -> Matrix:
+    def summed(self, groups: Ints, count: int) -> Matrix:
         (rows, _), copies = self.X.shape, self.places.shape[1]
         if count == 1:
             return Matrix.of(self.adjoint(np.ones(self.shape[0]))[None, :])
@@ -113,7 +113,7 @@ class Kronecker(Matrix):
         is_once = self.places.min(initial=0) >= 0 and len(self.used_columns) == self.places.size + others
         return bool(is_once and others <= 2 * self.places.shape[1])
 
-    def _gram(self, weights: Array) -> Array:
+    def _gram(self, weights: Floats) -> Floats:
         if not self._is_plain:
             return super()._gram(weights)
         used, by_copy = self.used_columns, (weights * self.scales**2).reshape(len(self.X), -1)
@@ -134,7 +134,7 @@ class Kronecker(Matrix):
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ("X", "places", "scales"))
 
 
-def implicit_product(X: Array, operand: Matrix, copies: int) -> Kronecker | None:
+def implicit_product(X: Floats, operand: Matrix, copies: int) -> Kronecker | None:
     """X times the matrix whose entries are the rows of `operand`, if each is just a variable and X is mostly full."""
     columns, values = operand.singletons
     if not (values == 1).all() or 2 * how_many(X) < X.size:

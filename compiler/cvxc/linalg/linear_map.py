@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints, Mask
 
 if TYPE_CHECKING:
     from cvxc.linalg.matrix import Matrix
@@ -23,51 +23,51 @@ class LinearMap(Protocol):
         """How many numbers a product with it reads."""
 
     @property
-    def used_columns(self) -> Array:
+    def used_columns(self) -> Ints:
         """The columns that may hold a nonzero, in rising order."""
 
     @property
-    def dense_columns(self) -> Array:
+    def dense_columns(self) -> Ints:
         """Those of the used columns that hold dense data."""
 
     @property
-    def singletons(self) -> tuple[Array, Array]:
+    def singletons(self) -> tuple[Ints, Floats]:
         """For each row with exactly one nonzero, its column and its value; -1 and 0 for the other rows."""
 
     @property
     def longest_sums(self) -> tuple[int, int]:
         """The most entries in one row, and in one column, or a bound on them."""
 
-    def __matmul__(self, x: Array) -> Array: ...
+    def __matmul__(self, x: Floats) -> Floats: ...
 
-    def adjoint(self, y: Array) -> Array:
+    def adjoint(self, y: Floats) -> Floats:
         """A'·y."""
 
-    def magnitude(self, x: Array) -> Array:
+    def magnitude(self, x: Floats) -> Floats:
         """|A|·x."""
 
-    def adjoint_magnitude(self, y: Array) -> Array:
+    def adjoint_magnitude(self, y: Floats) -> Floats:
         """|A|'·y."""
 
-    def adjoint_squares(self, y: Array) -> Array:
+    def adjoint_squares(self, y: Floats) -> Floats:
         """(A∘A)'·y, which is the diagonal of A'·diag(y)·A."""
 
-    def largest_in_rows(self, x: Array) -> Array:
+    def largest_in_rows(self, x: Floats) -> Floats:
         """The largest |aᵢⱼ|·xⱼ of each row."""
 
-    def largest_in_columns(self, y: Array) -> Array:
+    def largest_in_columns(self, y: Floats) -> Floats:
         """The largest |aᵢⱼ|·yᵢ of each column."""
 
-    def gram(self, weights: Array) -> Array:
+    def gram(self, weights: Floats) -> Floats:
         """A'·diag(weights)·A on the used columns, as a dense array that must not be changed. No weight is negative."""
 
     @property
-    def gram_weights(self) -> Array | None:
+    def gram_weights(self) -> Floats | None:
         """The weights whose Gram matrix it remembers."""
 
-    def take(self, rows: Array) -> LinearMap: ...
+    def take(self, rows: Ints) -> LinearMap: ...
 
-    def take_columns(self, kept: Array) -> LinearMap:
+    def take_columns(self, kept: Mask) -> LinearMap:
         """The columns where the mask `kept` holds, numbered afresh."""
 
     def equals(self, other: LinearMap) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property, wraps
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.linalg.arrays import Array, Sparse, as_dense, how_many, is_sparse
+from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, as_dense, how_many, is_sparse
 
 SMALL = 4096  # Up to this many entries, a dense array costs less than the bookkeeping of a sparse one.
 _CHUNK = 65_536  # A temporary of this many entries stays in the cache.
@@ -20,11 +20,11 @@ _WORTH_REMEMBERING = 16  # With fewer rows or columns, copies of the vectors cos
 _NO_COLUMNS = np.empty(0, np.intp)
 
 
-def _remembered(product: Callable[[Matrix, Array], Array]) -> Callable[[Matrix, Array], Array]:
+def _remembered(product: Callable[[Matrix, Floats], Floats]) -> Callable[[Matrix, Floats], Floats]:
     """A method, the verifier and the next solve ask for the same products, and each is a pass over the data."""
 
     @wraps(product)
-    def recall(A: Matrix, vector: Array) -> Array:
+    def recall(A: Matrix, vector: Floats) -> Floats:
         if A.dense.size < _CHUNK or min(A.dense.shape) < _WORTH_REMEMBERING:
             return product(A, vector)
         last = A.latest.get(product.__name__)
@@ -43,23 +43,23 @@ class Matrix:
     def __init__(
         self,
         shape: tuple[int, int],
-        dense: Array | None = None,
-        columns: Array = _NO_COLUMNS,
+        dense: Floats | None = None,
+        columns: Ints = _NO_COLUMNS,
         sparse: Sparse | None = None,
     ) -> None:
         self.shape, self.columns = shape, columns
         self.dense = np.empty((shape[0], 0)) if dense is None else dense
         self.sparse = sparse if sparse is not None and sparse.nnz else None
-        self.latest: dict[str, tuple[Array, Array]] = {}  # These are the last vector of each product, and its result.
+        self.latest: dict[str, tuple[Floats, Floats]] = {}  # These are the last vector of each product, and its result.
 
     @staticmethod
-    def of(matrix: Array | Sparse) -> Matrix:
+    def of(matrix: Floats | Sparse) -> Matrix:
         if is_sparse(matrix):
             return Matrix(matrix.shape, sparse=matrix.tocsr())
         return Matrix(matrix.shape, matrix, np.arange(matrix.shape[1]))
 
     @staticmethod
-    def selection(picks: Array, start: int, count: int, width: int) -> Matrix:
+    def selection(picks: Ints, start: int, count: int, width: int) -> Matrix:
         """Row i picks column `start + picks[i]` out of `count` in a run; a pick of -1 gives a zero row."""
         shape = (len(picks), width)
         if len(picks) * count <= SMALL or count == 1:
@@ -76,41 +76,41 @@ class Matrix:
         return int(self.dense.size + (0 if self.sparse is None else self.sparse.nnz))
 
     @property
-    def dense_columns(self) -> Array:
+    def dense_columns(self) -> Ints:
         return self.columns
 
     # Products with vectors
 
     @_remembered
-    def __matmul__(self, x: Array) -> Array:
+    def __matmul__(self, x: Floats) -> Floats:
         product = self.dense @ x[self.columns]
         return product if self.sparse is None else product + self.sparse @ x
 
     @_remembered
-    def adjoint(self, y: Array) -> Array:
+    def adjoint(self, y: Floats) -> Floats:
         product = np.zeros(self.shape[1]) if self.sparse is None else self._transposed @ y
         product[self.columns] += y @ self.dense
         return product
 
     @_remembered
-    def magnitude(self, x: Array) -> Array:
+    def magnitude(self, x: Floats) -> Floats:
         product = np.zeros(self.shape[0]) if self.sparse is None else self._absolute @ x
         picked = x[self.columns]
         for rows in self._chunks():
             product[rows] += np.abs(self.dense[rows]) @ picked
         return product
 
-    def adjoint_magnitude(self, y: Array) -> Array:
+    def adjoint_magnitude(self, y: Floats) -> Floats:
         product = np.zeros(self.shape[1]) if self.sparse is None else self._absolute_transposed @ y
         product[self.columns] += sum(y[rows] @ np.abs(self.dense[rows]) for rows in self._chunks())
         return product
 
-    def adjoint_squares(self, y: Array) -> Array:
+    def adjoint_squares(self, y: Floats) -> Floats:
         product = np.zeros(self.shape[1]) if self.sparse is None else y @ self._squared
         product[self.columns] += sum(y[rows] @ self.dense[rows] ** 2 for rows in self._chunks())
         return product
 
-    def largest_in_rows(self, x: Array) -> Array:
+    def largest_in_rows(self, x: Floats) -> Floats:
         largest, picked = np.zeros(self.shape[0]), x[self.columns]
         for rows in self._chunks():
             largest[rows] = (np.abs(self.dense[rows]) * picked).max(axis=1)
@@ -119,7 +119,7 @@ class Matrix:
         return largest
 
     @_remembered
-    def largest_in_columns(self, y: Array) -> Array:
+    def largest_in_columns(self, y: Floats) -> Floats:
         largest, in_dense = np.zeros(self.shape[1]), np.zeros(len(self.columns))
         for rows in self._chunks():
             np.maximum(in_dense, (np.abs(self.dense[rows]) * y[rows, None]).max(axis=0), out=in_dense)
@@ -152,11 +152,11 @@ class Matrix:
         return self._with_data(self.sparse.data**2)
 
     @cached_property
-    def _sparse_rows(self) -> Array:
+    def _sparse_rows(self) -> Ints:
         assert self.sparse is not None
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.sparse.indptr))
 
-    def _with_data(self, data: Array) -> Sparse:
+    def _with_data(self, data: Floats) -> Sparse:
         assert self.sparse is not None
         return sp.csr_array((data, self.sparse.indices, self.sparse.indptr), shape=self.shape)
 
@@ -165,12 +165,12 @@ class Matrix:
     def __abs__(self) -> Matrix:
         return Matrix(self.shape, np.abs(self.dense), self.columns, None if self.sparse is None else self._absolute)
 
-    def take(self, rows: Array) -> Matrix:
+    def take(self, rows: Ints) -> Matrix:
         source = self._fit_for(len(rows))
         sparse = None if source.sparse is None else source.sparse[rows]
         return Matrix((len(rows), self.shape[1]), source.dense.take(rows, axis=0), source.columns, sparse)
 
-    def take_columns(self, kept: Array) -> Matrix:
+    def take_columns(self, kept: Mask) -> Matrix:
         inside, numbers = kept[self.columns], np.cumsum(kept) - 1
         dense = self.dense if inside.all() else self.dense.compress(inside, axis=1)
         shape, sparse = (self.shape[0], how_many(kept)), None
@@ -192,7 +192,7 @@ class Matrix:
         sparse = None if old is None else sp.csr_array((old.data, old.indices, old.indptr), shape=shape)
         return Matrix(shape, self.dense, self.columns, sparse)
 
-    def scaled(self, factors: Array | float) -> Matrix:
+    def scaled(self, factors: Floats | float) -> Matrix:
         """Each row times its factor, or all times one."""
         by_row = isinstance(factors, np.ndarray)
         dense, sparse = self.dense * (np.asarray(factors)[:, None] if by_row else factors), None
@@ -201,7 +201,7 @@ class Matrix:
             sparse = self._with_data(self.sparse.data * spread)
         return Matrix(self.shape, dense, self.columns, sparse)
 
-    def premultiplied(self, left: Array | Sparse) -> Matrix:
+    def premultiplied(self, left: Floats | Sparse) -> Matrix:
         shape = (left.shape[0], self.shape[1])
         if is_sparse(left):
             source = self._fit_for(shape[0])
@@ -219,7 +219,7 @@ class Matrix:
                 parts.append(Matrix(shape, left @ self.sparse[:, used], used))
         return add(parts)
 
-    def summed(self, groups: Array, count: int) -> Matrix:
+    def summed(self, groups: Ints, count: int) -> Matrix:
         """Row g of the result is the sum of the rows whose group is g."""
         rows = self.shape[0]
         if count == 1 and self.sparse is not None and self.shape[1] <= max(SMALL, self.sparse.nnz):
@@ -259,7 +259,7 @@ class Matrix:
 
     # Structure
 
-    def _sparse_columns(self) -> Array:
+    def _sparse_columns(self) -> Ints:
         if self.sparse is None:
             return _NO_COLUMNS
         if 50 * self.sparse.nnz < self.shape[1]:  # Sorting so few entries beats a pass over all columns.
@@ -269,13 +269,13 @@ class Matrix:
         return np.flatnonzero(seen)
 
     @cached_property
-    def used_columns(self) -> Array:
+    def used_columns(self) -> Ints:
         if self.sparse is None or not len(self.columns):
             return self.columns if self.sparse is None else self._sparse_columns()
         return np.union1d(self.columns, self._sparse_columns())
 
     @cached_property
-    def singletons(self) -> tuple[Array, Array]:
+    def singletons(self) -> tuple[Ints, Floats]:
         columns, values = np.full(self.shape[0], -1), np.zeros(self.shape[0])
         counts = np.zeros(self.shape[0], int) if self.sparse is None else np.diff(self.sparse.indptr)
         maybe = counts < 2
@@ -300,21 +300,21 @@ class Matrix:
         in_columns = self.shape[0] if len(self.columns) else np.bincount(self.sparse.indices).max()
         return len(self.columns) + int(np.diff(self.sparse.indptr).max()), int(in_columns)
 
-    def gram(self, weights: Array) -> Array:
+    def gram(self, weights: Floats) -> Floats:
         before, gram = self.latest.get("gram", (_NO_COLUMNS, None))
         if gram is not None and np.array_equal(before, weights):
             return gram
-        if before.any() and not np.ptp(before) and not np.ptp(weights):
-            return gram * (weights[0] / before[0])
+        if gram is not None and before.any() and not np.ptp(before) and not np.ptp(weights):
+            return gram * float(weights[0] / before[0])
         gram = self._gram(weights)
         self.latest["gram"] = weights, gram
         return gram
 
     @property
-    def gram_weights(self) -> Array | None:
+    def gram_weights(self) -> Floats | None:
         return self.latest["gram"][0] if "gram" in self.latest else None
 
-    def _gram(self, weights: Array) -> Array:
+    def _gram(self, weights: Floats) -> Floats:
         same = bool(len(weights)) and weights.min() == weights.max()
         if same:
             inner = self.dense.T @ self.dense
@@ -332,8 +332,8 @@ class Matrix:
         weighted = sp.csr_array(
             (transposed.data * weights[transposed.indices], transposed.indices, transposed.indptr), transposed.shape
         )
-        gram, places = (weighted @ rest).toarray(), np.searchsorted(self.used_columns, self.columns)
-        cross = weighted @ self.dense
+        gram: Floats = (weighted @ rest).toarray()
+        cross, places = weighted @ self.dense, np.searchsorted(self.used_columns, self.columns)
         gram[:, places] += cross
         gram[places, :] += cross.T
         gram[np.ix_(places, places)] += inner
@@ -360,11 +360,11 @@ class Matrix:
     def explicit(self) -> Matrix:
         return self
 
-    def stored(self) -> Array | Sparse:
+    def stored(self) -> Floats | Sparse:
         """As one array, which is sparse if any part is."""
         return self.to_dense() if self.sparse is None and 2 * len(self.columns) >= self.shape[1] else self.to_sparse()
 
-    def triplets(self) -> tuple[Array, Array, Array]:
+    def triplets(self) -> tuple[Ints, Ints, Floats]:
         """Rows, columns and values. The dense part goes column by column, so that CSC is quick to make."""
         count = self.shape[0]
         rows = np.tile(np.arange(count, dtype=np.int32), len(self.columns))
@@ -393,7 +393,7 @@ class Matrix:
             part.eliminate_zeros()
         return part if self.sparse is None else part + self.sparse
 
-    def to_dense(self, columns: Array | None = None) -> Array:
+    def to_dense(self, columns: Ints | None = None) -> Floats:
         """All columns as an array, or the rising `columns`, which hold all the used ones."""
         width = self.shape[1] if columns is None else len(columns)
         if self.sparse is None and len(self.columns) == width:
@@ -406,14 +406,14 @@ class Matrix:
         return result
 
 
-def _run(positions: Array) -> Array | slice:
+def _run(positions: Ints) -> Ints | slice:
     """Rising positions as a slice if they have no gaps, which NumPy copies several times faster."""
     if len(positions) and positions[-1] - positions[0] + 1 == len(positions):
         return slice(positions[0], positions[-1] + 1)
     return positions
 
 
-def _all_columns(parts: Sequence[Matrix]) -> Array:
+def _all_columns(parts: Sequence[Matrix]) -> Ints:
     distinct = list({id(part.columns): part.columns for part in parts if len(part.columns)}.values())
     if len(distinct) < 2:
         return distinct[0] if distinct else _NO_COLUMNS
@@ -421,7 +421,7 @@ def _all_columns(parts: Sequence[Matrix]) -> Array:
     return merged[np.diff(merged, prepend=-1) > 0]
 
 
-def _from_triplets(shape: tuple[int, int], pieces: Sequence[tuple[Array, Array, Array]]) -> Sparse:
+def _from_triplets(shape: tuple[int, int], pieces: Sequence[tuple[Ints, Ints, Floats]]) -> Sparse:
     rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
     return sp.csr_array((values, (rows, columns)), shape=shape)
 
@@ -467,7 +467,7 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     return Matrix(shape, dense, columns, sp.csr_array((data, indices, np.cumsum(counts, dtype=np.int32)), shape))
 
 
-def embedded(inner: Array | Sparse, columns: Array, width: int) -> Array | Sparse:
+def embedded(inner: Floats | Sparse, columns: Ints, width: int) -> Floats | Sparse:
     """A symmetric matrix on the rising `columns`, as one of side `width`."""
     if width**2 <= SMALL or (not is_sparse(inner) and width <= 2 * len(columns)):
         if len(columns) == width:

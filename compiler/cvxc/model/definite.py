@@ -175,7 +175,8 @@ def eigen_blocks(matrix: Array | Sparse) -> Iterator[tuple[Array, Array]]:
     for side in np.unique(sides):
         positions = order[sides[order] == side].reshape(-1, side)
         limits.ENTRIES.check(positions.size * side)
-        entries, blocks = submatrix(matrix, positions.ravel()).tocoo(), np.zeros((len(positions), side, side))
+        part: Sparse = submatrix(matrix, positions.ravel())
+        entries, blocks = part.tocoo(), np.zeros((len(positions), side, side))
         blocks[entries.row // side, entries.row % side, entries.col % side] = entries.data
         yield positions, blocks
 

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxc.conic.functions.cones import Cone, ConeRecord
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Block, Program
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Array, Floats, Ints, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
 
 Triplets = tuple[Array, Array, Array]
@@ -122,7 +122,7 @@ class Lowering:
     def _finish(self) -> ConeProgram:
         count, curvatures = self._columns, np.concatenate(self._curvatures)
         curved = np.flatnonzero(curvatures).astype(np.int32)
-        quadratic = [(curved, curved, curvatures[curved])]
+        quadratic: list[tuple[Ints, Ints, Floats]] = [(curved, curved, curvatures[curved])]
         if (P := self.program.P) is not None:
             quadratic.append(Matrix.of(sp.triu(P) if is_sparse(P) else np.triu(P)).triplets())
         b = np.concatenate([np.empty(0), *self._b])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Program
-from cvxc.linalg.arrays import Array, as_dense, finite, scale_both_sides
+from cvxc.linalg.arrays import Array, Floats, as_dense, finite, scale_both_sides
 from cvxc.linalg.equilibration import inverse_roots, kkt_units
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -43,7 +44,8 @@ class Equilibrated:
         K = np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H
         K = scale_both_sides(K, self._units, self._units)
         diagonal = np.einsum("ii->i", K)
-        self.needs_refinement, self._solve = True, partial(np.linalg.solve, K)
+        self.needs_refinement = True
+        self._solve: Callable[[Floats], Floats] = partial(np.linalg.solve, K)
         if not len(E):
             diagonal += 1e-15 * n  # This is the rounding in a Cholesky factor, so a singular H still has one.
             with suppress(np.linalg.LinAlgError):

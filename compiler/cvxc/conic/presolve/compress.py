@@ -11,7 +11,7 @@ from cvxc.conic.functions.cones import Cone, Rotated, SecondOrder
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, finite, how_many
+from cvxc.linalg.arrays import Array, Floats, finite, how_many, sums_by_group
 from cvxc.linalg.factorisations import is_well_conditioned, triangular_factor
 from cvxc.linalg.matrix import Matrix, add
 
@@ -62,7 +62,7 @@ class Compression(Reduction):
             np.linalg.lstsq(finite(self._factor / self._units), finite(y[self._start : self._stop]), _RANK)[0]
             / self._units
         )
-        weights = np.bincount(self._extended.used_columns, solved, self._extended.shape[1])
+        weights = sums_by_group(self._extended.used_columns, solved, self._extended.shape[1])
         return np.concatenate([y[: self._start], self._extended @ weights, y[self._stop :]])
 
 
@@ -72,7 +72,7 @@ def _factor(A: Matrix) -> tuple[Array, Array]:
     gram = A.gram(ones)
     live = gram.diagonal() > 0
     if is_well_conditioned(gram):
-        factor = np.zeros((how_many(live), len(gram)))
+        factor: Floats = np.zeros((how_many(live), len(gram)))
         factor[:, live] = np.linalg.cholesky(gram[live][:, live]).T
     else:
         factor = triangular_factor(A, ones).dense
