@@ -13,7 +13,7 @@ from cvxc.api.fit import Fit
 from cvxc.base.diagnostics import CvxError, error_from
 from cvxc.base.extras import require_extra
 from cvxc.data.frames import is_frame
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Floats
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs, SourceLike, read_data, read_source
 from cvxc.pipeline.solve import Options, solve_compiled
@@ -62,14 +62,14 @@ class _ConvexEstimator(BaseEstimator):  # type: ignore[misc]
         """A frame goes to the model as it is, with its names, its text and its gaps."""
         return validate_data(self, X, reset=reset, accept_sparse="csr", skip_check_array=is_frame(X))
 
-    def _targets(self, X: Any, y: Any, dtype: str | None) -> Array:
+    def _targets(self, X: Any, y: Any, dtype: str | None) -> Cells:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
-        check_consistent_length(X, y)
-        return y
+        targets: Cells = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+        check_consistent_length(X, targets)
+        return targets
 
-    def _fit(self, X: Any, y: Array) -> Self:
+    def _fit(self, X: Any, y: Cells) -> Self:
         if taken := sorted({"X", "y", "X_test"} & set(self.data or ())):
             raise CvxError(f"`data` cannot hold `{taken[0]}`, which the estimator supplies")
         data = read_data({**(self.data or {}), "X": X, "y": y})
@@ -90,7 +90,7 @@ class _ConvexEstimator(BaseEstimator):  # type: ignore[misc]
         self.fit_ = Fit(replace(fit, results=kept))
         return self
 
-    def _output(self, name: str, X: Any) -> Array:
+    def _output(self, name: str, X: Any) -> Floats:
         check_is_fitted(self)
         X = self._features(X, reset=False)
         return np.reshape(self.fit_.predict({"X_test": X})[name], (X.shape[0], -1)).astype(float)
@@ -104,7 +104,7 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):  # type: ignore[misc]
         y = self._targets(X, y, "numeric")
         return self._fit(X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Floats:
         found = self._output("prediction", X)
         return found[:, 0] if found.shape[1] == 1 else found
 
@@ -126,20 +126,21 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):  # type: ignore[misc]
             raise ValueError("a classifier needs at least two classes, but the data has only one class")
         return self._fit(X, 2.0 * codes - 1 if count == 2 else np.eye(count)[codes])
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> Floats:
         scores = self._by_class("prediction", X)
         return scores if scores.shape[1] > 2 else scores[:, -1] - scores[:, :-1].sum(axis=1)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Cells:
         scores = self.decision_function(X)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+        labels: Cells = self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+        return labels
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Floats:
         chances = self._by_class("probability", X)
         return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
-    def _by_class(self, name: str, X: Any) -> Array:
+    def _by_class(self, name: str, X: Any) -> Floats:
         found, count = self._output(name, X), len(self.classes_)
         if found.shape[1] != count and (found.shape[1], count) != (1, 2):
             raise CvxError(f"`{name}` needs a column for each of the {count} classes, but has {found.shape[1]}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cvxc.base.diagnostics import counted
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.sweep.bootstrap import BootstrapResult, check_level
 
 
@@ -24,7 +24,7 @@ class Bootstrap:
         """Return a pandas frame with each entry's estimate, standard error and percentile interval."""
         return self._result.table(check_level(level)).to_pandas("table")
 
-    def draws(self, name: str) -> Array:
+    def draws(self, name: str) -> Floats:
         """Return a variable or an output, with the draws along its first axis."""
         return self._result.draws_of(name)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxc.conic.functions.cones import ConeRecord
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Floats, Ints, Sparse
 from cvxc.pipeline.compile import Compiled
 from cvxc.results.cone_form import lower
 from cvxc.results.values import NamedArray
@@ -18,14 +18,14 @@ class StandardForm:
     """Minimise ½x'Px + q'x + offset with b − Ax in the cones. The model's objective is `sign` times that."""
 
     P: Sparse
-    q: Array
+    q: Floats
     A: Sparse
-    b: Array
+    b: Floats
     cones: list[ConeRecord]
     offset: float
     sign: int
-    variables: dict[str, Array]  # Each has its entries' columns in its own shape, with -1 for one that is always zero.
-    labels: dict[str, Array]  # Each labelled constraint has these rows.
+    variables: dict[str, Ints]  # Each has its entries' columns in its own shape, with -1 for one that is always zero.
+    labels: dict[str, Ints]  # Each labelled constraint has these rows.
 
 
 def standard_form(compiled: Compiled) -> StandardForm:
@@ -33,7 +33,7 @@ def standard_form(compiled: Compiled) -> StandardForm:
     layout = stated.layout
     program = unpacked.mapped(unpacked.packing())
     np.negative(program.A.data, out=program.A.data)
-    variables, labels = {}, dict[str, list[Array]]()
+    variables, labels = {}, dict[str, list[Ints]]()
     for variable in map(compiled.checked.problem_class.stand_in, compiled.checked.variables):
         (count, picks), start = variable.unknowns, layout.columns.starts[variable]
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from cvxc.api.solution import Solution
 from cvxc.base.diagnostics import CvxError, counted
 from cvxc.base.extras import require_extra
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.sweep.result import SweepResult
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Sweep:
         return self._solutions
 
     @property
-    def scores(self) -> Array:
+    def scores(self) -> Floats:
         """They are points × folds, with NaN where a solve was not optimal. Without `split` there is one column."""
         return self._result.scores
 

@@ -10,7 +10,7 @@ from cvxc.atoms.data.numeric import sigmoid
 from cvxc.atoms.linear import total
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import TINY, Array, ratio
+from cvxc.linalg.arrays import TINY, Floats, ratio
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Builder, Entrywise, builtin
 from cvxc.model.convexity import ANY, CONCAVE, CONVEX, DECREASING, INCREASING, NEITHER, NONNEGATIVE, Monotonicity, Sign
 from cvxc.model.data_functions import Pointwise
@@ -25,10 +25,10 @@ class Exp(Differentiable, name="exp"):
     slopes, is_asymptotic = (0.0, np.inf), True
     samples = ("exp([-3, 0.5; 0, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.exp(x)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         slope = np.exp(x) + TINY  # It must not underflow to a zero that looks stationary.
         return slope, slope
 
@@ -53,10 +53,10 @@ class Log(Differentiable, name="log"):
             return NONNEGATIVE  # The argument is at least one, as in log(1 + |x|).
         return ANY
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.log(x)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return 1 / x, -(x**-2.0)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -66,7 +66,7 @@ class Log(Differentiable, name="log"):
         return bound
 
 
-def _in_base(x: Expr, base: int, exact: Callable[[Array], Array]) -> Expr:
+def _in_base(x: Expr, base: int, exact: Callable[[Floats], Floats]) -> Expr:
     """The logarithm of data is NumPy's own, so that log10(1000) is 3 to the last digit."""
     natural = Log.of(x)
     return Pointwise(exact.__name__, exact, [x]) if isinstance(x, Constant) else natural / Log.of(base)
@@ -93,7 +93,7 @@ class Log1p(Entrywise, name="log1p"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0])
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         if (x <= -1).any():
             raise CvxError(f"`log1p` needs an argument above -1, but it is {x.min():g}")
         return np.log1p(x)
@@ -103,7 +103,7 @@ class Log1p(Entrywise, name="log1p"):
         return Log(1 + x)
 
 
-def _x_log_ratio(x: Array, y: Array | float) -> Array:
+def _x_log_ratio(x: Floats, y: Floats | float) -> Floats:
     """x·log(x/y), which is 0 at x = 0."""
     if ((x > 0) & (y == 0)).any():
         raise CvxError("x*log(x/y) is infinite where y is 0 and x is not")
@@ -116,13 +116,13 @@ class Entropy(Differentiable, name="entr"):
     curvature, domain, slopes = CONCAVE, (NOT_NEGATIVE,), (np.inf, -np.inf)
     samples = ("entr([3, 0.5; 1, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return -_x_log_ratio(x, 1.0)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return -np.log(x) - 1, -1 / x
 
-    def argument(self, slopes: Array) -> Array:
+    def argument(self, slopes: Floats) -> Floats:
         return np.exp(-slopes - 1)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -138,7 +138,7 @@ class RelativeEntropy(Entrywise, name="rel_entr"):
     curvature, monotonicity, domain = CONVEX, (NEITHER, DECREASING), (NOT_NEGATIVE, NOT_NEGATIVE)
     samples = ("rel_entr([3, 0.5; 1, 2], [1, 2; 1, 0.5])", "rel_entr([3; 0.5], 2)")
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         return _x_log_ratio(x, y)
 
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
@@ -154,7 +154,7 @@ class Divergence(RelativeEntropy, name="kl_div"):
     sign, monotonicity = NONNEGATIVE, (NEITHER, NEITHER)
     samples = ("kl_div([3, 0.5; 1, 2], [1, 2; 1, 0.5])", "kl_div(2, [3; 0.5])")
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         return _x_log_ratio(x, y) - x + y
 
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
@@ -172,23 +172,25 @@ class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0]) & NONNEGATIVE
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         largest = np.nan_to_num(groups.max(axis=-1), posinf=0, neginf=0)
-        return largest + np.log(np.exp(groups - largest[..., None]).sum(axis=-1))
+        logarithms: Floats = largest + np.log(np.exp(groups - largest[..., None]).sum(axis=-1))
+        return logarithms
 
-    def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
+    def derivatives(self, groups: Floats) -> tuple[Floats, Floats, Floats]:
         shares = np.exp(groups - groups.max(axis=1, keepdims=True)) + TINY
         shares /= shares.sum(axis=1, keepdims=True)
         return shares, shares, shares
 
-    def conjugate(self, multipliers: Array) -> tuple[Array, Array]:
+    def conjugate(self, multipliers: Floats) -> tuple[Floats, Floats]:
         """The negative entropy, on the simplex."""
         shares = multipliers.clip(min=0)
         shares = ratio(shares, shares.sum(axis=1, keepdims=True)) + ~shares.any(axis=1, keepdims=True) / self.count
         return shares, (shares * np.log(shares + TINY)).sum(axis=1)
 
-    def final_gradient(self, directions: Array) -> Array:
-        return (np.arange(self.count) == directions.argmax(axis=1)[:, None]).astype(float)
+    def final_gradient(self, directions: Floats) -> Floats:
+        gradient: Floats = (np.arange(self.count) == directions.argmax(axis=1)[:, None]).astype(float)
+        return gradient
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """log Σ exp(xᵢ) ≤ t exactly when exp(xᵢ − t) ≤ uᵢ for some u with Σ uᵢ ≤ 1: exponential cones."""
@@ -205,10 +207,10 @@ class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
     slopes, curved_radius, is_asymptotic = (0.0, 1.0), 1.0, True
     samples = ("logistic([-3, 0.5; 0, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         slope = sigmoid(x) + TINY  # It must not underflow to a zero that looks stationary.
         return slope, slope * (1 - slope)
 
@@ -229,7 +231,7 @@ class XExp(Entrywise, name="xexp"):
     def monotonicity_given(self, sign_of: SignOf) -> tuple[Monotonicity]:
         return (INCREASING if sign_of(self.args[0]) & NONNEGATIVE else NEITHER,)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return x * np.exp(x)
 
     def rule(self, build: Builder, x: Expr) -> Expr:

@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.atoms.linear import Dot, vec
 from cvxc.atoms.risk_sets import NestedLogSumExps, entries_at
 from cvxc.base.diagnostics import CvxError, listing
-from cvxc.linalg.arrays import TINY, Array
+from cvxc.linalg.arrays import TINY, Floats, Ints
 from cvxc.model import shapes
 from cvxc.model.atom import POSITIVE, Atom, Builder
 from cvxc.model.convexity import CONCAVE, CONVEX, INCREASING, NEITHER, NONNEGATIVE, NONPOSITIVE
@@ -28,12 +28,13 @@ class LogNormalCdf(WithoutConeForm, name="log_normcdf"):
     slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("log_normcdf([-3, 0.5; 0, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         from scipy.special import log_ndtr
 
-        return log_ndtr(x)
+        logarithms: Floats = log_ndtr(x)
+        return logarithms
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         from scipy.special import erfcx
 
         mills = (
@@ -42,7 +43,7 @@ class LogNormalCdf(WithoutConeForm, name="log_normcdf"):
         return mills, np.where(x < _FAR_TAIL, -1.0, -mills * (x + mills))
 
 
-def _log_of_one_less_exp(u: Array) -> Array:
+def _log_of_one_less_exp(u: Floats) -> Floats:
     """log(1 − e⁻ᵘ), to full precision at both ends."""
     return np.where(u < np.log(2), np.log(-np.expm1(-u)), np.log1p(-np.exp(-u)))
 
@@ -54,11 +55,11 @@ class LogGumbelCdf(WithoutConeForm):
     curvature, sign, monotonicity = CONCAVE, NONPOSITIVE, (INCREASING,)
     slopes, curved_radius, is_asymptotic = (1.0, 0.0), 1.0, True
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         hazard = np.exp(x)
         return np.where(hazard > TINY, _log_of_one_less_exp(hazard), x)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         hazard = np.exp(x).clip(TINY, -np.log(TINY))
         slope = hazard / np.expm1(hazard)
         return slope, -slope * np.maximum(hazard + slope - 1, hazard / 2)  # The bound holds, and has no cancellation.
@@ -74,10 +75,10 @@ class LogExponentialCdf(Differentiable):
     curvature, sign, monotonicity, domain = CONCAVE, NONPOSITIVE, (INCREASING,), (POSITIVE,)
     slopes, is_asymptotic = (np.inf, 0.0), True
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return _log_of_one_less_exp(x)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         slope = 1 / np.expm1(x) + TINY
         return slope, -slope * (1 + slope)
 
@@ -112,20 +113,20 @@ class CoxLoss(Atom, name="cox_loss"):
             raise CvxError("`cox_loss` needs at least one event")
         return SCALAR
 
-    def _data(self, at: int) -> Array:
+    def _data(self, at: int) -> Floats:
         known = self.args[at]
         assert isinstance(known, Constant)
         return known.array.ravel()
 
     @cached_property
-    def _risk_sets(self) -> tuple[Array, Array]:
+    def _risk_sets(self) -> tuple[Ints, Floats]:
         """The rows that are ever at risk, in order of time, and the number of events whose set starts at each."""
         time, has_event = self._data(1), self._data(2) == 1
         order = np.argsort(time, kind="stable")
         order = order[time[order] >= time[has_event].min()]
         return order, np.bincount(np.searchsorted(time[order], time[has_event]), minlength=len(order)).astype(float)
 
-    def value(self, z: Array, time: Array, event: Array) -> Array:
+    def value(self, z: Floats, time: Floats, event: Floats) -> Floats:
         scores, (order, counts) = z.reshape(len(z), -1), self._risk_sets
         tails = np.logaddexp.accumulate(scores[:, order[::-1]], axis=1)[:, ::-1]
         return (tails @ counts - scores @ event.ravel())[:, None, None]

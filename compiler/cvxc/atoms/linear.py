@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Floats, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
@@ -30,10 +30,11 @@ class Total(Aggregate, name="sum"):
     is_linear = True
     samples = ("sum([1, -2, 3; 4, 5, -7])", "sum([1, -2, 3; 4, 5, -7], dim=1)", "sum([1, -2; 4, 5], dim=2)")
 
-    def combine(self, groups: Array) -> Array:
-        return groups.sum(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        sums: Floats = groups.sum(axis=-1)
+        return sums
 
-    def sparse_value(self, x: Sparse) -> Array:
+    def sparse_value(self, x: Sparse) -> Floats:
         return np.asarray(x.sum(axis=self.dim and self.dim - 1))
 
     def affine(self, x: Affine) -> Affine:
@@ -51,10 +52,11 @@ class Mean(Total, name="mean"):
     allows_empty, by_rows_or_columns = False, True
     samples = ("mean([1, -2, 3; 4, 5, -7])", "mean([1, -2; 4, 5], dim=1)", "mean([1, -2, 3; 4, 5, -7], dim=2)")
 
-    def combine(self, groups: Array) -> Array:
-        return groups.mean(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        means: Floats = groups.mean(axis=-1)
+        return means
 
-    def sparse_value(self, x: Sparse) -> Array:
+    def sparse_value(self, x: Sparse) -> Floats:
         return super().sparse_value(x) / self.count
 
     def affine(self, x: Affine) -> Affine:
@@ -93,7 +95,7 @@ class CumulativeSum(AlongAxis, name="cumsum"):
     is_linear = True
     samples = ("cumsum([1; -2; 4])", "cumsum([1, -2, 3; 4, 5, -7], dim=2)", "cumsum((1:40)/9)")
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return x.cumsum(axis=self.dim)
 
     def affine(self, x: Affine) -> Affine:
@@ -123,7 +125,7 @@ class Difference(AlongAxis, name="diff"):
         shorter = Axis(max(0, super().result_shape(x).dims[self.dim - 1] - self.k))
         return Shape(shorter, x.cols) if self.dim == 1 else Shape(x.rows, shorter)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.diff(x, min(self.k, self.length), axis=self.dim)
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -155,8 +157,9 @@ class Dot(Bilinear, Atom, name="dot"):
         shapes.broadcast(x, y)
         return shapes.SCALAR
 
-    def value(self, x: Array, y: Array) -> Array:
-        return np.einsum("...ij,...ij->...", x, y)[:, None, None]
+    def value(self, x: Floats, y: Floats) -> Floats:
+        products: Floats = np.einsum("...ij,...ij->...", x, y)
+        return products[:, None, None]
 
     def affine(self, x: Affine) -> Affine:
         data, each = self.factor.data, self.factor.shape.size
@@ -179,10 +182,11 @@ class Trace(Atom, name="trace"):
     def sign_given(self, sign_of: SignOf) -> convexity.Sign:
         return super().sign_given(sign_of) | eigenvalue_sign(self.args[0])
 
-    def value(self, matrix: Array) -> Array:
-        return np.einsum("kii->k", matrix)[:, None, None]
+    def value(self, matrix: Floats) -> Floats:
+        traces: Floats = np.einsum("kii->k", matrix)
+        return traces[:, None, None]
 
-    def sparse_value(self, matrix: Sparse) -> Array:
+    def sparse_value(self, matrix: Sparse) -> Floats:
         return np.asarray(matrix.trace())
 
     def affine(self, matrix: Affine) -> Affine:
@@ -202,18 +206,20 @@ class Diagonal(Atom, Rearrangement, name="diag"):
             return Shape(axis := shapes.require_vector(x, "diag"), axis)
         return Shape(shapes.require_square(x, "diag").rows)
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+    def evaluate(self, values: Sequence[Floats | Sparse]) -> Floats | Sparse:
         if self.loop is None and self.size > SMALL and not self.shape.is_vector and isinstance(self.args[0], Constant):
             return sp.diags_array(values[0].ravel(), format="csr")
         return super().evaluate(values)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         if self.shape.is_vector:
-            return np.einsum("kii->ki", x)[:, :, None]
+            diagonals: Floats = np.einsum("kii->ki", x)
+            return diagonals[:, :, None]
         return np.where(np.eye(self.dims[1], dtype=bool), x, 0)
 
-    def sparse_value(self, x: Sparse) -> Array:
-        return x.diagonal()
+    def sparse_value(self, x: Sparse) -> Floats:
+        diagonal: Floats = x.diagonal()
+        return diagonal
 
 
 class Sandwich(Bilinear):
@@ -229,7 +235,7 @@ class Sandwich(Bilinear):
     def sign_given(self, sign_of: SignOf) -> convexity.Sign:
         return convexity.carry(sign_of(self.args[1]), self.monotonicity_given(sign_of)[1])
 
-    def value(self, left: Array, weights: Array, right: Array) -> Array:
+    def value(self, left: Floats, weights: Floats, right: Floats) -> Floats:
         return (left * weights.swapaxes(1, 2)) @ right
 
     def affine(self, weights: Affine) -> Affine:
@@ -254,7 +260,7 @@ class Reshape(Atom, Rearrangement, name="reshape"):
             raise CvxError(f"{x} cannot be reshaped to {self.rows}×{self.cols}")
         return Shape.of(self.rows, self.cols)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return x.swapaxes(1, 2).reshape(len(x), self.cols, self.rows).swapaxes(1, 2)
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -269,7 +275,7 @@ class Vec(Atom, Rearrangement, name="vec"):
     def result_shape(self, x: Shape) -> Shape:
         return Shape(shapes.require_vector(x, "vec")) if x.is_vector else Shape.of(x.size)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return x.swapaxes(1, 2).reshape(len(x), self.shape.size, 1)
 
 
@@ -294,7 +300,7 @@ class UpperTriangle(Atom, Rearrangement, name="upper_tri"):
         side = shapes.require_square(matrix, "upper_tri").rows.size
         return Shape.of(side * (side - 1) // 2)
 
-    def value(self, matrix: Array) -> Array:
+    def value(self, matrix: Floats) -> Floats:
         rows, cols = np.triu_indices(matrix.shape[1], 1)
         return matrix[:, rows, cols, None]
 
@@ -307,11 +313,11 @@ class Kronecker(Bilinear, Atom, name="kron"):
     def result_shape(self, left: Shape, right: Shape) -> Shape:
         return Shape.of(left.rows.size * right.rows.size, left.cols.size * right.cols.size)
 
-    def value(self, left: Array, right: Array) -> Array:
+    def value(self, left: Floats, right: Floats) -> Floats:
         product = left[:, :, None, :, None] * right[:, None, :, None, :]
         return product.reshape(len(product), *self.shape.dims)
 
-    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
+    def sparse_value(self, left: Floats | Sparse, right: Floats | Sparse) -> Sparse:
         limits.ENTRIES.check(left.size * right.size)
         return sp.kron(sp.csr_array(left), sp.csr_array(right))
 
@@ -334,9 +340,10 @@ class Convolution(Bilinear, Atom, name="conv"):
             raise CvxError("`conv` needs at least one entry on each side")
         return Shape.of(shapes.require_vector(x, "conv").size + shapes.require_vector(y, "conv").size - 1)
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         at_each_iteration = np.vectorize(np.convolve, signature="(m),(n)->(k)")
-        return at_each_iteration(x.reshape(len(x), -1), y.reshape(len(y), -1))[..., None]
+        convolutions: Floats = at_each_iteration(x.reshape(len(x), -1), y.reshape(len(y), -1))
+        return convolutions[..., None]
 
     def affine(self, x: Affine) -> Affine:
         operand, taps = self.operands[0], self.factor.data.reshape(-1, 1, self.factor.shape.size)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.atoms.linear import vec
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.atom import NOT_NEGATIVE, Builder, Entrywise, setting
 from cvxc.model.convexity import (
     CONCAVE,
@@ -41,7 +41,7 @@ class WeightedMean(Entrywise):
     curvature, sign, monotonicity = CONCAVE, NONNEGATIVE, (INCREASING, INCREASING)
     domain = (NOT_NEGATIVE, NOT_NEGATIVE)
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         return x**self.share * y ** (1 - self.share)
 
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
@@ -73,7 +73,7 @@ class PowerRatio(Entrywise):
     def monotonicity(self) -> Sequence[Monotonicity]:
         return NEITHER if self.is_confined else WITH_SIGN, DECREASING
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         return np.abs(x) * (np.abs(x) / np.where(x == 0, 1, y)) ** (self.p - 1)
 
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
@@ -105,7 +105,7 @@ class Powers(Pointwise):
         return not_convex("each exponent has a rule of its own", help=hint, fixes=formulas(loop) * is_paired)
 
 
-def _power(base: Array, exponent: Array) -> Array:
+def _power(base: Floats, exponent: Floats) -> Floats:
     if ((base < 0) & (exponent % 1 != 0)).any():
         raise CvxError("a fractional power needs a nonnegative argument")
     if ((base == 0) & (exponent < 0)).any():

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxc.atoms.linear import AlongAxis, Difference, total, vec
 from cvxc.base.diagnostics import CvxError, formulas
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Floats, Sparse
 from cvxc.model import convexity
 from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise, Reducible, builtin, dim_setting, setting
 from cvxc.model.convexity import (
@@ -79,7 +79,7 @@ class Hinge(Entrywise, name="hinge"):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (DECREASING,)
     samples = ("hinge([-3, 0.5; 1, 2])",)
 
-    def value(self, z: Array) -> Array:
+    def value(self, z: Floats) -> Floats:
         return np.maximum(0, 1 - z)
 
     def rule(self, build: Builder, z: Expr) -> Expr:
@@ -134,7 +134,7 @@ class Maximum(Entrywise, name="max", listed=False):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return _sign_of_greatest([sign_of(arg) for arg in self.args])
 
-    def value(self, *args: Array) -> Array:
+    def value(self, *args: Floats) -> Floats:
         return reduce(np.maximum, args)
 
     def rule(self, build: Builder, *args: Expr) -> Expr:
@@ -159,7 +159,7 @@ class Minimum(Maximum, name="min", listed=False):
         negated = [convexity.carry(sign_of(arg), DECREASING) for arg in self.args]
         return convexity.carry(_sign_of_greatest(negated), DECREASING)
 
-    def value(self, *args: Array) -> Array:
+    def value(self, *args: Floats) -> Floats:
         return reduce(np.minimum, args)
 
     def rule(self, build: Builder, *args: Expr) -> Expr:
@@ -182,8 +182,9 @@ class OrderStatistic(Aggregate):
 class Largest(OrderStatistic, name="max", listed=False):
     curvature = CONVEX
 
-    def combine(self, groups: Array) -> Array:
-        return groups.max(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        largest: Floats = groups.max(axis=-1)
+        return largest
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """max(x) ≤ t exactly when every entry is at most t."""
@@ -195,8 +196,9 @@ class Largest(OrderStatistic, name="max", listed=False):
 class Smallest(OrderStatistic, name="min", listed=False):
     curvature = CONCAVE
 
-    def combine(self, groups: Array) -> Array:
-        return groups.min(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        smallest: Floats = groups.min(axis=-1)
+        return smallest
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """min(x) ≥ t exactly when every entry is at least t."""
@@ -241,7 +243,7 @@ class LoopExtreme(OverLoop, Reducible):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0])
 
-    def value(self, body: Array) -> Array:
+    def value(self, body: Floats) -> Floats:
         starts = np.searchsorted(self.groups, np.arange(self.dims[0]))
         return (np.maximum if self.called == "max" else np.minimum).reduceat(body, starts, axis=0)
 
@@ -261,7 +263,7 @@ class CumulativeMax(AlongAxis, name="cummax"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0])
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.maximum.accumulate(x, axis=self.dim)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -278,17 +280,19 @@ class PeakToPeak(Aggregate, name="ptp"):
     curvature, sign, allows_empty, by_rows_or_columns = CONVEX, NONNEGATIVE, False, True
     samples = ("ptp([1; -2; 4])", "ptp([1, -2, 3; 4, 5, -7], dim=1)")
 
-    def combine(self, groups: Array) -> Array:
-        return np.ptp(groups, axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        ranges: Floats = np.ptp(groups, axis=-1)
+        return ranges
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """ptp(x) = max(x) − min(x)."""
         return Largest(x, dim=self.dim) - Smallest(x, dim=self.dim)
 
 
-def sum_of_largest(groups: Array, k: float) -> Array:
+def sum_of_largest(groups: Floats, k: float) -> Floats:
     """A fractional k takes that share of one more entry."""
-    return np.sort(groups, axis=-1) @ np.clip(k - np.arange(groups.shape[-1])[::-1], 0, 1)
+    sums: Floats = np.sort(groups, axis=-1) @ np.clip(k - np.arange(groups.shape[-1])[::-1], 0, 1)
+    return sums
 
 
 class SumLargest(OrderStatistic, name="sum_largest"):
@@ -303,7 +307,7 @@ class SumLargest(OrderStatistic, name="sum_largest"):
             raise CvxError(f"`{self.called}` cannot take {self.k:g} entries out of {self.count}")
         return super().result_shape(x)
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         return sum_of_largest(groups, self.k)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -318,7 +322,7 @@ class SumSmallest(SumLargest, name="sum_smallest"):
     curvature = CONCAVE
     samples = ("sum_smallest([1; -2; 4; 3], 2)", "sum_smallest([1, -2, 3; 4, 5, -7], 1.5, dim=1)")
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         return -sum_of_largest(-groups, self.k)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -337,7 +341,7 @@ class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
     def _tail(self) -> float:
         return float(f"{(1 - self.beta) * self.count:.14g}")  # This removes the rounding error of 1 − β.
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         return sum_of_largest(groups, self._tail) / self._tail
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -348,7 +352,7 @@ class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
 class DotSort(Atom, name="dotsort"):
     """The inner product of the sorted entries with the sorted weights, which are padded with zeros."""
 
-    weights: Array = setting(kind="vector")
+    weights: Floats = setting(kind="vector")
     curvature = CONVEX
     samples = ("dotsort([1; -2; 4; 3], [2; -1; 0.5])",)
 
@@ -364,7 +368,7 @@ class DotSort(Atom, name="dotsort"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return convexity.carry(sign_of(self.args[0]), self.monotonicity[0])
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         entries = np.sort(x.reshape(len(x), -1))
         return (entries @ np.sort(np.pad(self.weights, (0, entries.shape[1] - len(self.weights)))))[:, None, None]
 
@@ -385,8 +389,9 @@ class Norm1(Norm, name="norm1"):
 
     samples = ("norm1([1, -2, 3; 4, 5, -7])", "norm1([1, -2, 3; 4, 5, -7], dim=1)")
 
-    def combine(self, groups: Array) -> Array:
-        return np.abs(groups).sum(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        norms: Floats = np.abs(groups).sum(axis=-1)
+        return norms
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖₁ = Σ|xᵢ|."""
@@ -414,8 +419,9 @@ class NormInf(VectorNorm, name="norm_inf"):
     readings = ("max(abs({0}))", "max(norm1({0}, dim=2))")
     samples = ("norm_inf([1; -5; 3])", "norm_inf([1, -2, 3; 4, 5, -7], dim=2)")
 
-    def combine(self, groups: Array) -> Array:
-        return np.abs(groups).max(axis=-1, initial=0)
+    def combine(self, groups: Floats) -> Floats:
+        norms: Floats = np.abs(groups).max(axis=-1, initial=0)
+        return norms
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖∞ ≤ t exactly when −t ≤ xᵢ ≤ t for every i."""

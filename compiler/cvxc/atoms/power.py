@@ -12,7 +12,7 @@ from cvxc.atoms.linear import total, vec
 from cvxc.atoms.piecewise import Abs, Norm1, NormInf, Pos, VectorNorm
 from cvxc.atoms.quadratic import Norm2, Reciprocal, Sqrt, Square
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import shapes
 from cvxc.model.atom import (
     NOT_NEGATIVE,
@@ -50,10 +50,10 @@ class PowAbs(Differentiable, name="pow_abs", listed=False):
     p: float = setting(above=1)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.abs(x) ** self.p
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         size = np.abs(x)  # It is clipped below so that the curvature at zero stays finite for p < 2.
         return self.p * np.sign(x) * size ** (self.p - 1), self.p * (self.p - 1) * size.clip(min=1e-100) ** (self.p - 2)
 
@@ -67,10 +67,10 @@ class PowAbs(Differentiable, name="pow_abs", listed=False):
 class PowPos(PowAbs, name="pow_pos", listed=False):
     monotonicity, slopes = (INCREASING,), (0.0, np.inf)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.maximum(x, 0) ** self.p
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         first, second = super().derivatives(x)
         return first * (x > 0), second * (x > 0)
 
@@ -154,7 +154,7 @@ class Power(Entrywise, name="power", listed=False):
         hint = f"write `{'` or `'.join(calls).format(x)}`; or declare the variable `nonneg`"
         return not_convex(note, help=hint, fixes=formulas(*calls))
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         if self.p < 0 and not x.all():
             raise CvxError("this divides by zero")
         return x**self.p
@@ -182,7 +182,7 @@ class LowPower(Power, Differentiable):
     def slopes(self) -> tuple[float, float]:
         return np.copysign(np.inf, self.p), 0.0
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return self.p * x ** (self.p - 1), self.p * (self.p - 1) * x ** (self.p - 2)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -212,9 +212,10 @@ class PNorm(VectorNorm, name="norm", listed=False):
     induced = "write `norm(vec(A), p)` for all entries, or give `dim=`"
     readings = ("norm(vec({0}), {1})",)
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         largest = np.abs(groups).max(axis=-1, keepdims=True, initial=1e-300)  # A large p must not overflow.
-        return largest[..., 0] * np.linalg.norm(groups / largest, self.p, axis=-1)
+        norms: Floats = largest[..., 0] * np.linalg.norm(groups / largest, self.p, axis=-1)
+        return norms
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖ₚ ≤ t exactly when |xᵢ| ≤ uᵢ^(1/p)·t^(1 − 1/p) for some u that sums to t: power cones."""
@@ -248,9 +249,10 @@ class MixedNorm(Atom, name="mixed_norm"):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("mixed_norm([1, -2, 3; 4, 5, -7], 2, 1)", "mixed_norm([1, -2, 3; 4, 5, -7], 1, inf)")
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         x = x if x.size else np.zeros((len(x), 1, 1))  # NumPy 2.0 has no largest entry of nothing.
-        return np.linalg.norm(np.linalg.norm(x, self.p, axis=2), self.q, axis=1)[:, None, None]
+        norms: Floats = np.linalg.norm(np.linalg.norm(x, self.p, axis=2), self.q, axis=1)
+        return norms[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """A mixed norm is a norm of the rows' norms."""
@@ -260,7 +262,7 @@ class MixedNorm(Atom, name="mixed_norm"):
 class GeometricMean(Atom, name="geo_mean"):
     """∏ xᵢ^wᵢ of a vector x ≥ 0. The weights are scaled to sum to one, and are equal unless given."""
 
-    weights: Array | None = setting(default=None, kind="vector", least=0, by_name_only=True)
+    weights: Floats | None = setting(default=None, kind="vector", least=0, by_name_only=True)
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
     samples = ("geo_mean([3; 0.5; 2])", "geo_mean([3, 0.5, 2], weights=[1; 0; 3])", "geo_mean(4)")
 
@@ -273,12 +275,14 @@ class GeometricMean(Atom, name="geo_mean"):
         return SCALAR
 
     @property
-    def shares(self) -> Array:
+    def shares(self) -> Floats:
         weights = np.ones(self.args[0].shape.size) if self.weights is None else self.weights / self.weights.max()
-        return weights / weights.sum()
+        shares: Floats = weights / weights.sum()
+        return shares
 
-    def value(self, x: Array) -> Array:
-        return np.prod(x.reshape(len(x), -1) ** self.shares, axis=1)[:, None, None]
+    def value(self, x: Floats) -> Floats:
+        means: Floats = np.prod(x.reshape(len(x), -1) ** self.shares, axis=1)
+        return means[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """t ≤ ∏ xᵢ^wᵢ is a power cone. With equal weights it is a tower of rotated second-order cones: pad x with t to
@@ -308,8 +312,9 @@ class InverseProduct(Atom, name="inv_prod"):
     curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (DECREASING,), (POSITIVE,)
     samples = ("inv_prod([3; 0.5; 2])",)
 
-    def value(self, x: Array) -> Array:
-        return 1 / x.prod(axis=(1, 2), keepdims=True)
+    def value(self, x: Floats) -> Floats:
+        products: Floats = x.prod(axis=(1, 2), keepdims=True)
+        return 1 / products
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """1/∏ xᵢ = geo_mean(x)⁻ⁿ."""

@@ -11,7 +11,7 @@ from cvxc.atoms.data.matrices import MatrixRoot
 from cvxc.atoms.linear import Difference, Mean, total, vec
 from cvxc.atoms.piecewise import Abs, Norm, Norm1, Pos, VectorNorm
 from cvxc.base.diagnostics import CvxError, Diagnostic
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Floats, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import definite, shapes
 from cvxc.model.atom import NOT_NEGATIVE, POSITIVE, Aggregate, Atom, Builder, Entrywise, setting
@@ -41,7 +41,7 @@ class Square(Entrywise, name="square"):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("square([-3, 0.5; 0, 2])", "square(-3)")
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return x * x
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -59,8 +59,9 @@ class SumSquares(Norm, name="sum_squares"):
 
     samples = ("sum_squares([1, -2, 3; 4, 5, -7])", "sum_squares([1, -2, 3; 4, 5, -7], dim=1)")
 
-    def combine(self, groups: Array) -> Array:
-        return np.einsum("...i,...i->...", groups, groups)
+    def combine(self, groups: Floats) -> Floats:
+        sums: Floats = np.einsum("...i,...i->...", groups, groups)
+        return sums
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖² ≤ t·1 is a rotated second-order cone."""
@@ -86,7 +87,7 @@ class QuadForm(Atom, name="quad_form"):
         return SCALAR
 
     @cached_property
-    def factors(self) -> list[Array | Sparse]:
+    def factors(self) -> list[Floats | Sparse]:
         """The factors that P is written with, if they are far smaller than it, as a factor model's are."""
         P = self.args[1]
         found = definite.written_factors(P) if P.size > SMALL else None
@@ -131,11 +132,12 @@ class QuadForm(Atom, name="quad_form"):
         declaration = f"parameter {P.name or 'S'}({side}, {side}) psd{'' if is_data else ' = ...'}"
         return not_convex(note, help=f"if that is rounding, declare `{declaration}`, which clips it")
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array:
+    def evaluate(self, values: Sequence[Floats | Sparse]) -> Floats:
         x, P = values[0].reshape(len(values[0]), self.args[0].shape.size), values[1]
-        return np.einsum("ki,ki->k", x @ (P if is_sparse(P) else P[0]), x)[:, None, None]
+        forms: Floats = np.einsum("ki,ki->k", x @ (P if is_sparse(P) else P[0]), x)
+        return forms[:, None, None]
 
-    def value(self, x: Array, P: Array) -> Array:
+    def value(self, x: Floats, P: Floats) -> Floats:
         return self.evaluate([x, P])
 
     def apply_root(self, x: Expr) -> Expr:
@@ -158,11 +160,12 @@ class QuadOverLin(Atom, name="quad_over_lin"):
             raise CvxError(f"`quad_over_lin` of {x} needs a scalar or a vector with one entry for each row, not {y}")
         return y
 
-    def value(self, x: Array, y: Array) -> Array:
+    def value(self, x: Floats, y: Floats) -> Floats:
         squares = (x * x).sum(axis=(1, 2) if self.shape.is_scalar else 2, keepdims=True)
         if ((y == 0) & (squares > 0)).any():
             raise CvxError("`quad_over_lin` needs a positive second argument, but it is 0")
-        return squares / np.where(y == 0, 1, y)
+        ratios: Floats = squares / np.where(y == 0, 1, y)
+        return ratios
 
     def rule(self, build: Builder, x: Expr, y: Expr) -> Expr:
         """‖x‖²/y ≤ t exactly when ‖x‖² ≤ t·y, a rotated second-order cone."""
@@ -172,8 +175,9 @@ class QuadOverLin(Atom, name="quad_over_lin"):
 
 
 class Euclidean(Norm):
-    def combine(self, groups: Array) -> Array:
-        return np.sqrt(np.einsum("...i,...i->...", groups, groups))
+    def combine(self, groups: Floats) -> Floats:
+        norms: Floats = np.sqrt(np.einsum("...i,...i->...", groups, groups))
+        return norms
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """‖x‖ ≤ t is the second-order cone."""
@@ -205,10 +209,12 @@ class TotalVariation(Atom, name="tv"):
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("tv([1; -2; 3])", "tv([1, -2, 3; 4, 5, -7; 0, 2, 2])")
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         if self.args[0].shape.is_vector:
-            return np.abs(np.diff(x.reshape(len(x), -1))).sum(axis=1)[:, None, None]
-        return np.hypot(np.diff(x, axis=1)[:, :, :-1], np.diff(x, axis=2)[:, :-1]).sum(axis=(1, 2), keepdims=True)
+            total: Floats = np.abs(np.diff(x.reshape(len(x), -1))).sum(axis=1)
+        else:
+            total = np.hypot(np.diff(x, axis=1)[:, :, :-1], np.diff(x, axis=2)[:, :-1]).sum(axis=(1, 2))
+        return total[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """Total variation is the sum of the norms of the forward differences."""
@@ -235,11 +241,11 @@ class Huber(Differentiable, name="huber"):
     def curved_radius(self) -> float:
         return self.d
 
-    def value(self, x: Array) -> Array:
-        inside = x.clip(-self.d, self.d)
+    def value(self, x: Floats) -> Floats:
+        inside: Floats = x.clip(-self.d, self.d)
         return inside * (2 * x - inside)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return 2 * x.clip(-self.d, self.d), 2.0 * (np.abs(x) < self.d)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -257,7 +263,7 @@ class ReverseHuber(Entrywise, name="berhu"):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("berhu([-3, 0.5; 0, 2])", "berhu(-3, 2)")
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.where(np.abs(x) <= self.d, np.abs(x), (x * x + self.d * self.d) / (2 * self.d))
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -273,10 +279,10 @@ class Sqrt(Differentiable, name="sqrt"):
     slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("sqrt([3, 0.5; 1, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.sqrt(x)
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return 0.5 * x**-0.5, -0.25 * x**-1.5
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -293,10 +299,10 @@ class Reciprocal(Differentiable, name="inv_pos"):
     slopes, is_asymptotic = (-np.inf, 0.0), True
     samples = ("inv_pos([3, 0.5; 1, 2])",)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return 1 / x
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         return -(x**-2.0), 2 * x**-3.0
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -313,8 +319,9 @@ class HarmonicMean(Aggregate, name="harmonic_mean"):
     allows_empty, by_rows_or_columns = False, True
     samples = ("harmonic_mean([3; 0.5; 2])", "harmonic_mean([3, 0.5, 1; 1, 2, 4], dim=2)")
 
-    def combine(self, groups: Array) -> Array:
-        return self.count / (1 / groups).sum(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        means: Floats = self.count / (1 / groups).sum(axis=-1)
+        return means
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """The harmonic mean is at least t when t² ≤ uᵢ·xᵢ for some u whose mean is t."""
@@ -336,8 +343,9 @@ class Variance(Aggregate, name="var"):
             raise CvxError(f"`{self.called}` with ddof={self.ddof} needs more entries than that")
         return super().result_shape(x)
 
-    def combine(self, groups: Array) -> Array:
-        return groups.var(axis=-1, ddof=self.ddof)
+    def combine(self, groups: Floats) -> Floats:
+        variances: Floats = groups.var(axis=-1, ddof=self.ddof)
+        return variances
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """The variance is the least mean squared distance from any centre."""
@@ -349,8 +357,9 @@ class Deviation(Variance, name="std"):
 
     samples = ("std([1; -2; 4])", "std([1, -2, 3; 4, 5, -7], dim=1, ddof=1)")
 
-    def combine(self, groups: Array) -> Array:
-        return groups.std(axis=-1, ddof=self.ddof)
+    def combine(self, groups: Floats) -> Floats:
+        deviations: Floats = groups.std(axis=-1, ddof=self.ddof)
+        return deviations
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """The standard deviation is the least root mean squared distance from any centre."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.atoms.exponential import LogSumExp
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints, Mask
 from cvxc.linalg.chains import from_the_end
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONVEX, INCREASING
@@ -16,7 +16,7 @@ from cvxc.model.nodes.text import Text
 from cvxc.model.shapes import SCALAR
 
 
-def entries_at(x: Expr, positions: Array) -> Expr:
+def entries_at(x: Expr, positions: Ints) -> Expr:
     return Index(x, positions[None], None, [constant(positions + 1.0)], None)
 
 
@@ -25,7 +25,7 @@ class LoopLogSumExp(OverLoop, Reducible):
 
     called, curvature, monotonicity = "sum", CONVEX, (INCREASING,)
 
-    def value(self, body: Array) -> Array:
+    def value(self, body: Floats) -> Floats:
         starts = np.searchsorted(self.groups, np.arange(self.dims[0]))
         largest = np.maximum.reduceat(body, starts, axis=0)
         return largest + np.log(np.add.reduceat(np.exp(body - largest[self.groups]), starts, axis=0))
@@ -46,11 +46,11 @@ class NestedLogSumExps(Reducible):
 
     curvature, monotonicity = CONVEX, (INCREASING,)
 
-    def __init__(self, x: Expr, counts: Array, continues: Array) -> None:
+    def __init__(self, x: Expr, counts: Floats, continues: Mask) -> None:
         self.counts, self.continues = np.asarray(counts), np.asarray(continues)
         super().__init__([x], SCALAR)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return np.reshape(self.counts @ from_the_end(np.logaddexp, x.ravel(), self.continues), (1, 1, 1))
 
     def rule(self, build: Builder, x: Expr) -> Expr:

@@ -10,7 +10,7 @@ from cvxc.atoms.exponential import Log
 from cvxc.atoms.linear import Diagonal, Trace, identity, total
 from cvxc.atoms.power import GeometricMean
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import definite, shapes
 from cvxc.model.atom import Atom, Builder, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, NONNEGATIVE, Sign
@@ -23,7 +23,7 @@ from cvxc.model.shapes import SCALAR, Shape
 _NEAR = 1e-7
 
 
-def _singular_values(matrices: Array, function: str) -> Array:
+def _singular_values(matrices: Floats, function: str) -> Floats:
     return np.linalg.svd(definite.finite(matrices, function), compute_uv=False)
 
 
@@ -39,10 +39,10 @@ class OfEigenvalues(Atom):
     def sign(self) -> Sign:
         return eigenvalue_sign(self.args[0])
 
-    def value(self, matrix: Array) -> Array:
+    def value(self, matrix: Floats) -> Floats:
         return self.combine(np.linalg.eigvalsh(definite.symmetrise(matrix, self.called)))[:, None, None]
 
-    def combine(self, eigenvalues: Array) -> Array:
+    def combine(self, eigenvalues: Floats) -> Floats:
         """From the eigenvalues, which rise along the last axis."""
         raise NotImplementedError
 
@@ -53,7 +53,7 @@ class LambdaMax(OfEigenvalues, name="lambda_max"):
     curvature = CONVEX
     samples = ("lambda_max([2, 1, 0; 1, -2, 1; 0, 1, 3])", "lambda_max(-4)")
 
-    def combine(self, eigenvalues: Array) -> Array:
+    def combine(self, eigenvalues: Floats) -> Floats:
         return eigenvalues[:, -1]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
@@ -69,7 +69,7 @@ class LambdaMin(OfEigenvalues, name="lambda_min"):
     curvature = CONCAVE
     samples = ("lambda_min([2, 1, 0; 1, -2, 1; 0, 1, 3])",)
 
-    def combine(self, eigenvalues: Array) -> Array:
+    def combine(self, eigenvalues: Floats) -> Floats:
         return eigenvalues[:, 0]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
@@ -87,7 +87,7 @@ class LeastGeneralisedEigenvalue(Atom):
     def result_shape(self, matrix: Shape, factor: Shape) -> Shape:
         return SCALAR
 
-    def value(self, matrix: Array, factor: Array) -> Array:
+    def value(self, matrix: Floats, factor: Floats) -> Floats:
         with suppress(CvxError):  # The largest eigenvalue of the inverse has all its digits.
             ratios = np.linalg.solve(definite.cholesky(matrix, "lambda_min"), factor.swapaxes(1, 2))
             return _singular_values(ratios, "lambda_min")[:, :1, None] ** -2
@@ -113,8 +113,9 @@ class LambdaSumLargest(OfEigenvalues, name="lambda_sum_largest"):
             raise CvxError(f"`{self.called}` cannot take {self.k} eigenvalues out of {matrix.rows.size}")
         return super().result_shape(matrix)
 
-    def combine(self, eigenvalues: Array) -> Array:
-        return eigenvalues[:, -self.k :].sum(axis=1)
+    def combine(self, eigenvalues: Floats) -> Floats:
+        sums: Floats = eigenvalues[:, -self.k :].sum(axis=1)
+        return sums
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The k largest eigenvalues sum to the least k·s + trace(Z) with Z ⪰ 0 and s·I + Z ⪰ M."""
@@ -129,8 +130,9 @@ class LambdaSumSmallest(LambdaSumLargest, name="lambda_sum_smallest"):
     curvature = CONCAVE
     samples = ("lambda_sum_smallest([2, 1, 0; 1, -2, 1; 0, 1, 3], 2)",)
 
-    def combine(self, eigenvalues: Array) -> Array:
-        return eigenvalues[:, : self.k].sum(axis=1)
+    def combine(self, eigenvalues: Floats) -> Floats:
+        sums: Floats = eigenvalues[:, : self.k].sum(axis=1)
+        return sums
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The smallest eigenvalues of M are minus the largest of −M."""
@@ -143,8 +145,9 @@ class SigmaMax(Atom, name="sigma_max"):
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("sigma_max([1, -2, 3; 4, 5, -7])",)
 
-    def value(self, matrix: Array) -> Array:
-        return _singular_values(matrix, self.called).max(axis=1, initial=0)[:, None, None]
+    def value(self, matrix: Floats) -> Floats:
+        norms: Floats = _singular_values(matrix, self.called).max(axis=1, initial=0)
+        return norms[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The largest singular value is at most t exactly when [t·I, A; A', t·I] ⪰ 0."""
@@ -164,8 +167,9 @@ class NuclearNorm(Atom, name="norm_nuc"):
         """Only ADMM gains by it. Below this size Clarabel is quicker, and polishing knows more about a cone."""
         return sum(self.args[0].shape.dims) >= 45 and min(self.args[0].shape.dims) > 1
 
-    def value(self, matrix: Array) -> Array:
-        return _singular_values(matrix, self.called).sum(axis=1)[:, None, None]
+    def value(self, matrix: Floats) -> Floats:
+        norms: Floats = _singular_values(matrix, self.called).sum(axis=1)
+        return norms[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The nuclear norm is the least (trace(U) + trace(V))/2 with [U, A; A', V] ⪰ 0."""
@@ -193,15 +197,17 @@ class MatrixFraction(Atom, name="matrix_frac"):
         shapes.meet(x.rows, matrix.rows)
         return SCALAR
 
-    def value(self, x: Array, matrix: Array) -> Array:
+    def value(self, x: Floats, matrix: Floats) -> Floats:
         values, vectors = np.linalg.eigh(definite.symmetrise(matrix, self.called))
         with suppress(CvxError):
-            return (np.linalg.solve(definite.cholesky(matrix, self.called), x) ** 2).sum(axis=(1, 2), keepdims=True)
+            forms: Floats = (np.linalg.solve(definite.cholesky(matrix, self.called), x) ** 2).sum(axis=(1, 2))
+            return forms[:, None, None]
         # On the boundary, where optimal designs often lie, it is finite if x is in the range of M.
         live, parts = values > _NEAR * values[:, -1:], ((vectors.swapaxes(1, 2) @ x) ** 2).sum(axis=2)
         if (values < -_NEAR * values[:, -1:]).any() or (parts * ~live).sum() > _NEAR * parts.sum():
             raise CvxError("`matrix_frac` needs a positive definite matrix")
-        return (parts / np.where(live, values, np.inf)).sum(axis=1)[:, None, None]
+        sums: Floats = (parts / np.where(live, values, np.inf)).sum(axis=1)
+        return sums[:, None, None]
 
     def rule(self, build: Builder, x: Expr, matrix: Expr) -> Expr:
         """trace(X'M⁻¹X) ≤ t exactly when [M, X; X', Y] ⪰ 0 and trace(Y) ≤ t for some Y (Schur's complement)."""
@@ -213,7 +219,7 @@ class MatrixFraction(Atom, name="matrix_frac"):
 class OfDefiniteMatrix(OfEigenvalues):
     restricts = True
 
-    def clip(self, eigenvalues: Array) -> Array:
+    def clip(self, eigenvalues: Floats) -> Floats:
         if (eigenvalues < -_NEAR * eigenvalues[:, -1:]).any():
             raise CvxError(f"`{self.called}` needs a positive semidefinite matrix")
         return eigenvalues.clip(min=0)
@@ -232,8 +238,9 @@ class TraceOfInverse(OfDefiniteMatrix, name="tr_inv"):
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("tr_inv([2, 1, 0; 1, 2, 1; 0, 1, 2])", "tr_inv(4)")
 
-    def value(self, matrix: Array) -> Array:
-        return (np.linalg.inv(definite.cholesky(matrix, self.called)) ** 2).sum(axis=(1, 2), keepdims=True)
+    def value(self, matrix: Floats) -> Floats:
+        traces: Floats = (np.linalg.inv(definite.cholesky(matrix, self.called)) ** 2).sum(axis=(1, 2), keepdims=True)
+        return traces
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """trace(M⁻¹) ≤ t exactly when [M, I; I, Y] ⪰ 0 and trace(Y) ≤ t for some Y (Schur's complement)."""
@@ -252,8 +259,9 @@ class LogDeterminant(OfDefiniteMatrix, name="log_det"):
     def is_worth_keeping(self) -> bool:
         return not self.args[0].shape.is_scalar
 
-    def value(self, matrix: Array) -> Array:
-        return 2 * np.log(np.einsum("kii->ki", definite.cholesky(matrix, self.called))).sum(axis=1)[:, None, None]
+    def value(self, matrix: Floats) -> Floats:
+        halves: Floats = np.log(np.einsum("kii->ki", definite.cholesky(matrix, self.called))).sum(axis=1)
+        return 2 * halves[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """log det(M) ≥ t exactly when [M, L; L', diag(L)] ⪰ 0 and Σ log Lᵢᵢ ≥ t for some lower triangular L."""
@@ -266,10 +274,11 @@ class DeterminantRoot(OfDefiniteMatrix, name="det_rootn"):
     curvature, sign = CONCAVE, NONNEGATIVE
     samples = ("det_rootn([2, 1, 0; 1, 2, 1; 0, 1, 2])", "det_rootn(4)")
 
-    def value(self, matrix: Array) -> Array:
+    def value(self, matrix: Floats) -> Floats:
         self.clip(np.linalg.eigvalsh(definite.symmetrise(matrix, self.called)))
         signs, logarithms = np.linalg.slogdet(matrix)
-        return ((signs > 0) * np.exp(logarithms / matrix.shape[1]))[:, None, None]
+        roots: Floats = (signs > 0) * np.exp(logarithms / matrix.shape[1])
+        return roots[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """det(M)^(1/n) ≥ t exactly when [M, L; L', diag(L)] ⪰ 0 for some lower triangular L whose diagonal has a
@@ -283,8 +292,9 @@ class TraceOfRoot(OfDefiniteMatrix, name="trace_sqrtm"):
     curvature, sign = CONCAVE, NONNEGATIVE
     samples = ("trace_sqrtm([2, 1, 0; 1, 2, 1; 0, 1, 2])",)
 
-    def combine(self, eigenvalues: Array) -> Array:
-        return np.sqrt(self.clip(eigenvalues)).sum(axis=1)
+    def combine(self, eigenvalues: Floats) -> Floats:
+        traces: Floats = np.sqrt(self.clip(eigenvalues)).sum(axis=1)
+        return traces
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """trace(√M) is the greatest trace(Y) with [M, Y; Y, I] ⪰ 0, that is Y² ⪯ M."""

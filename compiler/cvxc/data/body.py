@@ -15,7 +15,7 @@ from cvxc.data.grid import CellGrid, Row, quote
 from cvxc.data.guards import require_entries
 from cvxc.data.options import LoadOptions, offer
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 
 # Climate records and surveys mark gaps by these. They could be values, so they are only pointed out.
 _SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
@@ -57,9 +57,7 @@ def read_body(grid: CellGrid, rows: list[Row], across: range, names: list[str] |
     return Table(values, row_names, names, grid.file)
 
 
-def _text_by_column(
-    grid: CellGrid, rows: list[Row], across: range
-) -> tuple[dict[int, Array], dict[int, Sequence[str]]]:
+def _text_by_column(grid: CellGrid, rows: list[Row], across: range) -> tuple[dict[int, Ints], dict[int, Sequence[str]]]:
     """For each column, the cells that are still text, and their lines."""
     lines = dict.fromkeys(range(len(across)), np.array([row.number for row in rows]))
     text: dict[int, Sequence[str]] = dict(enumerate(zip(*(row.cells[: len(across)] for row in rows), strict=True)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.data.amounts import CURRENCIES, Reading, amount, read_amounts
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # "Na" and "Nan" are names.
 _AS_NAN = dict.fromkeys(MISSING, "nan")
@@ -55,7 +55,7 @@ class Style(NamedTuple):
 
 
 class Column(NamedTuple):
-    values: Array
+    values: Cells
     marks: Collection[str] = ()  # The gap marks that were taken for missing values.
     example: str = ""  # How one cell of a column of amounts was read.
 
@@ -101,7 +101,7 @@ def column_of(cells: Sequence[str], style: Style, more_numbers: int = 0) -> Colu
     return Column(_lookup(cells, {cell: Unreadable(cell) for cell in stated} | numbers, object), marks)
 
 
-def _lookup(cells: Sequence[str], meanings: Mapping[str, object], kind: type) -> Array:
+def _lookup(cells: Sequence[str], meanings: Mapping[str, object], kind: type) -> Cells:
     return np.fromiter(map(meanings.get, cells, [np.nan] * len(cells)), kind, len(cells))
 
 
@@ -127,7 +127,7 @@ def could_be_thousands(cell: str) -> bool:
     return bool(re.fullmatch(r"[^\d.,]*[1-9]\d{0,2}[,.]\d{3}[^\d.,]*", cell))
 
 
-def side_by_side(columns: Sequence[Array]) -> Array:
+def side_by_side(columns: Sequence[Cells]) -> Cells:
     """Join columns into one matrix. Beside any other kind, true and false are 1 and 0."""
     if all(column.dtype == bool for column in columns):
         return np.column_stack(columns)

@@ -15,7 +15,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.cells import NUMBER, Style, column_of, side_by_side
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 
 Labels = list[str] | None
 
@@ -43,7 +43,7 @@ def indexes(value: Any) -> tuple[Any, Any]:
     return getattr(value, "index", None), value.columns if _is(value, "pandas", "DataFrame") else None
 
 
-def parts(value: Any, what: str) -> tuple[Array, Labels, Labels]:
+def parts(value: Any, what: str) -> tuple[Cells, Labels, Labels]:
     """Return a copy of a frame's values, its row names and its column names."""
     if _is(value, "polars", "Series"):
         return _column(value, what), None, None
@@ -78,7 +78,7 @@ def label(key: Any) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _column(series: Any, what: str) -> Array:
+def _column(series: Any, what: str) -> Cells:
     if _is(series, "pandas", "Series"):
         if series.dtype.kind in "biuf" and (array := np.array(series.to_numpy())).dtype != object:
             return array if array.dtype == bool else array.astype(float, copy=False)
@@ -87,7 +87,7 @@ def _column(series: Any, what: str) -> Array:
     return from_cells(series.to_list(), what, is_categorical=str(series.dtype).lower().startswith(("categor", "enum")))
 
 
-def from_cells(given: Sequence[Any], what: str, *, is_categorical: bool) -> Array:
+def from_cells(given: Sequence[Any], what: str, *, is_categorical: bool) -> Cells:
     """Read a column of Python values by the rules for a file's cells."""
     cells = [_cell(cell, what) for cell in given]
     texts = [cell for cell in cells if isinstance(cell, str)]

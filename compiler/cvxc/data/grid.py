@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cvxc.base.diagnostics import shorten
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 
 class Row(NamedTuple):
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     """Consecutive lines of a large file that are all plain rows of its table, read by column."""
 
     first_line: int
-    numbers: Array  # Every column, with NaN in the columns of `text`.
+    numbers: Floats  # Every column, with NaN in the columns of `text`.
     text: dict[int, list[str]]
 
 

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
 from cvxc.data import frames
 from cvxc.data.cells import Unusable, plain_number
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Ints, Sparse, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Table:
     booleans, or of objects where it holds text: `str`, `Amount`, `Unreadable` and `float`. A missing cell is NaN.
     """
 
-    values: Array | Sparse
+    values: Cells | Sparse
     row_names: Sequence[str] | None = None
     column_names: Sequence[str] | None = None
     file: str | None = None  # The path as the user wrote it.
@@ -31,7 +31,7 @@ class Table:
     warnings: Sequence[str] = ()  # Where the file may have been meant otherwise than it was read.
     indexes: tuple[Any, Any] = (None, None)  # A pandas frame's own indexes, to be given back with the results.
 
-    def take_rows(self, positions: Array) -> Table:
+    def take_rows(self, positions: Ints) -> Table:
         names = None if self.row_names is None else [self.row_names[at] for at in positions.tolist()]
         rows, columns = self.indexes
         indexes = None if rows is None else rows.take(positions), columns
@@ -100,7 +100,7 @@ def with_missing(table: Table, marks: Sequence[str | float]) -> Table:
     """Make a gap of each cell that equals a mark. As a number, "-999" also matches -999.0."""
     numbers = [plain_number(mark) if isinstance(mark, str) else mark for mark in marks]
     values = table.values.copy()
-    cells = values.data if sp.issparse(values) else values
+    cells = values.data if is_sparse(values) else values
     if cells.dtype != bool:
         for mark in (*numbers, *(marks if cells.dtype == object else ())):
             cells[cells == mark] = np.nan
@@ -123,11 +123,11 @@ def _cell(cell: Any, what: str) -> str | float:
         raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text") from None
 
 
-def narrow_to_floats(array: Array) -> Array:
+def narrow_to_floats(array: Cells) -> Cells:
     """Convert an array of objects to floats, if no text is left in it."""
     return array if array.dtype != object or holds(array, str) else array.astype(float)
 
 
-def holds(cells: Array, kind: type) -> bool:
+def holds(cells: Cells, kind: type) -> bool:
     """Text fills whole columns, so the first cells mostly tell."""
     return any(issubclass(one, kind) for part in (cells.flat[:1000], cells.flat) for one in set(map(type, part)))

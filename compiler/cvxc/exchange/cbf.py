@@ -12,7 +12,7 @@ import numpy as np
 from cvxc.base.diagnostics import listing, shorten
 from cvxc.exchange.lines import Lines
 from cvxc.exchange.problem import Cone, ConicProblem, Entries, mirrored
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 _NEWEST = 4
 # Each cone has the least size that it can have.
@@ -42,7 +42,7 @@ class _Reader:
         self.lines, self.entries, self.maximize = lines, Entries(), False
         self.cones: dict[str, list[Cone]] = {"VAR": [], "CON": []}
         self.sides: dict[str, list[int]] = {"PSDVAR": [], "PSDCON": []}
-        self.weights: dict[str, list[Array]] = {"POW": [], "POW*": []}
+        self.weights: dict[str, list[Floats]] = {"POW": [], "POW*": []}
 
     def problem(self) -> ConicProblem:
         self._sections()

@@ -11,7 +11,7 @@ from cvxc.base.diagnostics import shorten
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.functions import cones
 from cvxc.conic.functions.semidefinite import Semidefinite
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 
 _NAMES = {"zero": "L=", "nonnegative": "L+", "soc": "Q", "exp": "EXP"}
 _LONGEST_COMMENT = 500  # The format allows 509 characters in a line, all of them ASCII.
@@ -45,7 +45,7 @@ def cbf_lines(program: ConeProgram, sign: int, comments: Iterable[str]) -> Itera
     yield from _coefficients("DCOORD", [which, i, j], D)
 
 
-def _coefficients(keyword: str, indices: Sequence[Array], values: Array) -> Iterable[str]:
+def _coefficients(keyword: str, indices: Sequence[Ints], values: Floats) -> Iterable[str]:
     if not len(kept := np.flatnonzero(values)):
         return ()
     columns = (map(str, part[kept].tolist()) for part in (*indices, values))

@@ -13,7 +13,7 @@ import numpy as np
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span, locate, shorten
 from cvxc.data.guards import require_room
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Floats, Ints, Mask
 
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")  # More digits would not fit a machine's integer.
 _BATCH = 10_000  # NumPy parses this many lines at its full speed, and a faulty batch is soon searched line by line.
@@ -24,9 +24,9 @@ Line = tuple[int, str]
 class Coordinates(NamedTuple):
     """Lines that each hold some indices and then a value."""
 
-    indices: Array  # There is a row for each index.
-    values: Array
-    lines: Array
+    indices: Ints  # There is a row for each index.
+    values: Floats
+    lines: Ints
 
 
 class Lines:
@@ -73,7 +73,7 @@ class Lines:
     def counts(self, *names: str, least: int = 0) -> list[int]:
         return [self.whole(word, name, least) for word, name in zip(self.words(*names), names, strict=True)]
 
-    def numbers(self, words: Sequence[str], what: str) -> Array:
+    def numbers(self, words: Sequence[str], what: str) -> Floats:
         parsed = _parsed(words, [("value", float)])
         if parsed is None:
             wrong = next(word for word in words if _parsed([word], [("value", float)]) is None)
@@ -111,13 +111,13 @@ class Lines:
             raise self.error(f"the file ends here, after {len(found):,} of {count:,} entries")
         return Coordinates(np.array([found[name] for name in names]), found["value"], np.concatenate(numbers))
 
-    def refuse(self, entries: Coordinates, is_wrong: Array, message: str) -> None:
+    def refuse(self, entries: Coordinates, is_wrong: Mask, message: str) -> None:
         if is_wrong.any():
             at = int(is_wrong.argmax())
             text = " ".join([*map(str, entries.indices[:, at]), f"{entries.values[at]:g}"])
             raise self.error(message, (int(entries.lines[at]), text))
 
-    def require_within(self, entries: Coordinates, ends: Mapping[str, Array | int], first: int, skip: int = 0) -> None:
+    def require_within(self, entries: Coordinates, ends: Mapping[str, Ints | int], first: int, skip: int = 0) -> None:
         """After `skip` indices, each of the next runs over as many numbers as its end says, from `first`."""
         for indices, (name, end) in zip(entries.indices[skip:], ends.items(), strict=False):
             if (is_outside := (indices < first) | (indices - first >= end)).any():
@@ -134,7 +134,7 @@ class Lines:
         self.refuse(entries, is_repeat, f"this entry{', or its transpose,' * is_symmetric} is already given")
 
 
-def _parsed(texts: Sequence[str], fields: Sequence[tuple[str, type]]) -> Array | None:
+def _parsed(texts: Sequence[str], fields: Sequence[tuple[str, type]]) -> Cells | None:
     """All are read as floats, because NumPy 2.0 would take an index of 2.5 for 2."""
     try:
         parsed = np.loadtxt(texts, [(name, float) for name, _ in fields], comments=None, ndmin=1)

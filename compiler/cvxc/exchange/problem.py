@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Floats, Ints, Sparse
 
 
 class Cone(NamedTuple):
@@ -25,10 +25,10 @@ class ConicProblem:
     maximize: bool
     scalars: int
     sides: Sequence[int]
-    c: Array
+    c: Floats
     offset: float
     A: Sparse
-    b: Array
+    b: Floats
     cones: Sequence[Cone]
 
 
@@ -36,9 +36,9 @@ class Entries:
     """The entries of the matrix [A, b; c', offset], in which -1 stands for the last row or column."""
 
     def __init__(self) -> None:
-        self._pieces: list[Sequence[Array]] = [[np.empty(0)] * 3]
+        self._pieces: list[Sequence[Cells]] = [[np.empty(0)] * 3]
 
-    def add(self, rows: Array | int, columns: Array | int, values: Array) -> None:
+    def add(self, rows: Ints | int, columns: Ints | int, values: Floats) -> None:
         self._pieces.append(np.broadcast_arrays(rows, columns, values))
 
     def problem(self, maximize: bool, scalars: int, sides: Sequence[int], cones: Sequence[Cone]) -> ConicProblem:
@@ -50,7 +50,7 @@ class Entries:
         return ConicProblem(maximize, scalars, sides, last[:n], float(last[n]), whole[:m, :n], b, cones)
 
 
-def mirrored(starts: Array, sides: Array, i: Array, j: Array) -> tuple[Array, Array]:
+def mirrored(starts: Ints, sides: Ints, i: Ints, j: Ints) -> tuple[Ints, Ints]:
     """Entries of symmetric matrices, and their mirror images: the position of each, and which entry it copies."""
     off_diagonal = np.flatnonzero(i != j)
     positions = np.append(starts + j * sides + i, (starts + i * sides + j)[off_diagonal])

@@ -14,7 +14,7 @@ from cvxc.base.diagnostics import CvxError, counted, listing
 from cvxc.classes.convex import INVOLVED
 from cvxc.inference.derivatives import Derivatives
 from cvxc.inference.smooth_forms import BOOTSTRAP, Curvature, squares
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import EPSILON, Floats, Ints
 from cvxc.linalg.matrix import Matrix, stack
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.model import Model
@@ -38,15 +38,15 @@ class NotStationary(Exception):
 class Covariance(NamedTuple):
     """The unknowns have the covariance root·middle·root'."""
 
-    root: Array
-    middle: Array
+    root: Floats
+    middle: Floats
     degrees_of_freedom: float = np.inf
 
 
 class Unknowns:
     """The variables of some expressions and those that equalities tie to them, with the directions that are free."""
 
-    def __init__(self, expressions: Sequence[Expr], model: Model, point: Mapping[Variable, Array]) -> None:
+    def __init__(self, expressions: Sequence[Expr], model: Model, point: Mapping[Variable, Floats]) -> None:
         self.point, variables = point, dict.fromkeys(variables_in(expressions))
         pending = {one: variables_in(one.members) for one in model.constraints() if one.relation == "=="}
         ties = []
@@ -63,7 +63,7 @@ class Unknowns:
     def derivatives(self, x: Expr) -> Derivatives:
         return Derivatives(x, self.columns, self.point)
 
-    def whitening(self, information: Callable[[Array | None], Curvature]) -> tuple[Array, float]:
+    def whitening(self, information: Callable[[Floats | None], Curvature]) -> tuple[Floats, float]:
         """Return free directions T, and the sign for which T'HT = ±I."""
         matrix, sizes = information(self.free)
         if not np.isfinite(matrix).all():
@@ -85,7 +85,7 @@ class Unknowns:
             local = local @ vectors / np.sqrt(values)
         return start @ local, sign
 
-    def _singular(self, start: Array, flat: Array) -> CvxError:
+    def _singular(self, start: Floats, flat: Floats) -> CvxError:
         shares = np.abs(start @ (flat / np.abs(flat).max(axis=0))).max(axis=1)
         is_involved = shares > INVOLVED * np.abs(start).max(axis=1)
         names = listing(f"`{name}`" for name in np.array(unknown_names(self.columns))[is_involved])
@@ -95,7 +95,7 @@ class Unknowns:
         )
 
 
-def _null_space(equalities: Matrix) -> Array:
+def _null_space(equalities: Matrix) -> Floats:
     from scipy.linalg import null_space
 
     rows = equalities.to_dense()
@@ -103,7 +103,7 @@ def _null_space(equalities: Matrix) -> Array:
     return np.where(np.abs(basis) < 100 * EPSILON, 0, basis)  # A fixed entry has no error at all.
 
 
-def _require_stationary(score: Array, variances: Array | float) -> None:
+def _require_stationary(score: Floats, variances: Floats | float) -> None:
     if (np.abs(score) > _STATIONARY * np.sqrt(variances)).any():
         raise NotStationary
 
@@ -121,7 +121,7 @@ def by_residuals(residual: Expr, unknowns: Unknowns) -> Covariance:
     derivatives = unknowns.derivatives(residual)
     r, J = derivatives.value(), derivatives.jacobian()
 
-    def information(basis: Array | None) -> Curvature:
+    def information(basis: Floats | None) -> Curvature:
         gram = squares(J if basis is None else derivatives.jacobian(basis), np.ones(len(r)))
         return Curvature(gram, gram.diagonal())
 
@@ -140,7 +140,7 @@ def by_residuals(residual: Expr, unknowns: Unknowns) -> Covariance:
     return Covariance(root, variance * np.eye(count), len(r) - count)
 
 
-def _free_entries(variable: Variable, entries: Array) -> Array:
+def _free_entries(variable: Variable, entries: Floats) -> Floats:
     count, picks = variable.unknowns
     if picks is None:
         return entries.ravel()
@@ -149,7 +149,7 @@ def _free_entries(variable: Variable, entries: Array) -> Array:
     return free[:count]
 
 
-def by_sandwich(loss: Expr, clusters: Array | None, unknowns: Unknowns) -> Covariance:
+def by_sandwich(loss: Expr, clusters: Ints | None, unknowns: Unknowns) -> Covariance:
     """`clusters` numbers the cluster of each entry of the loss, from 0."""
     derivatives = unknowns.derivatives(loss)
     root, _ = unknowns.whitening(derivatives.hessian)

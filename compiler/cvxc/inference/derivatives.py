@@ -12,7 +12,7 @@ import numpy as np
 from cvxc.base import limits
 from cvxc.inference.smooth_forms import Curvature, expand, in_smooth_forms
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.linalg.matrix import Matrix
 from cvxc.model.evaluate import NEAR, Columns, evaluate
 from cvxc.model.nodes.expression import Expr
@@ -25,7 +25,7 @@ def _below(node: Expr) -> Sequence[Expr]:
 
 
 class Derivatives:
-    def __init__(self, root: Expr, columns: Columns, point: Mapping[Variable, Array]) -> None:
+    def __init__(self, root: Expr, columns: Columns, point: Mapping[Variable, Floats]) -> None:
         self._root, self._count, self._point = in_smooth_forms(root, point), columns.count, point
         self._order = list(post_order([self._root], _below))
         curved, leaves = (
@@ -36,18 +36,18 @@ class Derivatives:
         self._expansions = {node: expand(node, [next(values) for _ in node.args]) for node in curved}
         self._maps = {leaf: map.A.explicit() for leaf, map in zip(leaves, columns.maps(leaves), strict=True)}
 
-    def value(self) -> Array:
+    def value(self) -> Floats:
         return evaluate([self._root], self._point, NEAR)[0].ravel()
 
-    def jacobian(self, basis: Array | None = None) -> Matrix:
+    def jacobian(self, basis: Floats | None = None) -> Matrix:
         return self._jacobians([self._root], basis)[0]
 
-    def gradient(self) -> Array:
+    def gradient(self) -> Floats:
         """That of the sum of the entries, as the next is."""
         weights = self._weights()
         return sum((A.adjoint(weights[leaf]) for leaf, A in self._maps.items()), np.zeros(self._count))
 
-    def hessian(self, basis: Array | None = None) -> Curvature:
+    def hessian(self, basis: Floats | None = None) -> Curvature:
         side, weights = self._count if basis is None else basis.shape[1], self._weights()
         matrix, sizes = np.zeros((side, side)), np.zeros(side)
         jacobians = iter(self._jacobians([arg for node in self._expansions for arg in node.args], basis))
@@ -56,7 +56,7 @@ class Derivatives:
                 matrix, sizes = matrix + part.matrix, sizes + part.sizes
         return Curvature(matrix, sizes)
 
-    def _jacobians(self, roots: Sequence[Expr], basis: Array | None) -> list[Matrix]:
+    def _jacobians(self, roots: Sequence[Expr], basis: Floats | None) -> list[Matrix]:
         def visit(node: Expr, parts: list[Matrix]) -> Matrix:
             if not node.is_affine:
                 return self._chained(node, parts)
@@ -73,9 +73,9 @@ class Derivatives:
             return node.affine(*(Affine(A, np.zeros(A.shape[0])) for A in parts)).A.explicit()
         return self._expansions[node].jacobian(parts)
 
-    def _weights(self) -> dict[Expr, Array]:
+    def _weights(self) -> dict[Expr, Floats]:
         """How the sum of the root's entries changes with each entry of each node."""
-        weights: dict[Expr, Array] = {self._root: np.ones(self._root.size)}
+        weights: dict[Expr, Floats] = {self._root: np.ones(self._root.size)}
         for node in reversed(self._order):
             if below := _below(node):
                 ends = np.cumsum([0, *(arg.size for arg in below)]).tolist()

@@ -20,7 +20,7 @@ from cvxc.atoms.spectral import LogDeterminant
 from cvxc.base.diagnostics import CvxError, Source, Span
 from cvxc.conic.functions.terms import Smooth
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix, add
 from cvxc.lower.assemble import cone_form
@@ -47,29 +47,30 @@ _TERMS = (SmoothAtom, Square, LogDeterminant, NestedLogSumExps)
 class Curvature(NamedTuple):
     """A part of a Hessian, and how large its diagonal would be if nothing cancelled."""
 
-    matrix: Array
-    sizes: Array
+    matrix: Floats
+    sizes: Floats
 
 
 class Expansion(NamedTuple):
     """One node to second order. Both functions take the Jacobians of its arguments."""
 
     jacobian: Callable[[Sequence[Matrix]], Matrix]
-    curvature: Callable[[Sequence[Matrix], Array], Iterator[Curvature]]  # It also takes a weight for each entry.
+    curvature: Callable[[Sequence[Matrix], Floats], Iterator[Curvature]]  # It also takes a weight for each entry.
 
 
-def _bell(x: Array) -> Array:
-    return np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
+def _bell(x: Floats) -> Floats:
+    density: Floats = np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
+    return density
 
 
 # These give the first two derivatives of the functions that are neither convex nor concave.
-_POINTWISE: dict[Callable[..., Array], Callable[[Array], tuple[Array, Array]]] = {
+_POINTWISE: dict[Callable[..., Floats], Callable[[Floats], tuple[Floats, Floats]]] = {
     sigmoid: lambda x: (slope := sigmoid(x) * sigmoid(-x), -slope * np.tanh(x / 2)),
     normcdf: lambda x: (_bell(x), -x * _bell(x)),
 }
 
 
-def in_smooth_forms(root: Expr, point: Mapping[Variable, Array]) -> Expr:
+def in_smooth_forms(root: Expr, point: Mapping[Variable, Floats]) -> Expr:
     def visit(node: Expr, args: list[Expr]) -> Expr:
         node = node.with_args(args) if args else node
         restated = None if node.is_linear else _restated(node, point)
@@ -78,7 +79,7 @@ def in_smooth_forms(root: Expr, point: Mapping[Variable, Array]) -> Expr:
     return fold([root], lambda node: () if node.is_affine else node.args, visit)[0]
 
 
-def _restated(node: Expr, point: Mapping[Variable, Array]) -> Expr | None:
+def _restated(node: Expr, point: Mapping[Variable, Floats]) -> Expr | None:
     x, y = node.args[0], node.args[-1]
     match node:
         case Quotient():
@@ -122,7 +123,7 @@ def _identity(node: Reducible) -> Expr | None:
     return None if build.variables else result
 
 
-def expand(node: Expr, values: Sequence[Array]) -> Expansion:
+def expand(node: Expr, values: Sequence[Floats]) -> Expansion:
     """`values` are those of its arguments."""
     x = values[0].ravel()
     if isinstance(node, Bilinear):
@@ -142,26 +143,26 @@ def expand(node: Expr, values: Sequence[Array]) -> Expansion:
     return _of_entries(np.where(x < 0, *node.slopes), np.zeros(len(x)))
 
 
-def squares(A: LinearMap, weights: Array) -> Array:
+def squares(A: LinearMap, weights: Floats) -> Floats:
     """A'·diag(weights)·A on all its columns, for weights that are not negative."""
     result = np.zeros((A.shape[1],) * 2)
     result[np.ix_(A.used_columns, A.used_columns)] = A.gram(weights)
     return result
 
 
-def _signed(weights: Array) -> Iterator[tuple[float, Array]]:
+def _signed(weights: Floats) -> Iterator[tuple[float, Floats]]:
     return ((sign, part) for sign in (1.0, -1.0) if (part := (sign * weights).clip(min=0)).any())
 
 
-def _of_entries(first: Array, second: Array) -> Expansion:
-    def curvature(parts: Sequence[Matrix], weights: Array) -> Iterator[Curvature]:
+def _of_entries(first: Floats, second: Floats) -> Expansion:
+    def curvature(parts: Sequence[Matrix], weights: Floats) -> Iterator[Curvature]:
         for sign, part in _signed(weights * second):
             yield Curvature(sign * squares(parts[0], part), parts[0].adjoint_squares(part))
 
     return Expansion(lambda parts: parts[0].scaled(first), curvature)
 
 
-def _of_term(atom: Expr, x: Array) -> Expansion:
+def _of_term(atom: Expr, x: Floats) -> Expansion:
     """The solver's function for the atom has the derivatives, of its negative if it is concave."""
     function, own_sign = function_of(atom, cone_form), 1.0 if atom.curvature & CONVEX else -1.0
     assert isinstance(function, Smooth)
@@ -172,7 +173,7 @@ def _of_term(atom: Expr, x: Array) -> Expansion:
         rows = arranged(atom, Affine(parts[0], x), checked=False).A.scaled(own_sign * gradient)
         return rows if function.dimension == 1 else rows.summed(groups, atom.size)
 
-    def curvature(parts: Sequence[Matrix], weights: Array) -> Iterator[Curvature]:
+    def curvature(parts: Sequence[Matrix], weights: Floats) -> Iterator[Curvature]:
         rows = arranged(atom, Affine(parts[0], x), checked=False).A
         for sign, part in _signed(own_sign * weights[groups]):
             weighted = hessian.weighted(part)
@@ -182,8 +183,8 @@ def _of_term(atom: Expr, x: Array) -> Expansion:
     return Expansion(jacobian, curvature)
 
 
-def _of_product(node: Bilinear, values: Sequence[Array]) -> Expansion:
-    def with_fixed(at: int, value: Array, other: Matrix) -> Matrix:
+def _of_product(node: Bilinear, values: Sequence[Floats]) -> Expansion:
+    def with_fixed(at: int, value: Floats, other: Matrix) -> Matrix:
         args = list(node.args)
         args[at] = Constant(value.reshape(args[at].dims), args[at].shape, args[at].loop)
         return node.with_args(args).affine(Affine(other, np.zeros(other.shape[0]))).A.explicit()
@@ -191,7 +192,7 @@ def _of_product(node: Bilinear, values: Sequence[Array]) -> Expansion:
     def jacobian(parts: Sequence[Matrix]) -> Matrix:
         return add([with_fixed(0, values[0], parts[1]), with_fixed(1, values[1], parts[0])])
 
-    def curvature(parts: Sequence[Matrix], weights: Array) -> Iterator[Curvature]:
+    def curvature(parts: Sequence[Matrix], weights: Floats) -> Iterator[Curvature]:
         mixed = np.zeros((parts[0].shape[1],) * 2)
         for column in parts[1].used_columns:
             change = parts[1] @ (1.0 * (np.arange(len(mixed)) == column))

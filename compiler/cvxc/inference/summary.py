@@ -10,7 +10,7 @@ from cvxc.base.diagnostics import CvxError, listing
 from cvxc.conic.functions.cones import ZERO
 from cvxc.inference.covariance import Covariance, NotStationary, Unknowns, by_likelihood, by_residuals, by_sandwich
 from cvxc.inference.smooth_forms import BOOTSTRAP
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.data_functions import with_shape
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.provenance import Provenance
@@ -28,7 +28,7 @@ COLUMNS = ("estimate", "std_error", "statistic", "p_value", "low", "high")
 _ACTIVE = 1e-6  # An interior point leaves smaller multipliers, beside the largest, on constraints that are slack.
 
 
-def infer(compiled: Compiled, point: Mapping[Variable, Array], multipliers: Array, request: Inference) -> Constant:
+def infer(compiled: Compiled, point: Mapping[Variable, Floats], multipliers: Floats, request: Inference) -> Constant:
     if request.kind == "log_likelihood":
         _refuse_average(request.evidence)
     rewriter = make_rewriter(compiled.checked.bounded_signs)
@@ -66,7 +66,7 @@ def _refuse_average(likelihood: Expr) -> None:
         )
 
 
-def _table(values: Array, spread: Array, found: Covariance, level: float) -> Array:
+def _table(values: Floats, spread: Floats, found: Covariance, level: float) -> Floats:
     from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
     errors, freedom = (
@@ -83,7 +83,7 @@ def _table(values: Array, spread: Array, found: Covariance, level: float) -> Arr
     )
 
 
-def _not_stationary(compiled: Compiled, multipliers: Array, request: Inference) -> CvxError:
+def _not_stationary(compiled: Compiled, multipliers: Floats, request: Inference) -> CvxError:
     sizes = np.abs(multipliers)
     lines = {
         placed.step.span.line

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Cells: TypeAlias = NDArray[Any]  # The cells of data may be numbers, truths or text.
+Numbers = TypeVar("Numbers", Floats, Ints)
 
 EPSILON = float(np.finfo(float).eps)
 TINY = 1e-300

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.linalg.arrays import Floats, Ints, Mask
-
-_Numbers = TypeVar("_Numbers", Floats, Ints)
+from cvxc.linalg.arrays import Floats, Ints, Mask, Numbers
 
 
-def from_the_end(combine: np.ufunc, values: _Numbers, continues: Mask) -> _Numbers:
+def from_the_end(combine: np.ufunc, values: Numbers, continues: Mask) -> Numbers:
     """For each entry, the combination of all from there to the end of its chain. The reach doubles at each pass."""
     result, reaches, step = values.copy(), continues.copy(), 1
     while len(at := np.flatnonzero(reaches)):

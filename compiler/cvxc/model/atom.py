@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, listing
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Floats, Numbers, Sparse
 from cvxc.model import shapes
 from cvxc.model.model import Statement, Step, constraint
 from cvxc.model.nodes.expression import Expr, as_expr, densify, fold_constants
@@ -251,7 +251,7 @@ class Atom(Reducible):
     def restricts(self) -> bool:
         return any(self.domain)
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+    def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
         for arg, value, needed in zip(self.args, values, self.domain, strict=False):
             if not needed:
                 continue
@@ -297,15 +297,15 @@ class Aggregate(Atom):
         shape = self.args[0].shape
         return shape.size if self.dim is None else shape.dims[self.dim - 1]
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         return self.combine(self.groups(x)).reshape(len(x), *self.shape.dims)
 
-    def groups(self, x: Array) -> Array:
+    def groups(self, x: Numbers) -> Numbers:
         if self.dim is None:
             return x.reshape(len(x), 1, self.count)
         return x.swapaxes(1, 2) if self.dim == 1 else x
 
-    def combine(self, groups: Array) -> Array:
+    def combine(self, groups: Floats) -> Floats:
         """The result for each group, which lies along the last axis."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from cvxc.data.dates import is_date
 from cvxc.data.grid import quote
 from cvxc.data.options import offer
 from cvxc.data.table import holds
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Cells, Mask, is_sparse
 from cvxc.model import shapes
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
@@ -52,7 +52,7 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
     return x
 
 
-def _retyped(x: Constant, data: Array) -> Constant:
+def _retyped(x: Constant, data: Cells) -> Constant:
     return Constant(data, x.shape, x.loop, Retyped(x))
 
 
@@ -61,7 +61,7 @@ def with_gaps(x: Constant) -> Constant:
     return x if x.undecided is None else _retyped(x, np.where(x.undecided, np.nan, x.data))
 
 
-def holds_labels(cells: Array) -> bool:
+def holds_labels(cells: Cells) -> bool:
     return cells.dtype == object and any(
         issubclass(kind, str) and kind is not Amount for kind in set(map(type, cells.flat))
     )
@@ -82,12 +82,13 @@ def as_matrix(x: Expr) -> Expr:
     return fold_constants(node)
 
 
-def is_missing(cells: Array) -> Array:
+def is_missing(cells: Cells) -> Mask:
     """A lone "?" among labels is missing too, though `onehot` makes a level of it."""
-    return (cells != cells) | (cells == "?") if cells.dtype == object else cells != cells
+    gaps: Mask = (cells != cells) | (cells == "?") if cells.dtype == object else cells != cells
+    return gaps
 
 
-def _gaps(x: Constant) -> Array:
+def _gaps(x: Constant) -> Mask:
     return is_missing(x.entries) if x.undecided is None else x.undecided
 
 
@@ -119,11 +120,11 @@ def require_readable(x: Constant) -> None:
         raise CvxError(f'"{shorten(cell)}" is not a number{place}', help=hint)
 
 
-def _where(cells: Array, kind: type) -> Array:
+def _where(cells: Cells, kind: type) -> Mask:
     return np.array([isinstance(cell, kind) for cell in cells.flat], bool)
 
 
-def _first(x: Constant, bad: Array) -> tuple[str, str]:
+def _first(x: Constant, bad: Mask) -> tuple[str, str]:
     """Where the first bad entry came from, as the end of a sentence, and the entry itself."""
     at = int(bad.argmax())
     cell = x.entries.flat[at]

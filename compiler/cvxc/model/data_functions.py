@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Floats, Ints, Sparse
 from cvxc.model import shapes
 from cvxc.model.atom import Atom, F, register
 from cvxc.model.convexity import not_convex
@@ -33,7 +33,7 @@ def on_data(
     return decorate
 
 
-def with_shape(matrix: Array | Sparse, shape: Shape) -> Constant:
+def with_shape(matrix: Cells | Sparse, shape: Shape) -> Constant:
     result = constant(matrix.reshape(shape.dims))
     result.shape = shape
     return result
@@ -52,7 +52,7 @@ class Pointwise(NotConvex):
     def __init__(
         self,
         called: str,
-        function: Callable[..., Array],
+        function: Callable[..., Cells],
         args: Sequence[Expr],
         form: str = "",
         level: Level = Level.ATOMIC,
@@ -64,7 +64,7 @@ class Pointwise(NotConvex):
     def result_shape(self, *args: Shape) -> Shape:
         return shapes.broadcast(*args)
 
-    def value(self, *args: Array) -> Array:
+    def value(self, *args: Cells) -> Cells:
         return self.function(*args)
 
     def show(self, *parts: Text) -> Text:
@@ -86,7 +86,7 @@ def pointwise(name: str, *samples: str, selects: bool = False) -> Callable[[F], 
     return decorate
 
 
-def whole_numbers(x: Array, what: str) -> Array:
+def whole_numbers(x: Floats, what: str) -> Ints:
     if (x != np.round(x)).any():
         raise CvxError(f"{what} must be whole numbers, but one is {x[x != np.round(x)].flat[0]:g}")
     return x.astype(np.intp)

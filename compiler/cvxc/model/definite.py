@@ -12,7 +12,8 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import (
     EPSILON,
     TINY,
-    Array,
+    Floats,
+    Ints,
     Sparse,
     as_dense,
     how_many,
@@ -35,14 +36,14 @@ FORGIVEN = 1e-4  # `psd` clips negative eigenvalues up to this share of the larg
 _DENSE_SIDE = 100  # Up to this side, a dense factorisation costs less than importing the sparse one.
 
 
-def finite(matrices: Array, function: str) -> Array:
+def finite(matrices: Floats, function: str) -> Floats:
     """On an entry that has overflowed, LAPACK may print a complaint or never return."""
     if not np.isfinite(matrices).all():
         raise CvxError(f"`{function}` needs finite entries, but one has overflowed")
     return matrices
 
 
-def symmetrise(matrices: Array, function: str) -> Array:
+def symmetrise(matrices: Floats, function: str) -> Floats:
     """The average of each matrix and its transpose, if they differ by rounding alone."""
     mirrored = finite(matrices, function).swapaxes(-1, -2)
     roots = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
@@ -55,7 +56,7 @@ def symmetrise(matrices: Array, function: str) -> Array:
     return matrices / 2 + mirrored / 2
 
 
-def cholesky(matrices: Array, function: str) -> Array:
+def cholesky(matrices: Floats, function: str) -> Floats:
     """Unlike eigenvalues, this factor keeps its digits when the rows have very different units."""
     try:
         return np.linalg.cholesky(symmetrise(matrices, function))
@@ -63,7 +64,7 @@ def cholesky(matrices: Array, function: str) -> Array:
         raise CvxError(f"`{function}` needs a positive definite matrix") from None
 
 
-def is_semidefinite(matrix: Array | Sparse) -> bool:
+def is_semidefinite(matrix: Floats | Sparse) -> bool:
     """For a symmetric matrix. Scaling to a unit diagonal first makes the answer independent of units."""
     diagonal = matrix.diagonal()
     if (diagonal < 0).any() or (not diagonal.all() and abs(matrix[np.flatnonzero(diagonal == 0)]).sum() > 0):
@@ -89,7 +90,7 @@ def is_semidefinite(matrix: Array | Sparse) -> bool:
     return True
 
 
-def curvature_of(matrix: Array | Sparse) -> Curvature:
+def curvature_of(matrix: Floats | Sparse) -> Curvature:
     """Of x'·matrix·x, for a symmetric matrix."""
     if is_semidefinite(matrix):
         return CONVEX if matrix.diagonal().any() else AFFINE
@@ -119,7 +120,7 @@ def evidently_semidefinite(matrix: Expr, depth: int = 4) -> bool:
     return False
 
 
-def written_factors(matrix: Expr, depth: int = 6) -> list[Array | Sparse] | None:
+def written_factors(matrix: Expr, depth: int = 6) -> list[Floats | Sparse] | None:
     """Matrices R whose R'R add up to this one, if it is written with multiples of F*F', F*S*F' and diagonal ones."""
     if not isinstance(matrix, Constant) or matrix.loop or matrix.shape.rows.size != matrix.shape.cols.size or not depth:
         return None
@@ -139,7 +140,7 @@ def written_factors(matrix: Expr, depth: int = 6) -> list[Array | Sparse] | None
     return [sp.diags_array(np.sqrt(diagonal), format="csr")] if is_diagonal else None
 
 
-def _factor_of_product(node: Product) -> list[Array | Sparse] | None:
+def _factor_of_product(node: Product) -> list[Floats | Sparse] | None:
     first, last = node.args
     if not (isinstance(first, Constant) and isinstance(last, Constant)):
         return None
@@ -162,7 +163,7 @@ def _are_transposes(*pair: Expr) -> bool:
     )
 
 
-def eigen_blocks(matrix: Array | Sparse) -> Iterator[tuple[Array, Array]]:
+def eigen_blocks(matrix: Floats | Sparse) -> Iterator[tuple[Ints, Floats]]:
     """A symmetric matrix's independent diagonal blocks, those of one side together: their positions and entries."""
     if not is_sparse(matrix):
         yield np.arange(len(matrix))[None], matrix[None]
@@ -181,7 +182,7 @@ def eigen_blocks(matrix: Array | Sparse) -> Iterator[tuple[Array, Array]]:
         yield positions, blocks
 
 
-def from_blocks(blocks: list[tuple[Array, Array]], like: Array | Sparse) -> Array | Sparse:
+def from_blocks(blocks: list[tuple[Ints, Floats]], like: Floats | Sparse) -> Floats | Sparse:
     if not is_sparse(like):
         return blocks[0][1][0]
     rows = np.concatenate([np.repeat(positions, positions.shape[1]) for positions, _ in blocks])
@@ -189,18 +190,18 @@ def from_blocks(blocks: list[tuple[Array, Array]], like: Array | Sparse) -> Arra
     return sp.csr_array((np.concatenate([entries.ravel() for _, entries in blocks]), (rows, cols)), shape=like.shape)
 
 
-def eigenvalue_range(matrix: Array | Sparse) -> tuple[float, float]:
+def eigenvalue_range(matrix: Floats | Sparse) -> tuple[float, float]:
     values = np.concatenate([np.linalg.eigvalsh(blocks).ravel() for _, blocks in eigen_blocks(matrix)])
     return float(values.min()), float(values.max())
 
 
-def clipped(matrix: Array | Sparse) -> Array | Sparse:
+def clipped(matrix: Floats | Sparse) -> Floats | Sparse:
     """A symmetric matrix whose negative eigenvalues, and those lost in rounding, are taken as zero."""
     factors = [(positions, _factors(blocks)) for positions, blocks in eigen_blocks(matrix)]
     return from_blocks([(positions, F.swapaxes(1, 2) @ F) for positions, F in factors], matrix)
 
 
-def square_root(matrix: Array | Sparse) -> Array | Sparse:
+def square_root(matrix: Floats | Sparse) -> Floats | Sparse:
     """That of the clipped matrix, as the symmetric part of the polar decomposition of its factor."""
     roots = []
     for positions, blocks in eigen_blocks(matrix):
@@ -213,7 +214,7 @@ def square_root(matrix: Array | Sparse) -> Array | Sparse:
     return from_blocks(roots, matrix)
 
 
-def _factors(blocks: Array) -> Array:
+def _factors(blocks: Floats) -> Floats:
     """F with F'F equal to each clipped matrix. It is found at a unit diagonal, so that small variances survive."""
     diagonal, largest = np.einsum("kii->ki", blocks), np.abs(blocks).max(axis=2, initial=0)
     # A diagonal entry that is too small for its row, as only an error makes it, takes the least size that would do.
@@ -221,4 +222,5 @@ def _factors(blocks: Array) -> Array:
     units = np.sqrt(np.maximum(diagonal, least).clip(min=TINY))
     values, vectors = np.linalg.eigh(blocks / units[:, :, None] / units[:, None, :])
     roots = np.sqrt(np.where(values > 4 * EPSILON * values[:, -1:], values, 0).clip(min=0))
-    return roots[:, :, None] * vectors.swapaxes(1, 2) * units[:, None, :]
+    factors: Floats = roots[:, :, None] * vectors.swapaxes(1, 2) * units[:, None, :]
+    return factors

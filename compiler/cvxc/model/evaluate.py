@@ -10,7 +10,7 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, locate
 from cvxc.base.memo import Memo
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Floats, Ints, Sparse
 from cvxc.linalg.matrix import Matrix
 from cvxc.model.atom import Atom
 from cvxc.model.nodes.expression import Constant, Expr, densify, fold_constants
@@ -22,13 +22,13 @@ NEAR = 1e-6  # A solver's point may be outside a domain by its default tolerance
 
 def evaluate(
     roots: Sequence[Expr],
-    point: Mapping[Variable, Array],
+    point: Mapping[Variable, Floats],
     tolerance: float = 0.0,
-    rounded: Callable[[Array], Array] = lambda value: value,
-) -> list[Array]:
+    rounded: Callable[[Floats], Floats] = lambda value: value,
+) -> list[Cells]:
     """Values by NumPy alone, so they check the reductions. An argument within `tolerance` of a domain moves onto it."""
 
-    def visit(node: Expr, values: list[Array | Sparse]) -> Array | Sparse:
+    def visit(node: Expr, values: list[Cells | Sparse]) -> Cells | Sparse:
         if isinstance(node, Constant | Variable):
             return node.data if isinstance(node, Constant) else point[node]
         for at, needed in enumerate(node.domain if isinstance(node, Atom) else ()):
@@ -42,7 +42,7 @@ def evaluate(
     return [densify(value) for value in fold(roots, lambda node: node.args, visit)]
 
 
-def onto_domain(x: Array, tolerance: float) -> Array:
+def onto_domain(x: Floats, tolerance: float) -> Floats:
     return np.where((x < 0) & (x >= -tolerance * np.abs(x).max(initial=1)), 0.0, x)
 
 
@@ -79,14 +79,14 @@ class Columns:
     def of(self, variable: Variable) -> slice:
         return slice(self.starts[variable], self.starts[variable] + variable.unknowns[0])
 
-    def entries(self, variable: Variable, x: Array) -> Array:
+    def entries(self, variable: Variable, x: Floats) -> Floats:
         own, (_, picks) = x[self.of(variable)], variable.unknowns
         return (own if picks is None else np.append(own, 0.0)[picks]).reshape(variable.dims)
 
-    def point(self, x: Array) -> dict[Variable, Array]:
+    def point(self, x: Floats) -> dict[Variable, Floats]:
         return {variable: self.entries(variable, x) for variable in self.starts}
 
-    def selection(self, variable: Variable, picks: Array) -> Affine:
+    def selection(self, variable: Variable, picks: Ints) -> Affine:
         matrix = Matrix.selection(picks, self.starts[variable], variable.unknowns[0], self.count)
         return Affine(matrix, np.zeros(len(picks)))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Span
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 from cvxc.model import shapes
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, Curvature
 from cvxc.model.nodes.expression import Constant, Expr
@@ -78,7 +78,7 @@ class Constraint:
         return [*self.statement.indices, *((name, values[iteration]) for name, values in self.indices)]
 
     @cached_property
-    def indices(self) -> list[tuple[str, Array]]:
+    def indices(self) -> list[tuple[str, Cells]]:
         return self.loop.indices() if self.loop else []
 
     def with_members(self, members: Sequence[Expr]) -> Constraint:

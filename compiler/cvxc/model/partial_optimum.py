@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cvxc.base.diagnostics import CvxError, Diagnostic
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import (
     AFFINE,
@@ -77,7 +77,7 @@ class PartialOptimum(Reducible):
         argument = describe(next(x for x in self.passed if not x.is_affine))
         return not_convex(f"`{self.called}` is defined by a problem, so `{argument}` must be affine")
 
-    def value(self, objective: Array, *members: Array) -> Array:
+    def value(self, objective: Floats, *members: Floats) -> Floats:
         """At the problem's own variables, which the solver chose along with the model's."""
         return objective
 

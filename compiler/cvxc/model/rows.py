@@ -11,7 +11,7 @@ from cvxc.base.diagnostics import CvxError, Span
 from cvxc.conic.functions import cones
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.linalg.matrix import Matrix, add
 from cvxc.model.definite import NOISE, ROUNDING
 from cvxc.model.model import COMPARISONS, Constraint
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     map: Affine
 
 
-def constants(values: Sequence[Array]) -> list[Affine]:
+def constants(values: Sequence[Floats]) -> list[Affine]:
     return [Affine(Matrix((value.size, 0)), value.ravel()) for value in values]
 
 
@@ -54,7 +54,7 @@ def _comparison(constraint: Constraint, parts: Sequence[Affine], checked: bool) 
     return Rows(cones.ZERO if constraint.relation == "==" else cones.NONNEGATIVE, difference)
 
 
-def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
+def _second_order(constraint: Constraint, numbers: Sequence[Ints]) -> tuple[cones.Cone, Ints]:
     """Each cone takes one entry of each head, and one row of the last member."""
     iterations, count, _ = constraint.dims
     *heads, tail = numbers
@@ -68,7 +68,7 @@ def _second_order(constraint: Constraint, numbers: list[Array]) -> tuple[cones.C
     return kind(picks.shape[2]), picks
 
 
-def _weighted_power(constraint: Constraint, numbers: list[Array]) -> tuple[cones.Cone, Array]:
+def _weighted_power(constraint: Constraint, numbers: Sequence[Ints]) -> tuple[cones.Cone, Ints]:
     """A power cone with a vector of weights: one cone for each iteration."""
     iterations = constraint.dims[0]
     picks = np.hstack([np.broadcast_to(one.reshape(len(one), -1), (iterations, one[0].size)) for one in numbers])

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted, shorten
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Ints
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Axis:
     size: int
-    names: Array | None = None  # They are strings, and a position without a name has "".
+    names: Cells | None = None  # They are strings, and a position without a name has "".
     index: Any = None  # This pandas index came with the data. It may be the default one, which gives no names.
-    titles: Array | None = None  # These are shown instead, as log(age) is for a column that still matches "age".
+    titles: Cells | None = None  # These are shown instead, as log(age) is for a column that still matches "age".
 
     @property
-    def shown(self) -> Array | None:
+    def shown(self) -> Cells | None:
         return self.names if self.titles is None else self.titles
 
-    def take(self, positions: Array) -> Axis:
+    def take(self, positions: Ints) -> Axis:
         names, index, titles = (
             one if one is None else one.take(positions) for one in (self.names, self.index, self.titles)
         )

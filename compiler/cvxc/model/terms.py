@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.atom import Aggregate, Atom, Builder, Entrywise
 from cvxc.model.nodes.expression import Expr
 
@@ -17,8 +17,9 @@ class Kink(Entrywise):
     def slopes(self) -> tuple[float, float]:
         raise NotImplementedError
 
-    def value(self, x: Array) -> Array:
-        return np.maximum(self.slopes[0] * x, self.slopes[1] * x) + 0.0
+    def value(self, x: Floats) -> Floats:
+        largest: Floats = np.maximum(self.slopes[0] * x, self.slopes[1] * x) + 0.0
+        return largest
 
 
 class SmoothAtom(Atom):
@@ -38,10 +39,10 @@ class SmoothAtom(Atom):
 class Differentiable(SmoothAtom, Entrywise):
     """A smooth function of each entry, convex or concave."""
 
-    def derivatives(self, x: Array) -> tuple[Array, Array]:
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
-    def argument(self, slopes: Array) -> Array:
+    def argument(self, slopes: Floats) -> Floats:
         """Where it has these slopes. Only a function that has every slope somewhere need say."""
         return np.full(len(slopes), np.nan)
 
@@ -63,14 +64,14 @@ class WithoutConeForm(Differentiable):
 class DifferentiableAggregate(SmoothAtom, Aggregate):
     """A smooth convex function of each group of entries. The groups are the rows of these methods' arrays."""
 
-    def derivatives(self, groups: Array) -> tuple[Array, Array, Array]:
+    def derivatives(self, groups: Floats) -> tuple[Floats, Floats, Floats]:
         """The gradient, and the d and v for which the Hessian is diag(d) − vv'."""
         raise NotImplementedError
 
-    def conjugate(self, multipliers: Array) -> tuple[Array, Array]:
+    def conjugate(self, multipliers: Floats) -> tuple[Floats, Floats]:
         """Nearby points in the domain of the convex conjugate, and its values there."""
         raise NotImplementedError
 
-    def final_gradient(self, directions: Array) -> Array:
+    def final_gradient(self, directions: Floats) -> Floats:
         """The gradient far out along each direction."""
         raise NotImplementedError

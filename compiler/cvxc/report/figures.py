@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cvxc.base.diagnostics import CvxError, listing, printable, shorten
 from cvxc.data.streams import replace_atomically
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 _PANEL_INCHES = 5.4, 4.4  # At the next line's resolution, two panels side by side fill a laptop's screen.
 _DOTS_PER_INCH = 130
@@ -57,7 +57,7 @@ def panels(widths: Sequence[float]) -> tuple[Figure, list[Axes]]:
     return figure, made
 
 
-def mark_whole_numbers(axes: Axes, x: Array) -> None:
+def mark_whole_numbers(axes: Axes, x: Floats) -> None:
     """Counts and years get whole ticks, written in full: not 2002.5, nor 2 beside +2e3."""
     if not len(x := x[np.isfinite(x)]) or np.ptp(x) < 2:
         return

@@ -18,7 +18,7 @@ from cvxc.base.diagnostics import CvxError, error_from, listing, printable
 from cvxc.data.formats import saved
 from cvxc.data.formats.predictor import Predictor, to_record
 from cvxc.data.streams import replace_atomically
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.shapes import Axis
 from cvxc.report import records
@@ -120,7 +120,7 @@ def _record(solution: SolveResult) -> dict[str, Any]:
 def _write_npz(
     file: BinaryIO, results: Mapping[str, NamedArray], record: dict[str, Any], predictor: Predictor | None
 ) -> None:
-    def store(cells: Array) -> str:
+    def store(cells: Cells) -> str:
         arrays.update(saved.to_arrays(name := f"predictor.{len(arrays)}", cells))
         return name
 

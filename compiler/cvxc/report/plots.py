@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Floats
 from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, mark_whole_numbers, panels
 from cvxc.results.solve_result import SolveResult
@@ -27,14 +27,14 @@ _ROW_INCHES = 0.3
 
 class _Series(NamedTuple):
     name: str
-    x: Array
-    y: Array
+    x: Cells
+    y: Floats
     is_line: bool = False
 
 
 class _Table(NamedTuple):
     name: str
-    columns: dict[str, Array]  # Each holds floats or text.
+    columns: dict[str, Cells]  # Each holds floats or text.
 
     @staticmethod
     def of(name: str, result: NamedArray) -> _Table:
@@ -48,11 +48,11 @@ class _Table(NamedTuple):
         return _Table(name, columns)
 
     @property
-    def first(self) -> tuple[str, Array]:
+    def first(self) -> tuple[str, Cells]:
         return next(iter(self.columns.items()))
 
     @property
-    def numbers(self) -> dict[str, Array]:
+    def numbers(self) -> dict[str, Floats]:
         return {name: column for name, column in list(self.columns.items())[1:] if column.dtype == float}
 
     def series(self, axis_name: str) -> list[_Series]:
@@ -69,7 +69,7 @@ class _Table(NamedTuple):
         ]
 
 
-def _is_even(x: Array) -> bool:
+def _is_even(x: Floats) -> bool:
     steps = np.diff(x)
     return len(x) > 2 and bool(steps[0] != 0) and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
 
@@ -141,7 +141,7 @@ def _entry_names(result: NamedArray) -> list[str] | None:
     return [", ".join(map(Axis.name_at, result.axes, entry)) for entry in np.ndindex(result.values.shape)]
 
 
-def _draw_bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Array]) -> None:
+def _draw_bars(axes: Axes, names: Sequence[str] | None, columns: Mapping[str, Cells]) -> None:
     width, entries = 0.8 / len(columns), list[tuple[Artist, str]]()
     for at, (name, values) in enumerate(columns.items()):
         places = np.arange(1, len(values) + 1) + (at - (len(columns) - 1) / 2) * width

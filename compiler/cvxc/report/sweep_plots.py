@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from cvxc.base.diagnostics import counted
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.report.figures import legend, literal, mark_whole_numbers, panels
 from cvxc.results.values import NamedArray
 from cvxc.sweep.plan import ParameterGrid
@@ -28,9 +28,9 @@ class _Along(NamedTuple):
     """The swept name with the most values runs along the horizontal axis."""
 
     name: str
-    x: Array  # The values rise.
+    x: Floats  # The values rise.
     ticks: list[str] | None  # The labels, if the values are not numbers.
-    lines: Array  # The points at `x`, with a row for each combination of the other names.
+    lines: Ints  # The points at `x`, with a row for each combination of the other names.
 
     @staticmethod
     def of(grid: ParameterGrid) -> _Along:
@@ -79,7 +79,7 @@ def draw_sweep(sweep: SweepResult) -> Figure | None:
     return figure
 
 
-def _draw_path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) -> None:
+def _draw_path(axes: Axes, x: Floats, points: Sequence[dict[str, NamedArray]]) -> None:
     """The scalars are left out beside vectors: an intercept would dwarf the coefficients."""
     largest = max(points, key=lambda variables: sum(one.values.size for one in variables.values()))
     shown = {name: one for name, one in largest.items() if one.axes and one.values.size} or largest
@@ -96,7 +96,7 @@ def _draw_path(axes: Axes, x: Array, points: Sequence[dict[str, NamedArray]]) ->
     axes.set_ylabel(literal(", ".join(shown)))
 
 
-def _entries(name: str, like: NamedArray, points: Sequence[dict[str, NamedArray]]) -> Array:
+def _entries(name: str, like: NamedArray, points: Sequence[dict[str, NamedArray]]) -> Floats:
     """Gather points × entries, with NaN where a point has no such variable, or one of another shape."""
     found = np.full((len(points), like.values.size), np.nan)
     for row, variables in zip(found, points, strict=True):
@@ -113,7 +113,7 @@ def _entry_name(name: str, result: NamedArray, entry: int, *, alone: bool) -> st
     return f"{name}[{inner}]" if inner else name
 
 
-def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> None:
+def _name_curves(axes: Axes, x: Floats, paths: Floats, names: Sequence[str]) -> None:
     """Put the names outside the panel, at the end where the curves are furthest apart, and just clear of each other."""
     if not len(complete := np.flatnonzero(np.isfinite(paths).all(axis=1))) or not names:
         return
@@ -139,13 +139,14 @@ def _name_curves(axes: Axes, x: Array, paths: Array, names: Sequence[str]) -> No
         )
 
 
-def _space_out(heights: Array) -> Array:
+def _space_out(heights: Floats) -> Floats:
     """Find the nearest heights that keep their order, a line of text apart."""
     from scipy.optimize import isotonic_regression
 
     order, steps = np.argsort(heights), _NAME_HEIGHT * np.arange(len(heights))
     lowest = np.clip(isotonic_regression(heights[order] - steps).x, 0.03, 0.97 - steps[-1])
-    return (lowest + steps)[np.argsort(order)]
+    spaced: Floats = (lowest + steps)[np.argsort(order)]
+    return spaced
 
 
 def _draw_scores(axes: Axes, sweep: SweepResult, along: _Along) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.conic.answer import Answer
 from cvxc.conic.proposals import Point
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Mask
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import RawResult
 from cvxc.results.solve_result import SolveResult
@@ -31,12 +31,12 @@ def restore(compiled: Compiled, raw: RawResult) -> SolveResult:
     return SolveResult(compiled, answer, raw.stats)
 
 
-def _with_multipliers(answer: Answer, y: Array) -> Answer:
+def _with_multipliers(answer: Answer, y: Floats) -> Answer:
     assert answer.verdict
     return replace(answer, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)), state=None)
 
 
-def _labelled_rows(compiled: Compiled) -> Array:
+def _labelled_rows(compiled: Compiled) -> Mask:
     kept = np.zeros(len(compiled.program.rows), bool)
     for placed in compiled.layout.placed:
         if placed.constraint.statement.label:

@@ -11,7 +11,7 @@ import numpy as np
 from cvxc.base.diagnostics import Span, listing, printable, shorten
 from cvxc.conic.iis import ALWAYS, irreducible_subsystem
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.lower.assemble import Layout
 from cvxc.model.model import Constraint
 from cvxc.pipeline.compile import Compiled
@@ -74,7 +74,7 @@ class _Owner(NamedTuple):
     constraint: Constraint | None
 
 
-def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
+def find_conflict(compiled: Compiled, certificate: Floats, run: Run) -> Conflict:
     groups, owners = _group_rows(compiled.layout, len(compiled.program.rows))
     found = irreducible_subsystem(compiled.program, certificate, groups, run)
     listed: dict[Span, ConflictingConstraint] = {}
@@ -93,7 +93,7 @@ def find_conflict(compiled: Compiled, certificate: Array, run: Run) -> Conflict:
     return Conflict([listed[span] for span in spans], found.minimal)
 
 
-def _group_rows(layout: Layout, rows: int) -> tuple[Array, list[_Owner]]:
+def _group_rows(layout: Layout, rows: int) -> tuple[Ints, list[_Owner]]:
     """Give each row a group. A rule's rows are never left out, unless they confine its arguments to a domain."""
     groups, count = np.full(rows, ALWAYS), 0
     owners: list[_Owner] = []

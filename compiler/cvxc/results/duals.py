@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.conic.functions.semidefinite import Semidefinite
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.lower.assemble import Placed
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import COMPARISONS, Constraint, Statement
@@ -20,8 +20,8 @@ from cvxc.syntax import tree
 class Dual:
     """A dual has its constraint's own shape, with a loop's iterations along a first axis."""
 
-    def __init__(self, label: str, compiled: Compiled, x: Array, y: Array, is_looped: bool) -> None:
-        parts: dict[Statement, Array] = {}
+    def __init__(self, label: str, compiled: Compiled, x: Floats, y: Floats, is_looped: bool) -> None:
+        parts: dict[Statement, Floats] = {}
         self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
         for placed in compiled.layout.placed:
             if (one := placed.constraint).statement.label == label:
@@ -36,7 +36,7 @@ class Dual:
         self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
         self.is_looped |= not parts
 
-    def for_python(self) -> float | Array:
+    def for_python(self) -> float | Floats:
         rows, cols = self.values.shape[1:]
         dims = () if rows == 1 == cols else (rows,) if cols == 1 else (rows, cols)
         if self.is_looped:
@@ -56,14 +56,14 @@ class Dual:
         return constant(self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2]))
 
 
-def dual_of(compiled: Compiled, x: Array, y: Array, label: str) -> Dual:
+def dual_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Dual:
     labels = compiled.checked.labels
     if label not in labels:
         raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
     return Dual(label, compiled, x, y, is_looped=isinstance(labels[label].children[0], tree.Loop))
 
 
-def _multipliers(placed: Placed, y: Array) -> Array:
+def _multipliers(placed: Placed, y: Floats) -> Floats:
     one = placed.constraint
     z = np.zeros(len(placed.rows))
     z[placed.rows >= 0] = -y[placed.rows[placed.rows >= 0]]
@@ -75,7 +75,7 @@ def _multipliers(placed: Placed, y: Array) -> Array:
     return z.reshape(one.dims) * (-1 if one.relation == "==" else one.dual_sign) + 0.0
 
 
-def _of_cones(one: Constraint, z: Array) -> Array:
+def _of_cones(one: Constraint, z: Floats) -> Floats:
     """One column, or a row for each cone. The entries of a matrix are in the order of `vec`."""
     iterations, rows, cols = one.dims
     if rows * cols > 1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, diagnostic_of, locate, raise_error, warning
 from cvxc.data.table import Table, narrow_to_floats
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.variable import Variable
@@ -36,7 +36,7 @@ class Outputs(NamedTuple):
 
 def at_solution(
     checked: Analysis,
-    point: Mapping[Variable, Array],
+    point: Mapping[Variable, Floats],
     dual: Callable[[str], Constant],
     infer: Callable[[Inference], Constant],
     data: Mapping[str, Table],
@@ -86,7 +86,7 @@ def evaluate_constant(source: Source) -> Constant:
         return context.constant(node, Scope({}), "this")
 
 
-def _value_at(checked: Analysis, point: Mapping[Variable, Array], x: Expr) -> Constant:
+def _value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Constant:
     for node in post_order([x], lambda node: node.args) if checked.functions else ():
         if isinstance(node, PartialOptimum):  # A call that came through a definition need not have optimal variables.
             raise locate(never_evaluated(node.called), node.span)

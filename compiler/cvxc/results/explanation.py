@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.base.diagnostics import Span, listing
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.verify.cancellation import Cancellation
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.lower.assemble import Layout
 from cvxc.model.printing.entries import unknown_names
 from cvxc.pipeline.compile import Compiled
@@ -87,12 +87,12 @@ def _cause(compiled: Compiled, cancellation: Cancellation) -> str:
     )
 
 
-def _escaping(compiled: Compiled, direction: Array) -> str:
+def _escaping(compiled: Compiled, direction: Floats) -> str:
     moves = [f"{name} {'grows' if step > 0 else 'falls'}" for name, step in _entries(compiled, direction)]
     return listing(moves) or "the variables move off"
 
 
-def _separation(compiled: Compiled, direction: Array) -> str:
+def _separation(compiled: Compiled, direction: Floats) -> str:
     """In a likelihood, the cause is always the same, and statisticians have a name for it."""
     for function, block, _ in compiled.program.rows.smooth_terms():
         is_fit = len(block.b) > len(block.A.used_columns) and compiled.checked.problem_class.may_be_likelihood
@@ -103,7 +103,7 @@ def _separation(compiled: Compiled, direction: Array) -> str:
     return ""
 
 
-def _entries(compiled: Compiled, vector: Array) -> Iterator[tuple[str, float]]:
+def _entries(compiled: Compiled, vector: Floats) -> Iterator[tuple[str, float]]:
     """The user's own entries that are not zero in a vector over the program's columns, with their values."""
     for variable in compiled.checked.written.variables:
         values = compiled.layout.columns.entries(compiled.checked.problem_class.stand_in(variable), vector)[0]

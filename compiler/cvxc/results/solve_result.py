@@ -16,7 +16,7 @@ from cvxc.conic.run import Run
 from cvxc.conic.state import State
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.conflicts import Conflict, find_conflict
@@ -67,7 +67,7 @@ class SolveResult:
         )
         return self.answer.state if self.has_point and ours == theirs else None
 
-    def require_point(self) -> tuple[Array, Array]:
+    def require_point(self) -> tuple[Floats, Floats]:
         """Return the program's point and its multipliers."""
         if not self.has_point or self.answer.verdict is None:
             raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
@@ -160,6 +160,7 @@ class SolveResult:
     def find_conflict(self, time_limit: float | None) -> Conflict:
         if self.status is not Status.INFEASIBLE:
             raise CvxError(f"the status is {self.status}, so there is no conflict")
+        assert self.answer.certificate is not None
         run = Run(deadline=time.monotonic() + (np.inf if time_limit is None else time_limit))
         with guarded():
             return find_conflict(self.compiled, self.answer.certificate, run)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
-from cvxc.linalg.arrays import Array, as_dense
+from cvxc.linalg.arrays import Cells, Floats, Ints, as_dense
 from cvxc.model.cells import with_gaps
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.variable import Variable
@@ -18,12 +18,12 @@ from cvxc.model.shapes import Axis
 class NamedArray(NamedTuple):
     """There is one `Axis` for each axis of its values."""
 
-    values: Array
+    values: Cells
     axes: tuple[Axis, ...]
     is_table: bool = False
 
     @staticmethod
-    def of_variable(variable: Variable, entries: Array) -> NamedArray:
+    def of_variable(variable: Variable, entries: Floats | Ints) -> NamedArray:
         axes = (variable.shape.rows, variable.shape.cols)[: len(variable.sizes or ())]
         if variable.family:
             axes = tuple(map(Axis, variable.family))

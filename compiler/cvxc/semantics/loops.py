@@ -11,7 +11,7 @@ import numpy as np
 from cvxc.atoms.piecewise import LoopExtreme, Maximum, Minimum
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Edit
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model.cells import numeric, require_present
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import blocks, fill
@@ -234,7 +234,7 @@ def _combine(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Ex
     return fold_constants(total) / (fold_constants(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
 
 
-def _list(item: Expr, inner: Loop, outer: Loop | None, counts: Array) -> Expr:
+def _list(item: Expr, inner: Loop, outer: Loop | None, counts: Ints) -> Expr:
     """A list over one index is a vector, and over two a matrix. Its shape must be the same at each outer iteration."""
     if outer and np.ptp(counts):
         raise Varies(outer)

@@ -11,7 +11,7 @@ from cvxc.atoms.linear import Mean
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, respelling
 from cvxc.data import files
 from cvxc.data.options import LoadOptions
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import scalar
@@ -72,7 +72,7 @@ def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
     return context.point.infer(Inference([one.value for one in estimates], kind or "", evidence, clusters, level))
 
 
-def _clusters(context: Context, cluster: calls.Argument, loss: Expr) -> Array:
+def _clusters(context: Context, cluster: calls.Argument, loss: Expr) -> Ints:
     labels = context.value_of(cluster.value, "`cluster` must be a constant")
     if not labels.shape.is_vector or labels.size != loss.size:
         raise CvxError(f"`cluster` needs a label for each of the {loss.size} rows, but is {labels.shape}", cluster.span)

@@ -15,7 +15,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, counted, diagnostic_of, did_you_mean, listing
 from cvxc.conic.answer import Status
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.printing.entries import Entries, entry_names
 from cvxc.model.shapes import named_axis
 from cvxc.pipeline.compile import Compiled
@@ -39,7 +39,7 @@ class Resampling:
     compiled: Compiled
     options: Options
     tables: Mapping[str, Table]
-    groups: Array | None
+    groups: Ints | None
     solves: int
     seed: int
     estimates: Mapping[str, NamedArray]  # The results on all the data, which are looked for in each draw.
@@ -60,7 +60,7 @@ class Resampling:
             except CvxError as error:
                 yield TaskOutcome(Status.FAILED, diagnostic_of(error).message)
 
-    def rows(self, draw: int) -> Array:
+    def rows(self, draw: int) -> Ints:
         random = np.random.default_rng([self.seed, draw])
         if self.groups is None:
             return np.sort(random.integers(count_rows(self.tables), size=count_rows(self.tables)))
@@ -69,7 +69,7 @@ class Resampling:
         )
 
     @cached_property
-    def _members(self) -> list[Array]:
+    def _members(self) -> list[Ints]:
         assert self.groups is not None
         return np.split(np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))[:-1])
 
@@ -84,7 +84,7 @@ class Resampling:
         return TaskOutcome(result.status, variables={name: NamedArray(one.values, ()) for name, one in found.items()})
 
 
-def _solve_on(compiled: Compiled, tables: Mapping[str, Table], options: Options, rows: Array) -> SolveResult:
+def _solve_on(compiled: Compiled, tables: Mapping[str, Table], options: Options, rows: Ints) -> SolveResult:
     drawn = compiled.with_data({name: take_rows(table, rows, "drawn rows") for name, table in tables.items()})
     return SolveResult(drawn, *solve_compiled(drawn, options))
 
@@ -117,7 +117,7 @@ def make_resampling(
     return Resampling(compiled, options, tables, labels, int(draws), seed, estimates, is_unique, warnings), whole
 
 
-def _derangement(count: int) -> Array:
+def _derangement(count: int) -> Ints:
     """A random cycle, in which nothing stays in its place."""
     order = np.random.default_rng(0).permutation(count)
     return np.roll(order, 1)[np.argsort(order)]
@@ -155,12 +155,12 @@ def gather_draws(
 @dataclass(frozen=True, eq=False, repr=False)
 class BootstrapResult:
     whole: SolveResult
-    draws: Mapping[str, Array]  # Each has the draws that did not fail along its first axis.
+    draws: Mapping[str, Floats]  # Each has the draws that did not fail along its first axis.
     count: int
     failed: int
     warnings: Sequence[str]
 
-    def draws_of(self, name: str) -> Array:
+    def draws_of(self, name: str) -> Floats:
         if name not in self.draws:
             self.whole.look_up(name)
             hint = did_you_mean(name, self.draws) or f"there are draws of {listing(self.draws)}"

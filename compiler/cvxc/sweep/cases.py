@@ -9,7 +9,7 @@ from typing import Any
 from cvxc.atoms.data.tables import level_codes
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing
 from cvxc.data.table import Table, from_python
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.gather import part
@@ -71,7 +71,7 @@ def _table_of(compiled: Compiled, name: str, verb: str) -> Table:
     return to_table(value, file or None)
 
 
-def read_labels(compiled: Compiled, tables: Mapping[str, Table], given: Any, role: str) -> Array:
+def read_labels(compiled: Compiled, tables: Mapping[str, Table], given: Any, role: str) -> Ints:
     """Number each row's level. They are given as values, as an expression's text, or as the name of a column."""
     name, table = next(iter(tables.items()))
     cases = from_table(table, name)

@@ -11,20 +11,20 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 
 Folds: TypeAlias = int | Iterable[tuple[Any, Any]]
 
 
 class Fold(NamedTuple):
-    train: Array | None  # None stands for all other rows, which keeps leave-one-out small.
-    test: Array
+    train: Ints | None  # None stands for all other rows, which keeps leave-one-out small.
+    test: Ints
 
-    def training_rows(self, rows: int) -> Array:
+    def training_rows(self, rows: int) -> Ints:
         return np.delete(np.arange(rows), self.test) if self.train is None else self.train
 
 
-def make_folds(folds: Folds, rows: int, seed: int, scheme: str = "", labels: Array | None = None) -> list[Fold]:
+def make_folds(folds: Folds, rows: int, seed: int, scheme: str = "", labels: Ints | None = None) -> list[Fold]:
     """`scheme` is "stratify" or "groups", for which `labels` numbers each row's level; or "ordered"; or ""."""
     if isinstance(folds, Integral):
         count = int(folds)
@@ -66,7 +66,7 @@ def _ordered(count: int, rows: int) -> list[Fold]:
     return [Fold(np.arange(at), np.arange(at, at + length)) for at in range(rows - count * length, rows, length)]
 
 
-def _stratified(count: int, labels: Array, random: np.random.RandomState) -> Array:
+def _stratified(count: int, labels: Ints, random: np.random.RandomState) -> Ints:
     """Each row's fold, as in a shuffled `StratifiedKFold`: the classes, as they first appear, are dealt out."""
     _, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
     if sizes.max() < count:
@@ -80,7 +80,7 @@ def _stratified(count: int, labels: Array, random: np.random.RandomState) -> Arr
     return numbers
 
 
-def _by_group(count: int, labels: Array) -> Array:
+def _by_group(count: int, labels: Ints) -> Ints:
     """Each row's fold, as in `GroupKFold`: from the largest down, each group joins the fold that has fewest rows."""
     sizes, loads = np.bincount(labels), np.zeros(count)
     if len(sizes) < count:
@@ -109,6 +109,6 @@ def _read_fold(pair: Any, number: int, rows: int) -> Fold:
     return Fold(train, test)
 
 
-def take_rows(table: Table, positions: Array, role: str) -> Table:
+def take_rows(table: Table, positions: Ints, role: str) -> Table:
     """Messages number the rows anew, so the file's name gains `role`."""
     return replace(table.take_rows(positions), file=table.file and f"{table.file} ({role})")

@@ -14,7 +14,7 @@ from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.base.memo import Records
 from cvxc.conic.answer import Status
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.pipeline.compile import Compiled, parsed
 from cvxc.pipeline.inputs import Inputs
 from cvxc.pipeline.solve import Options, solve_compiled
@@ -72,7 +72,7 @@ class ParameterGrid:
     def varying(self) -> list[str]:
         return [name for name, values in self.values.items() if len(values) > 1]
 
-    def numbers(self, name: str) -> Array | None:
+    def numbers(self, name: str) -> Floats | None:
         """A name's values, if each is one number."""
         labels = [self.label(name, at) for at in range(len(self.values[name]))]
         return None if any(isinstance(label, str) for label in labels) else np.array(labels, float)

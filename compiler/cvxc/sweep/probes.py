@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, listing
 from cvxc.conic.answer import Status
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model.nodes.expression import Constant
 from cvxc.results.solve_result import SolveResult
 from cvxc.results.values import NamedArray
@@ -32,11 +32,11 @@ def _match(found: NamedArray, like: NamedArray) -> bool:
 
 
 def find_statistics(
-    whole: SolveResult, solve_on: Callable[[Array], SolveResult], drawn: Collection[str], shuffle: Array
+    whole: SolveResult, solve_on: Callable[[Ints], SolveResult], drawn: Collection[str], shuffle: Ints
 ) -> tuple[dict[str, NamedArray], list[str]]:
     """The numerical results that describe the rows as a whole, and warnings. `shuffle` lists each row once."""
 
-    def attempt(rows: Array) -> SolveResult:
+    def attempt(rows: Ints) -> SolveResult:
         try:
             return solve_on(rows)
         except CvxError as error:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted
 from cvxc.conic.answer import Status
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.pipeline.compile import Compiled
 from cvxc.results.compact import restore
 from cvxc.results.freezing import TEST_SUFFIX
@@ -45,7 +45,7 @@ class SweepResult:
         return [self.outcomes[Task(point)] for point in range(len(self.plan.grid))]
 
     @property
-    def scores(self) -> Array:
+    def scores(self) -> Floats:
         folds: Sequence[int | None] = (range(len(self.plan.folds)) or [None]) if self.plan.score else []
         return np.array([[self.outcomes[Task(at, fold)].score for fold in folds] for at in range(len(self.points))])
 

@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.atoms.data.tables import table
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.linalg.exchange import best_counts
 from cvxc.model import shapes
 from cvxc.model.atom import setting
@@ -83,6 +83,6 @@ def exact_design(
     if not 0 < parameters <= rows or sizes[-1] <= _DEPENDENT * sizes[0]:
         hint = "leave out a column that others make up, as `encode` does with one level, or add candidates"
         raise CvxError("the columns of X are collinear, so no design can estimate all their coefficients", help=hint)
-    to_parameters: Array = turn.T / sizes / scales[:, None]
+    to_parameters: Floats = turn.T / sizes / scales[:, None]
     weighing = {"D": None, "A": to_parameters / np.abs(to_parameters).max(), "I": np.eye(parameters)}[criterion]
     return with_shape(best_counts(basis, trials, weighing, seed), Shape(X.shape.rows))

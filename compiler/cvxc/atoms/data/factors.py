@@ -12,7 +12,7 @@ from cvxc.atoms.data.tables import unique
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, shorten
 from cvxc.data.table import narrow_to_floats
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import shapes
 from cvxc.model.atom import setting
 from cvxc.model.cells import holds_labels, numeric, require_present
@@ -44,7 +44,7 @@ def _spelling_warning(levels: Sequence[str | float]) -> str:
     return ""
 
 
-def _indicators(x: Constant, levels: Sequence[str | float], unknown: str, title: str) -> Array:
+def _indicators(x: Constant, levels: Sequence[str | float], unknown: str, title: str) -> Floats:
     require_present(x)
     limits.ENTRIES.check(x.size * len(levels))
     places = {level: at for at, level in enumerate(levels)}
@@ -60,7 +60,8 @@ def _indicators(x: Constant, levels: Sequence[str | float], unknown: str, title:
             f"their levels are {listing(names)}",
             help=hint or 'with `unknown="zero"`, such a row is zero in each indicator',
         )
-    return (codes[:, None] == np.arange(len(levels))).astype(float)
+    indicators: Floats = (codes[:, None] == np.arange(len(levels))).astype(float)
+    return indicators
 
 
 def _levels(train: Constant, **unused: object) -> Constant:
@@ -127,7 +128,8 @@ def encode(D: Constant, train: Constant | None = None, unknown: str = _unknown_s
     """A design matrix: numbers as they are, and each column of text as indicators of all its levels but the first in
     sorted order, named as in site=north. `train` and `unknown` are as for `onehot`."""
     digest, titles = _levels_by_column(train or D), titles_of(D)
-    blocks, names, warning = [np.empty((D.shape.rows.size, 0))], [], ""
+    blocks: list[Floats] = [np.empty((D.shape.rows.size, 0))]
+    names, warning = [], ""
     for at, place in enumerate(_matching_columns(D, digest)):
         column, known, title = _column(D, place), _column(digest, at), titles[place]
         if not holds_labels(known.array):

@@ -11,7 +11,7 @@ import numpy as np
 from cvxc.atoms.data.numeric import seed_setting, sigmoid
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, listing
-from cvxc.linalg.arrays import EPSILON, Array, as_dense
+from cvxc.linalg.arrays import EPSILON, Floats, as_dense
 from cvxc.model import definite, shapes
 from cvxc.model.atom import setting
 from cvxc.model.data_functions import on_data, with_shape
@@ -112,13 +112,13 @@ def random_features(
     return with_shape(features, Shape(X.shape.rows, Axis(count)))
 
 
-def _products(A: Constant, B: Constant, function: str) -> Array:
+def _products(A: Constant, B: Constant, function: str) -> Floats:
     _same_columns(A, B, function)
     limits.ENTRIES.check(A.shape.rows.size * B.shape.rows.size)
     return as_dense(A.matrix @ B.matrix.T)
 
 
-def _kernel(values: Array, A: Constant, B: Constant, positive: bool = True) -> Constant:
+def _kernel(values: Floats, A: Constant, B: Constant, positive: bool = True) -> Constant:
     result = with_shape(values, Shape(A.shape.rows, B.shape.rows))
     is_gram = positive and (A is B or (A.shape.dims == B.shape.dims and np.array_equal(A.array, B.array)))
     result.provenance = Provenance(is_semidefinite=is_gram)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
-from cvxc.linalg.arrays import EPSILON, Array, Sparse
+from cvxc.linalg.arrays import EPSILON, Floats, Sparse
 from cvxc.model import definite, shapes
 from cvxc.model.atom import builtin, setting
 from cvxc.model.convexity import not_convex
@@ -16,7 +16,7 @@ from cvxc.model.nodes.gather import blocks, fill
 from cvxc.model.shapes import Axis, Shape
 
 
-def _solve(matrix: Array, right: Array, function: str) -> Array:
+def _solve(matrix: Floats, right: Floats, function: str) -> Floats:
     """Refuses a matrix that is singular to working precision, whatever the units of its rows and columns."""
     balanced = matrix / np.abs(matrix).max(axis=-1, keepdims=True, initial=1e-300)
     balanced /= np.abs(balanced).max(axis=-2, keepdims=True, initial=1e-300)
@@ -33,7 +33,7 @@ class Inverse(NotConvex, name="inv"):
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "inv").transposed
 
-    def value(self, matrix: Array) -> Array:
+    def value(self, matrix: Floats) -> Floats:
         return _solve(matrix, np.eye(matrix.shape[1]), "inv")
 
 
@@ -58,8 +58,9 @@ class Determinant(NotConvex, name="det"):
         hint = "maximize `log(det(M))` or `det(M)^(1/n)` for an n×n matrix; both have the same solution"
         return not_convex("a determinant is neither convex nor concave", help=hint, fixes=formulas("log({whole})"))
 
-    def value(self, matrix: Array) -> Array:
-        return np.linalg.det(matrix)[:, None, None]
+    def value(self, matrix: Floats) -> Floats:
+        determinants: Floats = np.linalg.det(matrix)
+        return determinants[:, None, None]
 
 
 class MatrixRoot(NotConvex, name="sqrtm"):
@@ -70,38 +71,38 @@ class MatrixRoot(NotConvex, name="sqrtm"):
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "sqrtm")
 
-    def value(self, matrix: Array) -> Array:
+    def value(self, matrix: Floats) -> Floats:
         return np.array([self._root(one) for one in definite.symmetrise(matrix, "sqrtm")])
 
     def sparse_value(self, matrix: Sparse) -> Sparse:
         return None if (matrix != matrix.T).nnz else self._root(matrix)
 
-    def _root(self, matrix: Array | Sparse) -> Array | Sparse:
+    def _root(self, matrix: Floats | Sparse) -> Floats | Sparse:
         least, greatest = definite.eigenvalue_range(matrix) if matrix.shape[0] else (0, 0)
         if least < -1e-7 * greatest:  # A semidefinite variable's value may be this far outside its cone.
             raise CvxError(f"`sqrtm` needs a positive semidefinite matrix, but it has the eigenvalue {least:.3g}")
         return definite.square_root(matrix)
 
 
-def _symmetric(matrix: Constant, function: str) -> Array:
+def _symmetric(matrix: Constant, function: str) -> Floats:
     shapes.require_square(matrix.shape, function)
     return definite.symmetrise(matrix.array, function)
 
 
 @on_data("rank", "rank([1, 2; 2, 4])")
-def rank(matrix: Constant) -> Array:
+def rank(matrix: Constant) -> Floats:
     """The number of singular values above rounding."""
     return np.array([float(np.linalg.matrix_rank(matrix.array)) if matrix.size else 0.0])
 
 
 @on_data("chol", "chol([2, 1; 1, 3])")
-def chol(matrix: Constant) -> Array:
+def chol(matrix: Constant) -> Floats:
     """The lower triangular L with L*L' equal to a positive definite matrix."""
     return definite.cholesky(_symmetric(matrix, "chol"), "chol")
 
 
 @on_data("eig", "eig([2, 1; 1, 3])")
-def eig(matrix: Constant) -> Array:
+def eig(matrix: Constant) -> Floats:
     """A symmetric matrix's eigenvalues, in rising order."""
     return np.linalg.eigvalsh(_symmetric(matrix, "eig"))
 
@@ -113,14 +114,14 @@ def eigvecs(matrix: Constant) -> Constant:
     return with_shape(_oriented(vectors), Shape(matrix.shape.rows, Axis(len(vectors))))
 
 
-def _oriented(vectors: Array) -> Array:
+def _oriented(vectors: Floats) -> Floats:
     if not vectors.size:
         return vectors
     return vectors * np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], 0))
 
 
 @on_data("svd", "svd([1, 2; 3, 4; 5, 6])")
-def svd(matrix: Constant) -> Array:
+def svd(matrix: Constant) -> Floats:
     """The singular values, in falling order."""
     return np.linalg.svd(matrix.array, compute_uv=False)
 
@@ -138,7 +139,7 @@ def null(matrix: Constant) -> Constant:
     return with_shape(_oriented(basis), Shape(matrix.shape.cols, Axis(basis.shape[1])))
 
 
-def _square(matrix: Constant, function: str) -> Array:
+def _square(matrix: Constant, function: str) -> Floats:
     if not shapes.require_square(matrix.shape, function).size:
         raise CvxError(f"`{function}` needs at least one entry")
     return matrix.array
@@ -161,19 +162,21 @@ def matrix_power(matrix: Constant, k: int = setting(kind="whole")) -> Constant:
 
 
 @on_data("spectral_radius", "spectral_radius([0, 1; -2, -1])")
-def spectral_radius(matrix: Constant) -> Array:
+def spectral_radius(matrix: Constant) -> Floats:
     """The largest modulus of any square matrix's eigenvalues."""
-    return np.abs(np.linalg.eigvals(_square(matrix, "spectral_radius"))).max(keepdims=True)
+    radius: Floats = np.abs(np.linalg.eigvals(_square(matrix, "spectral_radius"))).max(keepdims=True)
+    return radius
 
 
 @on_data("spectral_abscissa", "spectral_abscissa([0, 1; -2, -1])")
-def spectral_abscissa(matrix: Constant) -> Array:
+def spectral_abscissa(matrix: Constant) -> Floats:
     """The largest real part of any square matrix's eigenvalues."""
-    return np.linalg.eigvals(_square(matrix, "spectral_abscissa")).real.max(keepdims=True)
+    abscissa: Floats = np.linalg.eigvals(_square(matrix, "spectral_abscissa")).real.max(keepdims=True)
+    return abscissa
 
 
 @on_data("toeplitz", "toeplitz([2; 1; 0])", "toeplitz([2; 1; 0], [2, 5])")
-def toeplitz(column: Constant, row: Constant | None = None) -> Array:
+def toeplitz(column: Constant, row: Constant | None = None) -> Floats:
     """The matrix with this first column and row, and constant diagonals. Without `row` it is symmetric."""
     sides = column, row or column
     for side in sides:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxc.atoms.linear import identity
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas, listing
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Cells, Floats, Sparse
 from cvxc.model.atom import REQUIRED, Aggregate, builtin, dim_setting, setting
 from cvxc.model.convexity import NONNEGATIVE, Sign, not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, whole_numbers, with_shape
@@ -51,34 +51,34 @@ def eye(n: int = _size()) -> Constant:
 
 
 @on_data("linspace", "linspace(-1, 1, 5)")
-def linspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Array:
+def linspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Floats:
     """Evenly spaced numbers, both ends included."""
     limits.ENTRIES.check(count)
     return np.linspace(first, last, count)
 
 
 @on_data("logspace", "logspace(0, 2, 3)")
-def logspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Array:
+def logspace(first: float = setting(), last: float = setting(), count: int = _size()) -> Floats:
     """Powers of ten, with evenly spaced exponents."""
     return 10 ** linspace(first, last, count)
 
 
 @on_data("randn", "randn(2, 3, 0)")
-def randn(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Array:
+def randn(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Floats:
     """Standard normal numbers, as NumPy's `RandomState(seed).randn(rows, cols)` draws them."""
     limits.ENTRIES.check(max(rows * cols, rows, cols))
     return np.random.RandomState(seed).randn(rows, cols)
 
 
 @on_data("rand", "rand(2, 3, 0)")
-def rand(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Array:
+def rand(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) -> Floats:
     """Uniform numbers between 0 and 1, as NumPy's `RandomState(seed).rand(rows, cols)` draws them."""
     limits.ENTRIES.check(max(rows * cols, rows, cols))
     return np.random.RandomState(seed).rand(rows, cols)
 
 
 @on_data("sparse", "sparse([1; 2; 1], [1; 3; 1], [5; 6; 7], 2, 3)")
-def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols: int = _size()) -> Array | Sparse:
+def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols: int = _size()) -> Floats | Sparse:
     """The matrix with `values` at the positions (i, j). Repeats are added."""
     limits.ENTRIES.check(max(rows, cols))
     parts = [part.array.ravel() for part in (i, j, values)]
@@ -94,75 +94,77 @@ def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols
 
 
 @pointwise("sin", "sin([0; 1])")
-def sin(x: Array) -> Array:
+def sin(x: Floats) -> Floats:
     """The sine."""
     return np.sin(x)
 
 
 @pointwise("cos", "cos([0; 1])")
-def cos(x: Array) -> Array:
+def cos(x: Floats) -> Floats:
     """The cosine."""
     return np.cos(x)
 
 
 @pointwise("tan", "tan([0; 1])")
-def tan(x: Array) -> Array:
+def tan(x: Floats) -> Floats:
     """The tangent."""
     return np.tan(x)
 
 
 @pointwise("atan2", "atan2([1; -1], 2)")
-def atan2(y: Array, x: Array) -> Array:
+def atan2(y: Floats, x: Floats) -> Floats:
     """The angle of the point (x, y)."""
     return np.arctan2(y, x)
 
 
 @pointwise("tanh", "tanh([0; 1])")
-def tanh(x: Array) -> Array:
+def tanh(x: Floats) -> Floats:
     """The hyperbolic tangent."""
     return np.tanh(x)
 
 
 @pointwise("sigmoid", "sigmoid([0; 1])")
-def sigmoid(x: Array) -> Array:
+def sigmoid(x: Floats) -> Floats:
     """1/(1 + e⁻ˣ)."""
-    return 1 / (1 + np.exp(-x))
+    chances: Floats = 1 / (1 + np.exp(-x))
+    return chances
 
 
 @pointwise("sign", "sign([-2; 0; 3])")
-def sign(x: Array) -> Array:
+def sign(x: Floats) -> Floats:
     """−1, 0 or 1."""
     return np.sign(x)
 
 
 @pointwise("round", "round([-2.5; 0.4; 1.5])")
-def round_(x: Array) -> Array:
+def round_(x: Floats) -> Floats:
     """The nearest whole number; a half goes away from zero."""
     whole = np.trunc(x)
-    return whole + np.sign(x) * (np.abs(x - whole) >= 0.5) + 0.0
+    rounded: Floats = whole + np.sign(x) * (np.abs(x - whole) >= 0.5) + 0.0
+    return rounded
 
 
 @pointwise("floor", "floor([-2.5; 1.5])")
-def floor(x: Array) -> Array:
+def floor(x: Floats) -> Floats:
     """The whole number at or below."""
     return np.floor(x)
 
 
 @pointwise("ceil", "ceil([-2.5; 1.5])")
-def ceil(x: Array) -> Array:
+def ceil(x: Floats) -> Floats:
     """The whole number at or above."""
     return np.ceil(x) + 0.0
 
 
 @pointwise("mod", "mod([-1; 7], 3)")
-def mod(x: Array, divisor: Array) -> Array:
+def mod(x: Floats, divisor: Floats) -> Floats:
     """The remainder, with the divisor's sign."""
     if not divisor.all():
         raise CvxError("this divides by zero")
     return np.mod(x, divisor)
 
 
-def _lines(x: Constant, dim: int, function: str) -> Array:
+def _lines(x: Constant, dim: int, function: str) -> Cells:
     if x.shape.is_row and dim == 1:
         hint, fixes = f"write `{function}(x, dim=2)`", formulas(function + "({0}, dim=2)")
         raise CvxError(f"`{function}` works down columns, but this is {x.shape}", help=hint, fixes=fixes)
@@ -170,18 +172,18 @@ def _lines(x: Constant, dim: int, function: str) -> Array:
 
 
 @on_data("sort", "sort([3; 1; 2])")
-def sort(x: Constant, dim: int = dim_setting(1)) -> Array:
+def sort(x: Constant, dim: int = dim_setting(1)) -> Floats:
     """Each column in rising order, or each row with dim=2."""
     return np.sort(_lines(x, dim, "sort"), axis=dim - 1)
 
 
 @on_data("argsort", "argsort([3; 1; 2])")
-def argsort(x: Constant, dim: int = dim_setting(1)) -> Array:
+def argsort(x: Constant, dim: int = dim_setting(1)) -> Floats:
     """The positions that put each column, or each row, in rising order."""
     return np.argsort(_lines(x, dim, "argsort"), axis=dim - 1, kind="stable") + 1.0
 
 
-def _reduce(x: Constant, dim: int | None, function: str, combine: Callable[..., Array]) -> Constant:
+def _reduce(x: Constant, dim: int | None, function: str, combine: Callable[..., Floats]) -> Constant:
     if not x.size:
         raise CvxError(f"`{function}` needs at least one entry")
     groups = x.array.ravel("F") if dim is None else x.array
@@ -220,8 +222,9 @@ class EntryProduct(NotConvex, Aggregate, name="prod"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0]) & NONNEGATIVE
 
-    def combine(self, groups: Array) -> Array:
-        return groups.prod(axis=-1)
+    def combine(self, groups: Floats) -> Floats:
+        products: Floats = groups.prod(axis=-1)
+        return products
 
     def dcp_error(self) -> Diagnostic | None:
         hint = "for nonnegative entries, `geo_mean(...)` is concave and rises with the product"

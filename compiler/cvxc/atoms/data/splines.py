@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import shapes
 from cvxc.model.atom import Setting, setting
 from cvxc.model.data_functions import on_data, with_shape
@@ -42,16 +42,17 @@ def _natural_knots(df: Constant, train: Constant) -> Constant:
     return _knots(df, train, 1, "natural_spline")
 
 
-def _basis(points: Array, knots: Array, degree: int, derivative: int = 0) -> Array:
+def _basis(points: Floats, knots: Floats, degree: int, derivative: int = 0) -> Floats:
     """All B-splines but the first, so that each column is zero at the left end."""
     from scipy.interpolate import BSpline
 
     count = len(knots) + degree - 1
     limits.ENTRIES.check(max(len(points), count) * count)
-    return BSpline(np.pad(knots, degree, "edge"), np.eye(count)[:, 1:], degree)(points, derivative)
+    basis: Floats = BSpline(np.pad(knots, degree, "edge"), np.eye(count)[:, 1:], degree)(points, derivative)
+    return basis
 
 
-def _named(columns: Array, x: Constant, function: str) -> Constant:
+def _named(columns: Floats, x: Constant, function: str) -> Constant:
     title, count = "" if x.shape.is_row else titles_of(x)[0], columns.shape[1]
     axis = shapes.named_axis([f"{function}({title})[{at + 1}]" for at in range(count)]) if title else Axis(count)
     return with_shape(columns, Shape(shapes.require_vector(x.shape, function), axis))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import EPSILON, Floats, Mask
 from cvxc.model import shapes
 from cvxc.model.atom import builtin, dim_setting, setting
 from cvxc.model.convexity import not_convex
@@ -62,15 +62,16 @@ def corr(X: Constant, Y: Constant | None = None) -> Constant:
     return result
 
 
-def _unit_columns(X: Constant) -> Array:
+def _unit_columns(X: Constant) -> Floats:
     if (is_flat := np.ptp(X.array, axis=0) <= 10 * EPSILON * np.abs(X.array[0])).any():
         raise CvxError(f"column {X.shape.cols.label(int(is_flat.argmax()))} is constant, so it has no correlation")
     centred = X.array - X.array.mean(axis=0)
-    return centred / np.linalg.norm(centred, axis=0)
+    columns: Floats = centred / np.linalg.norm(centred, axis=0)
+    return columns
 
 
 @on_data("auc", "auc([0.1; 0.4; 0.35; 0.8], [0; 0; 1; 1])")
-def auc(score: Constant, y: Constant) -> Array:
+def auc(score: Constant, y: Constant) -> Floats:
     """The area under the ROC curve, for labels that are 0 and 1, -1 and 1, or false and true. A tie counts a half."""
     first, second = (shapes.require_vector(one.shape, "auc") for one in (score, y))
     if first.size != second.size:
@@ -102,56 +103,62 @@ class Softmax(NotConvex, name="softmax"):
             "`softmax` is neither convex nor concave", help="its logarithm, `log(softmax(...))`, is concave"
         )
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Floats) -> Floats:
         axes = self.dim or (1, 2)
         shares = np.exp(x - x.max(axis=axes, keepdims=True, initial=-np.inf))
-        return shares / shares.sum(axis=axes, keepdims=True)
+        chances: Floats = shares / shares.sum(axis=axes, keepdims=True)
+        return chances
 
 
 @pointwise("normcdf", "normcdf([0; 1])")
-def normcdf(x: Array) -> Array:
+def normcdf(x: Floats) -> Floats:
     """The standard normal distribution function."""
     from scipy.special import ndtr
 
-    return ndtr(x)
+    chances: Floats = ndtr(x)
+    return chances
 
 
 @pointwise("norminv", "norminv([0.5; 0.975])")
-def norminv(p: Array) -> Array:
+def norminv(p: Floats) -> Floats:
     """The standard normal quantile, for 0 < p < 1."""
     from scipy.special import ndtri
 
     _require(p, (p > 0) & (p < 1), "`norminv` needs a probability strictly between 0 and 1")
-    return ndtri(p)
+    quantiles: Floats = ndtri(p)
+    return quantiles
 
 
 @pointwise("lgamma", "lgamma([1; 4.5])")
-def lgamma(x: Array) -> Array:
+def lgamma(x: Floats) -> Floats:
     """log Γ(x), for x > 0, so that lgamma(n + 1) is log n!."""
     from scipy.special import gammaln
 
     _require(x, x > 0, "`lgamma` needs a positive argument")
-    return gammaln(x)
+    logarithms: Floats = gammaln(x)
+    return logarithms
 
 
 @pointwise("chi2cdf", "chi2cdf([1; 3.84], 1)")
-def chi2cdf(x: Array, df: Array) -> Array:
+def chi2cdf(x: Floats, df: Floats) -> Floats:
     """The χ² distribution function."""
     from scipy.special import chdtr
 
     _require(df, df > 0, "`chi2cdf` needs positive degrees of freedom")
-    return chdtr(df, x.clip(min=0))
+    chances: Floats = chdtr(df, x.clip(min=0))
+    return chances
 
 
 @pointwise("tcdf", "tcdf([0; 2], 5)")
-def tcdf(x: Array, df: Array) -> Array:
+def tcdf(x: Floats, df: Floats) -> Floats:
     """Student's t distribution function."""
     from scipy.special import stdtr
 
     _require(df, df > 0, "`tcdf` needs positive degrees of freedom")
-    return stdtr(df, x)
+    chances: Floats = stdtr(df, x)
+    return chances
 
 
-def _require(x: Array, is_fine: Array, need: str) -> None:
+def _require(x: Floats, is_fine: Mask, need: str) -> None:
     if not is_fine.all():
         raise CvxError(f"{need}, not {x[~is_fine].flat[0]:g}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted
 from cvxc.data.dates import count_days
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Cells, Ints, is_sparse
 from cvxc.model import shapes
 from cvxc.model.atom import builtin, setting
 from cvxc.model.cells import is_missing, require_present, require_readable, with_gaps
@@ -53,12 +53,12 @@ def complete(table: Expr) -> Expr:
         raise CvxError("`complete` needs data that is the same in each turn of a loop")
     cells = with_gaps(table).matrix
     has_gap = np.isnan(cells @ np.zeros(cells.shape[1])) if is_sparse(cells) else is_missing(cells).any(axis=1)
-    if has_gap.all() and len(has_gap):
+    if has_gap.all() and has_gap.size:
         worst = table.shape.cols.label(int(is_missing(with_gaps(table).array).sum(axis=0).argmax()))
         raise CvxError(f"every row has a missing cell, most often in column {worst}", help="leave it out with `drop`")
     result = fold_constants(Index(table, np.flatnonzero(~has_gap)[None], None, (), form="complete({})"))
     assert isinstance(result, Constant)
-    note = f"`complete` left out {has_gap.sum():,} of the {counted(len(has_gap), 'row')} of {describe(table)}"
+    note = f"`complete` left out {has_gap.sum():,} of the {counted(has_gap.size, 'row')} of {describe(table)}"
     result.provenance = Provenance(note=note)
     return result
 
@@ -72,7 +72,7 @@ def missing(x: Expr) -> Expr:
 
 
 @pointwise("where", "where([1; 2] > 1, 10, [3; 4])", selects=True)
-def where(condition: Array, if_true: Array, if_false: Array) -> Array:
+def where(condition: Cells, if_true: Cells, if_false: Cells) -> Cells:
     """Entry by entry, one value where the condition holds and the other where it does not."""
     if condition.dtype != bool:
         raise CvxError("the first argument of `where` must be true or false, as a comparison gives")
@@ -80,13 +80,13 @@ def where(condition: Array, if_true: Array, if_false: Array) -> Array:
 
 
 @on_data("unique", "unique([3; 1; 3])", selects=True)
-def unique(x: Constant) -> Array:
+def unique(x: Constant) -> Cells:
     """The different entries, of numbers or of text, in rising order. Missing ones are left out."""
     entries = x.array[x.array == x.array]
     return np.array(sorted(set(entries.tolist()), key=lambda cell: (isinstance(cell, str), cell)), entries.dtype)
 
 
-def level_codes(x: Constant) -> Array:
+def level_codes(x: Constant) -> Ints:
     """For each entry, the number of its level in sorted order, from 0."""
     require_present(x)
     places = {level: at for at, level in enumerate(unique(x).tolist())}

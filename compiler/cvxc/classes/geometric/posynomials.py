@@ -19,7 +19,7 @@ from cvxc.atoms.piecewise import Abs, CumulativeMax, Largest, LoopExtreme, Maxim
 from cvxc.atoms.power import GeometricMean, InverseProduct, PNorm, PowAbs, fixed_exponent, power
 from cvxc.atoms.quadratic import Euclidean, HarmonicMean, QuadForm, QuadOverLin, Reciprocal, Square, SumSquares
 from cvxc.base.diagnostics import CvxError, locate
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONVEX, INCREASING
 from cvxc.model.evaluate import Columns, substitute
@@ -37,11 +37,11 @@ class LogOfSums(Reducible):
 
     curvature, monotonicity = CONVEX, (INCREASING,)
 
-    def __init__(self, exponents: Expr, owners: Array, like: Expr) -> None:
+    def __init__(self, exponents: Expr, owners: Ints, like: Expr) -> None:
         super().__init__([exponents], like.shape, like.loop)
         self.owners = owners
 
-    def value(self, exponents: Array) -> Array:
+    def value(self, exponents: Floats) -> Floats:
         starts = np.searchsorted(self.owners, np.arange(self.size))
         return np.logaddexp.reduceat(exponents.ravel(), starts).reshape(self.dims)
 
@@ -213,11 +213,11 @@ def _of_matrix_product(node: Product, left: Expr, right: Expr) -> Expr:
     return _log_of_sums(exponents, np.repeat(np.arange(node.size), first.shape[-1]), node)
 
 
-def _picked(vector: Expr, positions: Array) -> Expr:
+def _picked(vector: Expr, positions: Ints) -> Expr:
     return vector if np.array_equal(positions, np.arange(vector.size)) else rows_at(vector, positions)
 
 
-def _log_of_sums(exponents: Expr, owners: Array, like: Expr) -> Expr:
+def _log_of_sums(exponents: Expr, owners: Ints, like: Expr) -> Expr:
     rows, cols = like.shape.dims
     if like.loop or 1 < like.size < len(owners):
         return LogOfSums(exponents, owners, like)

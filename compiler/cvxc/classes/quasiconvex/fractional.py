@@ -24,7 +24,7 @@ from cvxc.conic.run import Run
 from cvxc.conic.verify.optimality import Verdict, carried_over
 from cvxc.conic.verify.residuals import row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.linalg.matrix import Matrix, add
 from cvxc.lower.lowered import Lowered
 from cvxc.model.convexity import CONCAVE, CONVEX
@@ -138,7 +138,7 @@ class SingleRatio:
         shown = best if best.point.x[-1] > 0 else self._at_half_the_scale(whole, best, _NEAR * least.objective)
         return _not_attained(program, shown, not_attained(self.levels)) if shown else None
 
-    def _unbounded(self, direction: Array) -> Answer:
+    def _unbounded(self, direction: Floats) -> Answer:
         if direction[-1] > 0:
             cause = "The objective improves without limit as its denominator falls to zero."
             return Answer(Status.UNBOUNDED, cause=cause)
@@ -148,7 +148,7 @@ class SingleRatio:
         verdict = carried_over(self.stated.program, verdict, verdict.point, self.run.tolerance, self.stated.audit)
         return self._as_lowered(Answer(Status.OPTIMAL, verdict)) if verdict.is_optimal else None
 
-    def _in_lowered_columns(self, x: Array) -> Array:
+    def _in_lowered_columns(self, x: Floats) -> Floats:
         """The user's variables come first in both programs."""
         count = self.lowered.layout.columns.of(self.levels.level).start
         return np.append(x[:count], np.zeros(self.lowered.program.columns - count))
@@ -179,11 +179,12 @@ def _homogeneous(program: Program, denominator: int) -> Program:
     return Program.of(np.append(program.c, 0.0), [*map(homogeneous, program.rows.blocks), *last])
 
 
-def _last(program: Program) -> Array:
-    return np.eye(1, program.columns, program.columns - 1)[0]
+def _last(program: Program) -> Floats:
+    unit: Floats = np.eye(1, program.columns, program.columns - 1)[0]
+    return unit
 
 
-def _with_row(program: Program, a: Array, b: float) -> Program:
+def _with_row(program: Program, a: Floats, b: float) -> Program:
     """With a'x + b ≥ 0."""
     row = Matrix((1, program.columns), a[None, a != 0], np.flatnonzero(a))
     return program.with_blocks([*program.rows.blocks, Block.constraint(NONNEGATIVE, row, np.full(1, b))])

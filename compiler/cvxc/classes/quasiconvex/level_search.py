@@ -22,7 +22,7 @@ from cvxc.conic.state import State
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import least_unit
 from cvxc.conic.verify.tolerances import BEYOND_THE_DATA, USABLE
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.evaluate import NEAR, evaluate, variables_in
 from cvxc.model.nodes.expression import Expr, constant
@@ -230,7 +230,7 @@ class LevelSearch:
         wide, narrow = (self._within(gaps * step, smallest, maximize=True).verdict for gaps in _GAPS)
         return bool(wide and narrow and -wide.objective > -_LARGER * narrow.objective > _LARGER**2)
 
-    def _at(self, x: Expr, verdict: Verdict) -> Array:
+    def _at(self, x: Expr, verdict: Verdict) -> Floats:
         return evaluate([x], self.lowered.point(verdict.point.x), NEAR)[0].ravel()
 
     def _within(self, loss: float, objective: Expr, *, maximize: bool = False) -> Answer:

@@ -16,7 +16,7 @@ import numpy as np
 
 from cvxc.atoms.linear import flattened, identity
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.lower.lowered import Values
 from cvxc.model.convexity import AFFINE, CONVEX, Curvature
 from cvxc.model.evaluate import NEAR, evaluate, substitute
@@ -127,7 +127,7 @@ class Levels:
         models = self.at(tried, 0)
         return models and replace(models[0], objective=Objective(objective, maximize, self.model.objective.span))
 
-    def _excess(self, one: Constraint, level: float, point: Values) -> Array:
+    def _excess(self, one: Constraint, level: float, point: Values) -> Floats:
         (value,) = evaluate([self.moving[one]], {**point, self.level: np.full((1, 1, 1), level)}, NEAR)
         return np.broadcast_to(value, one.dims)
 
@@ -180,7 +180,7 @@ def _with_stated(model: Model, stated: Mapping[Constraint, Constraint], last: St
     return replace(model, steps=[*steps, last])
 
 
-def _rate(x: Expr, level: Variable, tried: float, step: float) -> Array:
+def _rate(x: Expr, level: Variable, tried: float, step: float) -> Floats:
     """How an expression in the level alone changes over a step. What is only added to it would add its rounding."""
     varying = substitute(x, {arg: 0 * arg for arg in x.args if isinstance(arg, Constant)} if isinstance(x, Sum) else {})
     before, after = (evaluate([varying], {level: np.full((1, 1, 1), at)})[0] for at in (tried, tried + step))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import definite
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, ZERO, Sign, carry, common, product_sign
 from cvxc.model.evaluate import Columns, evaluate, substitute, variables_in
@@ -84,7 +84,7 @@ class Dependence:
         points = [columns.point(x) for x in (0 * probes[0], *probes)]
         known = list(_semidefinite(assumed, [one for one in variables if one is not self._level], points))
 
-        def with_only(function: Expr | None) -> Array:
+        def with_only(function: Expr | None) -> Floats:
             fixed: dict[Expr, Expr] = {
                 one: Constant(np.full(one.dims, float(one is function)), one.shape, one.loop) for one in functions
             }
@@ -95,14 +95,14 @@ class Dependence:
         )
 
 
-def _at_points(x: Expr, points: Sequence[dict[Variable, Array]]) -> Array:
+def _at_points(x: Expr, points: Sequence[dict[Variable, Floats]]) -> Floats:
     """The axes are (iteration, point, row, column)."""
     return np.stack([evaluate([x], point)[0] for point in points], axis=1)
 
 
 def _semidefinite(
-    assumed: Sequence[Constraint], variables: Sequence[Variable], points: Sequence[dict[Variable, Array]]
-) -> Iterator[Array]:
+    assumed: Sequence[Constraint], variables: Sequence[Variable], points: Sequence[dict[Variable, Floats]]
+) -> Iterator[Floats]:
     """The values of affine matrices that are semidefinite. A nonnegative entry is such a matrix."""
     sides = [(one.relation, one.members[0] - one.members[1]) for one in assumed if one.relation in ("<=", ">=", ">>")]
     sides += [(">>", x) for one in variables if "psd" in one.attributes for x in matrices_of(one)]
@@ -113,7 +113,7 @@ def _semidefinite(
             yield values if relation == ">>" else np.moveaxis(values, 1, -1).reshape(-1, len(points), 1, 1)
 
 
-def _definiteness(matrices: Array, known: Sequence[Array]) -> Sign:
+def _definiteness(matrices: Floats, known: Sequence[Floats]) -> Sign:
     from scipy.sparse.csgraph import connected_components
 
     signs = []
@@ -124,7 +124,7 @@ def _definiteness(matrices: Array, known: Sequence[Array]) -> Sign:
     return common(map(Sign, signs))
 
 
-def _follows(block: Array, known: Sequence[Array]) -> bool:
+def _follows(block: Floats, known: Sequence[Floats]) -> bool:
     origin, change = block[0], block[1:] - block[0]
     if (np.abs(change) <= _SAME * np.abs(block).max()).all():
         return _is_semidefinite(origin, origin)
@@ -138,5 +138,5 @@ def _follows(block: Array, known: Sequence[Array]) -> bool:
     return False
 
 
-def _is_semidefinite(matrix: Array, scale: Array) -> bool:
+def _is_semidefinite(matrix: Floats, scale: Floats) -> bool:
     return definite.is_semidefinite(np.where(np.abs(matrix) > _SAME * np.abs(scale), matrix + matrix.T, 0))

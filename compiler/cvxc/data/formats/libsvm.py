@@ -14,7 +14,7 @@ from cvxc.data.grid import quote
 from cvxc.data.guards import require_room, require_sides
 from cvxc.data.streams import decoded, size_of
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 _NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _LINE = re.compile(rf"\s*{_NUMBER}(?:\s++[0-9]{{1,15}}:{_NUMBER})*+\s*")
@@ -34,7 +34,7 @@ def could_hold(stream: BinaryIO) -> bool:
 
 def read_libsvm(stream: BinaryIO, file: str) -> dict[str, Table]:
     require_room(file, _MEMORY_FOR_A_BYTE * (size := size_of(stream)))
-    text, numbers, counts, fields, done = decoded(stream, file)[0], list[int](), list[int](), list[Array](), 0
+    text, numbers, counts, fields, done = decoded(stream, file)[0], list[int](), list[int](), list[Floats](), 0
     with track_reading(file, size) as advance:
         while chunk := text.readlines(_CHUNK):
             lines = {done + at: kept for at, line in enumerate(chunk, 1) if (kept := line.partition("#")[0].strip())}

@@ -16,7 +16,7 @@ from cvxc.data.formats.json_data import parse_json
 from cvxc.data.guards import DamagedFile, call_library, check_indices, require_entries, require_sides
 from cvxc.data.streams import size_of
 from cvxc.data.table import Table, from_file, one_of_many, unusable
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 
 
 class _Pickled(CvxError):
@@ -27,7 +27,7 @@ def read_npy(stream: BinaryIO, file: str) -> Table:
     return from_file(_array(stream, size_of(stream), file), file)
 
 
-def _array(stream: IO[bytes], size: int, what: str) -> Array:
+def _array(stream: IO[bytes], size: int, what: str) -> Cells:
     npy = np.lib.format
     major, _ = call_library(npy.read_magic, stream)
     shape, _, dtype = call_library(npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0, stream)

@@ -12,7 +12,7 @@ from cvxc.data import frames
 from cvxc.data.cells import Unusable, side_by_side
 from cvxc.data.guards import DamagedFile, call_library, require_entries, require_room
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 
 
 def read_parquet(stream: BinaryIO, file: str) -> Table:
@@ -41,7 +41,7 @@ def _index_columns(content: Any) -> list[str]:
     return [name for name in index if isinstance(name, str)]
 
 
-def _column(column: Any) -> Array:
+def _column(column: Any) -> Cells:
     from pyarrow import types
 
     if types.is_integer(column.type) or types.is_floating(column.type):

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxc.data.amounts import Amount
 from cvxc.data.guards import DamagedFile, call_library, check_indices, require_sides
 from cvxc.data.table import Table, from_file
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Cells, is_sparse
 
 # The forms of the saved records, in the notation of `saved.has_form`.
 _NAMES = ([str], None)
@@ -29,7 +29,7 @@ class Predictor(NamedTuple):
     columns: Mapping[str, list[str]]  # The tables of the fit had these columns.
 
 
-def to_record(predictor: Predictor, store: Callable[[Array], Any]) -> dict[str, Any]:
+def to_record(predictor: Predictor, store: Callable[[Cells], Any]) -> dict[str, Any]:
     """`store` gives what stands for an array in JSON: itself, or the name of an archive's member."""
     return predictor._asdict() | {"known": {name: _packed(table, store) for name, table in predictor.known.items()}}
 
@@ -39,7 +39,7 @@ def from_record(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: st
     return Predictor(record["name"], record["text"], known, record["open_names"], record["columns"])
 
 
-def _packed(table: Table, store: Callable[[Array], Any]) -> dict[str, Any]:
+def _packed(table: Table, store: Callable[[Cells], Any]) -> dict[str, Any]:
     values = table.values
     about = {"shape": values.shape, "rows": table.row_names, "columns": table.column_names, "role": table.saved_as}
     if is_sparse(values):
@@ -52,8 +52,8 @@ def _packed(table: Table, store: Callable[[Array], Any]) -> dict[str, Any]:
     return about | {"cells": store(cells)}
 
 
-def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: str, name: str) -> Table:
-    def array(key: str) -> Array:
+def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Cells], file: str, name: str) -> Table:
+    def array(key: str) -> Cells:
         if record.get(key) is None:
             raise DamagedFile(f"`{name}` lacks its {key}")
         return fetch(record[key])

@@ -12,7 +12,7 @@ from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.data.formats.predictor import FORM, Predictor, from_record
 from cvxc.data.guards import DamagedFile, call_library
 from cvxc.data.table import Table, from_file
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells
 
 VERSION = 2  # Version 1 has no model, and so cannot predict.
 # The extra members of a saved .npz have dots in their names, which no name in a model can have.
@@ -40,7 +40,7 @@ def from_json(content: Mapping[str, Any], file: str) -> Saved:
     return _results(content, content["variables"] | content["outputs"], lambda cells: cells, file)
 
 
-def to_arrays(name: str, values: Array) -> dict[str, Array]:
+def to_arrays(name: str, values: Cells) -> dict[str, Cells]:
     """Text beside numbers would need a pickle, so it is all written as text, with a mask of what really is."""
     if values.dtype != object:
         return {name: values}
@@ -48,8 +48,8 @@ def to_arrays(name: str, values: Array) -> dict[str, Array]:
     return {name: values.astype(str), TEXT_MASK.format(name): is_text}
 
 
-def from_arrays(about: Any, arrays: Mapping[str, Array], file: str) -> Saved:
-    def fetch(name: object) -> Array:
+def from_arrays(about: Any, arrays: Mapping[str, Cells], file: str) -> Saved:
+    def fetch(name: object) -> Cells:
         if not isinstance(name, str) or name not in arrays:
             raise DamagedFile(f"it lacks {name!r}")
         array, is_text = arrays[name], arrays.get(TEXT_MASK.format(name))

@@ -19,7 +19,7 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span
 from cvxc.data.table import narrow_to_floats
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.linalg.arrays import Cells, Floats, Mask, Sparse, as_dense, is_sparse
 from cvxc.linalg.matrix import Matrix
 from cvxc.model import convexity
 from cvxc.model.convexity import AFFINE, ANY, DECREASING, INCREASING, NEITHER, UNKNOWN, Curvature, Sign
@@ -118,10 +118,10 @@ class Expr:
 
     # Subclasses name and type their own arguments, so these take any: arrays, then `Affine` maps, then `Text`.
 
-    def value(self, *args: Any, **unused: Any) -> Array:
+    def value(self, *args: Any, **unused: Any) -> Cells:
         raise NotImplementedError
 
-    def sparse_value(self, *args: Any, **unused: Any) -> Array | Sparse | None:
+    def sparse_value(self, *args: Any, **unused: Any) -> Cells | Sparse | None:
         """The value outside a loop from two-dimensional arguments, some sparse; None if it needs them dense."""
         return None
 
@@ -133,13 +133,14 @@ class Expr:
 
     # The rest follows from those.
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+    def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
         """`value`, on arguments that may be sparse, and in the node's full shape."""
         if any(is_sparse(value) for value in values):
             flat = [value if is_sparse(value) else value[0] for value in values]
             if self.loop is None and (result := self.sparse_value(*flat)) is not None:
-                is_worthwhile = is_sparse(result) and not self.shape.is_vector
-                return result.tocsr() if is_worthwhile else as_dense(result).reshape(self.dims)
+                if is_sparse(result) and not self.shape.is_vector:
+                    return result.tocsr()
+                return as_dense(result).reshape(self.dims)
             values = [densify(value) for value in values]
         limits.ENTRIES.check(self.size)
         result = self.value(*values)
@@ -175,11 +176,11 @@ class Expr:
         return fold_constants(Product(self, other))
 
 
-def densify(value: Array | Sparse) -> Array:
+def densify(value: Cells | Sparse) -> Cells:
     """A value as a dense array with all three axes."""
     if is_sparse(value):
         limits.ENTRIES.check(value.shape[0] * value.shape[1], subject="made dense, this sparse matrix")
-        return value.toarray()[None]
+        return as_dense(value)[None]
     return value
 
 
@@ -198,26 +199,26 @@ class Constant(Expr):
 
     is_linear = True
     provenance = Provenance()
-    undecided: Array | None = None  # These truths come from a missing cell. They select rows, but are no numbers.
+    undecided: Mask | None = None  # These truths come from a missing cell. They select rows, but are no numbers.
 
     def __init__(
-        self, data: Array | Sparse, shape: Shape | None = None, loop: Loop | None = None, derivation: Expr | None = None
+        self, data: Cells | Sparse, shape: Shape | None = None, loop: Loop | None = None, derivation: Expr | None = None
     ) -> None:
         self.data, self.derivation = data, derivation
         super().__init__((), shape or Shape.of(*data.shape[-2:]), loop)
 
     @property
-    def matrix(self) -> Array | Sparse:
+    def matrix(self) -> Cells | Sparse:
         """The value outside a loop, or at the first iteration, with two axes."""
         return self.data if is_sparse(self.data) else self.data[0]
 
     @property
-    def array(self) -> Array:
+    def array(self) -> Cells:
         """`matrix`, made dense."""
-        return densify(self.data)[0]
+        return densify(self.data)[0, ...]
 
     @property
-    def entries(self) -> Array:
+    def entries(self) -> Cells:
         """What is stored, which for a sparse matrix leaves out the zeros."""
         return self.data.data if is_sparse(self.data) else self.data
 
@@ -271,7 +272,7 @@ def as_expr(value: Expr | float) -> Expr:
     return value if isinstance(value, Expr) else Constant(np.full((1, 1, 1), value, float))
 
 
-def constant(matrix: Array | Sparse, derivation: Expr | None = None) -> Constant:
+def constant(matrix: Cells | Sparse, derivation: Expr | None = None) -> Constant:
     """From a vector or a matrix."""
     if not is_sparse(matrix):
         matrix = matrix[None, :, None] if matrix.ndim == 1 else matrix[None]
@@ -321,13 +322,13 @@ class Sum(Expr):
     def key(self) -> tuple[object, ...]:
         return (self.signs,)
 
-    def value(self, *terms: Array) -> Array:
+    def value(self, *terms: Floats) -> Floats:
         total = terms[0] if self.signs[0] > 0 else 0 - terms[0]
         for sign, term in zip(self.signs[1:], terms[1:], strict=True):
             total = total + term if sign > 0 else total - term
         return total
 
-    def sparse_value(self, *terms: Array | Sparse) -> Sparse | None:
+    def sparse_value(self, *terms: Floats | Sparse) -> Sparse | None:
         if not all(map(is_sparse, terms)):
             return None
         return sum(sign * term for sign, term in zip(self.signs, terms, strict=True))
@@ -377,13 +378,14 @@ class Times(Bilinear):
     def __init__(self, left: Expr, right: Expr) -> None:
         super().__init__((left, right), broadcast(left.shape, right.shape))
 
-    def value(self, left: Array, right: Array) -> Array:
+    def value(self, left: Floats, right: Floats) -> Floats:
         return left * right
 
-    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse:
-        return left.multiply(right) if is_sparse(left) else right.multiply(left)
+    def sparse_value(self, left: Floats | Sparse, right: Floats | Sparse) -> Sparse:
+        sparse: Sparse = left if is_sparse(left) else right
+        return sparse.multiply(right if sparse is left else left)
 
-    def _factors(self) -> Array:
+    def _factors(self) -> Floats:
         return densify(self.factor.data)
 
     def affine(self, part: Affine) -> Affine:
@@ -408,15 +410,15 @@ class Quotient(Times):
     def is_linear(self) -> bool:
         return isinstance(self.args[1], Constant)
 
-    def value(self, left: Array, right: Array) -> Array:
+    def value(self, left: Floats | float, right: Floats) -> Floats:
         if not right.all():
             raise CvxError("this divides by zero")
         return left / right
 
-    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Sparse | None:
+    def sparse_value(self, left: Sparse, right: Floats | Sparse) -> Sparse | None:
         return None if is_sparse(right) else left.multiply(self.value(1.0, right))
 
-    def _factors(self) -> Array:
+    def _factors(self) -> Floats:
         return self.value(1.0, densify(self.factor.data))
 
     def show(self, left: Text, right: Text) -> Text:
@@ -431,17 +433,17 @@ class Product(Bilinear):
         meet(left.shape.cols, right.shape.rows)
         super().__init__((left, right), Shape(left.shape.rows, right.shape.cols))
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+    def evaluate(self, values: Sequence[Floats | Sparse]) -> Floats | Sparse:
         if not all(map(is_sparse, values)):
             limits.ENTRIES.check(self.size)
         return super().evaluate(values)
 
-    def value(self, left: Array, right: Array) -> Array:
+    def value(self, left: Floats, right: Floats) -> Floats:
         if len(right) == 1:  # One large product is faster than one for each iteration.
-            return (left.reshape(len(left) * left.shape[1], left.shape[2]) @ right[0]).reshape(self.dims)
+            return (left.reshape(len(left) * left.shape[1], left.shape[2]) @ right[0, ...]).reshape(self.dims)
         return left @ right
 
-    def sparse_value(self, left: Array | Sparse, right: Array | Sparse) -> Array | Sparse:
+    def sparse_value(self, left: Floats | Sparse, right: Floats | Sparse) -> Floats | Sparse:
         return left @ right
 
     def affine(self, part: Affine) -> Affine:

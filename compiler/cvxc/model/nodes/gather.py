@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, formulas, listing, shorten
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Cells, Ints, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant, Expr, as_expr, constant, fold_constants
@@ -28,7 +28,7 @@ Block = TypeVar("Block")
 class Rearrangement(Expr):
     is_linear = selects = True
 
-    def picks(self) -> Array:
+    def picks(self) -> Ints:
         """For each entry, its number among the arguments' entries, counted from 1; or 0 for a new zero."""
         numbers, start = [], 1
         for arg in self.args:
@@ -49,7 +49,7 @@ class Transpose(Rearrangement):
     def key(self) -> tuple[object, ...]:
         return ()
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Cells) -> Cells:
         return x.swapaxes(1, 2)
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -69,7 +69,7 @@ def as_column(vector: Expr) -> Expr:
     return transpose(vector) if vector.shape.is_row else vector
 
 
-def _picked_axis(axis: shapes.Axis, picked: Array | None) -> shapes.Axis:
+def _picked_axis(axis: shapes.Axis, picked: Ints | None) -> shapes.Axis:
     """Names are kept only if every iteration picks the same positions."""
     if picked is None:
         return axis
@@ -82,8 +82,8 @@ class Index(Rearrangement):
     def __init__(
         self,
         x: Expr,
-        rows: Array | None,
-        cols: Array | None,
+        rows: Ints | None,
+        cols: Ints | None,
         keys: Sequence[Expr],
         loop: Loop | None = None,
         form: str = "",
@@ -99,20 +99,20 @@ class Index(Rearrangement):
     def key(self) -> tuple[object, ...]:
         return self.rows, self.cols
 
-    def _grid(self) -> tuple[Array, Array, Array]:
+    def _grid(self) -> tuple[Ints, Ints, Ints]:
         iterations, rows, cols = self.args[0].dims
         down = np.arange(rows)[None] if self.rows is None else self.rows
         across = np.arange(cols)[None] if self.cols is None else self.cols
         return np.arange(iterations)[:, None, None], down[:, :, None], across[:, None, :]
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Cells) -> Cells:
         if len(x) == 1 and self.cols is None and self.rows is not None:
-            return x[0].take(self.rows, axis=0)
+            return np.take(x[0, ...], self.rows, axis=0)
         if self.rows is None and self.cols is not None and len(self.cols) == 1:
-            return x.take(self.cols[0], axis=2)
+            return x.take(self.cols[0, ...], axis=2)
         return x[self._grid()]
 
-    def evaluate(self, values: Sequence[Array | Sparse]) -> Array | Sparse:
+    def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
         if self.loop and is_sparse(values[0]) and self.size:
             limits.ENTRIES.check(self.size)
             _, rows, cols = (np.broadcast_to(part, self.dims).ravel() for part in self._grid())
@@ -123,7 +123,7 @@ class Index(Rearrangement):
         x = x if self.rows is None else x[self.rows[0]]
         return x if self.cols is None else x[:, self.cols[0]]
 
-    def picks(self) -> Array:
+    def picks(self) -> Ints:
         (iterations, rows, cols), (_, height, width) = self._grid(), self.args[0].dims
         picks = (iterations * height + rows) * width + cols + 1
         return (picks if picks.shape == self.dims else np.broadcast_to(picks, self.dims)).ravel()
@@ -137,7 +137,7 @@ class Index(Rearrangement):
 _ONE_KEY = {"row": "[{}, :]", "column": "[:, {}]"}
 
 
-def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Array:
+def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
     """What a key selects, counted from 0, with the axes (iteration, position). `word` is "row" or the like."""
     if not key.shape.is_vector:
         raise CvxError(
@@ -223,7 +223,7 @@ class Join(Rearrangement):
         remaining = iter(blocks)
         return [[next(remaining) for _ in range(length)] for length in self.row_lengths]
 
-    def value(self, *blocks: Array) -> Array:
+    def value(self, *blocks: Cells) -> Cells:
         iterations = self.dims[0]
         full = [
             block if len(block) == iterations else np.broadcast_to(block, (iterations, *block.shape[1:]))
@@ -232,7 +232,7 @@ class Join(Rearrangement):
         strips = [row[0] if len(row) == 1 else np.concatenate(row, axis=2) for row in self._rows(full)]
         return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=1)
 
-    def sparse_value(self, *blocks: Array | Sparse) -> Sparse | None:
+    def sparse_value(self, *blocks: Cells | Sparse) -> Sparse | None:
         if any(block.dtype == object for block in blocks):
             return None
         return sp.vstack([sp.hstack([sp.csr_array(block) for block in row]) for row in self._rows(blocks)])
@@ -266,7 +266,7 @@ def broadcast_to(x: Expr, shape: Shape) -> Expr:
     return x if x.shape.dims == shape.dims else x * fill(1, *shape.dims)
 
 
-def rows_at(x: Expr, positions: Array) -> Expr:
+def rows_at(x: Expr, positions: Ints) -> Expr:
     """The rows of x at positions that count from 0."""
     keys = [constant(positions + 1.0), EVERYTHING]
     return fold_constants(Index(x, positions[None], None, keys[:1] if x.shape.cols.size == 1 else keys))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Ints
 
 if TYPE_CHECKING:
     from cvxc.model.nodes.expression import Expr
@@ -18,10 +18,10 @@ class Loop:
     """The iterations that remain after one clause of a `for`, each inside one iteration of the enclosing loop."""
 
     parent: Loop | None
-    parent_iterations: Array
+    parent_iterations: Ints
     header: Expr  # It prints what the index runs over, or the condition.
-    index: tuple[str, Array] | None = None  # It has a name, and a value at each iteration.
-    counter: tuple[str, Array] | None = None  # The printed index hides no other name, and has no value twice.
+    index: tuple[str, Cells] | None = None  # It has a name, and a value at each iteration.
+    counter: tuple[str, Cells] | None = None  # The printed index hides no other name, and has no value twice.
 
     @property
     def count(self) -> int:
@@ -34,14 +34,14 @@ class Loop:
             loops.insert(0, parent)
         return loops
 
-    def iterations_of(self, outer: Loop | None) -> Array:
+    def iterations_of(self, outer: Loop | None) -> Ints:
         """For each iteration, the iteration of an enclosing loop that it lies in."""
-        iterations = np.arange(self.count)
+        iterations: Ints = np.arange(self.count)
         for loop in reversed(self.chain(outer)) if outer is not self else ():
             iterations = loop.parent_iterations[iterations]
         return iterations
 
-    def indices(self, *, printed: bool = False) -> list[tuple[str, Array]]:
+    def indices(self, *, printed: bool = False) -> list[tuple[str, Cells]]:
         """The indices of this loop and those around it, each with its value at every iteration."""
         pairs = [(loop, loop.counter if printed else loop.index) for loop in self.chain()]
         return [(pair[0], pair[1][self.iterations_of(loop)]) for loop, pair in pairs if pair]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Cells, Floats
 from cvxc.model.nodes.expression import Bilinear, Expr, densify, fold_constants
 from cvxc.model.nodes.gather import Rearrangement
 from cvxc.model.nodes.iterations import Loop
@@ -27,7 +27,7 @@ class Lift(Rearrangement):
     def key(self) -> tuple[object, ...]:
         return (self.iterations,)
 
-    def value(self, x: Array) -> Array:
+    def value(self, x: Cells) -> Cells:
         return x if len(x) == 1 else x[self.iterations]
 
     def show(self, x: Text) -> Text:
@@ -73,12 +73,14 @@ class OverLoop(Expr):
 class LoopSum(OverLoop):
     called, is_linear = "sum", True
 
-    def value(self, body: Array) -> Array:
+    def value(self, body: Floats) -> Floats:
         if self.loop is None:
-            return body.sum(axis=0, keepdims=True)
+            total: Floats = body.sum(axis=0, keepdims=True)
+            return total
         iterations = np.arange(self.inner.count + 1)
         adder = sp.csc_array((np.ones(len(body)), self.groups, iterations), shape=(self.loop.count, len(body)))
-        return (adder @ body.reshape(len(body), self.shape.size)).reshape(self.dims)
+        sums: Floats = adder @ body.reshape(len(body), self.shape.size)
+        return sums.reshape(self.dims)
 
     def affine(self, body: Affine) -> Affine:
         each = self.shape.size
@@ -93,7 +95,7 @@ class Combination(Bilinear, OverLoop):
     def key(self) -> tuple[object, ...]:
         return (self.groups,)
 
-    def value(self, weights: Array, matrices: Array) -> Array:
+    def value(self, weights: Floats, matrices: Floats) -> Floats:
         return np.tensordot(weights.ravel(), matrices, 1)[None]
 
     def affine(self, weights: Affine) -> Affine:
@@ -116,7 +118,7 @@ class Listing(OverLoop, Rearrangement):
     def key(self) -> tuple[object, ...]:
         return (self.groups,)
 
-    def value(self, body: Array) -> Array:
+    def value(self, body: Cells) -> Cells:
         return body.reshape(self.dims)
 
     def show(self, *parts: Text) -> Text:

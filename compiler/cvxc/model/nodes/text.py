@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Cells, Sparse, is_sparse
 
 
 class Level(IntEnum):
@@ -53,7 +53,7 @@ def scalar(value: object) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def literal(matrix: Array | Sparse) -> Text:
+def literal(matrix: Cells | Sparse) -> Text:
     """A matrix spelt out, in a way that reads back to the same numbers."""
     rows, cols = matrix.shape
     if is_sparse(matrix) and matrix.nnz:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.iterations import Loop
@@ -51,7 +51,7 @@ class Variable(Expr):
         return self.family or (iterations, rows, cols)
 
     @cached_property
-    def unknowns(self) -> tuple[int, Array | None]:
+    def unknowns(self) -> tuple[int, Ints | None]:
         """How many scalars are free, and which one each entry is (-1 for zero); None if all entries are."""
         if not self.structure:
             return self.size, None

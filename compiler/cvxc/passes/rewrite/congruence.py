@@ -17,7 +17,7 @@ from cvxc.atoms.spectral import (
     MatrixFraction,
     TraceOfInverse,
 )
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import EPSILON, Floats
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.factorisations import triangular_factor
 from cvxc.linalg.matrix import Matrix
@@ -53,11 +53,11 @@ def in_a_good_basis(node: MatrixFunction, rewriter: Rewriter) -> Expr | None:
     return MatrixFraction(fold_constants(constant(T.T) @ node.args[0]), whitened)
 
 
-def _typical_factor(matrix: Expr) -> Array | None:
+def _typical_factor(matrix: Expr) -> Floats | None:
     """R with R'R the matrix's value at weights of one, if that is definite and the weights are no matrix."""
     if _is_design(matrix):
         assert isinstance(matrix, Sandwich)
-        R: Array = triangular_factor(Matrix.of(matrix.right.array), np.ones(matrix.args[1].size)).dense
+        R: Floats = triangular_factor(Matrix.of(matrix.right.array), np.ones(matrix.args[1].size)).dense
         lengths = np.linalg.norm(R, axis=0)
         return R if R.shape == matrix.shape.dims and (np.abs(R.diagonal()) > 100 * EPSILON * lengths).all() else None
     if isinstance(matrix, Times) and matrix.factor.shape.is_scalar:
@@ -78,7 +78,7 @@ def _is_design(matrix: Expr) -> bool:
     return isinstance(matrix, Sandwich) and np.array_equal(matrix.left.array.T, matrix.right.array)
 
 
-def _congruent(matrix: Expr, T: Array) -> Expr:
+def _congruent(matrix: Expr, T: Floats) -> Expr:
     if isinstance(matrix, Sandwich) and _is_design(matrix):
         X = accurate_product(matrix.right.array, T)
         return Sandwich(constant(X.T), matrix.args[1], constant(X))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxc.atoms.linear import Dot
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Floats, is_sparse
 from cvxc.linalg.matrix import add
 from cvxc.model.evaluate import Columns, variables_in
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
@@ -171,7 +171,7 @@ def relation(first: Expr, second: Expr) -> tuple[Expr | None, Expr | None] | Non
     return (None if (k == 1).all() else slope), (offset if c.any() else None)
 
 
-def _tidy(values: Array, like: Expr) -> Expr | None:
+def _tidy(values: Floats, like: Expr) -> Expr | None:
     """A scalar if one will do. Values that change with the iteration could not be printed, so they give None."""
     if not len(values):
         return as_expr(0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.atoms.linear import Dot, total, vec
 from cvxc.base.memo import Memo
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import EPSILON, Floats
 from cvxc.model.atom import Builder, Entrywise, Reducible
 from cvxc.model.convexity import (
     DECREASING,
@@ -72,7 +72,7 @@ class Perspective(Reducible):
     def show(self, written: Text) -> Text:
         return written
 
-    def value(self, t: Array, *numerators: Array) -> Array:
+    def value(self, t: Floats, *numerators: Floats) -> Floats:
         """At t = 0 it is the limit."""
         t = t.clip(min=EPSILON * max(np.abs(x).max(initial=1e-100) for x in numerators))
         point = {

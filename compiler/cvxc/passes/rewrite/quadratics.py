@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxc.atoms.linear import Dot, vec
 from cvxc.atoms.quadratic import QuadForm, Square, SumSquares
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse, as_dense
+from cvxc.linalg.arrays import Floats, Ints, Sparse, as_dense
 from cvxc.model import definite
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args, substitute, variables_in
@@ -98,7 +98,7 @@ def _place_among(distinct: list[Expr], x: Expr) -> int:
     return len(distinct) - 1
 
 
-def _complete_squares(gram: Array, distinct: list[Expr], sign: float) -> list[Expr]:
+def _complete_squares(gram: Floats, distinct: list[Expr], sign: float) -> list[Expr]:
     """Terms that add up to the form, found by completing one square after another."""
     gram, scale = sign * gram, np.abs(gram.diagonal())
     squares = []
@@ -162,7 +162,7 @@ def _form(pairs: list[tuple[Sparse, Sparse, Sparse]]) -> Sparse:
     return form.multiply(is_real + sp.csr_array(([form[-1, -1] > 0], (last, last)), shape=form.shape)).tocsr()
 
 
-def _far_centre(form: Sparse) -> Array | None:
+def _far_centre(form: Sparse) -> Floats | None:
     """The stationary point, if it is so far out that a form about zero would lose its constant in rounding."""
     if form.shape[0] > _MOST_ENTRIES or not form[[-1], :-1].nnz:
         return None
@@ -189,7 +189,7 @@ def _unknowns(variable: Variable) -> Expr:
     return rows_at(vec(entries), first)
 
 
-def _weights(x: Expr, products: list[Expr], leaves: list[Expr]) -> list[Array]:
+def _weights(x: Expr, products: list[Expr], leaves: list[Expr]) -> list[Floats]:
     """How much each entry of each product counts in the scalar x."""
     stand_ins = {node: Variable("", node.shape, loop=node.loop) for node in leaves}
     linear = substitute(x, dict(stand_ins), linear_args)
@@ -202,14 +202,14 @@ def _homogeneous(map: Affine) -> Sparse:
     return sp.hstack([map.A.to_sparse(), sp.csr_array(map.b[:, None])], format="csr")
 
 
-def _pairs(node: Expr, weights: Array, columns: Columns) -> tuple[Sparse, Sparse, Sparse]:
+def _pairs(node: Expr, weights: Floats, columns: Columns) -> tuple[Sparse, Sparse, Sparse]:
     """(L, W, R) such that the weighted sum of the product's entries is (Lz)'·W·(Rz), for z = (variables, 1)."""
     left, right = node.args[0], node.args[-1]
     if isinstance(node, QuadForm):
         left = as_column(left)
         right = node.matrix @ left
-    down: Array = np.arange(left.size).reshape(left.dims)
-    across: Array = np.arange(right.size).reshape(right.dims)
+    down: Ints = np.arange(left.size).reshape(left.dims)
+    across: Ints = np.arange(right.size).reshape(right.dims)
     if isinstance(node, Product):
         used = np.flatnonzero(weights)
         iteration, row, column = np.unravel_index(used, node.dims)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxc.atoms.data.matrices import Inverse, MatrixRoot
 from cvxc.atoms.linear import identity
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 from cvxc.model import definite
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONCAVE, CONVEX, DECREASING, UNKNOWN, Curvature, along, carry
@@ -33,7 +33,7 @@ class MatrixQuotient(Reducible):
     def restricts(self) -> bool:
         return not isinstance(self.args[1], Constant)
 
-    def value(self, G: Array, M: Array) -> Array:
+    def value(self, G: Floats, M: Floats) -> Floats:
         return G @ np.linalg.pinv(finite(M, "inv"), hermitian=True) @ G.swapaxes(1, 2)
 
     def rule(self, build: Builder, G: Expr, M: Expr) -> Expr:

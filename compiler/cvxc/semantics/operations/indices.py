@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, formulas
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import EVERYTHING, Index, positions_of
@@ -22,7 +22,7 @@ from cvxc.semantics.operations.settings import Varies
 Key = Constant | None  # None stands for `:`.
 
 
-def range_parts(ends: Sequence[Constant]) -> tuple[Array, Array, Array, Expr]:
+def range_parts(ends: Sequence[Constant]) -> tuple[Floats, Floats, Floats, Expr]:
     """For each iteration: the first value, the step and the number of values. Then the range's text."""
     for end in ends:
         if not end.shape.is_scalar:
@@ -86,7 +86,7 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         for key, axis, word in zip(keys_by_axis, (x.shape.rows, x.shape.cols), words, strict=True)
     )
     are_lists = all(key and key.data.dtype == float for key in keys_by_axis) and not any(are_ranges)
-    if are_lists and _could_be_pairs(rows, cols):
+    if are_lists and rows is not None and cols is not None and _could_be_pairs(rows, cols):
         i, j = (describe(key, Level.ATOMIC) for key in keys if key)
         pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
         hint = f"write `{pairs}` for the pairs, or `{combinations}` for all"
@@ -97,7 +97,7 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
     return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
 
 
-def _could_be_pairs(rows: Array, cols: Array) -> bool:
+def _could_be_pairs(rows: Ints, cols: Ints) -> bool:
     return bool(rows.shape[1] == cols.shape[1] > 1 and (rows != cols).any())
 
 
@@ -116,7 +116,7 @@ def member(family: Expr, dims: tuple[int, int, int], keys: Sequence[Key]) -> Exp
     return node
 
 
-def _positions(key: Constant, axis: Axis, word: str, owner: str) -> Array:
+def _positions(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
     if key.loop and key.data.dtype == bool and np.ptp(key.data.sum(axis=(1, 2))):
         raise Varies(key.loop)
     return positions_of(key, axis, word, owner)

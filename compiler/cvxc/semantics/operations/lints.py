@@ -18,7 +18,7 @@ from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
 from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, formulas, listing, warning
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Floats, is_sparse
 from cvxc.model.atom import Aggregate
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.definite import ROUNDING
@@ -123,7 +123,7 @@ def _forgotten_dim(node: Aggregate) -> CvxError:
     )
 
 
-def _typical_value(x: Expr) -> Array | None:
+def _typical_value(x: Expr) -> Floats | None:
     """That of a square matrix at a random point."""
     if not 1 < x.shape.rows.size == x.shape.cols.size or x.size > _MOST_ENTRIES:
         return None

@@ -14,7 +14,7 @@ from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
 from cvxc.atoms.monomials import Powers
 from cvxc.atoms.power import power
 from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, formulas, shorten
-from cvxc.linalg.arrays import Array, is_sparse
+from cvxc.linalg.arrays import Cells, Mask, is_sparse
 from cvxc.model.cells import Retyped, holds_labels, is_missing, numeric, require_readable
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times, fold_constants
@@ -122,7 +122,7 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
     return power(base, float(same_at_each_iteration(exponent).data.item()))
 
 
-_COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
+_COMPARISONS: dict[str, Callable[[Cells, Cells], Mask]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
 

@@ -11,7 +11,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, Span, did_you_mean, locate, respelling, warning
 from cvxc.base.memo import Memo
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints
 from cvxc.model.convexity import ANY, Sign
 from cvxc.model.model import Objective, Step
 from cvxc.model.nodes.expression import Constant, Expr
@@ -51,7 +51,7 @@ class Inference(NamedTuple):
     estimates: Sequence[Expr]
     kind: str  # It is the argument by which the `evidence` was given.
     evidence: Expr
-    clusters: Array | None
+    clusters: Ints | None
     level: float | None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, respelling
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Array, Sparse, as_dense, is_sparse
+from cvxc.linalg.arrays import Floats, Sparse, as_dense, is_sparse
 from cvxc.model import definite, shapes
 from cvxc.model.cells import as_matrix, numeric, with_gaps
 from cvxc.model.nodes.expression import Constant, densify
@@ -107,7 +107,7 @@ def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
     return result
 
 
-def _first_offender(matrix: Array | Sparse, attribute: str) -> tuple[int, int] | None:
+def _first_offender(matrix: Floats | Sparse, attribute: str) -> tuple[int, int] | None:
     """The first entry that has the wrong sign, or that should be zero."""
     if attribute == "nonneg":
         rows, cols = (matrix < 0).nonzero()
@@ -122,14 +122,14 @@ def _first_offender(matrix: Array | Sparse, attribute: str) -> tuple[int, int] |
     return (rows[0], cols[0]) if len(rows) else None
 
 
-def _symmetric_part(matrix: Array | Sparse, name: str, attribute: str) -> Array | Sparse:
+def _symmetric_part(matrix: Floats | Sparse, name: str, attribute: str) -> Floats | Sparse:
     forgiven = 0 if attribute == "symmetric" else definite.FORGIVEN
     if abs(matrix - matrix.T).max() > forgiven * abs(matrix).max():  # Only then is the full test needed.
         definite.symmetrise(densify(matrix) if is_sparse(matrix) else matrix, f"parameter {name} {attribute}")
     return (matrix + matrix.T) / 2
 
 
-def _clip_rounding(matrices: list[Array | Sparse], name: str, attribute: str) -> str:
+def _clip_rounding(matrices: list[Floats | Sparse], name: str, attribute: str) -> str:
     """Replaces each matrix that is semidefinite only up to rounding, and gives a warning if there is one."""
     warning, sign = "", -1 if attribute == "nsd" else 1
     for at, matrix in enumerate(matrices):
