@@ -56,6 +56,7 @@ _RETRIES: _Table = (
     (Attempt("point", TO_THE_END | UNDECOMPOSED | MORE_REGULARISED), None),  # So does one small cone program in six.
     (Attempt("point", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED), None),
     (Attempt("other", TO_THE_END), None),  # The first choice of units may have been wrong.
+    (Attempt("none", TO_THE_END | UNDECOMPOSED | LESS_REGULARISED), None),  # An A-optimal design in raw units needs it.
 )
 # The small programs of another method have cheaper ways out, so they get few attempts. Rough ones only price columns.
 ROUGH, AFTER_A_FAILED_STEP = Attempt("best", ROUGHLY), (Attempt("none", MORE_REGULARISED), AT_THE_POINT)
