@@ -29,7 +29,7 @@ class Exp(Differentiable, name="exp"):
         return np.exp(x)
 
     def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
-        slope = np.exp(x) + TINY  # It must not underflow to a zero that looks stationary.
+        slope = np.exp(x) + TINY  # A slope that underflows to zero would look stationary.
         return slope, slope
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -211,7 +211,7 @@ class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
     def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
-        slope = sigmoid(x) + TINY  # It must not underflow to a zero that looks stationary.
+        slope = sigmoid(x) + TINY  # A slope that underflows to zero would look stationary.
         return slope, slope * (1 - slope)
 
     def rule(self, build: Builder, x: Expr) -> Expr:

@@ -37,9 +37,8 @@ class LogNormalCdf(WithoutConeForm, name="log_normcdf"):
     def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         from scipy.special import erfcx
 
-        mills = (
-            np.sqrt(2 / np.pi) / erfcx(-x / np.sqrt(2)) + TINY
-        )  # It must not underflow to a zero that looks stationary.
+        # A slope that underflows to zero would look stationary.
+        mills = np.sqrt(2 / np.pi) / erfcx(-x / np.sqrt(2)) + TINY
         return mills, np.where(x < _FAR_TAIL, -1.0, -mills * (x + mills))
 
 

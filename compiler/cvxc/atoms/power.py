@@ -54,7 +54,7 @@ class PowAbs(Differentiable, name="pow_abs", listed=False):
         return np.abs(x) ** self.p
 
     def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
-        size = np.abs(x)  # It is clipped below so that the curvature at zero stays finite for p < 2.
+        size = np.abs(x)  # The size is clipped below so that the curvature at zero stays finite for p < 2.
         return self.p * np.sign(x) * size ** (self.p - 1), self.p * (self.p - 1) * size.clip(min=1e-100) ** (self.p - 2)
 
     def rule(self, build: Builder, x: Expr) -> Expr:
@@ -96,7 +96,7 @@ def pow_pos(x: Expr, p: float = setting(least=1)) -> Expr:
 
 
 def fixed_exponent(x: Expr) -> float | None:
-    """It is p if the node is the pth power of its argument, under whatever name."""
+    """The exponent p, if the node is the pth power of its argument under whatever name."""
     named: dict[type[Expr], float] = {Square: 2.0, Sqrt: 0.5, Reciprocal: -1.0}
     return x.p if isinstance(x, Power) else named.get(type(x))
 

@@ -43,7 +43,7 @@ class Derivatives:
         return self._jacobians([self._root], basis)[0]
 
     def gradient(self) -> Floats:
-        """That of the sum of the entries, as the next is."""
+        """The gradient of the sum of the entries. `hessian` differentiates the same sum."""
         weights = self._weights()
         return sum((A.adjoint(weights[leaf]) for leaf, A in self._maps.items()), np.zeros(self._count))
 

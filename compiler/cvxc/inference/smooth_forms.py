@@ -55,7 +55,7 @@ class Expansion(NamedTuple):
     """One node to second order. Both functions take the Jacobians of its arguments."""
 
     jacobian: Callable[[Sequence[Matrix]], Matrix]
-    curvature: Callable[[Sequence[Matrix], Floats], Iterator[Curvature]]  # It also takes a weight for each entry.
+    curvature: Callable[[Sequence[Matrix], Floats], Iterator[Curvature]]  # The array holds a weight for each entry.
 
 
 def _bell(x: Floats) -> Floats:
@@ -105,7 +105,7 @@ def _restated(node: Expr, point: Mapping[Variable, Floats]) -> Expr | None:
             return x * Log.of(x / y)
         case Softmax():
             return Exp(x - LogSumExp(x, dim=node.dim))
-        case LoopLogSumExp():  # Its own value keeps the exponentials in range.
+        case LoopLogSumExp():  # The node's own value keeps the exponentials in range.
             value = Constant(evaluate([node], point, NEAR)[0], node.shape, node.loop)
             return value + Log(LoopSum([Exp(x - lift(value, node.inner))], node.shape, node.inner, node.loop))
         case Reducible() if not isinstance(node, _TERMS):

@@ -16,7 +16,7 @@ _RESIDUE = 1e-13
 
 
 class Affine(NamedTuple):
-    """It has one row for each entry of a value."""
+    """The map A·x + b, with one row for each entry of a value."""
 
     A: Matrix
     b: Floats

@@ -32,7 +32,7 @@ def recurrence(links: Floats, inputs: Floats, *, forward: bool = False) -> Float
 class Chains(NamedTuple):
     """An order of items in which each of some sets is the end of a chain."""
 
-    members: Ints  # For each place, it names a member that is that item.
+    members: Ints  # For each place, one member that is the item there.
     continues: Mask
     starts: Ints  # Each set starts at this place.
     places: Ints  # Each member's item is at this place.

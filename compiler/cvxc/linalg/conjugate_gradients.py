@@ -17,7 +17,7 @@ def conjugate_gradients(
     steps: int,
     floor: Floats | None = None,
 ) -> tuple[Floats, bool]:
-    """It is done once the residual is this `share` of the first, or each entry is below its `floor`.
+    """The iteration stops once the residual is this `share` of the first, or each entry is below its `floor`.
 
     Entries whose `inverse_diagonal` is zero stay at zero.
     """

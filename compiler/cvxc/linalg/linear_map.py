@@ -28,7 +28,7 @@ class LinearMap(Protocol):
 
     @property
     def dense_columns(self) -> Ints:
-        """Those of the used columns that hold dense data."""
+        """The used columns that hold dense data."""
 
     @property
     def singletons(self) -> tuple[Ints, Floats]:

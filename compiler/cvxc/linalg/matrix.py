@@ -212,7 +212,8 @@ class Matrix:
         parts = [Matrix(shape, left if is_identity else left @ self.dense, self.columns)]
         if self.sparse is not None:
             data, indices = self.sparse.data, self.sparse.indices
-            if (np.diff(self.sparse.indptr) == 1).all() and (np.diff(indices) > 0).all():  # It only scales a variable.
+            only_scales = (np.diff(self.sparse.indptr) == 1).all() and (np.diff(indices) > 0).all()
+            if only_scales:
                 parts.append(Matrix(shape, left if (data == 1).all() else left * data, indices.astype(np.intp)))
             else:
                 used = self._sparse_columns()

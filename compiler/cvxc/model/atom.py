@@ -85,14 +85,14 @@ class Builtin:
     """A function as semantic analysis, the manual and the generic tests see it."""
 
     name: str
-    make: Callable[..., Any]  # It takes expressions by position and settings by name.
+    make: Callable[..., Any]  # The constructor takes expressions by position and settings by name.
     operands: list[inspect.Parameter]
     settings: dict[str, Setting]
     source: Any  # The module and docstring of this class or function describe it.
     samples: Sequence[str] = ()
-    on_data: bool = False  # It needs constants.
-    selects: bool = False  # It accepts text and missing numbers.
-    learn: Callable[..., Any] | None = None  # It takes all arguments but the first, and gives a digest of `train`.
+    on_data: bool = False  # The function needs constants.
+    selects: bool = False  # The function accepts text and missing numbers.
+    learn: Callable[..., Any] | None = None  # This makes a digest of `train` from all arguments but the first.
 
     @property
     def signature(self) -> str:

@@ -146,7 +146,7 @@ def _source(x: Constant, at: int) -> tuple[Constant, int] | None:
         return None
     if isinstance(node, Retyped):
         return args[0], at
-    if isinstance(node, Rearrangement) and (number := int(node.picks()[at])):  # It counts from 1; 0 is a new zero.
+    if isinstance(node, Rearrangement) and (number := int(node.picks()[at])):  # Picks count from 1; 0 is a new zero.
         starts = np.cumsum([0, *(arg.size for arg in args)])
         which = int(np.searchsorted(starts, number)) - 1
         return args[which], number - 1 - int(starts[which])

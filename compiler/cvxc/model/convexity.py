@@ -36,7 +36,7 @@ class Monotonicity(IntFlag):
     INCREASING = 1
     DECREASING = 2
     FLAT = 3
-    WITH_SIGN = 4  # It increases where the argument is nonnegative, and decreases where it is nonpositive.
+    WITH_SIGN = 4  # The atom increases where the argument is nonnegative, and decreases where it is nonpositive.
 
     def at(self, sign: Sign) -> Monotonicity:
         return along(sign) if self is WITH_SIGN else self

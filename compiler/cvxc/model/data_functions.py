@@ -40,7 +40,7 @@ def with_shape(matrix: Cells | Sparse, shape: Shape) -> Constant:
 
 
 class NotConvex(Atom):
-    """It may hold variables, for the sake of outputs and of the rewrite rules that look for it."""
+    """A function without a curvature, which may hold variables in outputs and where a rewrite rule looks for it."""
 
     def dcp_error(self) -> Diagnostic | None:
         return not_convex(f"`{self.called}` is neither convex nor concave; it is for data and outputs only")

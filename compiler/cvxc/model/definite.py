@@ -202,7 +202,7 @@ def clipped(matrix: Floats | Sparse) -> Floats | Sparse:
 
 
 def square_root(matrix: Floats | Sparse) -> Floats | Sparse:
-    """That of the clipped matrix, as the symmetric part of the polar decomposition of its factor."""
+    """The square root of the clipped matrix, as the symmetric part of the polar decomposition of its factor."""
     roots = []
     for positions, blocks in eigen_blocks(matrix):
         F = _factors(blocks)

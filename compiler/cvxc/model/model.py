@@ -44,10 +44,10 @@ class Constraint:
     relation: str
     members: tuple[Expr, ...]
     statement: Statement
-    shape: Shape  # It is the shape of what is compared, or has one row for each cone.
+    shape: Shape  # The shape of what is compared, or one row for each cone.
     loop: Loop | None
     exponents: tuple[float, ...] = ()
-    dual_sign: int = 1  # It is -1 for the lower half of a two-sided bound.
+    dual_sign: int = 1  # The sign is -1 for the lower half of a two-sided bound.
     remark: str = ""  # If it was restated, this says how.
     unit: Expr | None = None  # Near its boundary, it is then this multiple of what the user wrote.
 
@@ -149,7 +149,7 @@ class Step:
     span: Span
     rule: str = ""
     constraints: list[Constraint] = field(default_factory=list)
-    restricts: bool = True  # It does not if its own variables can always satisfy it.
+    restricts: bool = True  # A step restricts nothing if its own variables can always satisfy it.
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from cvxc.model.walk import post_order
 
 
 class PartialOptimum(Reducible):
-    """Its arguments are the problem's objective and then the members of its constraints."""
+    """The node's arguments are the problem's objective and then the members of its constraints."""
 
     restricts = True
 

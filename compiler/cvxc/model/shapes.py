@@ -30,7 +30,7 @@ class Axis:
         return Axis(len(positions), names, index, titles)
 
     def name_at(self, position: int) -> str:
-        """Its name, or its number if it has none."""
+        """A position's name, or its number if it has none."""
         return (self.shown is not None and self.shown[position]) or str(position + 1)
 
     def labels(self) -> list[str] | None:

@@ -39,7 +39,7 @@ class Expr:
 
     span: Span | None = None
     name: str | None = None  # The user gave it this name.
-    selects = False  # It only moves entries about, so it accepts text and missing numbers.
+    selects = False  # A node that only moves entries about accepts text and missing numbers.
     family: tuple[int, int, int] | None = None  # Matrices one above the other have this number and shape.
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
@@ -307,7 +307,7 @@ def _with_undecided(result: Constant, node: Expr) -> Constant:
 
 
 class Sum(Expr):
-    """Its arguments, each added or subtracted."""
+    """A sum whose arguments are each added or subtracted."""
 
     is_linear = True
 

@@ -19,8 +19,8 @@ class Loop:
 
     parent: Loop | None
     parent_iterations: Ints
-    header: Expr  # It prints what the index runs over, or the condition.
-    index: tuple[str, Cells] | None = None  # It has a name, and a value at each iteration.
+    header: Expr  # The header prints what the index runs over, or the condition.
+    index: tuple[str, Cells] | None = None  # The index's name, and its value at each iteration.
     counter: tuple[str, Cells] | None = None  # The printed index hides no other name, and has no value twice.
 
     @property

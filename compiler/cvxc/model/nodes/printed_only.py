@@ -21,6 +21,6 @@ class PrintedOnly(Expr):
         super().__init__(parts, Shape())
 
     def show(self, *parts: Text) -> Text:
-        if self.form == "{0}":  # It is another view of the same thing, and keeps its precedence.
+        if self.form == "{0}":  # Another view of the same expression keeps that one's precedence.
             return parts[0]
         return Text(self.form.format(*(part.at(self.inner) for part in parts)) if parts else self.form, self.level)

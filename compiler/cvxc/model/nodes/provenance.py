@@ -14,10 +14,10 @@ class Provenance:
     file: str | None = None  # Data was read from this file, which is "" if it came from Python.
     declaration: str | None = None  # This statement brings a parameter into a printed model.
     function: str | None = None  # This data function made it.
-    counts: Axis | None = None  # It is the size of this axis, so a variable of this size gets its names.
-    is_semidefinite: bool = False  # It is so by construction or by declaration, and needs no test.
+    counts: Axis | None = None  # The constant is the size of this axis, so a variable of this size gets its names.
+    is_semidefinite: bool = False  # A matrix that is so by construction or by declaration needs no test.
     may_be_row: bool = False  # Undeclared data with one axis may be a row.
     is_table: bool = False  # The function `table` made it.
-    is_digest: bool = False  # It stands for training rows, and holds only what a function learnt from them.
+    is_digest: bool = False  # A digest stands for training rows, and holds only what a function learnt from them.
     note: str = ""  # The report says this of it.
     warning: str = ""  # The function that made it gave this warning.
