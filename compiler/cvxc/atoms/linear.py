@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Floats, Sparse, is_sparse
+from cvxc.linalg.arrays import Cells, Floats, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
@@ -206,14 +206,14 @@ class Diagonal(Atom, Rearrangement, name="diag"):
             return Shape(axis := shapes.require_vector(x, "diag"), axis)
         return Shape(shapes.require_square(x, "diag").rows)
 
-    def evaluate(self, values: Sequence[Floats | Sparse]) -> Floats | Sparse:
+    def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
         if self.loop is None and self.size > SMALL and not self.shape.is_vector and isinstance(self.args[0], Constant):
             return sp.diags_array(values[0].ravel(), format="csr")
         return super().evaluate(values)
 
-    def value(self, x: Floats) -> Floats:
+    def value(self, x: Cells) -> Cells:
         if self.shape.is_vector:
-            diagonals: Floats = np.einsum("kii->ki", x)
+            diagonals: Cells = np.einsum("kii->ki", x)
             return diagonals[:, :, None]
         return np.where(np.eye(self.dims[1], dtype=bool), x, 0)
 
@@ -260,7 +260,7 @@ class Reshape(Atom, Rearrangement, name="reshape"):
             raise CvxError(f"{x} cannot be reshaped to {self.rows}×{self.cols}")
         return Shape.of(self.rows, self.cols)
 
-    def value(self, x: Floats) -> Floats:
+    def value(self, x: Cells) -> Cells:
         return x.swapaxes(1, 2).reshape(len(x), self.cols, self.rows).swapaxes(1, 2)
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -275,7 +275,7 @@ class Vec(Atom, Rearrangement, name="vec"):
     def result_shape(self, x: Shape) -> Shape:
         return Shape(shapes.require_vector(x, "vec")) if x.is_vector else Shape.of(x.size)
 
-    def value(self, x: Floats) -> Floats:
+    def value(self, x: Cells) -> Cells:
         return x.swapaxes(1, 2).reshape(len(x), self.shape.size, 1)
 
 
@@ -300,7 +300,7 @@ class UpperTriangle(Atom, Rearrangement, name="upper_tri"):
         side = shapes.require_square(matrix, "upper_tri").rows.size
         return Shape.of(side * (side - 1) // 2)
 
-    def value(self, matrix: Floats) -> Floats:
+    def value(self, matrix: Cells) -> Cells:
         rows, cols = np.triu_indices(matrix.shape[1], 1)
         return matrix[:, rows, cols, None]
 
@@ -313,7 +313,7 @@ class Kronecker(Bilinear, Atom, name="kron"):
     def result_shape(self, left: Shape, right: Shape) -> Shape:
         return Shape.of(left.rows.size * right.rows.size, left.cols.size * right.cols.size)
 
-    def value(self, left: Floats, right: Floats) -> Floats:
+    def value(self, left: Cells, right: Cells) -> Cells:
         product = left[:, :, None, :, None] * right[:, None, :, None, :]
         return product.reshape(len(product), *self.shape.dims)
 

@@ -16,7 +16,7 @@ from cvxc.data.cells import NUMBER, SHEET_ERROR, is_word, looks_numeric
 from cvxc.data.grid import CellGrid, Row, quote
 from cvxc.data.options import offer
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Floats
+from cvxc.linalg.arrays import Cells
 
 _SPACED_MARK = re.compile(r"(?:#+|%+|//)(?:\s+(?!of\b)|$)")  # "# of rooms" is a name.
 _FOOTNOTE = re.compile(r"(?:data |foot)?(?:sources?|notes?|quelle|fuente)\s*:|[*†©]|copyright\b", re.IGNORECASE)
@@ -182,7 +182,7 @@ def _last_place(row: Row) -> float:
     return 10.0 ** min([0, *(one for one in exponents if isinstance(one, int))])
 
 
-def _sums_up(values: Floats, count: int, last_place: float, *, is_mean: bool) -> bool:
+def _sums_up(values: Cells, count: int, last_place: float, *, is_mean: bool) -> bool:
     """Tell whether most numbers of that row from the end are the sums, or the means, of the rows above it."""
     if len(values) - count < 2:
         return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.linalg.arrays import Floats, Ints, Mask, Numbers
+from cvxc.linalg.arrays import Cells, Floats, Ints, Mask, Numbers
 
 
 def from_the_end(combine: np.ufunc, values: Numbers, continues: Mask) -> Numbers:
@@ -44,7 +44,7 @@ def apart(sets: Ints) -> Chains:
     return Chains(members, continues, np.flatnonzero(np.append(True, ~continues[:-1])), members)
 
 
-def nested(sets: Ints, items: Ints) -> Chains | None:
+def nested(sets: Ints, items: Cells) -> Chains | None:
     """The same with each item once, if any two sets are disjoint or one holds the other, in a single line."""
     _, members, items, uses = np.unique(items, return_index=True, return_inverse=True, return_counts=True)
     starts, sizes = apart(sets).starts, np.bincount(sets)
