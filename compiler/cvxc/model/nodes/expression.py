@@ -135,6 +135,8 @@ class Expr:
 
     def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
         """`value`, on arguments that may be sparse, and in the node's full shape."""
+        if not self.selects:  # A comparison of variables gives truths, on which NumPy's arithmetic is not the usual.
+            values = [value.astype(float) if value.dtype == bool else value for value in values]
         if any(is_sparse(value) for value in values):
             flat = [value if is_sparse(value) else value[0] for value in values]
             if self.loop is None and (result := self.sparse_value(*flat)) is not None:
