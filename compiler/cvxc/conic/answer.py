@@ -8,7 +8,7 @@ from enum import StrEnum
 from cvxc.conic.state import State
 from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.conic.verify.optimality import Verdict
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats, Mask
 
 
 class Status(StrEnum):
@@ -24,9 +24,9 @@ class Status(StrEnum):
 class Answer:
     status: Status
     verdict: Verdict | None = None  # This is of the best point.
-    certificate: Array | None = None  # These multipliers prove infeasibility.
-    direction: Array | None = None  # Along this the objective keeps improving.
+    certificate: Floats | None = None  # These multipliers prove infeasibility.
+    direction: Floats | None = None  # Along this the objective keeps improving.
     cancellation: Cancellation | None = None
-    flat: Array | None = None  # These columns of an optimum can move without changing anything.
+    flat: Mask | None = None  # These columns of an optimum can move without changing anything.
     state: State | None = None
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvxc.conic.program import Program
 from cvxc.conic.verify.tolerances import ROUNDING
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.arrays import Floats, Mask, ratio
 from cvxc.linalg.matrix import Matrix
 
 _MOST_ENTRIES = 10**7  # A few dense arrays of this size take some hundred MB, and a pseudo-inverse about a second.
@@ -14,7 +14,7 @@ _EXACT = 1e-12  # A pseudo-inverse of well-conditioned rows meets its equations 
 _MARGIN = 1e-6  # Multipliers prove this share of a function's constant to spare, which covers that error.
 
 
-def are_nonnegative(program: Program, A: Matrix, b: Array) -> Array:
+def are_nonnegative(program: Program, A: Matrix, b: Floats) -> Mask:
     """Which entries of Ax + b surely are. The program has constraints alone."""
     proved = _by_intervals(program, A, b)
     left, rows = np.flatnonzero(~proved), len(program.rows)
@@ -23,7 +23,7 @@ def are_nonnegative(program: Program, A: Matrix, b: Array) -> Array:
     return proved
 
 
-def _by_intervals(program: Program, A: Matrix, b: Array) -> Array:
+def _by_intervals(program: Program, A: Matrix, b: Floats) -> Mask:
     rows, (columns, values) = program.rows, program.rows.singletons
     least, most = np.full(program.columns, -np.inf), np.full(program.columns, np.inf)
     for limits, side, tighten in ((least, 1, np.maximum), (most, -1, np.minimum)):
@@ -34,7 +34,7 @@ def _by_intervals(program: Program, A: Matrix, b: Array) -> Array:
     return b + np.bincount(at, terms, len(b)) >= -ROUNDING * np.abs(b)
 
 
-def _by_central_multipliers(program: Program, costs: Array, constants: Array) -> Array:
+def _by_central_multipliers(program: Program, costs: Floats, constants: Floats) -> Mask:
     """If G'z = c for z in the dual cones, then c'x ≥ −h'z wherever Gx + h is in the cones.
 
     Each z is a least-squares solution, plus as much as its constant pays for of one central z₀ with G'z₀ = 0. On a ball
@@ -51,7 +51,7 @@ def _by_central_multipliers(program: Program, costs: Array, constants: Array) ->
     if not (price := central @ rows.b) > 0:
         return np.zeros(len(costs), bool)
     z = own + np.outer((constants - _MARGIN * np.abs(constants) - own @ rows.b) / price, central)
-    proved = (np.abs(z @ G - costs) <= _EXACT * (np.abs(z) @ np.abs(G))).all(axis=1)
+    proved: Mask = (np.abs(z @ G - costs) <= _EXACT * (np.abs(z) @ np.abs(G))).all(axis=1)
     for cone, _, part in rows.domains():
         members = cone.groups(z[:, part].ravel())
         proved &= (cone.dual_distance(members, np.abs(members)) == 0).reshape(len(z), -1).all(axis=1)

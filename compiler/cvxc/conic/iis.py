@@ -13,7 +13,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse
 
 ALWAYS = -1  # The rows of this group are never left out.
 
@@ -23,7 +23,7 @@ class Subsystem(NamedTuple):
     minimal: bool
 
 
-def irreducible_subsystem(program: Program, certificate: Array, groups: Array, run: Run) -> Subsystem:
+def irreducible_subsystem(program: Program, certificate: Floats, groups: Ints, run: Run) -> Subsystem:
     """`groups` numbers the rows that stand or fall together. What is returned is proved infeasible, always.
 
     Runs of groups are left out in turn, with ever shorter runs. Each new proof also drops the groups it does not use.
@@ -51,7 +51,7 @@ def irreducible_subsystem(program: Program, certificate: Array, groups: Array, r
     return Subsystem(sorted(needed), minimal)
 
 
-def _binding(program: Program, signs: list[Sparse], kept: Array) -> Array:
+def _binding(program: Program, signs: list[Sparse], kept: Mask) -> Mask:
     """Without the inequalities that some column can always meet, since nothing else holds it back.
 
     `signs` marks the positive entries of each column, and the negative ones.
@@ -65,12 +65,12 @@ def _binding(program: Program, signs: list[Sparse], kept: Array) -> Array:
     return kept
 
 
-def _only(program: Program, kept: Array) -> Program:
+def _only(program: Program, kept: Mask) -> Program:
     """These rows, and the columns that they use."""
     used = program.rows.adjoint_magnitude(kept.astype(float)) > 0
     blocks = [block.take(np.flatnonzero(kept[rows])) for block, rows in program.rows.parts if kept[rows].any()]
     return Program.of(program.c[used], [replace(block, A=block.A.take_columns(used)) for block in blocks])
 
 
-def _support(groups: Array, certificate: Array) -> list[int]:
+def _support(groups: Ints, certificate: Floats) -> list[int]:
     return [int(group) for group in np.unique(groups[certificate != 0]) if group != ALWAYS]

@@ -17,11 +17,11 @@ from cvxc.conic.functions.cones import ZERO, Cone
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.functions.protocol import Function
 from cvxc.conic.functions.terms import Smooth
-from cvxc.linalg.arrays import Array, Sparse, is_sparse
+from cvxc.linalg.arrays import Cells, Floats, Ints, Mask, Sparse, is_sparse
 from cvxc.linalg.linear_map import LinearMap
 
 
-def is_real_constant(b: Array) -> Array:
+def is_real_constant(b: Floats) -> Mask:
     """As against zero, or the thousand ε that data prepared in numbers of ordinary size may hold in place of zero."""
     sizes = np.abs(b)
     return sizes > 5e-13 * min(1.0, sizes.max(initial=0))
@@ -31,14 +31,14 @@ def is_real_constant(b: Array) -> Array:
 class Block:
     function: Function
     A: LinearMap
-    b: Array
-    weights: Array  # One for each row: positive, and the same throughout a group.
+    b: Floats
+    weights: Floats  # One for each row: positive, and the same throughout a group.
 
     @staticmethod
-    def constraint(cone: Cone, A: LinearMap, b: Array) -> Block:
+    def constraint(cone: Cone, A: LinearMap, b: Floats) -> Block:
         return Block(cone, A, b, np.broadcast_to(1.0, len(b)))
 
-    def take(self, rows: Array) -> Block:
+    def take(self, rows: Ints) -> Block:
         """Some of its groups."""
         if len(rows) == len(self.b):
             return self
@@ -58,9 +58,9 @@ class Rows:
     def __len__(self) -> int:
         return self.count
 
-    def each(self, function: Callable[[Block], Array | float], dtype: type = float) -> Array:
+    def each(self, function: Callable[[Block], Cells | float], dtype: type = float) -> Cells:
         """A vector over the rows, from a vector or one value for each block."""
-        result: Array = np.empty(self.count, dtype)
+        result: Cells = np.empty(self.count, dtype)
         for block, rows in self.parts:
             result[rows] = function(block)
         return result
@@ -79,38 +79,38 @@ class Rows:
     # The kinds of row
 
     @cached_property
-    def is_polyhedral(self) -> Array:
+    def is_polyhedral(self) -> Mask:
         """Equalities, inequalities and piecewise-linear terms, which differ only in their `slopes`."""
         return self.each(lambda block: block.function.is_polyhedral, bool)
 
     @cached_property
-    def is_equality(self) -> Array:
+    def is_equality(self) -> Mask:
         return self.each(lambda block: block.function is ZERO, bool)
 
     @cached_property
-    def is_inequality(self) -> Array:
+    def is_inequality(self) -> Mask:
         return self.is_polyhedral & self.is_constraint & ~self.is_equality
 
     @cached_property
-    def is_smooth(self) -> Array:
+    def is_smooth(self) -> Mask:
         return self.each(lambda block: block.function.is_smooth, bool)
 
     @cached_property
-    def is_constraint(self) -> Array:
+    def is_constraint(self) -> Mask:
         return self.each(lambda block: block.function.is_indicator, bool)
 
     @cached_property
-    def is_conic(self) -> Array:
+    def is_conic(self) -> Mask:
         """The rows of non-polyhedral cones, and of terms that are as little smooth as those."""
         return ~(self.is_smooth | self.is_polyhedral)
 
     @cached_property
-    def is_confined(self) -> Array:
+    def is_confined(self) -> Mask:
         """The rows of terms that have a domain."""
         return self.each(lambda block: block.function.domain is not None, bool) & ~self.is_constraint
 
     @cached_property
-    def slopes(self) -> tuple[Array, Array]:
+    def slopes(self) -> tuple[Floats, Floats]:
         """Each row's least and greatest multiplier."""
         return (
             self.each(lambda block: block.function.slopes[0] * block.weights),
@@ -118,7 +118,7 @@ class Rows:
         )
 
     @cached_property
-    def singletons(self) -> tuple[Array, Array]:
+    def singletons(self) -> tuple[Ints, Floats]:
         """For each polyhedral row on a single column, that column and its coefficient; -1 and 0 for other rows."""
         columns, values = np.full(self.count, -1), np.zeros(self.count)
         for block, rows in self.parts:
@@ -129,51 +129,51 @@ class Rows:
     # The map
 
     @cached_property
-    def b(self) -> Array:
+    def b(self) -> Floats:
         return self.each(lambda block: block.b)
 
     @cached_property
-    def norms(self) -> Array:
+    def norms(self) -> Floats:
         """The largest coefficient of each row."""
         return self.largest_in_rows(np.ones(self.columns))
 
-    def __matmul__(self, x: Array) -> Array:
+    def __matmul__(self, x: Floats) -> Floats:
         return self.each(lambda block: block.A @ x)
 
-    def at(self, x: Array) -> Array:
+    def at(self, x: Floats) -> Floats:
         """The residuals Ax + b."""
         return self @ x + self.b if x.any() else self.b
 
-    def adjoint(self, y: Array) -> Array:
+    def adjoint(self, y: Floats) -> Floats:
         total = np.zeros(self.columns)
         for block, rows in self.parts:
             if y[rows].any():
                 total += block.A.adjoint(y[rows])
         return total
 
-    def magnitude(self, x: Array) -> Array:
+    def magnitude(self, x: Floats) -> Floats:
         return self.each(lambda block: block.A.magnitude(x))
 
-    def adjoint_magnitude(self, y: Array) -> Array:
+    def adjoint_magnitude(self, y: Floats) -> Floats:
         return sum((block.A.adjoint_magnitude(y[rows]) for block, rows in self.parts), np.zeros(self.columns))
 
-    def largest_in_rows(self, x: Array) -> Array:
+    def largest_in_rows(self, x: Floats) -> Floats:
         return self.each(lambda block: block.A.largest_in_rows(x))
 
-    def largest_in_columns(self, y: Array) -> Array:
+    def largest_in_columns(self, y: Floats) -> Floats:
         parts = (block.A.largest_in_columns(y[rows]) for block, rows in self.parts if y[rows].any())
         return reduce(np.maximum, parts, np.zeros(self.columns))
 
     # The functions
 
-    def violations(self, residuals: Array, sizes: Array) -> Array:
+    def violations(self, residuals: Floats, sizes: Floats) -> Floats:
         """For each row, how far it misses its cone or its domain, beside these sizes."""
         result = np.zeros(self.count)
         for cone, _, rows in self.domains():
             result[rows] = cone.violation(residuals[rows], sizes[rows])
         return result
 
-    def scales(self, values: Array, *, dual: bool = False) -> Array:
+    def scales(self, values: Floats, *, dual: bool = False) -> Floats:
         """The size that each row's value, or its multiplier, could have, given the others of its group."""
         scales = np.abs(values)
         for block, rows in self.parts:
@@ -182,7 +182,7 @@ class Rows:
                 scales[rows] = (function.dual_scales if dual else function.scales)(points).ravel()
         return scales
 
-    def interior(self, residuals: Array) -> Array:
+    def interior(self, residuals: Floats) -> Floats:
         """The same, but strictly inside the domains of the terms."""
         result = residuals.copy()
         for cone, block, rows in self.domains():
@@ -190,12 +190,12 @@ class Rows:
                 result[rows] = cone.interior(residuals[rows])
         return result
 
-    def room(self, residuals: Array, change: Array) -> float:
+    def room(self, residuals: Floats, change: Floats) -> float:
         """How many times this change takes the first of the terms to the edge of its domain."""
         terms = ((cone, rows) for cone, block, rows in self.domains() if not block.function.is_indicator)
         return min((cone.room(residuals[rows], change[rows]) for cone, rows in terms), default=np.inf)
 
-    def derivatives(self, residuals: Array) -> tuple[Array, list[Hessian]]:
+    def derivatives(self, residuals: Floats) -> tuple[Floats, list[Hessian]]:
         """The smooth terms' gradient, which is zero on other rows, and the Hessian of each, with their weights."""
         gradient, hessians = np.zeros(self.count), []
         for function, block, rows in self.smooth_terms():
@@ -204,11 +204,11 @@ class Rows:
             hessians.append(hessian.weighted(block.weights))
         return gradient, hessians
 
-    def curved(self, hessians: Sequence[Hessian], change: Array) -> Array:
+    def curved(self, hessians: Sequence[Hessian], change: Floats) -> Floats:
         """The smooth terms' Hessians times a change in the rows."""
         return self.on_smooth([H @ change[rows] for H, (_, _, rows) in zip(hessians, self.smooth_terms(), strict=True)])
 
-    def on_smooth(self, parts: Sequence[Array]) -> Array:
+    def on_smooth(self, parts: Sequence[Floats]) -> Floats:
         """A vector over all rows, from one for each smooth term."""
         result = np.zeros(self.count)
         for (_, _, rows), part in zip(self.smooth_terms(), parts, strict=True):
@@ -218,14 +218,14 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    c: Array
+    c: Floats
     rows: Rows
-    P: Array | Sparse | None = None  # It is symmetric and positive semidefinite, and stored in full.
+    P: Floats | Sparse | None = None  # It is symmetric and positive semidefinite, and stored in full.
     offset: float = 0.0
-    centre: Array | None = None  # If given, the quadratic is in x − centre, so that no digits cancel near there.
+    centre: Floats | None = None  # If given, the quadratic is in x − centre, so that no digits cancel near there.
 
     @staticmethod
-    def of(c: Array, blocks: Sequence[Block], P: Array | Sparse | None = None, offset: float = 0.0) -> Program:
+    def of(c: Floats, blocks: Sequence[Block], P: Floats | Sparse | None = None, offset: float = 0.0) -> Program:
         return Program(c, Rows(blocks, len(c)), P, offset)
 
     def with_blocks(self, blocks: Sequence[Block]) -> Program:
@@ -241,7 +241,7 @@ class Program:
         return sum(block.A.entries for block in self.rows.blocks) + (0 if self.P is None else int(self.P.size))
 
     @cached_property
-    def is_curved(self) -> Array:
+    def is_curved(self) -> Mask:
         """The columns that have a square of their own, as under a ridge penalty."""
         is_curved = np.zeros(self.columns + 1, bool)
         if self.P is not None and is_sparse(self.P) and self.P.nnz <= self.columns:
@@ -255,19 +255,19 @@ class Program:
     def has_objective(self) -> bool:
         return self.P is not None or bool(self.c.any()) or not self.rows.is_constraint.all()
 
-    def gradient(self, x: Array) -> Array:
+    def gradient(self, x: Floats) -> Floats:
         """Of the linear and quadratic parts alone."""
         away = x if self.centre is None else x - self.centre
         return self.c if self.P is None or not away.any() else self.c + self.P @ away
 
-    def hessian_diagonal(self, hessians: Sequence[Hessian]) -> Array:
+    def hessian_diagonal(self, hessians: Sequence[Hessian]) -> Floats:
         """That of the whole objective, from the smooth terms' Hessians."""
         diagonal = np.zeros(self.columns) if self.P is None else self.P.diagonal().copy()
         for (_, block, _), hessian in zip(self.rows.smooth_terms(), hessians, strict=True):
             diagonal += block.A.adjoint_squares(hessian.diagonal)
         return diagonal
 
-    def objective(self, x: Array, residuals: Array) -> float:
+    def objective(self, x: Floats, residuals: Floats) -> float:
         """Without the offset, and whether or not the constraints hold."""
         total = float(self.c @ x + (self.gradient(x) - self.c) @ (x if self.centre is None else x - self.centre) / 2)
         for block, rows in self.rows.parts:

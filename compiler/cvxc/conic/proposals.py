@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.program import Block, Program, is_real_constant
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.arrays import Floats, Ints, ratio, sums_by_group
 
 _NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answer is zero.
 
@@ -18,33 +18,33 @@ _NOISE = 1e-13  # A KKT solve leaves entries of about this share where the answe
 class Point(NamedTuple):
     """A primal-dual point, with the state of each row as far as its proposer knows."""
 
-    x: Array
-    y: Array
-    states: Array
+    x: Floats
+    y: Floats
+    states: Ints
     converged: bool = True
 
     @staticmethod
-    def of(x: Array, y: Array) -> Point:
+    def of(x: Floats, y: Floats) -> Point:
         return Point(x, y, np.full(len(y), WORKING, np.int8))
 
 
 class Farkas(NamedTuple):
     """Multipliers that may prove infeasibility, in several versions, since noise can only be guessed at."""
 
-    versions: Sequence[Array]
+    versions: Sequence[Floats]
 
 
 class Ray(NamedTuple):
     """A direction in which the objective may fall for ever, likewise, and the point that was reached on the way."""
 
-    versions: Sequence[Array]
+    versions: Sequence[Floats]
     reached: Point | None = None
 
 
 Proposal: TypeAlias = Point | Farkas | Ray
 
 
-def denoised(vector: Array) -> list[Array]:
+def denoised(vector: Floats) -> list[Floats]:
     """Versions with zeros for what may be noise. The sparsest comes first, since it names the fewest rows."""
     largest = np.abs(vector).max(initial=0)
     return [np.where(np.abs(vector) > level * largest, vector, 0) for level in (1e-3, 1e-5, 1e-8, 1e-11, 0)]
@@ -57,11 +57,11 @@ def without_noise(program: Program, point: Point, *, in_multipliers: bool = True
     """
     rows, (x, y, *_) = program.rows, point
 
-    def cleaned(vector: Array, sizes: Array, largest: float, shares: Callable[[], Array]) -> Array:
+    def cleaned(vector: Floats, sizes: Floats, largest: float, shares: Callable[[], Floats]) -> Floats:
         is_tiny = (vector != 0) & (sizes < _NOISE * largest)
         return np.where(is_tiny & (np.abs(vector) * shares() < _NOISE), 0.0, vector) if is_tiny.any() else vector
 
-    def inverse(constants: Array) -> Array:
+    def inverse(constants: Floats) -> Floats:
         return ratio(1.0 * is_real_constant(constants), np.abs(constants))
 
     x = cleaned(x, np.abs(x), np.abs(x).max(initial=1), lambda: rows.largest_in_columns(inverse(rows.b)))
@@ -77,11 +77,11 @@ class Transform:
     def __init__(self, whole: Program, program: Program) -> None:
         self.whole, self.program = whole, program
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         """`constants` is the weight of b: 1 for a point, and 0 for a direction."""
         return x
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         """`costs` is the weight of the objective: 1 for a point's multipliers, and 0 for a certificate."""
         return y
 
@@ -119,8 +119,8 @@ class Signs(Transform):
         super().__init__(whole, Program.of(np.zeros(whole.columns), blocks))
         self.kept = np.concatenate(numbers)
 
-    def dual(self, y: Array, costs: float) -> Array:
-        return np.bincount(self.kept, y, len(self.whole.rows))
+    def dual(self, y: Floats, costs: float) -> Floats:
+        return sums_by_group(self.kept, y, len(self.whole.rows))
 
 
 class Feasibility(Transform):
@@ -131,5 +131,5 @@ class Feasibility(Transform):
         super().__init__(whole, Program.of(np.zeros(whole.columns), blocks))
         self.kept = np.flatnonzero(whole.rows.is_constraint | whole.rows.is_confined)
 
-    def dual(self, y: Array, costs: float) -> Array:
-        return np.bincount(self.kept, y, len(self.whole.rows))
+    def dual(self, y: Floats, costs: float) -> Floats:
+        return sums_by_group(self.kept, y, len(self.whole.rows))

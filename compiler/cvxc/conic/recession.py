@@ -16,7 +16,7 @@ from cvxc.conic.functions.protocol import ABOVE, Escapes
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.conic.verify.residuals import least_unit
-from cvxc.linalg.arrays import Array, evenly_spaced, how_many, ratio
+from cvxc.linalg.arrays import Floats, Mask, evenly_spaced, how_many, ratio
 from cvxc.linalg.equilibration import balanced
 from cvxc.linalg.factorisations import is_well_conditioned
 from cvxc.linalg.matrix import Matrix, add, stack
@@ -37,15 +37,15 @@ _TRIALS = 100  # So many entries of a direction are tried, one by one, to see wh
 class Recession(Transform):
     """The points of `program` are the directions along which the whole program keeps gaining, at a unit rate."""
 
-    def __init__(self, whole: Program, program: Program, basis: Matrix, slope: Array, gains: Matrix) -> None:
+    def __init__(self, whole: Program, program: Program, basis: Matrix, slope: Floats, gains: Matrix) -> None:
         super().__init__(whole, program)
         self._basis, self.slope, self._gains = basis, slope, gains
 
-    def gains(self, direction: Array) -> bool:
+    def gains(self, direction: Floats) -> bool:
         """Whether it takes some row towards its asymptote, by more than the rounding of that row."""
         return bool((self._gains @ direction > _NULL * self._gains.magnitude(np.abs(direction))).any())
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         direction = self._basis @ x
         return np.where(
             np.abs(direction) > _NOISE * self._basis.magnitude(np.full(len(x), np.abs(x).max())), direction, 0
@@ -72,9 +72,9 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     is_far &= ~_priced_norms(program) if is_far.any() else is_far
     for at, (block, part) in enumerate(rows.parts):
         if (cone := block.function.domain) and (chosen := is_far[part]).any():
-            signs, slopes, gains, _ = escapes[at]
+            signs, slopes, gaining, _ = escapes[at]
             inward = np.resize(cone.never_negative(), len(chosen))
-            escapes[at] = Escapes(np.where(chosen, np.nan, signs), slopes, np.where(chosen, inward, gains))
+            escapes[at] = Escapes(np.where(chosen, np.nan, signs), slopes, np.where(chosen, inward, gaining))
     if not any(one.gains.any() for one in escapes):
         return None
     held, moving, gains = [] if program.P is None else [Matrix.of(program.P)], [], []
@@ -101,7 +101,7 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     return Recession(program, Program.of(np.zeros(basis.shape[1]), blocks), basis, slope, stack(gains))
 
 
-def far_cones(program: Program, r: Array, y: Array) -> Array:
+def far_cones(program: Program, r: Floats, y: Floats) -> Mask:
     """The rows of the binding cones that have left the constants far behind, and so may run off along an edge."""
     rows, is_far = program.rows, np.zeros(len(r), bool)
     for cone, block, part in rows.domains():
@@ -116,7 +116,7 @@ def far_cones(program: Program, r: Array, y: Array) -> Array:
     return is_far
 
 
-def _priced_norms(program: Program) -> Array:
+def _priced_norms(program: Program) -> Mask:
     """The rows of the norms in an objective of which no part can fall. At a slope of zero, none of them moves."""
     rows, is_head, is_priced = program.rows, np.zeros(program.columns + 1, bool), np.append(program.c > 0, False)
     for block in (block for block in rows.blocks if not block.function.is_indicator):
@@ -127,13 +127,15 @@ def _priced_norms(program: Program) -> Array:
     chosen = np.zeros(len(rows), bool)
     for block, part in rows.parts:
         if isinstance(cone := block.function, SecondOrder):
-            columns, values = (cone.groups(one)[:, 0] for one in block.A.singletons)
+            columns, values = block.A.singletons
+            columns, values = cone.groups(columns)[:, 0], cone.groups(values)[:, 0]
             is_head[columns[values > 0]] = True
             chosen[part] = np.repeat((values > 0) & is_priced[columns], cone.dimension)
-    return chosen & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
+    is_priced_norm: Mask = chosen & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
+    return is_priced_norm
 
 
-def on_an_asymptote(program: Program, r: Array, y: Array) -> Array:
+def on_an_asymptote(program: Program, r: Floats, y: Floats) -> Mask:
     """The rows of far cones, and of binding exponential cones whose exponential has all but vanished."""
     chosen = far_cones(program, r, y)
     for cone, _, part in program.rows.domains():
@@ -143,14 +145,14 @@ def on_an_asymptote(program: Program, r: Array, y: Array) -> Array:
     return chosen
 
 
-def pulled_back(program: Program, x: Array, weights: Array) -> Program:
+def pulled_back(program: Program, x: Floats, weights: Floats) -> Program:
     """The same program, with this weighted sum of its rows held to a fraction of what it is at x."""
     rows = program.rows
     A, room = Matrix.of(-rows.adjoint(weights)[None, :]), weights @ (_PULL * rows.at(x) - rows.b)
     return program.with_blocks([*rows.blocks, Block.constraint(NONNEGATIVE, A, np.full(1, room))])
 
 
-def _changes(block: Block, escapes: Escapes, chosen: Array) -> Matrix:
+def _changes(block: Block, escapes: Escapes, chosen: Mask) -> Matrix:
     """How the chosen rows change along a direction, each signed so that it may only rise."""
     rows = np.flatnonzero(chosen)
     A = block.A.take(rows).explicit()
@@ -186,11 +188,11 @@ def _within(basis: Matrix, A: Matrix) -> Matrix:
     return Matrix.of(_denoised(A.stored() @ N, abs(A.stored()) @ np.abs(N)))
 
 
-def _denoised(values: Array, sizes: Array | float) -> Array:
+def _denoised(values: Floats, sizes: Floats | float) -> Floats:
     return np.where(np.abs(values) > _NULL * sizes, values, 0.0)
 
 
-def simplest(direction: Array, first: Array, holds: Callable[[Array], bool]) -> Array:
+def simplest(direction: Floats, first: Mask, holds: Callable[[Floats], bool]) -> Floats:
     """A direction without the entries that it does not need, as far as a few trials tell. The `first` go together."""
     for idle in [np.flatnonzero(first), *np.flatnonzero(direction)[:_TRIALS, None]]:
         trial = direction.copy()

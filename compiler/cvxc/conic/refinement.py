@@ -23,7 +23,7 @@ from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray, with
 from cvxc.conic.run import Run
 from cvxc.conic.verify.residuals import complementarity, row_rounding, row_sizes
 from cvxc.conic.verify.tolerances import ROUNDING
-from cvxc.linalg.arrays import Array, how_many, ratio
+from cvxc.linalg.arrays import Floats, Mask, how_many, ratio
 from cvxc.linalg.matrix import Matrix
 
 # A round may push a few nearly degenerate rows over their kinks, and the next one holds those. Entropic transport with
@@ -57,7 +57,7 @@ def finish(program: Program, proposal: Proposal, run: Run) -> Iterator[Proposal]
         yield from finish(program, proposal.reached, run)
 
 
-def refine_point(program: Program, point: Point, run: Run, targets: Array | None = None) -> Iterator[Point]:
+def refine_point(program: Program, point: Point, run: Run, targets: Floats | None = None) -> Iterator[Point]:
     """`targets` are values inside the cones, near the rows' own, to which the proximal terms pull."""
     rows, (x, y, states, _), (low, high) = program.rows, point, program.rows.slopes
     residuals = rows.at(x)
@@ -106,14 +106,14 @@ def _as_metric(hessian: Hessian, block: Block) -> Hessian:
     return Hessian(hessian.diagonal) if fills_in else hessian
 
 
-def _smallest_unit(rows: Rows, x: Array) -> float:
+def _smallest_unit(rows: Rows, x: Floats) -> float:
     """The least that a constant asks of a variable. What rounding leaves of that is noise, which moves no row."""
     if rows.is_conic.any():
         return 0.0
     return float(ratio(np.abs(rows.b), rows.norms)[is_real_constant(rows.b)].min(initial=np.abs(x).max(initial=0)))
 
 
-def _inside_domains(rows: Rows, x: Array, before: Array) -> Array:
+def _inside_domains(rows: Rows, x: Floats, before: Floats) -> Floats:
     for function, block, part in rows.smooth_terms():
         if function.positive_domain:
             (columns, values), least = block.A.singletons, _SHRINKING * before[part]
@@ -122,7 +122,7 @@ def _inside_domains(rows: Rows, x: Array, before: Array) -> Array:
     return x
 
 
-def _refine_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
+def _refine_farkas(program: Program, y: Floats, run: Run) -> Iterator[Floats]:
     feasibility = Feasibility(program)
     constraints, nothing = feasibility.program, np.zeros(len(feasibility.kept))
     rows = constraints.rows
@@ -136,7 +136,7 @@ def _refine_farkas(program: Program, y: Array, run: Run) -> Iterator[Array]:
         yield feasibility.dual(found.y, 0.0)
 
 
-def refine_ray(program: Program, direction: Array, run: Run, level: Array | None = None) -> Iterator[Array]:
+def refine_ray(program: Program, direction: Floats, run: Run, level: Floats | None = None) -> Iterator[Floats]:
     """The rows that barely change along it are made not to change at all, and so are P's and the `level` cost."""
     count = program.columns
     held = [Matrix.of(one) for one in (program.P, None if level is None else level[None, :]) if one is not None]
@@ -160,12 +160,12 @@ def refine_ray(program: Program, direction: Array, run: Run, level: Array | None
 
 
 def corrected(
-    program: Program, point: Point, misses: Array, is_fixed: Array, metrics: Sequence[Hessian], run: Run
+    program: Program, point: Point, misses: Floats, is_fixed: Mask, metrics: Sequence[Hessian], run: Run
 ) -> Point | None:
     """The point after a step that restores stationarity and takes away the `misses`: wholly in the fixed rows."""
     rows, count = program.rows, program.columns
 
-    def forces(changes: Array) -> Array:
+    def forces(changes: Floats) -> Floats:
         return np.concatenate([np.empty(0), *(H @ changes[at] for H, (_, at) in zip(metrics, rows.parts, strict=True))])
 
     pulls = forces(misses)
@@ -192,6 +192,6 @@ def corrected(
     return Point.of(_plus(point.x, step.x), _plus(point.y, dy))
 
 
-def _plus(vector: Array, step: Array) -> Array:
+def _plus(vector: Floats, step: Floats) -> Floats:
     total = vector + step
     return np.where(np.abs(total) > _CANCELLED * np.abs(step), total, 0.0)

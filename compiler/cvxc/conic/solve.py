@@ -47,7 +47,7 @@ from cvxc.conic.verify.cancellation import (
 from cvxc.conic.verify.certificates import final_slope, is_improving_ray
 from cvxc.conic.verify.optimality import Verdict, carried_over
 from cvxc.conic.verify.tolerances import HELD_ROWS, NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
-from cvxc.linalg.arrays import Array, is_whole
+from cvxc.linalg.arrays import Floats, is_whole
 
 _MOST_RESTATEMENTS = 3  # There are three kinds of step: for matrix inequalities, for columns and for costs.
 _MOST_FACES = 4  # Each level of a tower of cones may take one, as x⁴ ≤ 0 takes two.
@@ -234,7 +234,7 @@ class _Solve:
         inner = self._related(lighter, may_relax=False, faces=0).verdict if lighter else None
         return self._by(refined(self.program, inner.point, self.run)) if inner else None
 
-    def _reconciled(self, certificate: Array) -> Answer | None:
+    def _reconciled(self, certificate: Floats) -> Answer | None:
         rows = self.program.rows
         if not self.may_reconcile or certificate[rows.is_conic].any() or is_whole(rows.b[certificate != 0]):
             return None
@@ -330,7 +330,7 @@ class _Solve:
         answer = self._feasibility(may_retry=False)
         return answer if answer.status is Status.INFEASIBLE else None
 
-    def _unbounded_if_feasible(self, direction: Array) -> Answer:
+    def _unbounded_if_feasible(self, direction: Floats) -> Answer:
         if (answer := self._feasibility()).status is Status.INFEASIBLE:
             return answer
         direction = simplest(direction, self.program.c * direction >= 0, partial(is_improving_ray, self.program))
@@ -360,7 +360,7 @@ class _Solve:
             is_suspected = True
         return self._restated if is_suspected else None  # A better basis may confirm what this one could not.
 
-    def _directions(self, recession: Recession, x: Array) -> Iterator[Array]:
+    def _directions(self, recession: Recession, x: Floats) -> Iterator[Floats]:
         """Under `log_det`, a point that has run far off is nearly a direction itself, which spares a large program."""
         program, run = self.program, self.run
         if any(term.domain and term.dimension > 1 for term, _, _ in program.rows.smooth_terms()):
@@ -372,7 +372,7 @@ class _Solve:
             yield (rough := recession.primal(inner.verdict.point.x, 0.0))
             yield from refine_ray(program, rough, run, recession.slope)
 
-    def _needs_the_distance(self, best: Verdict, direction: Array) -> bool:
+    def _needs_the_distance(self, best: Verdict, direction: Floats) -> bool:
         """In a cone a direction may be merely flat. Then a nearer point does as well."""
         program, (x, y, *_) = self.program, best.point
         changes = program.rows @ direction

@@ -19,7 +19,7 @@ from cvxc.conic.functions.protocol import ConeForm
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Block, Program
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Sparse, is_sparse, scale_both_sides
+from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, is_sparse, scale_both_sides
 from cvxc.linalg.factorisations import semidefinite_factor
 from cvxc.linalg.matrix import SMALL, Matrix, embedded, stack
 from cvxc.lower.terms import arranged, blocks_of
@@ -45,7 +45,7 @@ class Placed(NamedTuple):
     step: Step
     constraint: Constraint
     cone: Cone
-    rows: Array
+    rows: Ints
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tupl
             blocks.append(block)
             terms.append((span, slice(start, start := start + len(block.b))))
     placed = _constraints(pairs, maps, blocks, start)
-    if not all(np.isfinite(part).all() for part in (cost, offset, *(block.b for block in blocks))):
+    constants: list[Floats | float] = [cost, offset, *(block.b for block in blocks)]
+    if not all(np.isfinite(part).all() for part in constants):
         raise CvxError("the model's numbers grow too large to store when they are multiplied out")
     return Program.of(cost, blocks, P, offset), Layout(columns, placed, terms, sign)
 
@@ -127,7 +128,7 @@ class _Maps:
         inside = self.inside(atom)
         return self._memo.recall((atom, "root"), lambda: _roots(atom, inside))
 
-    def quadratic(self, atom: QuadForm, weights: Array) -> tuple[Array | Sparse, Array, float]:
+    def quadratic(self, atom: QuadForm, weights: Floats) -> tuple[Floats | Sparse, Floats, float]:
         return self._memo.recall((atom, weights.tobytes()), lambda: _quadratic(atom, weights, self.inside(atom)))
 
     def rows(self, one: Constraint) -> Rows:
@@ -146,7 +147,7 @@ def _key(one: Constraint) -> Hashable:
     return one.statement, one.relation, one.members
 
 
-def _objective(model: Model, sign: int, memo: Memo) -> tuple[Array, float, list[tuple[Reducible, Array]]]:
+def _objective(model: Model, sign: int, memo: Memo) -> tuple[Floats, float, list[tuple[Reducible, Floats]]]:
     """The linear part, and each kept atom with its entries' weights, which show as the costs of a stand-in variable."""
     stand_ins: dict[Reducible, Variable] = {}
 
@@ -190,7 +191,7 @@ def _roots(atom: QuadForm, inside: Affine) -> list[Affine]:
     return [Affine(A.compacted(), b) for A, b in roots if len(b)]
 
 
-def _quadratic(atom: QuadForm, weights: Array, inside: Affine) -> tuple[Array | Sparse, Array, float]:
+def _quadratic(atom: QuadForm, weights: Floats, inside: Affine) -> tuple[Floats | Sparse, Floats, float]:
     """Σ w·(Ax + b)'M(Ax + b) as ½x'Px + c'x + offset."""
     middle, A, width = atom.matrix.matrix, inside.A, inside.A.shape[1]
     if len(weights) > 1:
@@ -213,7 +214,7 @@ class _Piece(NamedTuple):
 
     at: int
     cone: Cone
-    chosen: Array
+    chosen: Mask | slice
     map: Affine
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from cvxc.atoms.linear import total
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.memo import Memo
-from cvxc.linalg.arrays import Array, Ints
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.convexity import NONNEGATIVE
 from cvxc.model.evaluate import NEAR, Columns, evaluate, substitute, variables_in
 from cvxc.model.model import Constraint, Model
@@ -34,12 +34,12 @@ class Epigraph(NamedTuple):
     variable: Variable
     at: int
     entries: Ints
-    coefficients: Array
-    prices: Array  # These are the constraint's multipliers: the cost of each entry of t, over its coefficient.
+    coefficients: Floats
+    prices: Floats  # These are the constraint's multipliers: the cost of each entry of t, over its coefficient.
     own_part: Expr
     bound: Expr
 
-    def value(self, point: dict[Variable, Array]) -> Array:
+    def value(self, point: dict[Variable, Floats]) -> Floats:
         """The variable's value, at a point that still has the slack in its place."""
         try:
             least = evaluate([self.bound], point, NEAR)[0].ravel() / self.coefficients

@@ -15,7 +15,7 @@ from cvxc.conic.answer import Answer, Status
 from cvxc.conic.plan import Plan
 from cvxc.conic.run import Run
 from cvxc.conic.state import State
-from cvxc.linalg.arrays import EPSILON, Array
+from cvxc.linalg.arrays import EPSILON, Floats
 from cvxc.lower.assemble import assemble
 from cvxc.lower.epigraphs import Epigraph, fold_epigraphs
 from cvxc.lower.terms import TERMS
@@ -25,7 +25,7 @@ from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
 from cvxc.passes.reduce import FreshNames, reduce
 
-Values = Mapping[Variable, Array]
+Values = Mapping[Variable, Floats]
 _ERROR = 8 * EPSILON  # Simulated rounding errors are several times the real ones, so that a few samples cover those.
 
 
@@ -67,7 +67,7 @@ class Lowered:
         memo = Memo(self._records)
         return Lowered(model, audited, memo, plain=self._plain, is_taken=self._is_taken, way_back=self._way_back)
 
-    def point(self, x: Array) -> Values:
+    def point(self, x: Floats) -> Values:
         """The values of all variables, the user's among them, at a point of the program."""
         point = self.layout.columns.point(x)
         for epigraph in reversed(self.epigraphs):
@@ -82,7 +82,7 @@ class Lowered:
         own = sum(one.unknowns[0] for one in self.model.variables)
         return answer if answer.direction[:own].any() else replace(answer, status=Status.OPTIMAL, direction=None)
 
-    def audit(self, x: Array, residuals: Array, rounding_seed: int | None = None) -> tuple[float, Array] | None:
+    def audit(self, x: Floats, residuals: Floats, rounding_seed: int | None = None) -> tuple[float, Floats] | None:
         """The objective and residuals of the model as written, by NumPy, independently of every rewrite and rule.
 
         The rewritten model stands in only where the written one has no value, as 0*log(0) has none.
@@ -90,10 +90,10 @@ class Lowered:
         found = self._evaluate(self.audited, x, residuals, rounding_seed)
         return found or self._evaluate(self.model, x, residuals, rounding_seed)
 
-    def _evaluate(self, model: Model, x: Array, residuals: Array, seed: int | None) -> tuple[float, Array] | None:
+    def _evaluate(self, model: Model, x: Floats, residuals: Floats, seed: int | None) -> tuple[float, Floats] | None:
         layout, random = self.layout, None if seed is None else np.random.default_rng(seed)
 
-        def with_error(value: Array) -> Array:
+        def with_error(value: Floats) -> Floats:
             return value * (1 + _ERROR * random.uniform(-1, 1, value.shape)) if random else value
 
         try:

@@ -20,7 +20,7 @@ from cvxc.conic.functions.terms import SQUARED, PiecewiseLinear, Smooth, is_at_e
 from cvxc.conic.program import Block
 from cvxc.linalg import chains
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import TINY, Array
+from cvxc.linalg.arrays import TINY, Floats, Ints, Mask, sums_by_group
 from cvxc.model.atom import Aggregate, Reducible
 from cvxc.model.convexity import CONVEX
 from cvxc.model.nodes.expression import Expr
@@ -47,7 +47,7 @@ def arranged(atom: Expr, argument: Affine, *, checked: bool = True) -> Affine:
     return argument
 
 
-def blocks_of(atom: Reducible, weights: Array, inside: Affine, rule: Rule) -> list[Block]:
+def blocks_of(atom: Reducible, weights: Floats, inside: Affine, rule: Rule) -> list[Block]:
     """There is a weight for each of the atom's entries. A weight of zero removes a term, but not its domain."""
     if isinstance(atom, LoopLogSumExp):
         return [_running_sums(atom, weights, inside, rule)] if weights.any() else []
@@ -81,7 +81,7 @@ def function_of(atom: Expr, rule: Rule) -> Function:
     return SQUARED
 
 
-def _as_matrix(r: Expr, positions: Array) -> Expr:
+def _as_matrix(r: Expr, positions: Ints) -> Expr:
     return reshape_to(entries_at(r, positions.ravel("F")), Shape.of(*positions.shape))
 
 
@@ -93,14 +93,14 @@ def _nuclear_norm_of_entries(r: Expr, rows: int) -> Expr:
     return NuclearNorm(_as_matrix(r, np.arange(r.size).reshape(rows, -1)))
 
 
-def _nested_sums(counts: Array, continues: Array, rule: Rule) -> Function:
+def _nested_sums(counts: Floats, continues: Mask, rule: Rule) -> Function:
     def form() -> ConeForm:
         return rule(NestedLogSumExps, (("counts", tuple(counts)), ("continues", tuple(continues))), len(counts), False)
 
     return NestedSums(counts, continues, form)
 
 
-def _running_sums(atom: LoopLogSumExp, weights: Array, inside: Affine, rule: Rule) -> Block:
+def _running_sums(atom: LoopLogSumExp, weights: Floats, inside: Affine, rule: Rule) -> Block:
     """Sets that are nested share their rows, if the items at equal values of the inner index are equal."""
     kept = np.flatnonzero(weights[atom.groups])
     sets, inside = (np.cumsum(weights != 0) - 1)[atom.groups[kept]], inside.take(kept)
@@ -109,7 +109,7 @@ def _running_sums(atom: LoopLogSumExp, weights: Array, inside: Affine, rule: Rul
         again = inside.take(order.members[order.places])
         order = order if np.array_equal(again.b, inside.b) and again.A.equals(inside.A) else None
     order = order or chains.apart(sets)
-    counts = np.bincount(order.starts, weights[weights != 0], len(order.members))
+    counts = sums_by_group(order.starts, weights[weights != 0], len(order.members))
     return Block(_nested_sums(counts, order.continues, rule), *inside.take(order.members), np.ones(len(counts)))
 
 
@@ -122,7 +122,7 @@ class _OfAtom(Smooth):
         self.curved_radius, self.is_asymptotic = atom.curved_radius, atom.is_asymptotic
         self.positive_domain, self.has_cone_form = atom.restricts, not isinstance(atom, WithoutConeForm)
 
-    def _within(self, r: Array, least: float) -> Array:
+    def _within(self, r: Floats, least: float) -> Floats:
         return r.clip(min=least) if self.positive_domain else r
 
     def cone_form(self) -> ConeForm:
@@ -135,14 +135,14 @@ class _OfAtom(Smooth):
 class _OfEntries(_OfAtom):
     _atom: Differentiable
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         return self._sign * self._atom.value(self._within(r, TINY))
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         first, second = self._atom.derivatives(self._within(r, _INSIDE))
         return (first, Hessian(second)) if self._sign > 0 else (-first, Hessian(-second))
 
-    def argument(self, slopes: Array) -> Array:
+    def argument(self, slopes: Floats) -> Floats:
         return self._atom.argument(self._sign * slopes)
 
 
@@ -153,28 +153,28 @@ class _OfGroups(_OfAtom):
         super().__init__(atom, rule)
         self.dimension = atom.count
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         return self._atom.combine(self.groups(r))
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         gradient, curvatures, vectors = self._atom.derivatives(self.groups(r))
         if self.dimension == 1:
             return gradient.ravel(), Hessian(np.zeros(len(r)))
         return gradient.ravel(), LessRankOne(curvatures.ravel(), vectors)
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         nearest, conjugates = self._atom.conjugate(self.groups(y / weights))
         gaps = self.value(r) + conjugates - (nearest * self.groups(r)).sum(axis=1)
         y = weights * nearest.ravel()
         return Complementarity(y, np.abs(y), float(weights[:: self.dimension] @ gaps.clip(min=0)))
 
-    def leaders(self, count: int) -> Array:
+    def leaders(self, count: int) -> Ints:
         return np.arange(count) // self.dimension * self.dimension
 
-    def recession(self, d: Array) -> Array:
+    def recession(self, d: Floats) -> Floats:
         return self._atom.final_gradient(self.groups(d)).ravel()
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """The rows whose multipliers have vanished may fall behind the row that leads their group."""
         gradient = self.derivatives(r)[0]
         leaders = np.repeat(np.arange(0, len(r), self.dimension) + self.groups(r).argmax(axis=1), self.dimension)

@@ -97,9 +97,9 @@ def _group_rows(layout: Layout, rows: int) -> tuple[Ints, list[_Owner]]:
     """Give each row a group. A rule's rows are never left out, unless they confine its arguments to a domain."""
     groups, count = np.full(rows, ALWAYS), 0
     owners: list[_Owner] = []
-    for span, members in layout.terms:
+    for span, part in layout.terms:
         owners.append(_Owner(count, span, None))
-        groups[members] = count
+        groups[part] = count
         count += 1
     domains: dict[int, int] = {}
     for step, one, _, members in layout.placed:

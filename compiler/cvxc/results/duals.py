@@ -65,7 +65,7 @@ def dual_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Dual:
 
 def _multipliers(placed: Placed, y: Floats) -> Floats:
     one = placed.constraint
-    z = np.zeros(len(placed.rows))
+    z: Floats = np.zeros(len(placed.rows))
     z[placed.rows >= 0] = -y[placed.rows[placed.rows >= 0]]
     if one.relation not in COMPARISONS:
         return _of_cones(one, z + 0.0)

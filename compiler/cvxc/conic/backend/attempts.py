@@ -13,7 +13,7 @@ from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Ray, denoised
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
 
@@ -46,7 +46,7 @@ class Iterate(NamedTuple):
             states[~is_clear] = WORKING
         return Point(x, self.lowering.multipliers(x, self.units.duals(z)), states)
 
-    def targets(self) -> Array:
+    def targets(self) -> Floats:
         """The rows' values, with Clarabel's slacks for the constraints, which are strictly inside their cones."""
         return self.lowering.residuals(
             self.units.point(self.result.x)[: self.columns], self.units.slacks(self.result.s)

@@ -23,10 +23,10 @@ from cvxc.conic.background import in_process, in_thread
 from cvxc.conic.functions.cones import Cone, ConeRecord, Power, SecondOrder
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import EPSILON, Array, Sparse
+from cvxc.linalg.arrays import EPSILON, Floats, Ints, Sparse
 
 Settings = Mapping[str, Any]
-_Outcome = tuple[str, int, Array, Array, Array]  # These are the status, the iterations, and x, s and z.
+_Outcome = tuple[str, int, Floats, Floats, Floats]  # These are the status, the iterations, and x, s and z.
 
 
 def _accuracy(level: float) -> dict[str, Any]:
@@ -77,9 +77,9 @@ class Claim(Enum):
 
 class Result(NamedTuple):
     claim: Claim
-    x: Array
-    s: Array
-    z: Array
+    x: Floats
+    s: Floats
+    z: Floats
 
     @property
     def has_point(self) -> bool:
@@ -146,7 +146,7 @@ def _is_long_power(cone: Cone) -> bool:
     return isinstance(cone, Power) and cone.kind == "power" and (len(cone.exponents), cone.dimension) != (2, 3)
 
 
-def _with_short_power_cones(program: ConeProgram) -> tuple[ConeProgram, Array | slice]:
+def _with_short_power_cones(program: ConeProgram) -> tuple[ConeProgram, Ints | slice]:
     """An equivalent program whose power cones have three rows, and the places of the given rows in it.
 
     Clarabel's generalised power cone panics near its boundary. Rust prints a panic straight to the standard error of
@@ -208,7 +208,7 @@ def _solve(program: ConeProgram, settings: Settings, callback: Callable[[Any], b
     P, A = _columns(program.P, program.P.data), _columns(program.A, -program.A.data)  # Clarabel has Ax + s = b.
     cones, values = [cone for record in program.records() for cone in _cones(record)], _settings(settings)
     try:
-        solver = clarabel.DefaultSolver(P, memoryview(program.q), A, memoryview(program.b), cones, values)
+        solver = clarabel.DefaultSolver(P, program.q.data, A, program.b.data, cones, values)
         if callback:
             solver.set_termination_callback(callback)
         found = solver.solve()
@@ -228,9 +228,9 @@ def _claim(status: str, run: Run) -> Claim:
     return claims.get(status.removeprefix("Almost"), Claim.STALLED)
 
 
-def _columns(matrix: Sparse, data: Array) -> Any:
+def _columns(matrix: Sparse, data: Floats) -> Any:
     """Clarabel copies entry by entry, which is twice as fast from a memoryview."""
-    parts = {"data": memoryview(data), "indices": memoryview(matrix.indices), "indptr": memoryview(matrix.indptr)}
+    parts = {"data": data.data, "indices": memoryview(matrix.indices), "indptr": memoryview(matrix.indptr)}
     return SimpleNamespace(shape=matrix.shape, has_canonical_format=bool(matrix.has_canonical_format), **parts)
 
 

@@ -11,7 +11,7 @@ from cvxc.base.memory import available
 from cvxc.conic.backend.pattern import factor_entries, used_rows
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.functions.semidefinite import Semidefinite
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Mask
 
 _BYTES = 52  # Measured at sides 40 to 60, for each entry of the dense block that couples a cone's members.
 _BYTES_AN_ENTRY, _BYTES_A_ROW, _BYTES_OF_FILL = 200, 600, 16  # These are generous guesses, not measurements.
@@ -44,7 +44,7 @@ def surely_fits(program: ConeProgram) -> bool:
     return bool(room > factor_entries(program))
 
 
-def _decomposed(cone: Semidefinite, pattern: Array) -> float:
+def _decomposed(cone: Semidefinite, pattern: Mask) -> float:
     """By the cliques of a minimum-degree ordering, doubled since Clarabel's own ordering differs."""
     from scipy.sparse.linalg import splu
 

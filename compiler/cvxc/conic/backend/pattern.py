@@ -7,15 +7,16 @@ import scipy.sparse as sp
 
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.functions.semidefinite import Semidefinite
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Mask
 from cvxc.linalg.factorisations import fill_bound
 
 _SMALL_SIDE = 40  # A gain bound of side 17 takes 1.7 times as long decomposed. Far larger cones may not fit whole.
 _LARGE_MESH = 50_000  # A mesh of this side takes Clarabel about a second, and leaves little to gain.
 
 
-def used_rows(program: ConeProgram) -> Array:
-    return (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0)
+def used_rows(program: ConeProgram) -> Mask:
+    is_used: Mask = (np.bincount(program.A.indices, minlength=len(program.b)) > 0) | (program.b != 0)
+    return is_used
 
 
 def factor_entries(program: ConeProgram) -> float:

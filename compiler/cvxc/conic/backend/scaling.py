@@ -12,7 +12,7 @@ from cvxc.conic.backend.clarabel import Result
 from cvxc.conic.backend.standard_form import ConeProgram
 from cvxc.conic.functions.cones import NONNEGATIVE, Exponential
 from cvxc.conic.program import is_real_constant
-from cvxc.linalg.arrays import TINY, Array, Sparse
+from cvxc.linalg.arrays import TINY, Floats, Ints, Sparse
 
 # Beside an entry of A, a cost counts little in the fit, since costs differ by design; and a bound that zero already
 # meets counts less, since it may be loose. They still settle what A leaves open.
@@ -27,8 +27,8 @@ _MOST_BITS = 300  # Three such scales can be multiplied without overflow.
 class Scaling(NamedTuple):
     """The new rows are rows·shift·(Ax + b), the point is x/columns, and the cost is times `objective`."""
 
-    rows: Array
-    columns: Array
+    rows: Floats
+    columns: Floats
     objective: float
     shift: Sparse | None = None
 
@@ -38,22 +38,23 @@ class Scaling(NamedTuple):
         P = _scaled(program.P, self.objective * self.columns, self.columns)
         return replace(program, A=A, b=self.rows * program.b, P=P, q=self.objective * self.columns * program.q)
 
-    def point(self, x: Array) -> Array:
+    def point(self, x: Floats) -> Floats:
         return x * self.columns
 
-    def slacks(self, s: Array) -> Array:
+    def slacks(self, s: Floats) -> Floats:
         s = s / self.rows
         if self.shift is None:
             return s
         diagonal = self.shift.diagonal()  # Its other entries only add a row that is not itself changed.
-        return (s - (self.shift @ s - diagonal * s)) / diagonal
+        slacks: Floats = (s - (self.shift @ s - diagonal * s)) / diagonal
+        return slacks
 
-    def duals(self, z: Array) -> Array:
+    def duals(self, z: Floats) -> Floats:
         z = z * self.rows / self.objective
         return z if self.shift is None else self.shift.T @ z
 
 
-def _scaled(matrix: Sparse, rows: Array, columns: Array) -> Sparse:
+def _scaled(matrix: Sparse, rows: Floats, columns: Floats) -> Sparse:
     data = matrix.data * rows[matrix.indices] * np.repeat(columns, np.diff(matrix.indptr))
     return sp.csc_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
@@ -109,7 +110,7 @@ def _freedom(program: ConeProgram) -> Sparse:
     return sp.block_diag([*pieces, sp.eye_array(len(program.q)), np.array([[1, 0], [0, 1], [-0.5, 0.5]])], format="csr")
 
 
-def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Sparse) -> Array:
+def _fit(first: Ints, second: Ints, bits: Floats, weights: Floats, freedom: Sparse) -> Floats:
     """Minimises Σ weight·(bits + e[first] + e[second])², by conjugate gradients. SciPy's would slow every start."""
     nodes = freedom.shape[0]
     links = sp.csr_array((weights, (first, second)), shape=(nodes, nodes))
@@ -118,7 +119,8 @@ def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Spar
     normal = freedom.T @ (links + links.T + sp.diags_array(degrees * (1 + 1e-9) + 1e-12)) @ freedom
     residual = -freedom.T @ (np.bincount(first, weights * bits, nodes) + np.bincount(second, weights * bits, nodes))
     if len(residual) <= _DIRECT_FIT:
-        return freedom @ np.linalg.solve(normal.toarray(), residual)
+        exact: Floats = freedom @ np.linalg.solve(normal.toarray(), residual)
+        return exact
     diagonal, solution = normal.diagonal(), np.zeros(len(residual))
     direction = residual / diagonal
     product = residual @ direction
@@ -131,10 +133,11 @@ def _fit(first: Array, second: Array, bits: Array, weights: Array, freedom: Spar
         residual -= length * image
         product, before = residual @ (residual / diagonal), product
         direction = residual / diagonal + product / before * direction
-    return freedom @ solution
+    fitted: Floats = freedom @ solution
+    return fitted
 
 
-def _normalised(program: ConeProgram, row_bits: Array, column_bits: Array, shift: Sparse | None = None) -> Scaling:
+def _normalised(program: ConeProgram, row_bits: Floats, column_bits: Floats, shift: Sparse | None = None) -> Scaling:
     """With each cone's largest number, and the objective's, brought to about one."""
     columns, rows = (
         2.0 ** np.round(column_bits).clip(-_MOST_BITS, _MOST_BITS),
@@ -169,7 +172,7 @@ def by_point(program: ConeProgram, before: Scaling, result: Result) -> Scaling:
     return _normalised(program, bits, np.log2(columns), shift)
 
 
-def _exponential_shift(program: ConeProgram, slack: Array, before: Sparse | None) -> Sparse | None:
+def _exponential_shift(program: ConeProgram, slack: Floats, before: Sparse | None) -> Sparse | None:
     """(x, y, z) → (x − a·y, y, e⁻ᵃz) keeps the exponential cone, and brings z to the size of y."""
     starts = [np.arange(rows.start, rows.stop, 3) for cone, rows in program.parts() if isinstance(cone, Exponential)]
     if not starts:

@@ -11,10 +11,10 @@ import scipy.sparse as sp
 from cvxc.conic.functions.cones import Cone, ConeRecord
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Block, Program
-from cvxc.linalg.arrays import Array, Floats, Ints, Sparse, is_sparse
+from cvxc.linalg.arrays import Floats, Ints, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
 
-Triplets = tuple[Array, Array, Array]
+Triplets = tuple[Ints, Ints, Floats]
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class ConeProgram:
     """Minimise ½x'Px + q'x + offset with Ax + b in the cones. `P` is upper triangular, and both matrices are CSC."""
 
     P: Sparse
-    q: Array
+    q: Floats
     A: Sparse
-    b: Array
+    b: Floats
     cones: list[tuple[Cone, int]]  # Each comes with its number of rows.
     offset: float
 
@@ -62,13 +62,13 @@ class Lowering:
         self.program = program
         self._columns, self._rows, self._offset = program.columns, 0, program.offset
         self._costs = [program.gradient(np.zeros(program.columns)).copy()]
-        self._curvatures = [np.zeros(program.columns)]
+        self._curvatures: list[Floats] = [np.zeros(program.columns)]
         self._entries: list[Triplets] = []
-        self._b: list[Array] = []
+        self._b: list[Floats] = []
         self._cones: list[tuple[Cone, int]] = []
         # Each block has a slope that its multipliers start from. It enters some runs of rows, each by a small matrix.
-        self._slopes: list[Array | float] = []
-        self._uses: list[list[tuple[slice, Array | Sparse]]] = []
+        self._slopes: list[Floats | float] = []
+        self._uses: list[list[tuple[slice, Floats | Sparse]]] = []
         for block in program.rows.blocks:
             self._uses.append([])
             if block.function is SQUARED and (block.A.singletons[0] >= 0).all():
@@ -101,7 +101,7 @@ class Lowering:
             self._add_rows(block, size, cone, A, b)
         self._columns += len(weights) * len(form.curvatures)
 
-    def _add_rows(self, block: Block, size: int, cone: Cone, A: Matrix, b: Array) -> None:
+    def _add_rows(self, block: Block, size: int, cone: Cone, A: Matrix, b: Floats) -> None:
         """Repeats the rows A·(r, u) + b for each `size` rows r of the block."""
         count, height = len(block.b) // size, A.shape[0]
         on_block = A.take_columns(np.arange(A.shape[1]) < size)
@@ -131,7 +131,7 @@ class Lowering:
             _compressed(quadratic, (count, count)), np.concatenate(self._costs), A, b, self._cones, self._offset
         )
 
-    def multipliers(self, x: Array | None, z: Array) -> Array:
+    def multipliers(self, x: Floats | None, z: Floats) -> Floats:
         """The program's multipliers, from the cone program's point and duals. A certificate has no point."""
         y = np.zeros(len(self.program.rows))
         for (block, rows), slopes, uses in zip(self.program.rows.parts, self._slopes, self._uses, strict=True):
@@ -141,7 +141,7 @@ class Lowering:
                 y[rows] -= (z[run].reshape(-1, factors.shape[0]) @ factors).ravel()
         return y
 
-    def residuals(self, x: Array, s: Array) -> Array:
+    def residuals(self, x: Floats, s: Floats) -> Floats:
         """The program's rows at a point, with the cone program's slacks in the place of each constraint's."""
         residuals = self.program.rows.at(x).copy()
         for (block, rows), uses in zip(self.program.rows.parts, self._uses, strict=True):
@@ -149,7 +149,7 @@ class Lowering:
                 residuals[rows] = s[uses[0][0]]
         return residuals
 
-    def states(self, s: Array, z: Array) -> Array:
+    def states(self, s: Floats, z: Floats) -> Ints:
         """The program's active set. Slacks are compared with duals, so both must be in the solver's units."""
         states = np.empty(len(self.program.rows), np.int8)
         for (block, rows), uses in zip(self.program.rows.parts, self._uses, strict=True):
@@ -157,7 +157,7 @@ class Lowering:
         return states
 
 
-def _repeated(factors: Array | Sparse, A: Matrix, first_row: int) -> Iterator[Triplets]:
+def _repeated(factors: Floats | Sparse, A: Matrix, first_row: int) -> Iterator[Triplets]:
     """The entries of (I ⊗ factors)·A. With one column of factors they are copies of A's own, and need no product."""
     height, size = factors.shape
     if size > 1:

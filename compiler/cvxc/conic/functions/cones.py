@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING, Complementarity, ConeForm, Escapes, Function
-from cvxc.linalg.arrays import TINY, Array, Sparse, ratio
+from cvxc.linalg.arrays import TINY, Floats, Ints, Mask, Sparse, ratio
 from cvxc.linalg.matrix import Matrix
 
 # An interior point leaves the product of a slack and its dual near 1e-10, so on a cone's boundary, where neither
@@ -45,14 +45,14 @@ class Cone(Function):
     def domain(self) -> Cone:
         return self
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         return np.zeros(len(r) // self.dimension)
 
-    def violation(self, r: Array, sizes: Array) -> Array:
+    def violation(self, r: Floats, sizes: Floats) -> Floats:
         """For each row, its cone's `distance`."""
         return np.repeat(self.distance(self.groups(r), self.groups(sizes)), self.dimension)
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         duals = self.groups(-y)
         scales, products = self.dual_scales(duals), np.abs(np.einsum("ij,ij->i", duals, self.groups(r)))
         outside = self.dual_distance(duals, scales)
@@ -60,24 +60,24 @@ class Cone(Function):
         worth = outside @ np.abs(duals * self.groups(r))[:, self.never_negative()].sum(axis=1)
         return Complementarity(y, scales.ravel(), float(products.sum() + worth), float(outside.max()))
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """A member runs off along an axis that lies in the cone."""
         signs = np.resize(self.axes(), len(r)) * (np.abs(y * r) <= negligible)
         gains = self.curves_away(self.groups(r), self.groups(-y)).ravel()
         return Escapes(signs, np.zeros(len(r)), gains & (signs != 0))
 
-    def axes(self) -> Array:
+    def axes(self) -> Floats:
         """For each member, the sign of its axis that lies in the cone, or zero."""
         return self.never_negative().astype(float)
 
-    def curves_away(self, points: Array, duals: Array) -> Array:
+    def curves_away(self, points: Floats, duals: Floats) -> Mask:
         """Which members, by running off along their axes, would leave room for a member that has a cost."""
         return np.zeros(points.shape, bool)
 
     def cone_form(self) -> ConeForm:
         return ConeForm(np.zeros(1), np.zeros(0), [(self, _THE_ROW_ITSELF, np.zeros(1))])
 
-    def identify(self, slacks: Sequence[Array], duals: Sequence[Array]) -> Array | int:
+    def identify(self, slacks: Sequence[Floats], duals: Sequence[Floats]) -> Ints | int:
         """A cone is slack only if its least member dwarfs the dual, since one member may have run off alone."""
         slack, dual = (self.groups(np.abs(part[0])) for part in (slacks, duals))
         is_at_apex = slack.max(axis=1) < _VANISHED * dual[:, self.axes() != 0].min(axis=1)
@@ -85,7 +85,7 @@ class Cone(Function):
         states = np.where(is_at_apex, ACTIVE, np.where(is_slack, ABOVE, WORKING))
         return np.repeat(states, self.dimension)
 
-    def distance(self, points: Array, sizes: Array) -> Array:
+    def distance(self, points: Floats, sizes: Floats) -> Floats:
         """The least ε, roughly, such that moving each member by ε times its size reaches the cone."""
         # The exponent of ε is bisected between −15 and 1, to a quarter of a digit.
         result = np.zeros(len(points))
@@ -97,25 +97,26 @@ class Cone(Function):
             result[outside] = np.minimum(10**exponent, 1)
         return result
 
-    def _reaches(self, points: Array, slack: Array) -> Array:
+    def _reaches(self, points: Floats, slack: Floats) -> Mask:
         raise NotImplementedError
 
-    def dual_distance(self, points: Array, sizes: Array) -> Array:
+    def dual_distance(self, points: Floats, sizes: Floats) -> Floats:
         return self.distance(points, sizes)
 
-    def interior(self, r: Array) -> Array:
+    def interior(self, r: Floats) -> Floats:
         """The rows themselves where they are strictly inside, and else some that are. A term's domain has this."""
         raise NotImplementedError
 
-    def room(self, r: Array, change: Array) -> float:
+    def room(self, r: Floats, change: Floats) -> float:
         """How many times this change takes rows from the interior to the edge. A term's domain has this too."""
         raise NotImplementedError
 
-    def never_negative(self) -> Array:
+    def never_negative(self) -> Mask:
         """Which members are nonnegative everywhere in the cone."""
-        return np.arange(self.dimension) == 0
+        is_head: Mask = np.arange(self.dimension) == 0
+        return is_head
 
-    def face(self, is_zero: Array) -> tuple[Array, Array]:
+    def face(self, is_zero: Mask) -> tuple[Mask, Mask]:
         """If these members, which are never negative, are zero: all that then vanish, and all that leave the cone.
 
         Those that leave without vanishing need only be nonnegative. With 1 and 0 in their places, as they are
@@ -125,11 +126,11 @@ class Cone(Function):
         vanish = is_zero | (vanish & ~self.never_negative())
         return vanish, vanish
 
-    def freedom(self) -> Array | Sparse:
+    def freedom(self) -> Floats | Sparse:
         """The row scalings that keep the cone, as logarithms: any combination of these columns."""
         return np.ones((self.dimension, 1))
 
-    def balancing(self, bits: Array) -> Array:
+    def balancing(self, bits: Floats) -> Floats:
         """The scalings that keep the cone and come closest, from below, to these wished-for logarithms."""
         return np.broadcast_to(bits.min(axis=1, keepdims=True), bits.shape)
 
@@ -148,10 +149,10 @@ class Polyhedral(Cone):
     dimension: int = 1
     is_polyhedral = True
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         return polyhedral_complementarity(r, y, *self.slopes)
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         signs = (self.slopes[1] == 0) * (r > 0) * (np.abs(y * r) <= negligible)
         return Escapes(signs.astype(float), np.zeros(len(r)), np.zeros(len(r), bool))
 
@@ -159,7 +160,7 @@ class Polyhedral(Cone):
         return ConeRecord(self.kind, rows, 1)
 
 
-def polyhedral_complementarity(r: Array, y: Array, low: Array | float, high: Array | float) -> Complementarity:
+def polyhedral_complementarity(r: Floats, y: Floats, low: Floats | float, high: Floats | float) -> Complementarity:
     """For max(low·r, high·r). A broken constraint's part of the gap is what its violation is worth."""
     y, slopes = y.clip(low, high), np.where(r > 0, high, low)
     missed = np.abs(np.where(np.isinf(slopes), 0, slopes) - y)
@@ -169,35 +170,37 @@ def polyhedral_complementarity(r: Array, y: Array, low: Array | float, high: Arr
 class Zero(Polyhedral):
     kind, slopes = "zero", (-np.inf, np.inf)
 
-    def distance(self, points: Array, sizes: Array) -> Array:
+    def distance(self, points: Floats, sizes: Floats) -> Floats:
         return ratio(np.abs(points), sizes)[:, 0]
 
-    def dual_distance(self, points: Array, sizes: Array) -> Array:
+    def dual_distance(self, points: Floats, sizes: Floats) -> Floats:
         return np.zeros(len(points))
 
-    def identify(self, slacks: Sequence[Array], duals: Sequence[Array]) -> int:
+    def identify(self, slacks: Sequence[Floats], duals: Sequence[Floats]) -> int:
         return ACTIVE
 
 
 class Nonnegative(Polyhedral):
     kind, slopes = "nonnegative", (-np.inf, 0.0)
 
-    def distance(self, points: Array, sizes: Array) -> Array:
+    def distance(self, points: Floats, sizes: Floats) -> Floats:
         return ratio(np.maximum(-points, 0), sizes)[:, 0]
 
-    def identify(self, slacks: Sequence[Array], duals: Sequence[Array]) -> Array:
+    def identify(self, slacks: Sequence[Floats], duals: Sequence[Floats]) -> Ints:
         return np.where(slacks[0] < duals[0], ACTIVE, ABOVE)
 
-    def interior(self, r: Array) -> Array:
-        return np.abs(r) + (r == 0)
+    def interior(self, r: Floats) -> Floats:
+        inside: Floats = np.abs(r) + (r == 0)
+        return inside
 
-    def room(self, r: Array, change: Array) -> float:
+    def room(self, r: Floats, change: Floats) -> float:
         return float((r[change < 0] / -change[change < 0]).min(initial=np.inf))
 
 
-def _least_norm(points: Array, slack: Array) -> Array:
+def _least_norm(points: Floats, slack: Floats) -> Floats:
     shrunk = np.maximum(np.abs(points) - slack, 0)
-    return np.sqrt(np.einsum("ij,ij->i", shrunk, shrunk))
+    norms: Floats = np.sqrt(np.einsum("ij,ij->i", shrunk, shrunk))
+    return norms
 
 
 class SecondOrder(Cone):
@@ -205,21 +208,21 @@ class SecondOrder(Cone):
 
     kind, has_prox = "soc", True
 
-    def prox(self, v: Array, steps: Array) -> Array:
+    def prox(self, v: Floats, steps: Floats) -> Floats:
         heads, tails = self.groups(v)[:, :1], self.groups(v)[:, 1:]
         norms = np.linalg.norm(tails, axis=1, keepdims=True)
         heads = np.maximum(heads, (heads + norms) / 2).clip(min=0)
         return np.hstack([heads, tails * ratio(heads, norms).clip(max=1)]).ravel()
 
-    def _reaches(self, points: Array, slack: Array) -> Array:
+    def _reaches(self, points: Floats, slack: Floats) -> Mask:
         return points[:, 0] + slack[:, 0] >= _least_norm(points[:, 1:], slack[:, 1:])
 
-    def scales(self, points: Array) -> Array:
+    def scales(self, points: Floats) -> Floats:
         sizes = np.abs(points)
         sizes[:, 1:] = np.maximum(sizes[:, 1:], sizes[:, :1] / np.sqrt(max(1, self.dimension - 1)))
         return sizes
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """It has no asymptote along its axis, so its head runs off only if it is slack."""
         signs = (np.arange(self.dimension) == 0) * (self.groups(y)[:, :1] == 0)
         return Escapes(1.0 * signs.ravel(), np.zeros(len(r)), np.zeros(len(r), bool))
@@ -232,41 +235,44 @@ class Power(Cone):
     exponents: tuple[float, ...]
     kind = "power"
 
-    def _mean(self, bases: Array) -> Array:
-        return np.prod(np.maximum(bases, 0) ** np.array(self.exponents), axis=1)
+    def _mean(self, bases: Floats) -> Floats:
+        means: Floats = np.prod(np.maximum(bases, 0) ** np.array(self.exponents), axis=1)
+        return means
 
-    def _reaches(self, points: Array, slack: Array) -> Array:
+    def _reaches(self, points: Floats, slack: Floats) -> Mask:
         k = len(self.exponents)
         bases = points[:, :k] + slack[:, :k]
         return (bases >= 0).all(axis=1) & (self._mean(bases) >= _least_norm(points[:, k:], slack[:, k:]))
 
     @cached_property
-    def _dual_factors(self) -> Array:
+    def _dual_factors(self) -> Floats:
         return np.concatenate([1 / np.array(self.exponents), np.ones(self.dimension - len(self.exponents))])
 
-    def dual_distance(self, points: Array, sizes: Array) -> Array:
+    def dual_distance(self, points: Floats, sizes: Floats) -> Floats:
         return self.distance(points * self._dual_factors, sizes * self._dual_factors)
 
-    def scales(self, points: Array) -> Array:
+    def scales(self, points: Floats) -> Floats:
         k, sizes = len(self.exponents), np.abs(points)
         mean = self._mean(sizes[:, :k])
         sizes[:, k:] = np.maximum(sizes[:, k:], mean[:, None] / np.sqrt(max(1, self.dimension - k)))
         return sizes
 
-    def dual_scales(self, points: Array) -> Array:
+    def dual_scales(self, points: Floats) -> Floats:
         return self.scales(points * self._dual_factors) / self._dual_factors
 
-    def curves_away(self, points: Array, duals: Array) -> Array:
+    def curves_away(self, points: Floats, duals: Floats) -> Mask:
         k = len(self.exponents)
         is_tight = np.linalg.norm(points[:, k:], axis=1) > TIGHT * self._mean(points[:, :k])
-        return (is_tight & (duals[:, :k] > 0).any(axis=1))[:, None] & self.never_negative()
+        curves: Mask = (is_tight & (duals[:, :k] > 0).any(axis=1))[:, None] & self.never_negative()
+        return curves
 
-    def never_negative(self) -> Array:
+    def never_negative(self) -> Mask:
         return np.arange(self.dimension) < len(self.exponents)
 
-    def balancing(self, bits: Array) -> Array:
+    def balancing(self, bits: Floats) -> Floats:
         bases = bits[:, : len(self.exponents)].clip(-200, 200)  # Products of such scales cannot overflow.
-        return (self.freedom() @ bases.T).T
+        shifts: Floats = (self.freedom() @ bases.T).T
+        return shifts
 
     def freedom(self) -> Sparse:
         tail = np.tile(self.exponents, (self.dimension - len(self.exponents), 1))
@@ -297,34 +303,38 @@ class Exponential(Cone):
     dimension: int = 3
     kind = "exp"
 
-    def _reaches(self, points: Array, slack: Array) -> Array:
+    def _reaches(self, points: Floats, slack: Floats) -> Mask:
         x, z = points[:, 0] - slack[:, 0], points[:, 2] + slack[:, 2]
         highest = points[:, 1] + slack[:, 1]
         y = np.clip(z / np.e, points[:, 1] - slack[:, 1], highest).clip(min=TINY)  # The peak of y·log(z/y) is at z/e.
         is_inside = (z > 0) & (x <= y * (np.log(np.maximum(z, TINY)) - np.log(y)))
         is_on_edge = (points[:, 1] <= slack[:, 1]) & (x <= 0) & (z >= 0)
-        return (highest >= 0) & (is_inside | is_on_edge)
+        reaches: Mask = (highest >= 0) & (is_inside | is_on_edge)
+        return reaches
 
-    def dual_distance(self, points: Array, sizes: Array) -> Array:
+    def dual_distance(self, points: Floats, sizes: Floats) -> Floats:
         to_primal = np.array([[1, -1, 0], [-1, 0, 0], [0, 0, 1]])
         return self.distance(points @ to_primal, sizes @ np.abs(to_primal))
 
-    def scales(self, points: Array) -> Array:
-        return np.abs(points) @ np.array([[1, 0, 0], [1, 1, 0], [0, 0, 1]])
+    def scales(self, points: Floats) -> Floats:
+        scales: Floats = np.abs(points) @ np.array([[1, 0, 0], [1, 1, 0], [0, 0, 1]])
+        return scales
 
-    def dual_scales(self, points: Array) -> Array:
-        return np.abs(points) @ np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])
+    def dual_scales(self, points: Floats) -> Floats:
+        scales: Floats = np.abs(points) @ np.array([[1, 1, 0], [0, 1, 0], [0, 0, 1]])
+        return scales
 
-    def axes(self) -> Array:
+    def axes(self) -> Floats:
         return np.array([-1.0, 0.0, 1.0])
 
-    def curves_away(self, points: Array, duals: Array) -> Array:
-        return ((points[:, 1] > 0) & (duals[:, 2] > 0))[:, None] & (np.arange(3) == 0)
+    def curves_away(self, points: Floats, duals: Floats) -> Mask:
+        curves: Mask = ((points[:, 1] > 0) & (duals[:, 2] > 0))[:, None] & (np.arange(3) == 0)
+        return curves
 
-    def never_negative(self) -> Array:
+    def never_negative(self) -> Mask:
         return np.arange(3) > 0
 
-    def face(self, is_zero: Array) -> tuple[Array, Array]:
+    def face(self, is_zero: Mask) -> tuple[Mask, Mask]:
         """On its edge y is zero, and x ≤ 0 ≤ z."""
         leave = is_zero.any(axis=1, keepdims=True) & self.never_negative()
         return is_zero | (leave & (np.arange(3) == 1)), leave

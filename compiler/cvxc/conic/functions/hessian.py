@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, ratio
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix, add
 
@@ -17,15 +17,15 @@ class Squares(NamedTuple):
     """Σ weights·(rows·x)². With `shifts`, each group of rows first moves along its row of them, as far as is best."""
 
     rows: LinearMap
-    weights: Array
-    shifts: Array | None = None
+    weights: Floats
+    shifts: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Hessian:
     """diag(curvatures). Where rows are coupled, the `curvatures` are no less than the diagonal."""
 
-    curvatures: Array
+    curvatures: Floats
 
     @property
     def dimension(self) -> int:
@@ -33,20 +33,20 @@ class Hessian:
         return 1
 
     @property
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         return self.curvatures
 
-    def weighted(self, weights: Array) -> Hessian:
+    def weighted(self, weights: Floats) -> Hessian:
         return Hessian(weights * self.curvatures)
 
-    def __matmul__(self, change: Array) -> Array:
+    def __matmul__(self, change: Floats) -> Floats:
         return self.curvatures * change
 
-    def gram(self, A: LinearMap) -> Array:
+    def gram(self, A: LinearMap) -> Floats:
         """A'HA on the used columns of A."""
         return A.gram(self.curvatures)
 
-    def squares(self, A: LinearMap) -> tuple[LinearMap, Array]:
+    def squares(self, A: LinearMap) -> tuple[LinearMap, Floats]:
         """Rows B and weights w with B'·diag(w)·B = A'HA."""
         live = np.flatnonzero(self.curvatures)
         return A if len(live) == A.shape[0] else A.take(live), self.curvatures[live]
@@ -59,30 +59,31 @@ class Hessian:
 class LessRankOne(Hessian):
     """diag(curvatures) − Σ vv', where each v is a row of `vectors` and acts on one group, as for log-sum-exp."""
 
-    vectors: Array
+    vectors: Floats
 
     @property
     def dimension(self) -> int:
         return int(self.vectors.shape[1])
 
     @property
-    def diagonal(self) -> Array:
+    def diagonal(self) -> Floats:
         return (self.curvatures - self.vectors.ravel() ** 2).clip(min=0)
 
-    def weighted(self, weights: Array) -> Hessian:
+    def weighted(self, weights: Floats) -> Hessian:
         if (weights == 1).all():
             return self
         return LessRankOne(weights * self.curvatures, self.vectors * np.sqrt(weights).reshape(self.vectors.shape))
 
-    def __matmul__(self, change: Array) -> Array:
+    def __matmul__(self, change: Floats) -> Floats:
         v = self.vectors
-        return self.curvatures * change - (v * np.einsum("ij,ij->i", v, change.reshape(v.shape))[:, None]).ravel()
+        along: Floats = np.einsum("ij,ij->i", v, change.reshape(v.shape))
+        return self.curvatures * change - (v * along[:, None]).ravel()
 
-    def gram(self, A: LinearMap) -> Array:
+    def gram(self, A: LinearMap) -> Floats:
         sums = self._group_sums(A).to_dense(A.used_columns)
         return A.gram(self.curvatures) - sums.T @ sums
 
-    def squares(self, A: LinearMap) -> tuple[LinearMap, Array]:
+    def squares(self, A: LinearMap) -> tuple[LinearMap, Floats]:
         # D − vv' = (I − αuv')'D(I − αuv') for u = D⁻¹v and α = 1/(1 + √(1 − u'v)).
         v = self.vectors
         u = ratio(v, self.curvatures.reshape(v.shape))
@@ -106,25 +107,25 @@ class LessRankOne(Hessian):
 class Factored(Hessian):
     """B'·diag(weights)·B, for a square B that mixes the rows of each group of `size`."""
 
-    weights: Array
-    mix: Callable[[Array], Array]  # It is B times each column of a matrix.
-    adjoint: Callable[[Array], Array]  # It is B' times a vector.
+    weights: Floats
+    mix: Callable[[Floats], Floats]  # It is B times each column of a matrix.
+    adjoint: Callable[[Floats], Floats]  # It is B' times a vector.
     size: int
 
     @property
     def dimension(self) -> int:
         return self.size
 
-    def weighted(self, weights: Array) -> Hessian:
+    def weighted(self, weights: Floats) -> Hessian:
         return replace(self, curvatures=weights * self.curvatures, weights=weights * self.weights)
 
-    def __matmul__(self, change: Array) -> Array:
+    def __matmul__(self, change: Floats) -> Floats:
         return self.adjoint(self.weights * self.mix(change[:, None])[:, 0])
 
-    def gram(self, A: LinearMap) -> Array:
+    def gram(self, A: LinearMap) -> Floats:
         B, weights = self.squares(A)
         return B.gram(weights)
 
-    def squares(self, A: LinearMap) -> tuple[LinearMap, Array]:
+    def squares(self, A: LinearMap) -> tuple[LinearMap, Floats]:
         mixed = self.mix(A.explicit().to_dense(A.used_columns))
         return Hessian(self.weights).squares(Matrix(A.shape, mixed, A.used_columns))

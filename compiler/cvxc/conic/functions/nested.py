@@ -14,14 +14,14 @@ import numpy as np
 from cvxc.conic.functions.hessian import Factored, Hessian
 from cvxc.conic.functions.protocol import Complementarity, ConeForm, Escapes
 from cvxc.conic.functions.terms import Smooth, is_at_edge
-from cvxc.linalg.arrays import EPSILON, TINY, Array, ratio
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Mask, ratio
 from cvxc.linalg.chains import from_the_end, recurrence
 
 
 class NestedSums(Smooth):
     slopes, is_asymptotic = (0.0, np.inf), True
 
-    def __init__(self, counts: Array, continues: Array, form: Callable[[], ConeForm]) -> None:
+    def __init__(self, counts: Floats, continues: Mask, form: Callable[[], ConeForm]) -> None:
         """A row `continues` unless it is the last of its chain."""
         self._counts, self._continues, self._form, self.dimension = counts, continues, form, len(counts)
         self._starts = np.flatnonzero(np.append(True, ~continues[:-1]))
@@ -33,39 +33,39 @@ class NestedSums(Smooth):
     def cone_form(self) -> ConeForm:
         return self._form()
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         return np.array([self._counts @ from_the_end(np.logaddexp, r, self._continues)])
 
-    def leaders(self, count: int) -> Array:
+    def leaders(self, count: int) -> Ints:
         return np.repeat(self._starts, np.diff(self._starts, append=count))
 
-    def _later(self, running: Array) -> Array:
+    def _later(self, running: Floats) -> Floats:
         return np.where(self._continues, np.roll(running, -1), -np.inf)
 
-    def _log_shares(self, r: Array) -> tuple[Array, Array]:
+    def _log_shares(self, r: Floats) -> tuple[Floats, Floats]:
         """Of the flow that reaches each row: what it takes, and what it passes on."""
         lead = r - self._later(from_the_end(np.logaddexp, r, self._continues))
         return -np.logaddexp(0, -lead), -np.logaddexp(0, lead)
 
-    def _balanced(self, y: Array) -> Array:
+    def _balanced(self, y: Floats) -> Floats:
         """Scaled so that each chain takes exactly what enters it."""
         factors = ratio(*(np.add.reduceat(part, self._starts) for part in (self._counts, y)))
         return y * np.repeat(factors, np.diff(self._starts, append=len(y)))
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         """The curvature is a sum of squares: of each row's change, less the weighted mean of the later rows'."""
         taken, passed = map(np.exp, self._log_shares(r))
         gradient = self._balanced(recurrence(passed, self._counts, forward=True) * taken + TINY)
 
-        def mix(changes: Array) -> Array:
+        def mix(changes: Floats) -> Floats:
             return changes - np.roll(recurrence(passed, taken[:, None] * changes), -1, axis=0)
 
-        def adjoint(u: Array) -> Array:
+        def adjoint(u: Floats) -> Floats:
             return u - taken * recurrence(passed, np.roll(u, 1), forward=True)
 
         return gradient, Factored(gradient, gradient * passed, mix, adjoint, self.dimension)
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         """The gap is the relative entropy of how y divides the flow at each row, from how the gradient does."""
         taken = self._balanced((y / weights).clip(min=TINY))
         passed, y = np.cumsum(self._counts - taken) * self._continues, weights * taken
@@ -76,15 +76,15 @@ class NestedSums(Smooth):
             gaps += np.where(part > 0, part * (np.log(part / (taken + passed)) - logs), 0)
         return Complementarity(y, y, float(weights[0] * gaps.clip(min=0).sum()))
 
-    def _leads(self, r: Array) -> Array:
+    def _leads(self, r: Floats) -> Mask:
         """Which rows are no smaller than any later one of their chain."""
         return r >= self._later(from_the_end(np.maximum, r, self._continues))
 
-    def recession(self, d: Array) -> Array:
+    def recession(self, d: Floats) -> Floats:
         leads = self._leads(d)
         return recurrence(1.0 * ~leads, self._counts, forward=True) * leads
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """A row that takes nothing may fall behind the largest later row, and one that takes all may run ahead."""
         numbers, gradient = np.arange(len(r)), self.derivatives(r)[0]
         largest = from_the_end(np.minimum, np.where(self._leads(r), numbers, len(r)), self._continues)

@@ -10,7 +10,7 @@ from cvxc.conic.functions.hessian import Factored, Hessian
 from cvxc.conic.functions.protocol import Complementarity, ConeForm, Escapes, Function
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.functions.terms import Smooth, is_at_edge
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, ratio
 
 
 class NegativeLogDeterminant(Smooth):
@@ -28,18 +28,19 @@ class NegativeLogDeterminant(Smooth):
     def cone_form(self) -> ConeForm:
         return self._form()
 
-    def scales(self, points: Array) -> Array:
+    def scales(self, points: Floats) -> Floats:
         return self._cone.scales(points)
 
-    def dual_scales(self, points: Array) -> Array:
+    def dual_scales(self, points: Floats) -> Floats:
         return self._cone.dual_scales(points)
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         if (L := self._cone.factors(r)) is None:
             return np.full(len(r) // self.dimension, np.inf)
-        return -2 * np.log(np.einsum("kii->ki", L)).sum(axis=1)
+        values: Floats = -2 * np.log(np.einsum("kii->ki", L)).sum(axis=1)
+        return values
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         """For M = LL' the gradient is −M⁻¹, and the curvature along D is the sum of the squares of L⁻¹DL⁻ᵀ."""
         cone, (rows, columns, counts) = self._cone, self._cone.entries
         L = cone.factors(cone.interior(r))
@@ -47,14 +48,16 @@ class NegativeLogDeterminant(Smooth):
         W = np.linalg.inv(L)
         Y = W.swapaxes(1, 2) @ W
 
-        def mix(changes: Array) -> Array:
+        def mix(changes: Floats) -> Floats:
             members = changes.reshape(len(W), self.dimension, -1).swapaxes(1, 2)
             matrices = cone.unpack(members.reshape(-1, self.dimension)).reshape(len(W), -1, cone.side, cone.side)
             mixed = W[:, None] @ matrices @ W.swapaxes(1, 2)[:, None]
-            return mixed[:, :, rows, columns].swapaxes(1, 2).reshape(changes.shape)
+            product: Floats = mixed[:, :, rows, columns].swapaxes(1, 2).reshape(changes.shape)
+            return product
 
-        def adjoint(u: Array) -> Array:
-            return (counts * (W.swapaxes(1, 2) @ cone.unpack_dual(self.groups(u)) @ W)[:, rows, columns]).ravel()
+        def adjoint(u: Floats) -> Floats:
+            product: Floats = counts * (W.swapaxes(1, 2) @ cone.unpack_dual(self.groups(u)) @ W)[:, rows, columns]
+            return product.ravel()
 
         entries = Y[:, rows, columns]
         diagonal = counts * (Y[:, rows, rows] * Y[:, columns, columns] + (counts - 1) * entries**2)
@@ -62,23 +65,23 @@ class NegativeLogDeterminant(Smooth):
             diagonal.ravel(), np.tile(counts, len(W)), mix, adjoint, self.dimension
         )
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         """The gap is Σ λ − 1 − log λ over the eigenvalues of −YM."""
         scales, gap = self.dual_scales(self.groups(y)).ravel(), np.inf
         if (values := self._products(r, y / weights)) is not None and values.min() > 0:
             gap = float(weights[:: self.dimension] @ (values - 1 - np.log(values)).sum(axis=1))
         return Complementarity(y, scales, gap)
 
-    def _products(self, r: Array, y: Array) -> Array | None:
+    def _products(self, r: Floats, y: Floats) -> Floats | None:
         if (L := self._cone.factors(r)) is None:
             return None
         products = L.swapaxes(1, 2) @ self._cone.unpack_dual(self.groups(-y)) @ L
         return np.linalg.eigvalsh(products) if np.isfinite(products).all() else None
 
-    def recession(self, d: Array) -> Array:
+    def recession(self, d: Floats) -> Floats:
         return np.zeros(len(d))
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """It gains along every direction in its cone, and only a multiplier that is nearly singular allows one."""
         if (values := self._products(r, y)) is None:
             values = np.zeros((len(r) // self.dimension, 1))
@@ -86,15 +89,16 @@ class NegativeLogDeterminant(Smooth):
         gains = is_leaving & np.resize(self._cone.never_negative(), len(r))
         return Escapes(np.where(is_leaving, np.nan, 0.0), np.zeros(len(r)), gains)
 
-    def metric(self) -> Array:
+    def metric(self) -> Floats:
         return self._cone.metric()
 
-    def prox(self, v: Array, steps: Array) -> Array:
+    def prox(self, v: Floats, steps: Floats) -> Floats:
         values, vectors = np.linalg.eigh(self._cone.unpack(self.groups(v)))
         steps = self.groups(steps)[:, :1]
         larger = (np.abs(values) + np.sqrt(values**2 + 4 * steps)) / 2  # It is a root of λ² − |v|·λ − step.
         roots = vectors * np.sqrt(np.where(values > 0, larger, steps / larger))[:, None, :]
-        return (roots @ roots.swapaxes(1, 2))[:, self._cone.entries[0], self._cone.entries[1]].ravel()
+        nearest: Floats = (roots @ roots.swapaxes(1, 2))[:, self._cone.entries[0], self._cone.entries[1]].ravel()
+        return nearest
 
 
 class NuclearNorm(Function):
@@ -108,20 +112,21 @@ class NuclearNorm(Function):
     def cone_form(self) -> ConeForm:
         return self._form()
 
-    def _tall(self, rows: Array) -> Array:
+    def _tall(self, rows: Floats) -> Floats:
         matrices = rows.reshape(-1, *self.shape)
         return matrices if self.shape[0] >= self.shape[1] else matrices.swapaxes(1, 2)
 
-    def _rows(self, tall: Array) -> Array:
+    def _rows(self, tall: Floats) -> Floats:
         return (tall if self.shape[0] >= self.shape[1] else tall.swapaxes(1, 2)).ravel()
 
-    def scales(self, points: Array) -> Array:
+    def scales(self, points: Floats) -> Floats:
         return np.broadcast_to(np.abs(points).max(axis=1, keepdims=True), points.shape)
 
-    def value(self, r: Array) -> Array:
-        return np.linalg.svd(self._tall(r), compute_uv=False).sum(axis=1)
+    def value(self, r: Floats) -> Floats:
+        norms: Floats = np.linalg.svd(self._tall(r), compute_uv=False).sum(axis=1)
+        return norms
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         """The conjugate is the indicator of the spectral norm's ball. To be moved back into it has a cost."""
         Y, weights = self._tall(y), weights[:: self.dimension]
         largest = np.sqrt(np.linalg.eigvalsh(Y.swapaxes(1, 2) @ Y)[:, -1].clip(min=0))
@@ -129,15 +134,15 @@ class NuclearNorm(Function):
         gaps = np.abs(values - np.einsum("ij,ij->i", self.groups(y), self.groups(r))) + outside * values
         return Complementarity(y, self.scales(self.groups(y)).ravel(), float(gaps.sum()), float(outside.max()))
 
-    def recession(self, d: Array) -> Array:
+    def recession(self, d: Floats) -> Floats:
         U, values, V = np.linalg.svd(self._tall(d), full_matrices=False)
         return self._rows(U * (values > max(self.shape) * EPSILON * values[:, :1])[:, None, :] @ V)
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """It rises along every direction, so it holds its rows."""
         return Escapes(np.zeros(len(r)), np.zeros(len(r)), np.zeros(len(r), bool))
 
-    def prox(self, v: Array, steps: Array) -> Array:
+    def prox(self, v: Floats, steps: Floats) -> Floats:
         """By the Gram matrix, whose eigenvalues are quicker to find. Only those that shrink to zero lose digits."""
         matrices = self._tall(v)
         squares, vectors = np.linalg.eigh(matrices.swapaxes(1, 2) @ matrices)

@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, polyhedral_complementarity
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, Complementarity, ConeForm, Escapes, Function
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.arrays import Floats, Ints, Mask, ratio
 from cvxc.linalg.matrix import Matrix
 
 _SAME_SLOPE = 1e-9  # A gap is of second order in the difference of slopes, so one this small leaves none.
@@ -25,13 +25,14 @@ class PiecewiseLinear(Function):
     slopes: tuple[float, float]
     is_polyhedral = True
 
-    def value(self, r: Array) -> Array:
-        return np.maximum(self.slopes[0] * r, self.slopes[1] * r)
+    def value(self, r: Floats) -> Floats:
+        values: Floats = np.maximum(self.slopes[0] * r, self.slopes[1] * r)
+        return values
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         return polyhedral_complementarity(r, y, self.slopes[0] * weights, self.slopes[1] * weights)
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         slopes = self.recession(r)
         return Escapes(np.sign(r) * (np.abs((y - slopes) * r) <= negligible), slopes, np.zeros(len(r), bool))
 
@@ -41,7 +42,7 @@ class PiecewiseLinear(Function):
         constraints = [(NONNEGATIVE, A, np.zeros(1)) for A in (_EPIGRAPH_LESS_ROW, _EPIGRAPH)]
         return ConeForm(np.array([low, high - low]), np.zeros(1), constraints)
 
-    def identify(self, slacks: Sequence[Array], duals: Sequence[Array]) -> Array:
+    def identify(self, slacks: Sequence[Floats], duals: Sequence[Floats]) -> Ints:
         is_at_kink = (slacks[0] < duals[0]) & (slacks[1] < duals[1])
         return np.where(is_at_kink, ACTIVE, np.where(slacks[0] < slacks[1], ABOVE, BELOW))
 
@@ -58,10 +59,10 @@ class Smooth(Function):
     def domain(self) -> Cone | None:
         return NONNEGATIVE if self.positive_domain else None
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         raise NotImplementedError
 
-    def argument(self, slopes: Array) -> Array:
+    def argument(self, slopes: Floats) -> Floats:
         """Where it has these slopes, if that is known in closed form for every slope; else NaN."""
         return np.full(len(slopes), np.nan)
 
@@ -69,7 +70,7 @@ class Smooth(Function):
     def has_prox(self) -> bool:
         return self.dimension == 1
 
-    def prox(self, v: Array, steps: Array) -> Array:
+    def prox(self, v: Floats, steps: Floats) -> Floats:
         """By Newton's method on each row, within a bracket of the root."""
         r = np.maximum(v, np.sqrt(steps)) if self.positive_domain else v
         low, high = np.full(len(v), 0.0 if self.positive_domain else -np.inf), np.full(len(v), np.inf)
@@ -83,7 +84,7 @@ class Smooth(Function):
                 break
         return r
 
-    def complementarity(self, r: Array, y: Array, weights: Array) -> Complementarity:
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         """The gap of a function of one row is the area between y and the gradient, from r to where they meet."""
         y = y.clip(self.slopes[0] * weights, self.slopes[1] * weights)
         gradient, hessian = self.derivatives(r)
@@ -94,7 +95,7 @@ class Smooth(Function):
         areas = self._areas(r[off], (y / weights)[off], missed[off], steps)
         return Complementarity(y, np.abs(y), float(weights[off] @ areas))
 
-    def _areas(self, r: Array, y: Array, missed: Array, steps: Array) -> Array:
+    def _areas(self, r: Floats, y: Floats, missed: Floats, steps: Floats) -> Floats:
         """Upper Riemann sums, in ever longer steps. One that has not converged at the end is infinite."""
         areas, live, ways = np.zeros(len(r)), np.arange(len(r)), np.sign(missed)
         r = r.clip(min=0) if self.positive_domain else r.copy()
@@ -110,7 +111,7 @@ class Smooth(Function):
         areas[live[areas[live] > 0]] = np.inf
         return areas
 
-    def escapes(self, r: Array, y: Array, negligible: Array) -> Escapes:
+    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
         """A row runs off towards the nearer of its finite slopes, if its multiplier has all but reached that."""
         gradient, (low, high) = self.derivatives(r)[0], self.slopes
         signs = np.where(high - gradient < gradient - low, 1.0, -1.0)
@@ -119,9 +120,10 @@ class Smooth(Function):
         return Escapes(signs * is_leaving, np.where(is_leaving, slopes, 0), is_leaving & self.is_asymptotic)
 
 
-def is_at_edge(of_multipliers: Array, of_gradient: Array, r: Array, negligible: Array) -> Array:
+def is_at_edge(of_multipliers: Floats, of_gradient: Floats | float, r: Floats | float, negligible: Floats) -> Mask:
     """From distances to the edge of their range. Stationarity takes a multiplier there ahead of the gradient."""
-    return (of_multipliers <= of_gradient / 2) | (of_gradient * (1 + np.abs(r)) <= negligible)
+    is_near: Mask = (of_multipliers <= of_gradient / 2) | (of_gradient * (1 + np.abs(r)) <= negligible)
+    return is_near
 
 
 class Quadratic(Smooth):
@@ -132,17 +134,17 @@ class Quadratic(Smooth):
     def __init__(self, hessian: Hessian) -> None:
         self._hessian, self.dimension = hessian, hessian.dimension
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         return self._hessian @ r, self._hessian
 
 
 class Squared(Smooth):
     is_quadratic = True
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         return r * r
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         return 2 * r, Hessian(np.full(len(r), 2.0))
 
     def cone_form(self) -> ConeForm:
@@ -159,7 +161,7 @@ class Envelope(Smooth):
     Smoothing centres it between the slopes, and the augmented Lagrangian at the last multipliers.
     """
 
-    def __init__(self, slopes: tuple[float, float], penalties: Array | float, centres: Array | float) -> None:
+    def __init__(self, slopes: tuple[float, float], penalties: Floats | float, centres: Floats | float) -> None:
         self.slopes, self._penalties, self._centres = slopes, penalties, centres
         # With this constant, the envelope of a loss stays above the loss, so that a relative gain has a scale.
         self._lift = (centres - slopes[0]) ** 2 / penalties / 2 if np.isfinite(slopes[0]) else 0.0
@@ -171,10 +173,11 @@ class Envelope(Smooth):
         envelope.curved_radius = radius
         return envelope
 
-    def value(self, r: Array) -> Array:
+    def value(self, r: Floats) -> Floats:
         y = (self._centres + self._penalties * r).clip(*self.slopes)
-        return y * r - (y - self._centres) ** 2 / (2 * self._penalties) + self._lift
+        values: Floats = y * r - (y - self._centres) ** 2 / (2 * self._penalties) + self._lift
+        return values
 
-    def derivatives(self, r: Array) -> tuple[Array, Hessian]:
+    def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         y = (self._centres + self._penalties * r).clip(*self.slopes)
         return y, Hessian(self._penalties * ((y > self.slopes[0]) & (y < self.slopes[1])))

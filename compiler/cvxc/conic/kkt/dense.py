@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.program import Program
-from cvxc.linalg.arrays import Array, Floats, as_dense, finite, scale_both_sides
+from cvxc.linalg.arrays import Floats, as_dense, finite, scale_both_sides
 from cvxc.linalg.equilibration import inverse_roots, kkt_units
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -21,7 +21,7 @@ _LEAST_PIVOT = 1e-2  # With Cholesky pivots above this, one solve has twelve dig
 _RANK = 1e-13  # A singular value below this share of the largest is rounding. NIST's Filip needs 1e-10 to count.
 
 
-def hessian_of(program: Program) -> Array:
+def hessian_of(program: Program) -> Floats:
     H = np.zeros((program.columns,) * 2) if program.P is None else as_dense(program.P)
     for function, block, _ in program.rows.smooth_terms():
         H, used = H.copy(), block.A.used_columns
@@ -39,7 +39,7 @@ class Equilibrated:
     NumPy does the factoring. SciPy has a pool of BLAS threads of its own, and the two pools slow each other badly.
     """
 
-    def __init__(self, H: Array, E: Array, x: Array, y: Array) -> None:
+    def __init__(self, H: Floats, E: Floats, x: Floats, y: Floats) -> None:
         self._units, n = kkt_units(H.diagonal().clip(min=0), E, x, y), len(H)
         K = np.block([[H, E.T], [E, np.zeros((len(E),) * 2)]]) if len(E) else H
         K = scale_both_sides(K, self._units, self._units)
@@ -58,7 +58,7 @@ class Equilibrated:
         if len(K) > _TINY_SYSTEM:
             self._solve = partial(np.matmul, np.linalg.inv(K))
 
-    def __call__(self, rhs: Array) -> Array:
+    def __call__(self, rhs: Floats) -> Floats:
         return self._units * self._solve(self._units * rhs)
 
 
@@ -67,7 +67,7 @@ class Whitened:
 
     needs_refinement = True
 
-    def __init__(self, squares: list[tuple[LinearMap, Array]], E: Array, y: Array) -> None:
+    def __init__(self, squares: list[tuple[LinearMap, Floats]], E: Floats, y: Floats) -> None:
         rows = np.concatenate([np.sqrt(curvatures)[:, None] * A.explicit().to_dense() for A, curvatures in squares])
         units = inverse_roots((rows**2).sum(axis=0))
         _, values, vectors = np.linalg.svd(finite(rows * units), full_matrices=len(rows) < len(units) and len(E) > 0)
@@ -78,7 +78,7 @@ class Whitened:
             self._change, live = self._change[:, live], live[live]
         self._inner = Equilibrated(np.diag(live.astype(float)), E @ self._change, np.zeros(len(live)), y)
 
-    def __call__(self, rhs: Array) -> Array:
+    def __call__(self, rhs: Floats) -> Floats:
         n, k = self._change.shape
         step = self._inner(np.concatenate([rhs[:n] @ self._change, rhs[n:]]))
         return np.concatenate([self._change @ step[:k], step[k:]])
@@ -89,12 +89,12 @@ class Compressed:
 
     needs_refinement = True
 
-    def __init__(self, H: Array, E: Array, x: Array) -> None:
+    def __init__(self, H: Floats, E: Floats, x: Floats) -> None:
         units = inverse_roots((E**2).sum(axis=1))[:, None]
         Q, R = np.linalg.qr(units * E)
         self._basis, self._inner = units * Q, Equilibrated(H, R, x, np.zeros(len(R)))
 
-    def __call__(self, rhs: Array) -> Array:
+    def __call__(self, rhs: Floats) -> Floats:
         count = self._basis.shape[1]
         step = self._inner(np.concatenate([rhs[:count], rhs[count:] @ self._basis]))
         return np.concatenate([step[:count], self._basis @ step[count:]])

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, as_dense, how_many, is_sparse, submatrix
+from cvxc.linalg.arrays import Floats, Mask, as_dense, how_many, is_sparse, submatrix
 from cvxc.linalg.factorisations import regular_inverse
 from cvxc.linalg.matrix import Matrix
 
@@ -23,12 +23,12 @@ _MOST_WITHOUT_ROWS = 40  # There is then one round, for which a Cholesky factor 
 
 
 class RangeSpace:
-    def __init__(self, program: Program, solve: Callable[[Array], Array]) -> None:
+    def __init__(self, program: Program, solve: Callable[[Floats], Floats]) -> None:
         self._P, self._maps, self._solve = program.P, [block.A for block in program.rows.blocks], solve
         self.A = np.concatenate([np.empty((0, program.columns)), *(A.explicit().to_dense() for A in self._maps)])
         self._responses = solve(self.A).T
         self.coupling = self.A @ self._responses
-        self._last: tuple[bytes, Array | None] = b"", np.empty((0, 0))
+        self._last: tuple[bytes, Floats | None] = b"", np.empty((0, 0))
 
     def serves(self, program: Program) -> bool:
         maps, P = [block.A for block in program.rows.blocks], program.P
@@ -36,10 +36,10 @@ class RangeSpace:
             return False
         return Matrix.of(P).equals(Matrix.of(self._P))
 
-    def minimiser(self, x: Array, gradient: Array) -> Array:
+    def minimiser(self, x: Floats, gradient: Floats) -> Floats:
         return x - self._solve(gradient)
 
-    def step(self, active: Array, misses: Array) -> tuple[Array, Array] | None:
+    def step(self, active: Mask, misses: Floats) -> tuple[Floats, Floats] | None:
         """The changes in x and y that take these misses from the active rows, unless those rows are dependent."""
         key, inverse = self._last
         if key != active.tobytes():

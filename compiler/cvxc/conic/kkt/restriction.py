@@ -13,14 +13,14 @@ from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Point, Reduction
-from cvxc.linalg.arrays import EPSILON, Array, how_many, submatrix
+from cvxc.linalg.arrays import EPSILON, Floats, Ints, Mask, how_many, submatrix, sums_by_group
 
 # A KKT solve leaves errors of about these shares, in a row and in a multiplier. Smaller ones must move no row, or a
 # degenerate vertex would cycle.
 _CROSSING, _EXCESS = 1e-11, 1e-10
 
 
-def states_at(program: Program, residuals: Array) -> Array:
+def states_at(program: Program, residuals: Floats) -> Ints:
     """Polyhedral rows are on the side where they lie, and active if that breaks them. All other rows are working."""
     low, high = program.rows.slopes
     is_above, is_below = (residuals > 0) & (high < np.inf), (residuals < 0) & (low > -np.inf)
@@ -28,17 +28,17 @@ def states_at(program: Program, residuals: Array) -> Array:
     return np.where(program.rows.is_polyhedral, sides, WORKING).astype(np.int8)
 
 
-def has_crossed(sides: Array, residuals: Array, sizes: Array) -> Array:
+def has_crossed(sides: Ints, residuals: Floats, sizes: Floats) -> Mask:
     return sides * residuals < -_CROSSING * sizes
 
 
-def excess_of(rows: Rows, states: Array, y: Array) -> Array:
+def excess_of(rows: Rows, states: Ints, y: Floats) -> Floats:
     """How far each active row's multiplier is above or below its range."""
     excess = np.where(rows.is_polyhedral & (states == ACTIVE), y - y.clip(*rows.slopes), 0)
     return np.where(np.abs(excess) > _EXCESS * np.abs(y), excess, 0)
 
 
-def on_bounds(rows: Rows, x: Array, is_active: Array) -> Array:
+def on_bounds(rows: Rows, x: Floats, is_active: Mask) -> Floats:
     """Puts each column that an active row fixes exactly there."""
     columns, values = rows.singletons
     bounds = np.flatnonzero(is_active & (columns >= 0))
@@ -49,7 +49,7 @@ def on_bounds(rows: Rows, x: Array, is_active: Array) -> Array:
 class Restriction(Reduction):
     """An active row is an equality, or fixes its column if it has only one. A row on one side is a linear cost."""
 
-    def __init__(self, whole: Program, states: Array) -> None:
+    def __init__(self, whole: Program, states: Ints) -> None:
         self.whole, (columns, values), (low, high) = whole, whole.rows.singletons, whole.rows.slopes
         self.free, self._x = np.ones(whole.columns, bool), np.zeros(whole.columns)
         fixing = np.flatnonzero((states == ACTIVE) & (columns >= 0))
@@ -69,7 +69,7 @@ class Restriction(Reduction):
         kept[self._pinned] = False
         self.kept, self.program = self._smaller(kept, residuals)
 
-    def _smaller(self, kept: Array, residuals: Array) -> tuple[Array, Program]:
+    def _smaller(self, kept: Mask, residuals: Floats) -> tuple[Ints, Program]:
         whole, free = self.whole, self.free
         all_free, blocks, numbers = free.all(), [], [np.empty(0, np.intp)]
         for block, rows in whole.rows.parts:
@@ -88,12 +88,12 @@ class Restriction(Reduction):
         """The point in the smaller program, with the states that it had."""
         return Point(point.x[self.free], point.y[self.kept], point.states[self.kept])
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         whole = constants * self._x
         whole[self.free] = x
         return whole
 
-    def dual(self, y: Array, costs: float, gradient: Array | float = 0.0) -> Array:
+    def dual(self, y: Floats, costs: float, gradient: Floats | float = 0.0) -> Floats:
         """The rows that fix a column share its reduced cost as their multipliers, in range or not."""
         whole = costs * self._y
         whole[self.kept] = y
@@ -107,24 +107,26 @@ class Restriction(Reduction):
         y = self.dual(point.y, 1.0, self.whole.gradient(x) if len(self._pinned) else 0.0)
         return Point(x, y, states, point.converged)
 
-    def _shares(self, needed: Array) -> Array:
-        columns, values = (part[self._pinned] for part in self.whole.rows.singletons)
+    def _shares(self, needed: Floats) -> Floats:
+        columns, values = self.whole.rows.singletons
+        columns, values = columns[self._pinned], values[self._pinned]
         if len(columns) == len(needed) - how_many(self.free):
             return needed[columns] / values
         low, high = (part[self._pinned] for part in self.whole.rows.slopes)
         base = np.clip(0, low, high)
-        left = (needed - np.bincount(columns, base * values, len(needed)))[columns]
+        left = (needed - sums_by_group(columns, base * values, len(needed)))[columns]
         # Each row takes a share in proportion to its room, where no room and endless room must both stay numbers.
         room = (np.abs(values) * np.where(left * values > 0, high - base, base - low)).clip(1e-100, 1e100)
-        return base + left * (room / np.bincount(columns, room, len(needed))[columns]) / values
+        shares: Floats = base + left * (room / sums_by_group(columns, room, len(needed))[columns]) / values
+        return shares
 
-    def crossed(self, residuals: Array, sizes: Array) -> Array:
+    def crossed(self, residuals: Floats, sizes: Floats) -> Mask:
         """Which rows lie on the other side of their kinks than the one they were fixed to."""
-        is_fixed = self.whole.rows.is_polyhedral & (self.states != WORKING)
+        is_fixed: Mask = self.whole.rows.is_polyhedral & (self.states != WORKING)
         return is_fixed & has_crossed(self.states, residuals, sizes)
 
 
-def _cut(block: Block, rows: Array, columns: Array) -> Block:
+def _cut(block: Block, rows: Ints, columns: Mask) -> Block:
     """Some rows and columns of a block. Whichever cut copies less comes first."""
     if 2 * len(rows) > len(block.b):
         return replace(block, A=block.A.take_columns(columns)).take(rows)

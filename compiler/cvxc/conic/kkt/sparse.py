@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from cvxc.conic.background import in_thread
 from cvxc.conic.functions.hessian import Squares
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, Sparse, how_many
+from cvxc.linalg.arrays import Floats, Sparse, how_many
 from cvxc.linalg.equilibration import kkt_units
 from cvxc.linalg.matrix import Matrix
 
@@ -29,17 +29,17 @@ _THRESHOLD = 0.01  # A diagonal entry of this share of its column is pivot enoug
 
 
 class SparseFactor(NamedTuple):
-    solve: Callable[[Array], Array]
-    units: Array
+    solve: Callable[[Floats], Floats]
+    units: Floats
     squares: int
     needs_refinement: bool = True
 
-    def __call__(self, rhs: Array) -> Array:
+    def __call__(self, rhs: Floats) -> Floats:
         return self.units * self.solve(np.concatenate([self.units * rhs, np.zeros(self.squares)]))[: len(rhs)]
 
 
 def sparse_factors(
-    P: Array | Sparse | None, squares: Sequence[Squares], E: Matrix, x: Array, y: Array, run: Run
+    P: Floats | Sparse | None, squares: Sequence[Squares], E: Matrix, x: Floats, y: Floats, run: Run
 ) -> Iterator[SparseFactor]:
     """The Hessian is P plus the squares. The solution is about the size of x and y."""
     import qdldl

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, finite, how_many, is_sparse, ratio
+from cvxc.linalg.arrays import Floats, finite, how_many, is_sparse, ratio, sums_by_group
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -29,10 +29,10 @@ _FLAT, _DEPENDENT = 1e-8, 1e-12  # These are that curvature, and the share added
 
 
 class Iterative(NamedTuple):
-    solve: Callable[[Array], Array]
+    solve: Callable[[Floats], Floats]
     needs_refinement: bool
 
-    def __call__(self, rhs: Array) -> Array:
+    def __call__(self, rhs: Floats) -> Floats:
         return self.solve(rhs)
 
 
@@ -45,7 +45,7 @@ def has_costly_gram(A: LinearMap) -> bool:
     return min(rows, columns) > FACTORABLE if len(A.dense_columns) == columns else columns > 100
 
 
-def by_conjugate_gradients(program: Program, E: Matrix, floor: Array, run: Run) -> Iterative | None:
+def by_conjugate_gradients(program: Program, E: Matrix, floor: Floats, run: Run) -> Iterative | None:
     """For a correction with a few equalities at most, which is done once each column's residual is below its floor."""
     rows = program.rows
     blocks = [block for _, block, _ in rows.smooth_terms()]
@@ -56,16 +56,16 @@ def by_conjugate_gradients(program: Program, E: Matrix, floor: Array, run: Run) 
     hessians = rows.derivatives(rows.b)[1]
     terms, diagonal = list(zip(blocks, hessians, strict=True)), program.hessian_diagonal(hessians)
 
-    def times(x: Array) -> Array:
+    def times(x: Floats) -> Floats:
         run.check()
-        product: Array = sum(block.A.adjoint(hessian @ (block.A @ x)) for block, hessian in terms)
+        product = cast(Floats, sum(block.A.adjoint(hessian @ (block.A @ x)) for block, hessian in terms))
         return product if program.P is None else product + program.P @ x
 
     solve = partial(
         conjugate_gradients, times, inverse_diagonal=ratio(1.0 * (diagonal > 0), diagonal), share=_SHARE, steps=_STEPS
     )
 
-    def both(rhs: Array) -> Array:
+    def both(rhs: Floats) -> Floats:
         x = solve(rhs[: program.columns], floor=floor)[0]
         if not E.shape[0]:
             return x
@@ -100,14 +100,14 @@ def by_schur_complement(program: Program, E: Matrix, run: Run) -> Iterative | No
     if solve is None:
         return None
 
-    def both(rhs: Array) -> Array:
+    def both(rhs: Floats) -> Floats:
         y = solve(C @ (inverse * rhs[:count]) - np.pad(rhs[count:], (0, len(softness) - equalities)))
         return np.concatenate([inverse * (rhs[:count] - C.adjoint(y)), y[:equalities]])
 
     return Iterative(both, True)
 
 
-def _diagonal_and_rows(program: Program) -> tuple[Array, list[Matrix], list[Array]] | None:
+def _diagonal_and_rows(program: Program) -> tuple[Floats, list[Matrix], list[Floats]] | None:
     """D, and the blocks of B with the diagonals of their W⁻¹, if the Hessian has that form."""
     count, P, long_rows, softness = program.columns, program.P, [], []
     diagonal = np.zeros(count) if P is None else P.diagonal().copy()
@@ -127,7 +127,7 @@ def _diagonal_and_rows(program: Program) -> tuple[Array, list[Matrix], list[Arra
     return diagonal, long_rows, softness
 
 
-def normal_solver(A: Matrix, weights: Array, added: Array | None = None) -> Callable[[Array], Array] | None:
+def normal_solver(A: Matrix, weights: Floats, added: Floats | None = None) -> Callable[[Floats], Floats] | None:
     """The inverse of A'·diag(weights)·A + diag(added), which may be singular."""
     if not len(used := A.used_columns):
         return np.zeros_like
@@ -137,14 +137,14 @@ def normal_solver(A: Matrix, weights: Array, added: Array | None = None) -> Call
     np.fill_diagonal(scaled, 1 + _DEPENDENT)
     with suppress(np.linalg.LinAlgError):
         solve = partial(solve_by_cholesky, np.linalg.cholesky(scaled).T)
-        return lambda rhs: np.bincount(used, units * solve(units * rhs[used]), len(rhs))
+        return lambda rhs: sums_by_group(used, units * solve(units * rhs[used]), len(rhs))
     return None
 
 
-def _iterative(E: Matrix, transposed: Matrix, weights: Array, run: Run) -> Callable[[Array], Array]:
+def _iterative(E: Matrix, transposed: Matrix, weights: Floats, run: Run) -> Callable[[Floats], Floats]:
     diagonal = transposed.adjoint_squares(weights)
 
-    def times(y: Array) -> Array:
+    def times(y: Floats) -> Floats:
         run.check()
         return E @ (weights * E.adjoint(y))
 

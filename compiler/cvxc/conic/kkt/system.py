@@ -18,7 +18,7 @@ from cvxc.conic.kkt.structured import by_conjugate_gradients, by_schur_complemen
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many, is_sparse
+from cvxc.linalg.arrays import Floats, how_many, is_sparse
 from cvxc.linalg.factorisations import is_well_conditioned
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix, stack
@@ -41,7 +41,7 @@ class Corrected(NamedTuple):
     """If a program is for a correction, this is the point that it corrects, and the size of its columns' terms."""
 
     point: Point
-    columns: Array
+    columns: Floats
     is_exact: bool  # Nothing else will do for it, so that a second, slower factor is worth its cost.
 
 
@@ -85,7 +85,7 @@ def _hessians(program: Program) -> list[tuple[Hessian, LinearMap]]:
     return [(H, block.A) for H, (_, block, _) in zip(hessians, program.rows.smooth_terms(), strict=True)]
 
 
-def _remembered(H: Array, E: Array, x: Array, y: Array, run: Run) -> Equilibrated:
+def _remembered(H: Floats, E: Floats, x: Floats, y: Floats, run: Run) -> Equilibrated:
     """A correction to a large least-squares answer has the same matrix again, as in kernel ridge."""
     if len(E) or len(H) < _ALWAYS_DENSE:
         return Equilibrated(H, E, x, y)
@@ -111,7 +111,7 @@ def _by_first_that_solves(
     return best
 
 
-def _is_solved(program: Program, point: Point, units: Array, corrected: Corrected | None) -> bool:
+def _is_solved(program: Program, point: Point, units: Floats, corrected: Corrected | None) -> bool:
     rows, (x, y, *_) = program.rows, point
     sizes = np.abs(rows.b) + rows.magnitude(np.abs(x))
     terms = np.where(rows.is_smooth, 2 * rows.each(lambda block: block.weights) * sizes, np.abs(y))
@@ -131,14 +131,14 @@ class _Solver(Protocol):
     @property
     def needs_refinement(self) -> bool: ...
 
-    def __call__(self, rhs: Array) -> Array: ...
+    def __call__(self, rhs: Floats) -> Floats: ...
 
 
 def _refine(program: Program, solve: _Solver, start: Point) -> Point | None:
     rows, before = program.rows, np.inf
     x, y = start.x, start.y[rows.is_constraint]
 
-    def all_multipliers(residuals: Array) -> Array:
+    def all_multipliers(residuals: Floats) -> Floats:
         multipliers = rows.derivatives(residuals)[0]
         multipliers[rows.is_constraint] = y
         return multipliers

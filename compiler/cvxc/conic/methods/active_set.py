@@ -11,7 +11,7 @@ from cvxc.conic.kkt.system import solve_kkt
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many
+from cvxc.linalg.arrays import Floats, Ints, Mask, how_many
 
 _TOGETHER = 2  # Rows that a step meets within this factor of the first become active with it, which saves rounds.
 _QUICK_ROUNDS = 12  # Block pivoting ends within a few rounds, or cycles.
@@ -66,7 +66,7 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     return best and best._replace(converged=False)
 
 
-def _in_range_space(program: Program, space: RangeSpace, x: Array, states: Array, run: Run) -> Point | None:
+def _in_range_space(program: Program, space: RangeSpace, x: Floats, states: Ints, run: Run) -> Point | None:
     """The same rounds on the multipliers alone. It gives up at a cycle, or where the active rows are dependent."""
     rows, (low, high), seen = program.rows, program.rows.slopes, set()
     for _ in range(_QUICK_ROUNDS):
@@ -89,5 +89,5 @@ def _in_range_space(program: Program, space: RangeSpace, x: Array, states: Array
     return None
 
 
-def _moved(states: Array, crossed: Array, excess: Array) -> Array:
+def _moved(states: Ints, crossed: Mask, excess: Floats) -> Ints:
     return np.where(crossed, ACTIVE, np.where(excess != 0, np.sign(excess), states)).astype(np.int8)

@@ -20,7 +20,7 @@ from cvxc.conic.program import Program, Rows
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray, denoised
 from cvxc.conic.refinement import refine_point, refined
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many
+from cvxc.linalg.arrays import TINY, Floats, how_many
 from cvxc.linalg.matrix import Matrix
 
 _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
@@ -72,7 +72,7 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
 ADMM = Method("ADMM", _seconds, _propose)
 
 
-def _iterates(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Array | None]]:
+def _iterates(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Floats | None]]:
     """Ever better points, each with values of its rows that lie in their domains. Iterates that run off are
     offered as a certificate and as a ray.
     """
@@ -122,7 +122,7 @@ class _Splitting:
             )
         self.set_penalty(1.0)
 
-    def norm(self, v: Array) -> float:
+    def norm(self, v: Floats) -> float:
         return float(np.sqrt((self.metric * ~self.split.is_equality) @ v**2))
 
     def set_penalty(self, penalty: float) -> None:
@@ -135,7 +135,7 @@ class _Splitting:
             raise np.linalg.LinAlgError("no factor was found")
         self._solve = factor
 
-    def step(self, v: Array) -> tuple[Array, Array]:
+    def step(self, v: Floats) -> tuple[Floats, Floats]:
         z, stiffness, x = np.empty(len(v)), self.penalty * self.metric, self.x
         for block, part in self.split.parts:
             z[part] = block.function.prox(v[part], block.weights / stiffness[part])
@@ -143,7 +143,7 @@ class _Splitting:
         self.x = x - self._solve(gradient + self.split.adjoint(stiffness * (self.split.at(x) - 2 * z + v)))
         return z, self.split.at(self.x) - z
 
-    def point(self, v: Array, z: Array) -> tuple[Point, Array]:
+    def point(self, v: Floats, z: Floats) -> tuple[Point, Floats]:
         rows = self.program.rows
         is_split, targets = rows.each(lambda block: block.function is not SQUARED, bool), rows.at(self.x).copy()
         y = rows.derivatives(targets)[0]
@@ -155,13 +155,13 @@ class _Splitting:
 class _Anderson:
     """Type II. A step that makes the residual grow is taken back, and the memory starts afresh."""
 
-    def __init__(self, scales: Array) -> None:
+    def __init__(self, scales: Floats) -> None:
         self._scales, self._count = scales, 0
         self._images, self._residuals = np.empty((2, _MEMORY, len(scales)))
         self._gram = np.empty((_MEMORY, _MEMORY))
-        self._last: tuple[Array, Array] | None = None
+        self._last: tuple[Floats, Floats] | None = None
 
-    def next(self, v: Array, residual: Array) -> Array:
+    def next(self, v: Floats, residual: Floats) -> Floats:
         image, scaled = v + residual, self._scales * residual
         last = self._last
         # An extrapolation that doubled the residual is undone.

@@ -17,7 +17,7 @@ from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.refinement import corrected
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, how_many
+from cvxc.linalg.arrays import Floats, how_many, sums_by_group
 from cvxc.linalg.matrix import stack
 
 _STEPS = 20  # A chain of 2,000 posynomials takes about ten.
@@ -76,12 +76,12 @@ def along_the_path(program: Program, start: Point, gap: float, run: Run) -> Iter
             yield Point.of(x, y)
 
 
-def _tangent_program(program: Program, normals: Array, bends: Array) -> Program:
+def _tangent_program(program: Program, normals: Floats, bends: Floats) -> Program:
     """Its last two blocks have one combination of each exponential cone's members: the plane, and the bend."""
     cones = [block for block in program.rows.blocks if isinstance(block.function, Exponential)]
     A, b = stack([block.A.explicit() for block in cones]), np.concatenate([block.b for block in cones])
     blocks, groups = [block for block in program.rows.blocks if block not in cones], np.arange(len(b)) // 3
     for function, mix in ((NONNEGATIVE, normals), (SQUARED, bends)):
         mixed = A.scaled(mix.ravel()).summed(groups, len(mix)).compacted()
-        blocks.append(Block(function, mixed, np.bincount(groups, mix.ravel() * b), np.ones(len(mix))))
+        blocks.append(Block(function, mixed, sums_by_group(groups, mix.ravel() * b), np.ones(len(mix))))
     return program.with_blocks(blocks)

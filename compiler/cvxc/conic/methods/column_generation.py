@@ -11,7 +11,7 @@ from cvxc.conic.methods.fista import guess_of_quadratic, suits_fista
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, Mask, evenly_spaced, how_many, positions_of_largest, ratio
+from cvxc.linalg.arrays import Floats, Ints, Mask, evenly_spaced, how_many, positions_of_largest, ratio
 
 _FIRST_BATCH = 20  # Most sparse fits keep about this many columns, and the batch grows with the number that move.
 _SEEDS = 40, 100  # Where zero is infeasible, the first set has a column for each row in the way, within this range.
@@ -47,7 +47,7 @@ def resting_columns(features: Features, taken: Mask) -> Mask:
 class ColumnGeneration:
     """`members` are the rows that bound the columns. Its methods change the `states` that they are given."""
 
-    def __init__(self, program: Program, run: Run, taken: Array) -> None:
+    def __init__(self, program: Program, run: Run, taken: Mask) -> None:
         self.program, self.run, self.batch = program, run, _FIRST_BATCH
         self.columns, self.values = program.rows.singletons
         self.resting = resting_columns(Features(program), taken)
@@ -64,7 +64,7 @@ class ColumnGeneration:
     def summary(self, restriction: Restriction) -> str:
         return f"a working set of {restriction.program.columns:,} of {self.program.columns:,} columns"
 
-    def start(self, states: Array, point: Point) -> Point:
+    def start(self, states: Ints, point: Point) -> Point:
         """Every column rests, unless FISTA says otherwise or zero is not feasible."""
         program, rows = self.program, self.program.rows
         if suits_fista(Features(program)):
@@ -81,21 +81,22 @@ class ColumnGeneration:
                 self._free(states, self._cheapest(program.c, _A_ROW))
         return point
 
-    def resume(self, states: Array, point: Point) -> Point:
+    def resume(self, states: Ints, point: Point) -> Point:
         """Columns rest where this point has them. A quarter as many as do not may then enter at once."""
         states[self.members & (point.states == ACTIVE)] = ACTIVE
         self.batch = max(self.batch, (self.program.columns - how_many(states == ACTIVE)) // 4)
         return point
 
-    def _promising(self) -> Array:
+    def _promising(self) -> Ints:
         """The columns that weigh most in their rows, and some from everywhere, in case those are all alike."""
         rows, columns = self.program.rows, np.flatnonzero(self.resting)
         totals = rows.magnitude(np.ones(self.program.columns))
         weights = rows.adjoint_magnitude(np.where(self.members | (totals == 0), 0, ratio(np.ones(1), totals)))
         heaviest = positions_of_largest(weights[columns], self.batch)
-        return columns[np.union1d(heaviest, evenly_spaced(len(columns), self.batch // 3))]
+        chosen: Ints = columns[np.union1d(heaviest, evenly_spaced(len(columns), self.batch // 3))]
+        return chosen
 
-    def _cheapest(self, costs: Array, count: int) -> Array:
+    def _cheapest(self, costs: Floats, count: int) -> Ints:
         """For each of the many rows that zero breaks, the columns that fill it at the least finite cost."""
         chosen, is_finite = [], np.isfinite(costs)
         for block, part in self.program.rows.parts:
@@ -107,12 +108,12 @@ class ColumnGeneration:
                 chosen.append(columns[order][np.arange(len(rows)) - np.searchsorted(rows[order], rows[order]) < count])
         return np.concatenate(chosen)
 
-    def _free(self, states: Array, columns: Array) -> None:
+    def _free(self, states: Ints, columns: Ints) -> None:
         chosen = np.zeros(self.program.columns, bool)
         chosen[columns] = True
         states[self.members & chosen[self.columns]] = WORKING
 
-    def widen(self, states: Array, certificate: Array) -> bool:
+    def widen(self, states: Ints, certificate: Floats) -> bool:
         """Farkas pricing frees the columns that spoil a certificate of infeasibility, if there are any."""
         spoils = (certificate > 0) | ((certificate != 0) & ~self.program.rows.is_constraint)
         wrong, self.batch = np.flatnonzero(self.members & (states == ACTIVE) & spoils), 2 * self.batch
@@ -120,7 +121,7 @@ class ColumnGeneration:
         self._free(states, self.columns[wrong[worst]])
         return bool(len(wrong))
 
-    def release(self, states: Array, restriction: Restriction, point: Point, *, refix: bool) -> float:
+    def release(self, states: Ints, restriction: Restriction, point: Point, *, refix: bool) -> float:
         """Frees the columns with the best reduced costs, and tells how full that batch was."""
         prices = np.abs(excess_of(self.program.rows, restriction.states, point.y) * self.values) * self.members
         if self.has_cones and prices.any():  # An interior point's multipliers are only so accurate.
@@ -141,7 +142,7 @@ class ColumnGeneration:
         self.batch = max(self.batch, moving)
         return len(wrong) / self.batch
 
-    def _refix(self, states: Array, point: Point) -> None:
+    def _refix(self, states: Ints, point: Point) -> None:
         """Free columns that ended on a bound rest there. In a cone program the nearest stay free, to steady prices."""
         resting = np.flatnonzero(self.members & (states == WORKING) & (point.states == ACTIVE))
         low, high, y = (part[resting] for part in (*self.program.rows.slopes, point.y))
@@ -150,7 +151,7 @@ class ColumnGeneration:
         states[resting[positions_of_largest(margins, len(resting) - spare)]] = ACTIVE
 
 
-def _mostly_largest(scores: Array, count: int) -> Array:
+def _mostly_largest(scores: Floats, count: int) -> Ints:
     """With some from up to a hundred times further down, since on a fine grid the very largest are all neighbours."""
     ranked = positions_of_largest(scores, 100 * count)
     if len(ranked) <= count:

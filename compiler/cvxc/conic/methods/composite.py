@@ -16,7 +16,7 @@ from cvxc.conic.methods.fista import fista
 from cvxc.conic.methods.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many, positions_of_largest, ratio, submatrix
+from cvxc.linalg.arrays import TINY, Floats, Mask, how_many, positions_of_largest, ratio, submatrix
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
 from cvxc.linalg.linear_map import LinearMap
 
@@ -31,7 +31,7 @@ _FEW_CG_STEPS = 60  # A small program that needs more, as raw units do, gives wa
 _HALVINGS = 30
 
 
-def minimise(smooth: Program, separable: Separable, x: Array, accuracy: float, run: Run) -> tuple[Array, bool]:
+def minimise(smooth: Program, separable: Separable, x: Floats, accuracy: float, run: Run) -> tuple[Floats, bool]:
     """The point, and whether what a proximal step would still gain is below this share of the objective."""
     whole = _Descent(smooth, separable, x, run, may_give_way=not separable.has_groups)
     if separable.is_trivial or (len(x) <= FACTORABLE and not separable.has_groups):
@@ -55,11 +55,11 @@ def minimise(smooth: Program, separable: Separable, x: Array, accuracy: float, r
     return whole.x, False
 
 
-def _working_set(separable: Separable, x: Array, gains: Array) -> Array:
+def _working_set(separable: Separable, x: Floats, gains: Floats) -> Mask:
     """The support, and as many columns again."""
     is_grouped = separable.radii > 0
-    scores: Array = np.where(is_grouped, separable.in_groups(gains), gains)
-    chosen: Array = (x != 0) | (is_grouped & (separable.in_groups(x * x) > 0))
+    scores: Floats = np.where(is_grouped, separable.in_groups(gains), gains)
+    chosen: Mask = (x != 0) | (is_grouped & (separable.in_groups(x * x) > 0))
     least = max(_FIRST_SET, _FIRST_GROUPS * how_many(is_grouped) // max(1, separable.groups.max()))
     waiting = np.flatnonzero(~chosen & (scores > 0))
     chosen[waiting[positions_of_largest(scores[waiting], max(least, how_many(chosen)))]] = True
@@ -75,23 +75,24 @@ def _curved_rows(A: LinearMap, hessian: Hessian) -> tuple[LinearMap, Hessian]:
 
 class _Descent:
     def __init__(
-        self, smooth: Program, separable: Separable, x: Array, run: Run, *, may_give_way: bool = False
+        self, smooth: Program, separable: Separable, x: Floats, run: Run, *, may_give_way: bool = False
     ) -> None:
         self.may_give_way, self._has_given_way = may_give_way, False
         self.smooth, self.rows, self.separable, self.run = smooth, smooth.rows, separable, run
-        self.lipschitz, self.metric = 1.0, np.empty(0)
+        self.lipschitz = 1.0
+        self.metric: Floats = np.empty(0)
         self._is_quadratic = all(block.function.is_quadratic for block in smooth.rows.blocks)
         x = x.clip(separable.least, separable.most)
         self.move_to(x, smooth.rows.at(x))
 
-    def move_to(self, x: Array, residuals: Array, value: float | None = None) -> None:
+    def move_to(self, x: Floats, residuals: Floats, value: float | None = None) -> None:
         self.x, self.residuals, self.value = x, residuals, self._value(x, residuals) if value is None else value
         self.scale = max(abs(self.value), abs(float(self.smooth.c @ x)), TINY)
         self.gradient, self.hessians = self._derivatives(x, residuals)
         if not len(self.metric) or not self._is_quadratic:
             self.metric = self._diagonal()
 
-    def _diagonal(self) -> Array:
+    def _diagonal(self) -> Floats:
         """That of the Hessian, with the largest in each group for all its columns."""
         diagonal = self.smooth.hessian_diagonal(self.hessians)
         if self.separable.has_groups:
@@ -101,18 +102,18 @@ class _Descent:
         # A column that has no curvature here takes the least of the others', and the step's own test corrects it.
         return np.where(diagonal > 0, diagonal, diagonal[diagonal > 0].min(initial=1.0))
 
-    def _value(self, x: Array, residuals: Array) -> float:
+    def _value(self, x: Floats, residuals: Floats) -> float:
         return self.smooth.objective(x, residuals) + self.separable.value(x)
 
-    def _derivatives(self, x: Array, residuals: Array) -> tuple[Array, list[Hessian]]:
+    def _derivatives(self, x: Floats, residuals: Floats) -> tuple[Floats, list[Hessian]]:
         slopes, hessians = self.rows.derivatives(residuals)
         return self.smooth.gradient(x) + self.rows.adjoint(slopes), hessians
 
-    def gains(self) -> Array:
+    def gains(self) -> Floats:
         """What a proximal step along each column would gain."""
         return self.metric * (self.separable.prox(self.x - self.gradient / self.metric, 1 / self.metric) - self.x) ** 2
 
-    def until(self, accuracy: float) -> tuple[Array, bool]:
+    def until(self, accuracy: float) -> tuple[Floats, bool]:
         burst = _BURST
         for _ in range(_ROUNDS):
             if (left := self.gains().sum() / self.scale) <= accuracy:
@@ -132,14 +133,14 @@ class _Descent:
             burst = min(burst, 10 * _BURST)
         return self.x, False
 
-    def image(self, move: Array) -> Array:
+    def image(self, move: Floats) -> Floats:
         return self.rows @ move
 
-    def gradient_at(self, x: Array, image: Array) -> Array:
+    def gradient_at(self, x: Floats, image: Floats) -> Floats:
         gradient, self._latest = (self.gradient, self.hessians) if x is self.x else self._derivatives(x, image)
         return gradient
 
-    def curvature(self, move: Array, change: Array) -> float:
+    def curvature(self, move: Floats, change: Floats) -> float:
         P = self.smooth.P
         return float(change @ self.rows.curved(self._latest, change) + (0 if P is None else move @ (P @ move)))
 
@@ -161,9 +162,9 @@ class _Descent:
 
         terms = [_curved_rows(block.A, H) for block, H in zip(self.rows.blocks, self.hessians, strict=True)]
 
-        def times(d: Array) -> Array:
+        def times(d: Floats) -> Floats:
             self.run.check()
-            product: Array = sum((A.adjoint(H @ (A @ d)) for A, H in terms), np.zeros(len(d)))
+            product: Floats = sum((A.adjoint(H @ (A @ d)) for A, H in terms), np.zeros(len(d)))
             product = product if P is None else product + P @ d
             return product + bends * (d - units * g.in_groups(units * d)) if has_groups else product
 

@@ -17,7 +17,7 @@ from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import EPSILON, TINY, Array, how_many
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, how_many, sums_by_group
 from cvxc.linalg.matrix import Matrix, stack
 
 _STEPS, _HALVINGS = 100, 60  # From far off, a step down an exponential gains only a factor of e.
@@ -56,11 +56,11 @@ def _maximise_the_dual(program: Program, term: Block, run: Run) -> Point | None:
     E = stack([block.A.explicit() for block, part in rows.parts if rows.is_equality[part].any()])
     b, transposed = rows.b[rows.is_equality], Matrix.of(E.stored().T)
 
-    def at(y: Array) -> tuple[Array, Array, Array, float]:
+    def at(y: Floats) -> tuple[Floats, Floats, Floats, float]:
         reduced = program.c + E.adjoint(y)
         slopes = -reduced[columns] / values
         r = function.argument(slopes / term.weights)
-        x = np.bincount(columns, (r - term.b) / values)
+        x = sums_by_group(columns, (r - term.b) / values)
         return x, r, slopes, float(reduced @ x + term.weights @ function.value(r) + b @ y)
 
     x, r, slopes, bound = at(y := np.zeros(len(b)))

@@ -17,7 +17,7 @@ from cvxc.conic.features import FEW_EQUALITIES, Features
 from cvxc.conic.methods.separable import Separable, separable_part
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many, is_sparse, positions_of_largest
+from cvxc.linalg.arrays import TINY, Floats, how_many, is_sparse, positions_of_largest
 
 # The curvature's estimate is raised with some margin when a step shows more, and sinks a little after each step, so
 # that it follows the local curvature with few retries.
@@ -34,17 +34,17 @@ _CHUNK, _CHUNKS, _STEPS_A_CHUNK = 1200, 40, 300  # A chunk of this side stays in
 class SmoothPart(Protocol):
     """A smooth function that sees x through a linear image, which a step updates with one product."""
 
-    def image(self, move: Array) -> Array: ...
+    def image(self, move: Floats) -> Floats: ...
 
-    def gradient_at(self, x: Array, image: Array) -> Array: ...
+    def gradient_at(self, x: Floats, image: Floats) -> Floats: ...
 
-    def curvature(self, move: Array, change: Array) -> float:
+    def curvature(self, move: Floats, change: Floats) -> float:
         """move'·H·move where the gradient was last taken, for the move's image `change`."""
 
 
 def fista(
-    smooth: SmoothPart, separable: Separable, x: Array, image: Array, metric: Array, lipschitz: float
-) -> Iterator[tuple[Array, Array, float]]:
+    smooth: SmoothPart, separable: Separable, x: Floats, image: Floats, metric: Floats, lipschitz: float
+) -> Iterator[tuple[Floats, Floats, float]]:
     """Each iterate, with its image and the Lipschitz constant in this metric. The momentum restarts adaptively."""
     ahead, at, momentum = x, image, 0
     while True:
@@ -53,7 +53,7 @@ def fista(
             lengths = 1 / (lipschitz * metric)
             new = separable.prox(ahead - lengths * gradient, lengths)
             change = smooth.image(move := new - ahead)
-            if not (needed := smooth.curvature(move, change) / max(metric @ move**2, TINY)) > lipschitz:
+            if not (needed := smooth.curvature(move, change) / max(float(metric @ move**2), TINY)) > lipschitz:
                 break
             lipschitz = _MARGIN * max(needed, _MARGIN * lipschitz)
         lipschitz *= _DECAY
@@ -66,11 +66,11 @@ def fista(
 class _Quadratic(NamedTuple):
     """½x'Px + c'x + the separable function, with Ex + b = 0."""
 
-    P: Array
-    c: Array
+    P: Floats
+    c: Floats
     separable: Separable
-    E: Array
-    b: Array
+    E: Floats
+    b: Floats
 
 
 def suits_fista(features: Features) -> bool:
@@ -82,14 +82,15 @@ def suits_fista(features: Features) -> bool:
     return are_simple and how_many(rows.is_equality) <= FEW_EQUALITIES
 
 
-def guess_of_quadratic(program: Program, run: Run) -> Array:
+def guess_of_quadratic(program: Program, run: Run) -> Floats:
     assert program.P is not None
     rows, P = program.rows, program.P
     blocks = [block for block, part in rows.parts if not rows.is_equality[part].any()]
     separable, _ = separable_part(program, blocks)
     picks = [(np.arange(len(rows)) == row).astype(float) for row in np.flatnonzero(rows.is_equality)]
     E, b = np.array([rows.adjoint(pick) for pick in picks]).reshape(-1, len(P)), rows.b[rows.is_equality]
-    x, y = np.clip(0, separable.least, separable.most), np.zeros(len(E))
+    x = np.clip(0, separable.least, separable.most)
+    y: Floats = np.zeros(len(E))
     if len(P) <= 2 * _CHUNK:
         x, _ = _descend(_Quadratic(P, program.c, separable, E, b), x, y, _MOST_STEPS, run)
         return x if np.isfinite(x).all() else np.zeros(len(P))
@@ -113,35 +114,34 @@ def guess_of_quadratic(program: Program, run: Run) -> Array:
 class _Lagrangian:
     """The augmented Lagrangian of a dense quadratic, whose multipliers take a small step with each gradient."""
 
-    def __init__(self, quadratic: _Quadratic, multipliers: Array) -> None:
+    def __init__(self, quadratic: _Quadratic, multipliers: Floats) -> None:
         self._quadratic, self.multipliers, diagonal = quadratic, multipliers, quadratic.P.diagonal()
         self._size = diagonal.max()
         self._single = np.multiply(quadratic.P, 1 / self._size, dtype=np.float32)
         vector, self.largest = np.random.RandomState(0).randn(len(diagonal)), 1.0
         for _ in range(_POWER_STEPS):
             image = self.image(vector) / diagonal
-            self.largest = np.sqrt(image**2 @ diagonal / (vector**2 @ diagonal))
+            self.largest = float(np.sqrt(image**2 @ diagonal / (vector**2 @ diagonal)))
             vector = image / np.abs(image).max()
         give = (quadratic.E**2 @ (1 / diagonal)).clip(min=TINY)
         self._penalties = _PENALTY * self.largest / max(1, len(give)) / give
 
-    def image(self, move: Array) -> Array:
-        return self._size * (self._single @ move.astype(np.float32))
+    def image(self, move: Floats) -> Floats:
+        product: Floats = self._size * (self._single @ move.astype(np.float32))
+        return product
 
-    def gradient_at(self, x: Array, image: Array) -> Array:
+    def gradient_at(self, x: Floats, image: Floats) -> Floats:
         _, c, _, E, b = self._quadratic
         pressure = self._penalties * (E @ x + b)
-        gradient, self.multipliers = (
-            image + c + (self.multipliers + pressure) @ E,
-            self.multipliers + _DUAL_STEP * pressure,
-        )
+        gradient: Floats = image + c + (self.multipliers + pressure) @ E
+        self.multipliers = self.multipliers + _DUAL_STEP * pressure
         return gradient
 
-    def curvature(self, move: Array, change: Array) -> float:
+    def curvature(self, move: Floats, change: Floats) -> float:
         return float(move @ change + self._penalties @ (self._quadratic.E @ move) ** 2)
 
 
-def _descend(quadratic: _Quadratic, x: Array, multipliers: Array, steps: int, run: Run) -> tuple[Array, Array]:
+def _descend(quadratic: _Quadratic, x: Floats, multipliers: Floats, steps: int, run: Run) -> tuple[Floats, Floats]:
     smooth, separable, was_free = _Lagrangian(quadratic, multipliers), quadratic.separable, np.zeros(len(x), bool)
     iterates = fista(smooth, separable, x, smooth.image(x), quadratic.P.diagonal(), smooth.largest)
     for found, _, _ in islice(iterates, _STEPS_AT_ONCE - 1, steps, _STEPS_AT_ONCE):

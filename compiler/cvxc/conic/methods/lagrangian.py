@@ -16,7 +16,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish, refine_point
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Array, how_many, is_sparse, ratio
+from cvxc.linalg.arrays import TINY, Floats, Mask, how_many, is_sparse, ratio
 from cvxc.linalg.matrix import Matrix
 
 # With this share of the objective left to gain, one more Newton step, which refinement takes, leaves only rounding.
@@ -113,7 +113,7 @@ def _absorbed(program: Program, point: Point) -> Point:
     return point._replace(converged=False)
 
 
-def _penalty_units(program: Program, is_coupling: Array) -> Array:
+def _penalty_units(program: Program, is_coupling: Mask) -> Floats:
     """The curvature that each coupling row meets in the rest of the objective."""
     rows, units = program.rows, np.ones(len(program.rows))
     if not is_coupling.any():

@@ -19,7 +19,7 @@ from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.run import Run
 from cvxc.conic.verify.certificates import final_slope
-from cvxc.linalg.arrays import EPSILON, TINY, Array, Sparse, as_dense, how_many, is_sparse
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, Sparse, as_dense, how_many, is_sparse, sums_by_group
 from cvxc.linalg.factorisations import is_well_conditioned, semidefinite_factor, triangular_factor
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import SMALL, Matrix, embedded
@@ -38,7 +38,7 @@ _WIDEST_FACTOR, _WIDEST_FACTOR_WITH_P = 1000, 400
 # A step with curvatures that are off by this share at worst still gains two or three digits. That is worth more steps
 # once a Gram matrix takes this many multiplications, or some milliseconds.
 _STALE, _COSTLY_GRAM = 0.05, 2 * 10**7
-Squares = list[tuple[LinearMap, Array]]  # Each row comes with the weight of its square.
+Squares = list[tuple[LinearMap, Floats]]  # Each row comes with the weight of its square.
 
 
 class Newton:
@@ -57,14 +57,14 @@ class Newton:
             return self._least_squares(start)
         return self._iterate(start, steps, float(damped and self.can_damp), rough)
 
-    def _step(self, at: Point, gradient: Array, hessians: list[Hessian]) -> tuple[Proposal | None, Array]:
+    def _step(self, at: Point, gradient: Floats, hessians: list[Hessian]) -> tuple[Proposal | None, Floats]:
         """The model's solution, with the multipliers that it predicts, and the change in the rows."""
         rows, model, rest = self.program.rows, self.model.at(at.x, gradient, hessians), self.rest
         guess = Point.of(at.x, np.zeros(len(model.rows)))
         guess.y[: len(rest)], guess.states[: len(rest)] = at.y[rest], at.states[rest]
         found = self.solve(model, guess)
         if isinstance(found, Farkas):
-            found = Farkas([np.bincount(rest, y[: len(rest)], len(rows)) for y in found.versions])
+            found = Farkas([sums_by_group(rest, y[: len(rest)], len(rows)) for y in found.versions])
         if not isinstance(found, Point):
             return found, np.zeros(len(rows))
         change = rows @ (found.x - at.x)
@@ -116,7 +116,7 @@ class Newton:
                 damping = 1.0
                 continue
             # A point from the cone solver may owe part of its value to a slight violation, which the multipliers price.
-            before = value + max(found.y[rows.is_constraint] @ residuals[rows.is_constraint], 0)
+            before = value + max(float(found.y[rows.is_constraint] @ residuals[rows.is_constraint]), 0)
             direction, closing = found.x - at.x, residuals + change - about
             length, value = _line_search(program, at.x, direction, about, closing, before if is_feasible else np.inf)
             if not length:
@@ -142,7 +142,7 @@ class Newton:
         slope, uncertainty = final_slope(self.program, at.x)
         return gain < EPSILON or slope <= uncertainty
 
-    def _secants(self, residuals: Array, gradient: Array) -> Array:
+    def _secants(self, residuals: Floats, gradient: Floats) -> Floats:
         """The curvatures of reweighted least squares, whose parabolas lie above penalties that flatten out."""
         secants = np.zeros(len(residuals))
         for function, block, rows in self.program.rows.smooth_terms():
@@ -154,13 +154,13 @@ class Newton:
                 secants[rows] = steepness / (np.abs(residuals[rows]) + function.curved_radius)
         return secants
 
-    def _damp(self, hessians: list[Hessian], least: Array, sample: Array) -> list[Hessian]:
+    def _damp(self, hessians: list[Hessian], least: Floats, sample: Floats) -> list[Hessian]:
         return [
             replace(one, curvatures=one.curvatures + sample[rows] * (least[rows] - one.diagonal).clip(min=0))
             for one, (_, _, rows) in zip(hessians, self.program.rows.smooth_terms(), strict=True)
         ]
 
-    def _has_converged(self, at: Point, gain: float, about: Array, gradient: Array, hessians: list[Hessian]) -> bool:
+    def _has_converged(self, at: Point, gain: float, about: Floats, gradient: Floats, hessians: list[Hessian]) -> bool:
         """Whether the multipliers that the model predicted are the gradient, as nearly as rounding allows."""
         rows = self.program.rows
         if gain < _CONVERGED and self._is_interior(at):
@@ -171,7 +171,7 @@ class Newton:
         return bool((np.abs(at.y - gradient) <= allowed)[rows.is_smooth].all())
 
 
-def _sample_weights(block: Block) -> Array | float:
+def _sample_weights(block: Block) -> Floats | float:
     """Damping need not be exact, so in a very tall block without rare features a sample of rows stands for all.
 
     It saves a fifth of the time of the `svm` and `quantile` benchmarks.
@@ -182,7 +182,7 @@ def _sample_weights(block: Block) -> Array | float:
     return (np.arange(rows) * 0.6180339887498949 % 1 < wanted / rows) * (rows / wanted)
 
 
-def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:
+def _is_feasible(program: Program, x: Floats, residuals: Floats) -> bool:
     """To the accuracy of an interior point, since an earlier step may have been one."""
     rows = program.rows
     if not rows.is_constraint.any():
@@ -192,7 +192,7 @@ def _is_feasible(program: Program, x: Array, residuals: Array) -> bool:
 
 
 def _line_search(
-    program: Program, x: Array, direction: Array, residuals: Array, change: Array, value: float
+    program: Program, x: Floats, direction: Floats, residuals: Floats, change: Floats, value: float
 ) -> tuple[float, float]:
     """By backtracking: a length that stays inside the domains and does not raise the objective, and its value."""
     length = 1.0 if (room := program.rows.room(residuals, change)) > 1 else _TO_THE_EDGE * room
@@ -208,12 +208,12 @@ class QuadraticModel:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._rest = Rows([block for block in program.rows.blocks if not block.function.is_smooth], program.columns)
-        self._quadratic: tuple[Array | Sparse | None, Squares] | None = None
-        self._last: dict[Block, tuple[Array, Array]] = {}  # These are curvatures and their Gram matrix.
+        self._quadratic: tuple[Floats | Sparse | None, Squares] | None = None
+        self._last: dict[Block, tuple[Floats, Floats]] = {}  # These are curvatures and their Gram matrix.
         self.is_exact = all(function is SQUARED for function, _, _ in program.rows.smooth_terms())
         self.compressed: set[Block] = set()  # A Gram matrix or a triangular factor stood for their rows.
 
-    def at(self, x: Array, gradient: Array, hessians: list[Hessian]) -> Program:
+    def at(self, x: Floats, gradient: Floats, hessians: list[Hessian]) -> Program:
         """The model at x. Its first rows are the program's rows that are not smooth."""
         if not self.is_exact or self._quadratic is None:
             self._quadratic = self._curvature(hessians)
@@ -229,10 +229,10 @@ class QuadraticModel:
         for (_, block, _), hessian in zip(self._program.rows.smooth_terms(), hessians, strict=True):
             known, is_costly = block.A.gram_weights, block.A.entries * len(block.A.used_columns) > _COSTLY_GRAM
             is_near = is_costly and known is not None and (np.abs(hessian.curvatures - known) <= _STALE * known).all()
-            chosen.append(Hessian(known) if is_near and hessian.dimension == 1 else hessian)
+            chosen.append(Hessian(known) if known is not None and is_near and hessian.dimension == 1 else hessian)
         return chosen
 
-    def _gram(self, block: Block, hessian: Hessian) -> Array:
+    def _gram(self, block: Block, hessian: Hessian) -> Floats:
         """By an update, if under a third of the rows have moved to another piece of a piecewise quadratic.
 
         That saves a tenth of the time of the `huber` and `quantile` benchmarks.
@@ -252,11 +252,11 @@ class QuadraticModel:
         self._last[block] = hessian.curvatures, hessian.gram(block.A) if gram is None else gram
         return self._last[block][1]
 
-    def _curvature(self, hessians: list[Hessian]) -> tuple[Array | Sparse | None, Squares]:
+    def _curvature(self, hessians: list[Hessian]) -> tuple[Floats | Sparse | None, Squares]:
         program, count = self._program, self._program.columns
         parts, diagonal = [] if program.P is None else [program.P], np.zeros(count)
         squares: Squares = []
-        grams: dict[Block, Array] = {}
+        grams: dict[Block, Floats] = {}
         for (_, block, _), hessian in zip(program.rows.smooth_terms(), hessians, strict=True):
             columns, values = block.A.singletons
             if how_many(columns >= 0) in (len(columns), block.A.entries) and hessian.dimension == 1:
@@ -280,7 +280,7 @@ class QuadraticModel:
         return sum(parts[1:], parts[0]) if parts else None, squares
 
 
-def _sparse_diagonal(diagonal: Array) -> Sparse:
+def _sparse_diagonal(diagonal: Floats) -> Sparse:
     """SciPy's own goes by way of another format, which a small solve feels."""
     columns = np.flatnonzero(diagonal)
     return sp.csr_array((diagonal[columns], columns, np.append(0, np.cumsum(diagonal != 0))), (len(diagonal),) * 2)

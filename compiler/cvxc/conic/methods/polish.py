@@ -17,6 +17,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish, refine_point
 from cvxc.conic.run import Run
+from cvxc.linalg.arrays import Ints
 
 # First every row is put on the side that it leans to; then only the rows whose slacks are below about 1e-8, and so can
 # vanish without harm to any cone; then none.
@@ -42,7 +43,7 @@ def polish(program: Program, iterate: Iterate, run: Run) -> Iterator[Proposal]:
 
 
 def _refined_versions(program: Program, iterate: Iterate, run: Run) -> Iterator[Point]:
-    states = np.empty(0)
+    states: Ints = np.empty(0, int)
     for version in map(iterate.point, _MARGINS):
         if not np.array_equal(states, states := version.states):
             yield from refine_point(program, version, run, iterate.targets())

@@ -20,7 +20,7 @@ from cvxc.conic.proposals import Point, Ray
 from cvxc.conic.refinement import refine_point
 from cvxc.conic.run import Run
 from cvxc.conic.verify.optimality import verify
-from cvxc.linalg.arrays import Array, evenly_spaced, how_many, positions_of_largest
+from cvxc.linalg.arrays import Floats, Ints, Mask, evenly_spaced, how_many, positions_of_largest
 
 _LEAST_BATCH = 30  # With fewer rows, a round's cost is all overhead.
 # Each stage keeps a quarter of the rows in the curved zone, which Newton's method follows in two or three steps. Twelve
@@ -59,7 +59,7 @@ class RowGeneration:
     def summary(self, restriction: Restriction) -> str:
         return f"a working set of {how_many(self.members[restriction.kept]):,} of {how_many(self.members):,} rows"
 
-    def start(self, states: Array, point: Point) -> Point | None:
+    def start(self, states: Ints, point: Point) -> Point | None:
         """Takes in a sample of the inequalities, and the rows of a loss that a smoothed solution puts near a kink."""
         program, is_loss = self.program, self.members & ~self.program.rows.is_constraint
         states[self.members] = ABOVE
@@ -76,21 +76,21 @@ class RowGeneration:
             self.tied = point
         return found and self._fix_around(states, point, is_loss)
 
-    def resume(self, states: Array, point: Point) -> Point:
+    def resume(self, states: Ints, point: Point) -> Point:
         return self._fix_around(states, point, self.members)
 
-    def _fix_around(self, states: Array, point: Point, chosen: Array) -> Point:
+    def _fix_around(self, states: Ints, point: Point, chosen: Mask) -> Point:
         """The chosen rows are fixed to the side where they lie, except those nearest to their kinks."""
         residuals = self.program.rows.at(point.x)
         states[chosen] = np.where((residuals > 0) | self.program.rows.is_constraint, ABOVE, BELOW)[chosen]
         self._take_nearest(states, residuals, 2 * self.batch)
         return point._replace(states=np.where(chosen, states_at(self.program, residuals), point.states))
 
-    def _take_nearest(self, states: Array, residuals: Array, count: int) -> None:
+    def _take_nearest(self, states: Ints, residuals: Floats, count: int) -> None:
         fixed = np.flatnonzero(self.members & (states != WORKING))
         states[fixed[positions_of_largest(-np.abs(residuals[fixed]), count)]] = WORKING
 
-    def widen(self, states: Array, point: Point) -> bool:
+    def widen(self, states: Ints, point: Point) -> bool:
         """Doubles the set, unless it holds every row already."""
         fixed, count = np.flatnonzero(self.members & (states != WORKING)), how_many(self.members & (states == WORKING))
         if point.x.any():
@@ -99,7 +99,7 @@ class RowGeneration:
             states[fixed[evenly_spaced(len(fixed), count)]] = WORKING
         return bool(len(fixed))
 
-    def release(self, states: Array, restriction: Restriction, point: Point, *, refix: bool) -> float:
+    def release(self, states: Ints, restriction: Restriction, point: Point, *, refix: bool) -> float:
         """Takes in the rows that are furthest across their kinks, and tells how full that batch was."""
         rows = self.program.rows
         residuals = rows.at(point.x)
@@ -148,7 +148,7 @@ def _solve_smoothed(
     return point
 
 
-def _if_tied(program: Program, point: Point, is_loss: Array, radius: float, run: Run) -> Point | None:
+def _if_tied(program: Program, point: Point, is_loss: Mask, radius: float, run: Run) -> Point | None:
     residuals = program.rows.at(point.x)
     states = np.where(is_loss, np.sign(residuals) * (np.abs(residuals) >= radius), point.states).astype(np.int8)
     versions = refine_point(program, point._replace(states=states, converged=True), run)

@@ -12,7 +12,7 @@ from cvxc.conic.functions.protocol import ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction, states_at
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, Ints, Mask, ratio, sums_by_group
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class Separable:
     A column in no group has the group 0, and the radius 0.
     """
 
-    least: Array
-    most: Array
-    left: Array
-    right: Array
-    groups: Array
-    radii: Array
+    least: Floats
+    most: Floats
+    left: Floats
+    right: Floats
+    groups: Ints
+    radii: Floats
 
-    def take(self, columns: Array) -> Separable:
+    def take(self, columns: Ints | Mask) -> Separable:
         return Separable(*(getattr(self, one.name)[columns] for one in fields(self)))
 
     @cached_property
@@ -40,26 +40,28 @@ class Separable:
     def is_trivial(self) -> bool:
         return not (self.has_groups or (self.left != self.right).any() or np.isfinite([self.least, self.most]).any())
 
-    def in_groups(self, values: Array) -> Array:
+    def in_groups(self, values: Floats) -> Floats:
         """For each column, the sum over its group."""
-        return np.bincount(self.groups, values)[self.groups]
+        return sums_by_group(self.groups, values)[self.groups]
 
-    def value(self, x: Array) -> float:
+    def value(self, x: Floats) -> float:
         total = np.maximum(self.left * x, self.right * x).sum()
         return float(total + (self.radii * self.units(x)) @ x if self.has_groups else total)
 
-    def is_free(self, x: Array) -> Array:
+    def is_free(self, x: Floats) -> Mask:
         """Where the function is smooth."""
-        is_free = (x > self.least) & (x < self.most) & ((x != 0) | (self.left == self.right))
+        is_free: Mask = (x > self.least) & (x < self.most) & ((x != 0) | (self.left == self.right))
         return is_free & ((self.radii == 0) | (self.in_groups(x * x) > 0)) if self.has_groups else is_free
 
-    def units(self, x: Array) -> Array:
+    def units(self, x: Floats) -> Floats:
         return ratio(x, np.sqrt(self.in_groups(x * x)))
 
-    def prox(self, v: Array, steps: Array) -> Array:
+    def prox(self, v: Floats, steps: Floats) -> Floats:
         """The steps are the same throughout a group."""
-        x = (v - v.clip(steps * self.left, steps * self.right)).clip(self.least, self.most)
-        return x * (1 - ratio(steps * self.radii, np.sqrt(self.in_groups(x * x)))).clip(min=0) if self.has_groups else x
+        x: Floats = (v - v.clip(steps * self.left, steps * self.right)).clip(self.least, self.most)
+        if self.has_groups:
+            x = x * (1 - ratio(steps * self.radii, np.sqrt(self.in_groups(x * x)))).clip(min=0)
+        return x
 
 
 def is_separable(block: Block, program: Program) -> bool:
@@ -84,7 +86,7 @@ def is_separable(block: Block, program: Program) -> bool:
     )
 
 
-def separable_part(program: Program, blocks: list[Block]) -> tuple[Separable, Array]:
+def separable_part(program: Program, blocks: list[Block]) -> tuple[Separable, Floats]:
     """These blocks as one function, and the cost without that of the variables that stand for norms."""
     count, cost = program.columns, program.c.copy()
     least, most, left, right, radii = (np.full(count, value) for value in (-np.inf, np.inf, 0.0, 0.0, 0.0))
@@ -109,7 +111,7 @@ def separable_part(program: Program, blocks: list[Block]) -> tuple[Separable, Ar
 
 
 def with_multipliers(
-    program: Program, blocks: list[Block], separable: Separable, point: Point, gradient: Array
+    program: Program, blocks: list[Block], separable: Separable, point: Point, gradient: Floats
 ) -> Point:
     """The point with its norms, and with the multipliers and states of these blocks, which balance the gradient."""
     x, y, states = point.x.copy(), point.y.copy(), point.states.copy()
@@ -125,7 +127,8 @@ def with_multipliers(
     y[is_kinked], states[is_kinked] = Restriction(kinks, sides).dual(np.empty(0), 1.0, -of_kinks), sides
     for block, part in program.rows.parts:
         if block in blocks and not (cone := block.function).is_polyhedral:
-            columns, values = map(cone.groups, block.A.singletons)
+            columns, values = block.A.singletons
+            columns, values = cone.groups(columns), cone.groups(values)
             heads, norms = columns[:, 0], np.linalg.norm(x[columns[:, 1:]] * values[:, 1:], axis=1)
             x[heads] = norms / values[:, 0]
             y[part] = (np.column_stack([-program.c[heads], of_groups[columns[:, 1:]]]) / values).ravel()

@@ -17,7 +17,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.refinement import finish
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Ints, Mask
 
 _ROUNDS = 60  # The budget ends nearly every stall first; this ends those whose rounds cost next to nothing.
 _REFIXING = 25  # Only in so many rounds may working rows be fixed again. Then the set only grows, so it cannot cycle.
@@ -111,10 +111,10 @@ def _by_working_sets(program: Program, subproblems: Subproblems, start: Point | 
     return None
 
 
-def _idle_rows(program: Program, states: Array, point: Point, taken: Array) -> Array:
+def _idle_rows(program: Program, states: Ints, point: Point, taken: Mask) -> Mask:
     """The inequalities that hold and have no free column in this round, but for those that row generation has taken."""
     rows, (columns, _) = program.rows, program.rows.singletons
-    could_be = (states == WORKING) & (columns < 0) & rows.is_inequality & ~taken
+    could_be: Mask = (states == WORKING) & (columns < 0) & rows.is_inequality & ~taken
     if not could_be.any():
         return could_be
     is_free = np.ones(program.columns)

@@ -10,7 +10,7 @@ import numpy as np
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Transform
-from cvxc.linalg.arrays import EPSILON, Array, evenly_spaced, finite, how_many, is_whole, submatrix
+from cvxc.linalg.arrays import EPSILON, Floats, Mask, evenly_spaced, finite, how_many, is_whole, submatrix
 from cvxc.linalg.equilibration import balanced
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix, add, embedded
@@ -35,7 +35,7 @@ def is_ill_conditioned(program: Program) -> bool:
     return any(_has_weak_directions(stack, _SAFE_ON_CONES) for stack in stacks)
 
 
-def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> bool:
+def _has_weak_directions(matrix: Floats, condition: float = _SAFE_CONDITION) -> bool:
     """A direction that is null to rounding, with no weak one beside it, is a plain dependence, as of dummies."""
     if not matrix.size:
         return False
@@ -44,12 +44,12 @@ def _has_weak_directions(matrix: Array, condition: float = _SAFE_CONDITION) -> b
     return bool((is_known & (condition * values < values[0])).any())
 
 
-def _is_exact_and_large(matrix: Array) -> bool:
+def _is_exact_and_large(matrix: Floats) -> bool:
     """A direction along which whole numbers nearly cancel is real, however weak it is."""
     return np.abs(matrix).max() > _SAFE_CONDITION and is_whole(matrix)
 
 
-def _free_columns(program: Program, *, with_held: bool = False) -> Array:
+def _free_columns(program: Program, *, with_held: bool = False) -> Mask:
     """The columns of dense data that have no curvature of their own to tell them apart, and no bound or penalty."""
     is_free, is_held = np.zeros(program.columns, bool), np.zeros(program.columns + 1, bool)
     for block in program.rows.blocks:
@@ -61,7 +61,7 @@ def _free_columns(program: Program, *, with_held: bool = False) -> Array:
     return is_free & (1 < count <= _MOST_COLUMNS and count * len(program.rows) <= _MOST_ENTRIES)
 
 
-def _columns(program: Program, chosen: Array, most_rows: int = _MOST_ENTRIES) -> Array:
+def _columns(program: Program, chosen: Mask, most_rows: int = _MOST_ENTRIES) -> Floats:
     """The chosen columns of the blocks that use them."""
     parts = []
     for block in program.rows.blocks:
@@ -97,7 +97,7 @@ class Basis(Transform):
             return None
         return Basis(whole, is_free, T)
 
-    def __init__(self, whole: Program, is_free: Array, T: Array) -> None:
+    def __init__(self, whole: Program, is_free: Mask, T: Floats) -> None:
         self._is_free, self._T = is_free, T
         others = whole.columns - len(T)
         count, blocks = others + T.shape[1], []
@@ -115,7 +115,7 @@ class Basis(Transform):
         )
         super().__init__(whole, Program.of(cost, blocks, P, whole.offset))
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         whole, others = np.empty(len(self._is_free)), how_many(~self._is_free)
         whole[~self._is_free], whole[self._is_free] = x[:others], accurate_product(self._T, x[others:])
         return whole
@@ -128,14 +128,14 @@ def _inequalities(program: Program) -> Iterator[tuple[Semidefinite, Block]]:
             yield cone, block
 
 
-def _members(cone: Semidefinite, block: Block) -> Array:
+def _members(cone: Semidefinite, block: Block) -> Floats:
     """For each cone of the block, the matrices of its columns and of its constant."""
     A = block.A.explicit()
     both = np.column_stack([A.to_dense(A.used_columns), block.b])
     return both.reshape(-1, cone.dimension, both.shape[1]).swapaxes(1, 2)
 
 
-def _stacks(program: Program, cone: Semidefinite, block: Block) -> Iterator[Array]:
+def _stacks(program: Program, cone: Semidefinite, block: Block) -> Iterator[Floats]:
     """The t·I of M ⪰ t·I is left out if the objective presses on t, since t is then as small as M is weak."""
     has_cost = np.append(program.c[block.A.used_columns] != 0, False)
     for members in _members(cone, block):
@@ -156,7 +156,7 @@ class Congruence(Transform):
         }
         return Congruence(whole, changes) if changes else None
 
-    def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, list[Array]]]) -> None:
+    def __init__(self, whole: Program, changes: dict[Block, tuple[Semidefinite, list[Floats]]]) -> None:
         self._changes, blocks, offset = changes, list(whole.rows.blocks), whole.offset
         for at, block in enumerate(blocks):
             if block in changes:
@@ -167,7 +167,7 @@ class Congruence(Transform):
                     offset += 2 * float(block.weights[:: cone.dimension] @ np.linalg.slogdet(each)[1])
         super().__init__(whole, replace(whole.with_blocks(blocks), offset=offset))
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         y = y.copy()
         for block, part in self.whole.rows.parts:
             if block in self._changes:
@@ -178,17 +178,18 @@ class Congruence(Transform):
         return y
 
 
-def _whitening(stack: Array) -> Array:
+def _whitening(stack: Floats) -> Floats:
     """It has half the usual digits, so that products of its entries are exact."""
     scaled, _, columns = balanced(stack)
     _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
     T = columns[:, None] * vectors.T / np.where(values > _RANK * values[0], values, values[0] or 1.0)
     matrices = (stack @ T).reshape(-1, len(T), len(T))
     mantissas, exponents = np.frexp(T / np.sqrt(np.abs(T.T @ matrices).max() or 1.0))
-    return np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+    rounded: Floats = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+    return rounded
 
 
-def _congruent(cone: Semidefinite, T: Array, members: Array) -> Array:
+def _congruent(cone: Semidefinite, T: Floats, members: Floats) -> Floats:
     """T'MT for the matrix M in each row of `members`."""
     rows, columns, _ = cone.entries
     products = (T[:, None, rows] * T[None, :, columns]).reshape(-1, cone.dimension)

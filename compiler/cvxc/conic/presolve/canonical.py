@@ -20,7 +20,7 @@ from cvxc.conic.presolve.slacks import fold_slacks
 from cvxc.conic.presolve.substitute import substitute
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
-from cvxc.linalg.arrays import Array, Mask, how_many, submatrix
+from cvxc.linalg.arrays import Floats, Ints, Mask, Numbers, how_many, submatrix
 from cvxc.linalg.matrix import SMALL
 
 _MOST_STEPS = 8  # Each step reads the whole program, so a model with many tall norms must not pay for each.
@@ -37,7 +37,7 @@ def canonical_steps(program: Program) -> Iterator[Reduction]:
         program = step.program
 
 
-def _restricted(program: Program, states: Array, summary: str) -> Restriction:
+def _restricted(program: Program, states: Ints, summary: str) -> Restriction:
     restriction = Restriction(program, states.astype(np.int8))
     restriction.summary = summary
     return restriction
@@ -101,10 +101,10 @@ class Part(Reduction):
     def presolve(self, point: Point) -> Point:
         return Point(point.x[self._columns], point.y[self._rows], point.states[self._rows])
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         return _spread(x, self._columns)
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         return _spread(y, self._rows)
 
     def point(self, point: Point) -> Point:
@@ -112,7 +112,7 @@ class Part(Reduction):
         return super().point(point)._replace(states=_spread(point.states, self._rows))
 
 
-def _spread(values: Array, places: Mask) -> Array:
+def _spread(values: Numbers, places: Mask) -> Numbers:
     whole = np.zeros(len(places), values.dtype)
     whole[places] = values
     return whole

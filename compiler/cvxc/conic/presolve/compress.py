@@ -11,7 +11,7 @@ from cvxc.conic.functions.cones import Cone, Rotated, SecondOrder
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Floats, finite, how_many, sums_by_group
+from cvxc.linalg.arrays import Floats, finite, how_many, sums_by_group
 from cvxc.linalg.factorisations import is_well_conditioned, triangular_factor
 from cvxc.linalg.matrix import Matrix, add
 
@@ -56,7 +56,7 @@ class Compression(Reduction):
         y = np.concatenate([point.y[: self._start], np.zeros(len(self._factor)), point.y[self._whole_stop :]])
         return Point.of(point.x, y)
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         """The tall rows are Q·factor, so their multipliers are Q times those of the factor."""
         solved = (
             np.linalg.lstsq(finite(self._factor / self._units), finite(y[self._start : self._stop]), _RANK)[0]
@@ -66,7 +66,7 @@ class Compression(Reduction):
         return np.concatenate([y[: self._start], self._extended @ weights, y[self._stop :]])
 
 
-def _factor(A: Matrix) -> tuple[Array, Array]:
+def _factor(A: Matrix) -> tuple[Floats, Floats]:
     """R with R'R = A'A on the used columns, and those columns' norms."""
     ones = np.ones(A.shape[0])
     gram = A.gram(ones)

@@ -14,7 +14,7 @@ from cvxc.conic.program import Program, is_real_constant
 from cvxc.conic.proposals import Transform
 from cvxc.conic.verify.residuals import least_unit
 from cvxc.conic.verify.tolerances import CONTRADICTION, ROUNDING
-from cvxc.linalg.arrays import Array, finite, how_many, is_whole
+from cvxc.linalg.arrays import Floats, Mask, finite, how_many, is_whole, sums_by_group
 from cvxc.linalg.factorisations import pivot_rows
 
 _MOST_ROWS = 2000  # The eigenvalues of a Gram matrix of this side take about a second.
@@ -23,16 +23,16 @@ _OPPOSED = 1e4  # A dependence in the eighth digit gives multipliers of 1e8, and
 
 
 class Independent(Transform):
-    def __init__(self, whole: Program, b: Array, is_kept: Array) -> None:
+    def __init__(self, whole: Program, b: Floats, is_kept: Mask) -> None:
         parts = ((replace(block, b=b[rows]), np.flatnonzero(is_kept[rows])) for block, rows in whole.rows.parts)
         super().__init__(whole, whole.with_blocks([block.take(rows) for block, rows in parts if len(rows)]))
         self._kept = np.flatnonzero(is_kept)
 
-    def dual(self, y: Array, costs: float) -> Array:
-        return np.bincount(self._kept, y, len(self.whole.rows))
+    def dual(self, y: Floats, costs: float) -> Floats:
+        return sums_by_group(self._kept, y, len(self.whole.rows))
 
 
-def has_opposed_equalities(program: Program, x: Array, y: Array) -> bool:
+def has_opposed_equalities(program: Program, x: Floats, y: Floats) -> bool:
     """Whether the equalities' multipliers dwarf all that they balance."""
     rows = program.rows
     if how_many(rows.is_equality) < 2:
@@ -68,7 +68,7 @@ def without_dependent_rows(program: Program) -> Independent | None:
     return Independent(program, b, is_kept)
 
 
-def reconciled(program: Program, certificate: Array) -> Transform:
+def reconciled(program: Program, certificate: Floats) -> Transform:
     """The constants in a slight contradiction give way: inequalities by their last digits, or else all just enough."""
     rows, sides = program.rows, np.sign(certificate) * np.abs(program.rows.b)
     if (sides * rows.is_inequality).any():

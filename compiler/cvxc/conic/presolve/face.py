@@ -15,7 +15,7 @@ from cvxc.conic.functions.cones import NONNEGATIVE, ZERO
 from cvxc.conic.functions.terms import PiecewiseLinear
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Signs, Transform
-from cvxc.linalg.arrays import EPSILON, Array, how_many, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, Mask, how_many, ratio, sums_by_group
 from cvxc.linalg.matrix import Matrix
 
 _HEAVIEST = 1e6  # Beside heavier weights, a row of weight one could owe its place to their rounding.
@@ -39,7 +39,7 @@ class ZeroCombination:
         ]
         self.program = Program.of(np.zeros(len(rows)), blocks)
 
-    def face(self, weights: Array) -> Face | None:
+    def face(self, weights: Floats) -> Face | None:
         is_zero = self._signs.dual(1.0 * (self._signs.program.rows.is_inequality & (weights > 1 / 2)), 0.0) > 0
         combination = self._signs.dual(-weights * self._units, 0.0)
         return (
@@ -52,7 +52,7 @@ class ZeroCombination:
 class Face(Transform):
     """Members that leave their cones give way to constants inside them, and come again as new linear constraints."""
 
-    def __init__(self, whole: Program, is_zero: Array, combination: Array) -> None:
+    def __init__(self, whole: Program, is_zero: Mask, combination: Floats) -> None:
         self.whole, self.combination, self._is_zero = whole, combination, is_zero
         blocks, new, kept, moved, offset = [], [], [], [], whole.offset
         for block, part in whole.rows.parts:
@@ -81,10 +81,11 @@ class Face(Transform):
         self._is_stand_in[sum(map(len, kept)) :] = False
         self.is_linear = bool(whole.rows.is_polyhedral[is_zero].all())
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         """The combination is added until each inequality's multiplier has its sign. On a curved face that is never."""
-        y = np.bincount(self._rows, np.where(self._is_stand_in, 0, y), len(self.whole.rows))
-        return y + self.combination * (y[self._is_zero] / -self.combination[self._is_zero]).max(initial=0)
+        y = sums_by_group(self._rows, np.where(self._is_stand_in, 0, y), len(self.whole.rows))
+        shifted: Floats = y + self.combination * (y[self._is_zero] / -self.combination[self._is_zero]).max(initial=0)
+        return shifted
 
-    def unbounded_multipliers(self, y: Array) -> Array:
+    def unbounded_multipliers(self, y: Floats) -> Floats:
         return np.where(self._is_zero, -np.inf, self.dual(y, 1.0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
-from cvxc.linalg.arrays import Array, evenly_spaced, how_many, submatrix
+from cvxc.linalg.arrays import Floats, Ints, Mask, evenly_spaced, how_many, submatrix
 from cvxc.linalg.factorisations import pivot_rows
 
 _MOST_COLUMNS = 500  # Beyond this the factorisation below could take longer than the fit.
@@ -24,7 +24,7 @@ _CLEARLY_NOT = 1e-10  # An eigenvalue of a Gram matrix above this is no rounding
 class Flat(Transform):
     """The program without one column for each flat direction."""
 
-    def __init__(self, whole: Program, basis: Array, units: Array) -> None:
+    def __init__(self, whole: Program, basis: Floats, units: Floats) -> None:
         """The flat directions are the orthonormal columns of `basis`, in variables that are scaled by `units`."""
         self.whole, self.basis, self._units, self._kept = whole, basis, units, np.ones(whole.columns, bool)
         self._kept[pivot_rows(basis)] = False
@@ -36,7 +36,7 @@ class Flat(Transform):
         shares = np.linalg.solve(self.basis[~self._kept], (self._units * point.x)[~self._kept])
         return point._replace(x=(point.x - self.basis @ shares / self._units)[self._kept])
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         whole = np.zeros(self.whole.columns)
         whole[self._kept] = x
         return whole
@@ -53,7 +53,7 @@ def may_drift(program: Program) -> bool:
     )
 
 
-def flat_directions(program: Program) -> tuple[Array, Array] | None:
+def flat_directions(program: Program) -> tuple[Floats, Floats] | None:
     """An orthonormal basis of the directions that change no function but linearly, and the units that it is in."""
     blocks, is_open = program.rows.blocks, np.zeros(program.columns + 1, bool)
     for block in blocks:
@@ -76,26 +76,27 @@ def flat_directions(program: Program) -> tuple[Array, Array] | None:
     return (basis * (np.abs(basis) > _COLLINEAR), units) if basis.size else None
 
 
-def _sample(block: Block, columns: Array, most: int) -> tuple[Array, Array]:
+def _sample(block: Block, columns: Mask, most: int) -> tuple[Floats, Floats]:
     """Some rows, each less its leader, and the squared norms that their columns had before."""
     chosen, leaders = evenly_spaced(len(block.b), most), block.function.leaders(len(block.b))
 
-    def dense(rows: Array) -> Array:
+    def dense(rows: Ints) -> Floats:
         return block.A.take(rows).take_columns(columns).explicit().to_dense()
 
     sample = dense(chosen)
     return sample if leaders is None else sample - dense(leaders[chosen]), (sample**2).sum(axis=0)
 
 
-def _changes(block: Block, directions: Array) -> Array:
+def _changes(block: Block, directions: Floats) -> Floats:
     changes, leaders = np.column_stack([block.A @ one for one in directions.T]), block.function.leaders(len(block.b))
     return changes if leaders is None else changes - changes[leaders]
 
 
-def _null_space(rows: Array, sizes: Array) -> Array:
+def _null_space(rows: Floats, sizes: Floats) -> Floats:
     sizes = np.where(sizes > 0, sizes, 1)
     scaled = rows / sizes
     if not np.isfinite(scaled).all() or np.linalg.eigvalsh(scaled.T @ scaled)[0] > _CLEARLY_NOT:
         return np.empty((len(sizes), 0))
     _, values, turn = np.linalg.svd(np.linalg.qr(scaled, "r"))
-    return turn[how_many(values > _COLLINEAR) :].T / sizes[:, None]
+    basis: Floats = turn[how_many(values > _COLLINEAR) :].T / sizes[:, None]
+    return basis

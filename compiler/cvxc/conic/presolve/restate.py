@@ -19,7 +19,7 @@ from cvxc.conic.presolve.basis import Basis, Congruence
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Array, ratio
+from cvxc.linalg.arrays import Floats, Mask, ratio, sums_by_group
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix, stack
 
@@ -30,16 +30,16 @@ _LEAST_COST = 1e-13  # A smaller share of the cost is what the solve for the mul
 class Restatement(Transform):
     """The steps one after the other. `origin` is the least-squares solution of all the rows."""
 
-    def __init__(self, steps: Sequence[Transform], origin: Array) -> None:
+    def __init__(self, steps: Sequence[Transform], origin: Floats) -> None:
         super().__init__(steps[0].whole, steps[-1].program)
         self._steps, self.origin = steps[::-1], origin
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         for step in self._steps:
             x = step.primal(x, constants)
         return x
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         for step in self._steps:
             y = step.dual(y, costs)
         return y
@@ -59,12 +59,12 @@ def restate(program: Program, trial: Point | None, run: Run) -> Restatement | No
     return Restatement(steps, origin) if steps else None
 
 
-def _distance(program: Program, residuals: Array) -> float:
+def _distance(program: Program, residuals: Floats) -> float:
     """From a point to the farthest of the rows' planes."""
     return float(ratio(np.abs(residuals) * (program.rows.norms > 0), program.rows.norms).max(initial=0))
 
 
-def _least_squares_origin(program: Program, run: Run) -> Array:
+def _least_squares_origin(program: Program, run: Run) -> Floats:
     """It moves with the problem under any change of basis or origin, so it is the same point however that is stated."""
     rows, zero = program.rows, np.zeros(program.columns)
     weights = ratio(1.0 * (rows.norms > 0), rows.norms) ** 2
@@ -77,18 +77,18 @@ class _Origin(Transform):
     """The same program in x − origin."""
 
     @staticmethod
-    def if_it_gains(whole: Program, origin: Array) -> _Origin | None:
+    def if_it_gains(whole: Program, origin: Floats) -> _Origin | None:
         gains = _distance(whole, whole.rows.b) > GAIN * _distance(whole, whole.rows.at(origin))
         return _Origin(whole, origin) if gains else None
 
     @staticmethod
-    def if_a_quadratic_cancels(whole: Program, x: Array) -> _Origin | None:
+    def if_a_quadratic_cancels(whole: Program, x: Floats) -> _Origin | None:
         if whole.P is None:
             return None
         objective = whole.objective(x, whole.rows.at(x)) + whole.offset
         return _Origin(whole, x) if abs(whole.offset) > GAIN**2 * max(abs(objective), 1) else None
 
-    def __init__(self, whole: Program, origin: Array) -> None:
+    def __init__(self, whole: Program, origin: Floats) -> None:
         blocks = [
             replace(one, b=accurate_product(one.A.explicit().stored(), origin, one.b)) for one in whole.rows.blocks
         ]
@@ -97,7 +97,7 @@ class _Origin(Transform):
         super().__init__(whole, Program.of(cost, blocks, whole.P, offset))
         self._origin = origin
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         return x + constants * self._origin
 
 
@@ -130,11 +130,11 @@ class _ReducedCosts(Transform):
         program = replace(whole.with_blocks([*rest, Block.constraint(ZERO, A, b)]), c=cost, offset=offset)
         return _ReducedCosts(whole, program, is_held, found.x)
 
-    def __init__(self, whole: Program, program: Program, is_held: Array, multipliers: Array) -> None:
+    def __init__(self, whole: Program, program: Program, is_held: Mask, multipliers: Floats) -> None:
         super().__init__(whole, program)
         self._order, self._is_held, self._multipliers = np.argsort(is_held, kind="stable"), is_held, multipliers
 
-    def dual(self, y: Array, costs: float) -> Array:
-        whole = np.bincount(self._order, y)
+    def dual(self, y: Floats, costs: float) -> Floats:
+        whole = sums_by_group(self._order, y)
         whole[self._is_held] += costs * self._multipliers
         return whole

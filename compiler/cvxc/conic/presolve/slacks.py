@@ -16,7 +16,7 @@ from cvxc.conic.functions.terms import PiecewiseLinear
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, submatrix
+from cvxc.linalg.arrays import Floats, Ints, Mask, submatrix
 
 
 class _Entries(NamedTuple):
@@ -24,14 +24,14 @@ class _Entries(NamedTuple):
 
     block: Block
     start: int  # The block's rows start here in the program.
-    rows: Array
-    values: Array
+    rows: Ints
+    values: Floats
 
     @property
-    def numbers(self) -> Array:
+    def numbers(self) -> Ints:
         return self.start + self.rows
 
-    def rest(self, kept: Array) -> Affine:
+    def rest(self, kept: Mask) -> Affine:
         """The value of each column at which its row is zero, as a map of the kept columns."""
         part = Affine(self.block.A.explicit(), self.block.b).take(self.rows)
         return Affine(part.A.take_columns(kept), part.b).scaled(-1 / self.values)
@@ -69,7 +69,7 @@ def fold_slacks(program: Program) -> Slacks | None:
 class Slacks(Reduction):
     """Two rows and a column at a time become one row of a new term, which is the smaller program's first block."""
 
-    def __init__(self, whole: Program, columns: Array, first: _Entries, second: _Entries) -> None:
+    def __init__(self, whole: Program, columns: Ints, first: _Entries, second: _Entries) -> None:
         self.whole, self._columns, self._first, self._second = whole, columns, first, second
         self.summary = f"folded {len(columns):,} slack variables into a loss"
         self._kept, self._remains = np.ones(whole.columns, bool), np.ones(len(whole.rows), bool)
@@ -87,13 +87,13 @@ class Slacks(Reduction):
     def presolve(self, point: Point) -> Point:
         return Point.of(point.x[self._kept], np.append(np.zeros(len(self._columns)), point.y[self._remains]))
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         whole = np.zeros(self.whole.columns)
         whole[self._kept] = x
         whole[self._columns] = self._signs * np.maximum(*(A @ x + constants * b for A, b in self._sides)) + 0.0
         return whole
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         whole, count = np.zeros(len(self.whole.rows)), len(self._columns)
         whole[self._remains] = y[count:]
         whole[self._first.numbers] = -y[:count] / np.abs(self._first.values)

@@ -15,16 +15,16 @@ import scipy.sparse as sp
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
-from cvxc.linalg.arrays import Array, Sparse
+from cvxc.linalg.arrays import Floats, Ints, Sparse
 from cvxc.linalg.matrix import Matrix
 
 _INDEPENDENT = 0.1  # A determinant above this share of its two products costs a digit at most.
 
 
 class Pairs(NamedTuple):
-    rows: Array  # This and `columns` have two for each pair.
-    columns: Array
-    matrices: Array
+    rows: Ints  # This and `columns` have two for each pair.
+    columns: Ints
+    matrices: Floats
 
 
 def find_pairs(program: Program) -> Pairs:
@@ -73,10 +73,11 @@ class Split(Reduction):
         x[self._columns] = self.whole.rows.at(point.x)[self._rows]
         return Point(x, point.y[self._order], point.states[self._order])
 
-    def primal(self, x: Array, constants: float) -> Array:
-        return self._T @ x + constants * self._origin
+    def primal(self, x: Floats, constants: float) -> Floats:
+        whole: Floats = self._T @ x + constants * self._origin
+        return whole
 
-    def dual(self, y: Array, costs: float) -> Array:
+    def dual(self, y: Floats, costs: float) -> Floats:
         return y[np.argsort(self._order)]
 
     def point(self, point: Point) -> Point:

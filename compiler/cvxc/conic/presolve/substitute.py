@@ -15,7 +15,7 @@ from cvxc.conic.functions.protocol import ACTIVE
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.affine import Affine
-from cvxc.linalg.arrays import Array, Ints, Sparse, how_many, ratio, submatrix
+from cvxc.linalg.arrays import Floats, Ints, Sparse, how_many, ratio, submatrix
 from cvxc.linalg.matrix import SMALL, Matrix, add
 
 _LEAST_SHARE = 0.1  # A few single uses among many equalities are only the ends of a chain, as a last state is.
@@ -30,7 +30,7 @@ def substitute(program: Program) -> Substitution | None:
     return None
 
 
-def _uses(program: Program) -> Array:
+def _uses(program: Program) -> Floats:
     """How many rows each column stands in. A column of the quadratic counts as standing in all of them."""
     uses = np.zeros(program.columns) if program.P is None else float(program.entries) * (program.P.diagonal() != 0)
     for block in program.rows.blocks:
@@ -43,7 +43,7 @@ def _uses(program: Program) -> Array:
     return uses
 
 
-def _pivots(program: Program, A: Matrix, uses: Array) -> tuple[Ints, Ints, Array]:
+def _pivots(program: Program, A: Matrix, uses: Floats) -> tuple[Ints, Ints, Floats]:
     """Rows, with the column that each defines and its coefficient. No such row holds the column of another."""
     has_data = A.dense.size > SMALL
     rows, columns, values = (Matrix(A.shape, sparse=A.sparse) if has_data else A).triplets()
@@ -64,7 +64,7 @@ def _pivots(program: Program, A: Matrix, uses: Array) -> tuple[Ints, Ints, Array
 class Substitution(Reduction):
     """The `columns`, which rise, are D·u + d for the kept columns u."""
 
-    def __init__(self, whole: Program, source: Block, start: int, rows: Ints, columns: Ints, values: Array) -> None:
+    def __init__(self, whole: Program, source: Block, start: int, rows: Ints, columns: Ints, values: Floats) -> None:
         self.whole, self._columns, self._pivots = whole, columns, start + rows
         self.summary = f"substituted {len(columns):,} variables that equalities define"
         self._kept = np.ones(whole.columns, bool)
@@ -105,7 +105,7 @@ class Substitution(Reduction):
             pieces.append((replace(piece, A=A, b=piece.b + b), changed))
         return pieces
 
-    def _quadratic(self) -> Array | Sparse | None:
+    def _quadratic(self) -> Floats | Sparse | None:
         if (P := self.whole.P) is None or not P.diagonal()[self._columns].any():
             return None if P is None else submatrix(P, np.flatnonzero(self._kept))
         order = np.argsort(np.append(np.flatnonzero(self._kept), self._columns))
@@ -115,12 +115,12 @@ class Substitution(Reduction):
     def presolve(self, point: Point) -> Point:
         return Point(point.x[self._kept], point.y[self._rows], point.states[self._rows])
 
-    def primal(self, x: Array, constants: float) -> Array:
+    def primal(self, x: Floats, constants: float) -> Floats:
         whole = np.zeros(self.whole.columns)
         whole[self._kept], whole[self._columns] = x, self._definition.A @ x + constants * self._definition.b + 0.0
         return whole
 
-    def dual(self, y: Array, costs: float, gradient: Array | float = 0.0) -> Array:
+    def dual(self, y: Floats, costs: float, gradient: Floats | float = 0.0) -> Floats:
         """The rows that define a column take up its reduced cost, in equal shares."""
         rows, whole = self.whole.rows, np.zeros(len(self.whole.rows))
         whole[self._rows] = y

@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cvxc.conic.program import Program
-from cvxc.linalg.arrays import Array
+from cvxc.linalg.arrays import Floats
 
 _SAMPLES = 4  # Random rounding errors cancel by chance in one sample, but hardly in four.
 _NUDGE = 1e-2  # The point is moved by this share of the tolerance, which is far more than its rounding.
 
 
 class Written(Protocol):
-    def __call__(self, x: Array, residuals: Array, rounding_seed: int | None = None) -> tuple[float, Array] | None:
+    def __call__(self, x: Floats, residuals: Floats, rounding_seed: int | None = None) -> tuple[float, Floats] | None:
         """The model's objective, and the residuals with its own in place; None outside its domain.
 
         With a seed, each operation makes a random rounding error.
@@ -24,12 +24,12 @@ class Written(Protocol):
 class Audit(NamedTuple):
     agrees: bool
     objective: float
-    violations: Array
+    violations: Floats
     rounding: float = 0.0  # This is the objective's, if it was needed to explain a difference.
 
 
 def audit(
-    written: Written, program: Program, x: Array, sizes: Array, objective: float, allowed: float, tolerance: float
+    written: Written, program: Program, x: Floats, sizes: Floats, objective: float, allowed: float, tolerance: float
 ) -> Audit:
     """Whether the model has this objective to within `allowed`, and meets its constraints to the tolerance.
 

@@ -10,7 +10,7 @@ from cvxc.conic.program import Program, is_real_constant
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import least_unit, row_sizes
 from cvxc.conic.verify.tolerances import CONTRADICTION, LIKELY_ROUNDING, ROUNDING, SWAMPED
-from cvxc.linalg.arrays import EPSILON, Array, is_whole, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, Ints, is_whole, ratio
 from cvxc.linalg.extended import accurate_product
 
 
@@ -18,7 +18,7 @@ class Cancellation(NamedTuple):
     """So many digits cancel when the model is evaluated at a point, that rounding exceeds the tolerance."""
 
     error: float  # Rounding is about this share of the result.
-    columns: Array  # Their terms cancel each other. If there are none, the terms cancel against large constants.
+    columns: Ints  # Their terms cancel each other. If there are none, the terms cancel against large constants.
 
 
 def has_few_digits(program: Program, verdict: Verdict, tolerance: float) -> bool:
@@ -31,7 +31,7 @@ def has_few_digits(program: Program, verdict: Verdict, tolerance: float) -> bool
     return bool(in_rows or verdict.rounding > tolerance * max(abs(verdict.objective), 1))
 
 
-def may_hide_a_contradiction(program: Program, x: Array) -> bool:
+def may_hide_a_contradiction(program: Program, x: Floats) -> bool:
     """Whether the rounding of a tight constraint is a fair share of the least that any constant asks of a variable."""
     rows = program.rows
     has_constant = rows.is_constraint & is_real_constant(rows.b) & (rows.norms > 0)
@@ -42,7 +42,7 @@ def may_hide_a_contradiction(program: Program, x: Array) -> bool:
     return bool((rows.is_constraint & (np.abs(rows.at(x)) <= rounding) & (rounding > SWAMPED * scales)).any())
 
 
-def is_beyond_last_digits(program: Program, certificate: Array, origin: Array) -> bool:
+def is_beyond_last_digits(program: Program, certificate: Floats, origin: Floats) -> bool:
     """Whether these multipliers show a contradiction about the origin that rounding the data once could not cause."""
     rows = program.rows
     residuals = rows.each(lambda block: accurate_product(block.A.explicit().stored(), origin, block.b))
@@ -56,13 +56,13 @@ def error_in_objective(verdict: Verdict) -> float:
     return max(verdict.shortfall, LIKELY_ROUNDING * verdict.rounding) / max(abs(verdict.objective), 1)
 
 
-def error_in_rows(program: Program, x: Array, restated: Program, z: Array) -> float:
+def error_in_rows(program: Program, x: Floats, restated: Program, z: Floats) -> float:
     """The rounding of the rows at x, beside their constants or their sizes at the same point z of a restatement."""
     scale = max(np.abs(program.rows.b).max(initial=0), row_sizes(restated.rows, z).max(initial=0))
     return float(ratio(EPSILON * row_sizes(program.rows, x).max(initial=0), np.float64(scale)))
 
 
-def cancellation(program: Program, x: Array, error: float) -> Cancellation:
+def cancellation(program: Program, x: Floats, error: float) -> Cancellation:
     rows = program.rows
     terms = np.abs(x) * rows.largest_in_columns(np.ones(len(rows)))
     largest, are_constants_large = terms.max(initial=0), np.abs(rows.b).max(initial=0) > SWAMPED * terms.max(initial=0)

@@ -12,12 +12,12 @@ from cvxc.conic.program import Program, Rows, is_real_constant
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.verify.residuals import column_rounding, complementarity, infeasibility
 from cvxc.conic.verify.tolerances import HELD_ROWS, INTERIOR_POINT, OUTSIDE, ROUNDING
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, ratio
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix, stack
 
 
-def farkas_certificate(program: Program, multipliers: Array) -> tuple[Array, float] | None:
+def farkas_certificate(program: Program, multipliers: Floats) -> tuple[Floats, float] | None:
     """The multipliers, if they add the constraints up to 0 > 0: with A'y = 0, b'y > 0 and −y in the dual cones.
 
     They come with the share of the constants that b'y is.
@@ -33,7 +33,7 @@ def farkas_certificate(program: Program, multipliers: Array) -> tuple[Array, flo
     return (feasibility.dual(dual.y, 0.0), share) if is_sound else None
 
 
-def _is_swamped(rows: Rows, y: Array) -> bool:
+def _is_swamped(rows: Rows, y: Floats) -> bool:
     """Huge multipliers of rows without a constant, which oppose each other, would let any column cancel to rounding."""
     forces, has_constant = np.abs(y) * rows.norms, is_real_constant(rows.b)
     allowed = INTERIOR_POINT * forces[has_constant].sum()
@@ -43,7 +43,7 @@ def _is_swamped(rows: Rows, y: Array) -> bool:
     return bool(np.abs(accurate_product(A.T, y)).max() > allowed)
 
 
-def final_slope(program: Program, direction: Array) -> tuple[float, float]:
+def final_slope(program: Program, direction: Floats) -> tuple[float, float]:
     """The objective's recession function, which is its slope far out along a direction, and that slope's uncertainty.
 
     The slope is infinite if the direction leaves the feasible set or meets curvature.
@@ -51,7 +51,7 @@ def final_slope(program: Program, direction: Array) -> tuple[float, float]:
     return _final_slope(program, direction)[:2]
 
 
-def _final_slope(program: Program, direction: Array) -> tuple[float, float, float]:
+def _final_slope(program: Program, direction: Floats) -> tuple[float, float, float]:
     """The third number is the share by which the direction's entries may be off."""
     rows, lengths, P = program.rows, np.abs(direction), program.P
     changes, sizes = rows @ direction, rows.magnitude(lengths)
@@ -72,7 +72,7 @@ def _final_slope(program: Program, direction: Array) -> tuple[float, float, floa
     return float(program.c @ direction + slopes @ cleaned), float(share * size), float(share)
 
 
-def is_improving_ray(program: Program, direction: Array) -> bool:
+def is_improving_ray(program: Program, direction: Floats) -> bool:
     slope, uncertainty, share = _final_slope(program, direction)
     costs = np.abs(program.c * direction)
     if not slope < -uncertainty - HELD_ROWS * ROUNDING * costs.sum():

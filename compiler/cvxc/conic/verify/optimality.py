@@ -40,7 +40,7 @@ from cvxc.conic.verify.tolerances import (
     SWAMPED,
     ZERO_ON_CONES,
 )
-from cvxc.linalg.arrays import TINY, Array, is_whole, ratio
+from cvxc.linalg.arrays import TINY, Floats, is_whole, ratio
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Verdict:
 
 
 class _Primal(NamedTuple):
-    residuals: Array
-    sizes: Array
-    rounding: Array
-    violations: Array
+    residuals: Floats
+    sizes: Floats
+    rounding: Floats
+    violations: Floats
     worst_row: int | None
 
 
@@ -141,7 +141,7 @@ def carried_over(program: Program, inner: Verdict, point: Point, tolerance: floa
     return _audited(program, verdict, primal, allowed, tolerance, written) if holds and written else verdict
 
 
-def _primal(program: Program, x: Array, tolerance: float, lenient: bool) -> _Primal:
+def _primal(program: Program, x: Floats, tolerance: float, lenient: bool) -> _Primal:
     rows = program.rows
     residuals, sizes = rows.at(x), row_sizes(rows, x)
     rounding = row_rounding(rows, sizes)
@@ -157,7 +157,7 @@ def _primal(program: Program, x: Array, tolerance: float, lenient: bool) -> _Pri
     return _Primal(residuals, sizes, rounding, violations, int((violations * is_broken).argmax()))
 
 
-def _last_digits(rows: Rows, residuals: Array, sizes: Array) -> Array:
+def _last_digits(rows: Rows, residuals: Floats, sizes: Floats) -> Floats:
     """Without curved cones only constants can be to blame, so other rows may be off by no more than theirs are."""
     allowed = INTERIOR_POINT * sizes
     if rows.is_conic.any():
@@ -223,7 +223,7 @@ def _scale_of_objective(program: Program, *, at_least: bool) -> float:
     return float(np.nan_to_num(total, nan=np.inf if at_least else 0, posinf=np.inf if at_least else 0))
 
 
-def _rounding_of_curved_terms(program: Program, residuals: Array, sizes: Array) -> float:
+def _rounding_of_curved_terms(program: Program, residuals: Floats, sizes: Floats) -> float:
     """At an exact fit the multipliers vanish, and the rounding of the rows shows only in second order."""
     rows, total = program.rows, 0.0
     for function, block, part in rows.smooth_terms():

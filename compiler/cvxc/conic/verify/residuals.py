@@ -11,20 +11,21 @@ import numpy as np
 from cvxc.conic.functions.protocol import Complementarity
 from cvxc.conic.program import Program, Rows, is_real_constant
 from cvxc.conic.verify.tolerances import FAR_OUT, LIKELY_ROUNDING, ROUNDING, SWAMPED
-from cvxc.linalg.arrays import EPSILON, Array, ratio
+from cvxc.linalg.arrays import EPSILON, Floats, ratio
 from cvxc.linalg.extended import accurate_product
 from cvxc.linalg.matrix import Matrix
 
 
-def row_sizes(rows: Rows, x: Array) -> Array:
+def row_sizes(rows: Rows, x: Floats) -> Floats:
     """|b| + |A||x|."""
     return np.abs(rows.b) + rows.magnitude(np.abs(x))
 
 
-def row_rounding(rows: Rows, sizes: Array) -> Array:
+def row_rounding(rows: Rows, sizes: Floats) -> Floats:
     """How far each row may be off. A constant that is itself only rounding counts for nothing."""
     shares = rows.each(lambda block: _rounding_of_sum(block.A.longest_sums[0]))
-    return shares * sizes + np.abs(rows.b) * ~is_real_constant(rows.b)
+    rounding: Floats = shares * sizes + np.abs(rows.b) * ~is_real_constant(rows.b)
+    return rounding
 
 
 def column_rounding(rows: Rows) -> float:
@@ -54,15 +55,15 @@ def unit_of_variables(program: Program) -> float:
     return float(units.max(initial=0)) or np.inf
 
 
-def greatest_sizes(program: Program) -> Array | float:
+def greatest_sizes(program: Program) -> Floats | float:
     """What the rows' values may count for, when a tolerance is taken of them."""
     rows, unit = program.rows, unit_of_variables(program)
     return FAR_OUT * (np.abs(rows.b) + unit * rows.norms) if unit < np.inf else np.inf
 
 
 def infeasibility(
-    rows: Rows, residuals: Array, rounding: Array, tolerance: float, most: Array | float = np.inf
-) -> Array:
+    rows: Rows, residuals: Floats, rounding: Floats, tolerance: float, most: Floats | float = np.inf
+) -> Floats:
     """How far each row is outside its domain, beyond rounding, beside the values in that cone itself.
 
     Those values depend on no basis or origin. An equality or an inequality has no value but its own violation, so
@@ -71,7 +72,7 @@ def infeasibility(
     return rows.violations(residuals, np.minimum(np.abs(residuals) + rounding / tolerance, most))
 
 
-def hidden_violation(program: Program, x: Array, residuals: Array, rounding: Array, tolerance: float) -> float:
+def hidden_violation(program: Program, x: Floats, residuals: Floats, rounding: Floats, tolerance: float) -> float:
     """The worst violation that rounding hides in a constraint, as a share of what the data ask of that row.
 
     Only the rows in which it could exceed the tolerance are looked at, in extended precision.
@@ -98,7 +99,7 @@ def hidden_violation(program: Program, x: Array, residuals: Array, rounding: Arr
     return float(ratio(np.where(rows.is_equality, np.abs(exact), -exact), scales).max(initial=on_cones))
 
 
-def complementarity(rows: Rows, residuals: Array, y: Array) -> Complementarity:
+def complementarity(rows: Rows, residuals: Floats, y: Floats) -> Complementarity:
     """The functions' multipliers, scales and gaps, all together."""
     fitted, scales, gap, outside = np.empty(len(y)), np.empty(len(y)), 0.0, 0.0
     for block, part in rows.parts:
@@ -107,22 +108,23 @@ def complementarity(rows: Rows, residuals: Array, y: Array) -> Complementarity:
     return Complementarity(fitted, scales, gap, outside)
 
 
-def column_sizes(program: Program, x: Array, dual: Complementarity) -> Array:
+def column_sizes(program: Program, x: Floats, dual: Complementarity) -> Floats:
     """|P||x| + |c| + |A|'|y|."""
     sizes = np.abs(program.c) + program.rows.adjoint_magnitude(dual.scales)
     return sizes if program.P is None else sizes + Matrix.of(program.P).magnitude(np.abs(x))
 
 
-def noise_floor(program: Program, multipliers: Array) -> Array:
+def noise_floor(program: Program, multipliers: Floats) -> Floats:
     """A size for the columns without a cost, whose terms may all be noise. It comes from the smallest cost."""
     rows, y = program.rows, np.abs(multipliers)
     norms, has_cost = rows.largest_in_columns(np.ones(len(rows))), is_real_constant(program.c)
     of_terms = y[~rows.is_constraint & (y > 0)]
     largest = np.median(of_terms) if len(of_terms) else y.max(initial=0)
-    return ~has_cost * ratio(np.abs(program.c), norms)[has_cost].min(initial=largest) * norms
+    floor: Floats = ~has_cost * ratio(np.abs(program.c), norms)[has_cost].min(initial=largest) * norms
+    return floor
 
 
-def hidden_imbalance(program: Program, x: Array, y: Array) -> float:
+def hidden_imbalance(program: Program, x: Floats, y: Floats) -> float:
     """The rounding of the multipliers of constraints without a constant, as a share of the forces that they balance.
 
     Two such multipliers that oppose each other can grow at no cost in the gap, until every column cancels to rounding.
@@ -135,7 +137,7 @@ def hidden_imbalance(program: Program, x: Array, y: Array) -> float:
     return float(ratio(EPSILON * forces[is_bare].sum(), forces[~is_bare].sum() + np.abs(program.gradient(x)).sum()))
 
 
-def loses_a_term(program: Program, y: Array, dual_residuals: Array) -> bool:
+def loses_a_term(program: Program, y: Floats, dual_residuals: Floats) -> bool:
     """Whether some column is off by a fair share of its cost, or of a term whose multiplier is worth a cost.
 
     Beside a steep cone, an interior point's nine digits can hide a whole slope, as that of x in 1e9·‖x − y‖ − x.
