@@ -40,7 +40,7 @@ def in_thread(work: Callable[[], T], run: Run) -> T:
 
 
 def in_process(work: Callable[..., T], arguments: tuple[Any, ...], run: Run) -> T:
-    """It raises MemoryError if the process dies, which is how Rust and the kernel each answer a lack of memory."""
+    """A process that dies raises MemoryError here, since Rust and the kernel each end one that lacks memory."""
     command, pipe = [sys.executable, "-c", _CHILD], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         try:

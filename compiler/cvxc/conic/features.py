@@ -39,7 +39,7 @@ class Method(NamedTuple):
     name: str
     seconds: Callable[[Features], float | None]  # The estimate is None where the method does not apply.
     propose: Callable[[Features, Point | None, Run], Iterator[Proposal]]
-    outlasts_clarabel: bool = False  # It is worth running without a budget once Clarabel has failed.
+    outlasts_clarabel: bool = False  # The method is worth running without a budget once Clarabel has failed.
 
 
 @dataclass(frozen=True, eq=False)

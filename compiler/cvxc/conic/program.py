@@ -220,7 +220,7 @@ class Rows:
 class Program:
     c: Floats
     rows: Rows
-    P: Floats | Sparse | None = None  # It is symmetric and positive semidefinite, and stored in full.
+    P: Floats | Sparse | None = None  # P is symmetric and positive semidefinite, and stored in full.
     offset: float = 0.0
     centre: Floats | None = None  # If given, the quadratic is in x − centre, so that no digits cancel near there.
 
@@ -256,12 +256,12 @@ class Program:
         return self.P is not None or bool(self.c.any()) or not self.rows.is_constraint.all()
 
     def gradient(self, x: Floats) -> Floats:
-        """Of the linear and quadratic parts alone."""
+        """The gradient of the linear and quadratic parts alone."""
         away = x if self.centre is None else x - self.centre
         return self.c if self.P is None or not away.any() else self.c + self.P @ away
 
     def hessian_diagonal(self, hessians: Sequence[Hessian]) -> Floats:
-        """That of the whole objective, from the smooth terms' Hessians."""
+        """The diagonal of the whole objective's Hessian, from the smooth terms' Hessians."""
         diagonal = np.zeros(self.columns) if self.P is None else self.P.diagonal().copy()
         for (_, block, _), hessian in zip(self.rows.smooth_terms(), hessians, strict=True):
             diagonal += block.A.adjoint_squares(hessian.diagonal)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, Exponential, SecondOrder
-from cvxc.conic.functions.protocol import ABOVE, Escapes
+from cvxc.conic.functions.protocol import ABOVE, RecessionCone
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.conic.verify.residuals import least_unit
@@ -26,7 +26,7 @@ _NULL = 1e-10  # Below this share, a singular value or a row's change in the nul
 # The null space is known only roughly, so a row may fall by this share. The direction is checked afterwards.
 _SLACK = 1e-9
 _NOISE = 1e-6  # Entries of this share are then only what the slack allowed.
-_OF_TERMS = 1e-6  # A term's multiplier has been settled to rounding, so it is this much nearer its edge than a cone's.
+_OF_TERMS = 1e-6  # A term's multiplier has been refined to rounding, so it is this much nearer its edge than a cone's.
 # A cone that nears its asymptote as 1/x² is this far beyond its constants at a gap of 1e-4. A wrong guess is cheap.
 _FAR_OUT = 100
 _VANISHED = 14  # exp(-14) is under 1e-6, where a pull back may change the objective by less than a solve can tell.
@@ -60,8 +60,8 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     if program.is_curved.all():
         return None
     r, y = rows.at(point.x), np.where(rows.is_constraint & (point.states == ABOVE), 0, point.y)
-    escapes = [
-        block.function.escapes(
+    recessions = [
+        block.function.recession_cone(
             r[part],
             y[part] / block.weights,
             negligible * (_OF_TERMS if block.function.is_smooth else 1) / block.weights,
@@ -72,13 +72,13 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     is_far &= ~_priced_norms(program) if is_far.any() else is_far
     for at, (block, part) in enumerate(rows.parts):
         if (cone := block.function.domain) and (chosen := is_far[part]).any():
-            signs, slopes, gaining, _ = escapes[at]
+            signs, slopes, gaining, _ = recessions[at]
             inward = np.resize(cone.never_negative(), len(chosen))
-            escapes[at] = Escapes(np.where(chosen, np.nan, signs), slopes, np.where(chosen, inward, gaining))
-    if not any(one.gains.any() for one in escapes):
+            recessions[at] = RecessionCone(np.where(chosen, np.nan, signs), slopes, np.where(chosen, inward, gaining))
+    if not any(one.gains.any() for one in recessions):
         return None
     held, moving, gains = [] if program.P is None else [Matrix.of(program.P)], [], []
-    for one, block in zip(escapes, rows.blocks, strict=True):
+    for one, block in zip(recessions, rows.blocks, strict=True):
         held.append(_changes(block, one, one.signs == 0))
         gains.append(_changes(block, one, one.gains))
         for cone, chosen in ((NONNEGATIVE, np.abs(one.signs) == 1), (block.function.domain, np.isnan(one.signs))):
@@ -88,7 +88,7 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
     gain = _within(basis, stack(gains))
     if not (norms := gain.largest_in_rows(np.ones(basis.shape[1]))).any():
         return None
-    slopes = np.concatenate([one.slopes for one in escapes]) * rows.each(lambda block: block.weights)
+    slopes = np.concatenate([one.slopes for one in recessions]) * rows.each(lambda block: block.weights)
     slope = _denoised(program.c + rows.adjoint(slopes), np.abs(program.c) + rows.adjoint_magnitude(np.abs(slopes)))
     parts = [(cone, _within(basis, A)) for cone, A in [*moving, (NONNEGATIVE, Matrix.of(-slope[None, :]))]]
     ones = np.ones(basis.shape[1])
@@ -152,13 +152,13 @@ def pulled_back(program: Program, x: Floats, weights: Floats) -> Program:
     return program.with_blocks([*rows.blocks, Block.constraint(NONNEGATIVE, A, np.full(1, room))])
 
 
-def _changes(block: Block, escapes: Escapes, chosen: Mask) -> Matrix:
+def _changes(block: Block, cone: RecessionCone, chosen: Mask) -> Matrix:
     """How the chosen rows change along a direction, each signed so that it may only rise."""
     rows = np.flatnonzero(chosen)
     A = block.A.take(rows).explicit()
-    if escapes.leaders is not None:
-        A = add([A, block.A.take(escapes.leaders[rows]).explicit().scaled(-1.0)])
-    return A.scaled(np.where(escapes.signs[rows] < 0, -1.0, 1.0)) if (escapes.signs[rows] < 0).any() else A
+    if cone.leaders is not None:
+        A = add([A, block.A.take(cone.leaders[rows]).explicit().scaled(-1.0)])
+    return A.scaled(np.where(cone.signs[rows] < 0, -1.0, 1.0)) if (cone.signs[rows] < 0).any() else A
 
 
 def _null_space(held: Matrix) -> tuple[Matrix, list[tuple[Cone, Matrix]]]:

@@ -38,7 +38,7 @@ class Log:
 
     listener: Callable[[str], None] | None = None
     counts: Counter[str] = field(default_factory=Counter)
-    methods: dict[str, str] = field(default_factory=dict)  # It says in words what was done, by topic.
+    methods: dict[str, str] = field(default_factory=dict)  # Each entry says in words what was done on one topic.
 
     def count(self, kind: str, amount: int = 1) -> None:
         self.counts[kind] += amount
@@ -62,12 +62,12 @@ class Log:
 @dataclass(frozen=True)
 class Run:
     tolerance: float = DEFAULT_TOLERANCE
-    deadline: float = math.inf  # It is read on `time.monotonic`.
+    deadline: float = math.inf  # The deadline is read on `time.monotonic`.
     settings: Mapping[str, Any] = field(default_factory=dict)  # These are the user's, for Clarabel.
     verbose: bool = False
     log: Log = field(default_factory=Log)
     budget: Budget = field(default_factory=Budget)
-    memo: dict[str, Any] = field(default_factory=dict)  # It holds costly results that a later step may need again.
+    memo: dict[str, Any] = field(default_factory=dict)  # A later step may need these costly results again.
     kept: dict[str, Any] = field(default_factory=dict)  # These are small enough to be kept for a later solve too.
 
     @property

@@ -53,7 +53,7 @@ class Layout:
     columns: Columns
     placed: list[Placed]
     terms: list[tuple[Span, slice]]
-    sign: int  # It is -1 if the model maximises.
+    sign: int  # The sign is -1 if the model maximises.
 
 
 @lru_cache(maxsize=64)
@@ -210,7 +210,7 @@ def _quadratic(atom: QuadForm, weights: Floats, inside: Affine) -> tuple[Floats 
 
 
 class _Piece(NamedTuple):
-    """Those rows of constraint number `at` that lie in one kind of cone."""
+    """The rows of constraint number `at` that lie in one kind of cone."""
 
     at: int
     cone: Cone
@@ -252,7 +252,7 @@ def _pieces(constraints: list[Constraint], rows: list[Rows]) -> Iterator[_Piece]
 
 
 def _are_halves(one: Constraint, other: Constraint) -> bool:
-    """Of one two-sided bound between constants."""
+    """Whether the two constraints are the halves of one two-sided bound between constants."""
     unknown = [x for x in (*one.members, *other.members) if not isinstance(x, Constant)]
     is_bound = one.dual_sign != other.dual_sign and len(unknown) == 2 and unknown[0] is unknown[1]
     return is_bound and one.statement is other.statement and one.dims == other.dims

@@ -14,7 +14,7 @@ from cvxc.atoms.spectral import LogDeterminant, NuclearNorm
 from cvxc.conic.functions import spectral
 from cvxc.conic.functions.hessian import Hessian, LessRankOne
 from cvxc.conic.functions.nested import NestedSums
-from cvxc.conic.functions.protocol import Complementarity, ConeForm, Escapes, Function
+from cvxc.conic.functions.protocol import Complementarity, ConeForm, Function, RecessionCone
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.functions.terms import SQUARED, PiecewiseLinear, Smooth, is_at_edge
 from cvxc.conic.program import Block
@@ -174,9 +174,9 @@ class _OfGroups(_OfAtom):
     def recession(self, d: Floats) -> Floats:
         return self._atom.final_gradient(self.groups(d)).ravel()
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         """The rows whose multipliers have vanished may fall behind the row that leads their group."""
         gradient = self.derivatives(r)[0]
         leaders = np.repeat(np.arange(0, len(r), self.dimension) + self.groups(r).argmax(axis=1), self.dimension)
         is_leaving = is_at_edge(np.abs(y), gradient, r - r[leaders], negligible) & (leaders != np.arange(len(r)))
-        return Escapes(-1.0 * is_leaving, self.recession(r), is_leaving & self.is_asymptotic, leaders)
+        return RecessionCone(-1.0 * is_leaving, self.recession(r), is_leaving & self.is_asymptotic, leaders)

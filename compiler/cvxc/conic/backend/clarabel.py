@@ -34,7 +34,7 @@ def _accuracy(level: float) -> dict[str, Any]:
 
 
 _ALWAYS = {
-    "max_threads": 1,  # Its thread pool outlives the solve, and hangs a forked child.
+    "max_threads": 1,  # Clarabel's thread pool outlives the solve, and hangs a forked child.
     "presolve_enable": False,  # Together with chordal decomposition it gives wrong answers.
     "chordal_decomposition_merge_method": "none",  # The default hangs or panics on valid input.
     "tol_infeas_abs": 1e-12,  # At the default, `minimize x^2; x >= 1e8` is called infeasible.
@@ -43,7 +43,7 @@ _ALWAYS = {
     "max_iter": 140,
 }
 # These presets combine with `|`.
-TO_THE_END = _accuracy(1e-13)  # It goes on until it stalls.
+TO_THE_END = _accuracy(1e-13)  # Clarabel goes on until it stalls.
 ROUGHLY = {"iterative_refinement_enable": False, **_accuracy(1e-4)}  # This is enough to price columns.
 # Polishing redoes the last digits anyway. Where refinement matters, the iterations soon run past the usual number.
 UNREFINED = {"iterative_refinement_enable": False, "max_iter": 50, **_accuracy(1e-9)}
@@ -109,7 +109,7 @@ def _settings(values: Settings) -> Any:
 def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     """Clarabel's last iterate, or None if it panicked or could not work with these numbers."""
     run.step("cone programs")
-    # It aims four digits past the verifier, within what it can usually reach.
+    # Clarabel aims four digits past the verifier, within what it can usually reach.
     accuracy = _accuracy(min(1e-9, max(1e-14, 1e-4 * run.tolerance)))
     by_pattern: Settings = {} if pattern.is_worth_decomposing(program) else UNDECOMPOSED
     by_pattern = {**by_pattern, "direct_solve_method": "qdldl"} if pattern.is_a_flat_mesh(program) else by_pattern
@@ -136,7 +136,7 @@ def call(program: ConeProgram, changes: Settings, run: Run) -> Result | None:
     status, iterations, x, s, z = outcome
     x, s, z = x[: len(program.q)], s[places], z[places]
     run.log.count("iterations", iterations)
-    if packing is not None:  # Its rows are orthogonal, so its inverse is its transpose, scaled.
+    if packing is not None:  # The packing's rows are orthogonal, so its inverse is its transpose, scaled.
         s, z = packing.T @ (s / (packing**2).sum(axis=1)), packing.T @ z
     is_finite = all(np.isfinite(part).all() for part in (x, s, z))
     return Result(_claim(status, run), x, s, z) if is_finite else None
@@ -213,7 +213,7 @@ def _solve(program: ConeProgram, settings: Settings, callback: Callable[[Any], b
             solver.set_termination_callback(callback)
         found = solver.solve()
     except BaseException as error:
-        if type(error).__name__ == "PanicException":  # It derives from BaseException, and is not exported.
+        if type(error).__name__ == "PanicException":  # A panic derives from BaseException, and is not exported.
             return None
         if type(error) is Exception:
             raise CvxError(f"Clarabel refused its settings: {error}") from None
@@ -237,7 +237,7 @@ def _columns(matrix: Sparse, data: Floats) -> Any:
 def _cones(record: ConeRecord) -> list[Any]:
     kind, rows, count, exponents = record
     if kind == "power":
-        cone = clarabel.PowerConeT(min(max(exponents[0], EPSILON), 1 - EPSILON))  # It stalls at zero and at one.
+        cone = clarabel.PowerConeT(min(max(exponents[0], EPSILON), 1 - EPSILON))  # Clarabel stalls at 0 and 1.
     elif kind == "psd":
         cone = clarabel.PSDTriangleConeT(Semidefinite(rows).side)
     elif kind == "exp":

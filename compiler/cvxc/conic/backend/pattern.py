@@ -33,7 +33,7 @@ def is_worth_decomposing(program: ConeProgram) -> bool:
 
 
 def is_a_flat_mesh(program: ConeProgram) -> bool:
-    """Its factor has many small dense blocks. On a 200 × 200 image, QDLDL nearly halves Clarabel's time."""
+    """A mesh's factor has many small dense blocks. On a 200 × 200 image, QDLDL nearly halves Clarabel's time."""
     side = sum(program.A.shape)
     is_thin = program.A.nnz + program.P.nnz < 3 * side and all(cone.dimension <= 4 for cone, _ in program.cones)
     return side > _LARGE_MESH and is_thin and factor_entries(program) < 3 * side**1.5

@@ -15,7 +15,7 @@ from cvxc.conic.program import is_real_constant
 from cvxc.linalg.arrays import TINY, Floats, Ints, Sparse
 
 # Beside an entry of A, a cost counts little in the fit, since costs differ by design; and a bound that zero already
-# meets counts less, since it may be loose. They still settle what A leaves open.
+# meets counts less, since it may be loose. They still decide what A leaves open.
 _OBJECTIVE, _MAYBE_LOOSE = 1e-2, 1e-4
 _OUTLIER_BITS, _REFITS = 5, 4  # Clarabel's own equilibration mends an entry that stands out by less.
 _DIRECT_FIT = 200  # Up to this many unknowns, a dense solve is quicker than conjugate gradients in Python.
@@ -45,7 +45,7 @@ class Scaling(NamedTuple):
         s = s / self.rows
         if self.shift is None:
             return s
-        diagonal = self.shift.diagonal()  # Its other entries only add a row that is not itself changed.
+        diagonal = self.shift.diagonal()  # The shift's other entries only add a row that is not itself changed.
         slacks: Floats = (s - (self.shift @ s - diagonal * s)) / diagonal
         return slacks
 

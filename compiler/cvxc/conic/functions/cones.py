@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING, Complementarity, ConeForm, Escapes, Function
+from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING, Complementarity, ConeForm, Function, RecessionCone
 from cvxc.linalg.arrays import TINY, Floats, Ints, Mask, Sparse, ratio
 from cvxc.linalg.matrix import Matrix
 
@@ -60,11 +60,11 @@ class Cone(Function):
         worth = outside @ np.abs(duals * self.groups(r))[:, self.never_negative()].sum(axis=1)
         return Complementarity(y, scales.ravel(), float(products.sum() + worth), float(outside.max()))
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         """A member runs off along an axis that lies in the cone."""
         signs = np.resize(self.axes(), len(r)) * (np.abs(y * r) <= negligible)
         gains = self.curves_away(self.groups(r), self.groups(-y)).ravel()
-        return Escapes(signs, np.zeros(len(r)), gains & (signs != 0))
+        return RecessionCone(signs, np.zeros(len(r)), gains & (signs != 0))
 
     def axes(self) -> Floats:
         """For each member, the sign of its axis that lies in the cone, or zero."""
@@ -152,9 +152,9 @@ class Polyhedral(Cone):
     def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         return polyhedral_complementarity(r, y, *self.slopes)
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         signs = (self.slopes[1] == 0) * (r > 0) * (np.abs(y * r) <= negligible)
-        return Escapes(signs.astype(float), np.zeros(len(r)), np.zeros(len(r), bool))
+        return RecessionCone(signs.astype(float), np.zeros(len(r)), np.zeros(len(r), bool))
 
     def record(self, rows: int) -> ConeRecord:
         return ConeRecord(self.kind, rows, 1)
@@ -222,10 +222,10 @@ class SecondOrder(Cone):
         sizes[:, 1:] = np.maximum(sizes[:, 1:], sizes[:, :1] / np.sqrt(max(1, self.dimension - 1)))
         return sizes
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
-        """It has no asymptote along its axis, so its head runs off only if it is slack."""
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
+        """The cone has no asymptote along its axis, so its head runs off only if it is slack."""
         signs = (np.arange(self.dimension) == 0) * (self.groups(y)[:, :1] == 0)
-        return Escapes(1.0 * signs.ravel(), np.zeros(len(r)), np.zeros(len(r), bool))
+        return RecessionCone(1.0 * signs.ravel(), np.zeros(len(r)), np.zeros(len(r), bool))
 
 
 @dataclass(frozen=True)

@@ -87,9 +87,8 @@ class LessRankOne(Hessian):
         # D − vv' = (I − αuv')'D(I − αuv') for u = D⁻¹v and α = 1/(1 + √(1 − u'v)).
         v = self.vectors
         u = ratio(v, self.curvatures.reshape(v.shape))
-        rest = 1 - (u * v).sum(
-            axis=1, keepdims=True
-        )  # It is zero for log-sum-exp, and a root would blow its rounding up.
+        # The rest is zero for log-sum-exp, and a root would blow its rounding up.
+        rest = 1 - (u * v).sum(axis=1, keepdims=True)
         u /= 1 + np.sqrt(rest * (rest > 100 * EPSILON))
         mixed = self._group_sums(A).take(np.arange(v.size) // v.shape[1]).scaled(-u.ravel())
         return super().squares(add([A.explicit(), mixed]).compacted())
@@ -108,8 +107,8 @@ class Factored(Hessian):
     """B'·diag(weights)·B, for a square B that mixes the rows of each group of `size`."""
 
     weights: Floats
-    mix: Callable[[Floats], Floats]  # It is B times each column of a matrix.
-    adjoint: Callable[[Floats], Floats]  # It is B' times a vector.
+    mix: Callable[[Floats], Floats]  # `mix` multiplies each column of a matrix by B.
+    adjoint: Callable[[Floats], Floats]  # `adjoint` multiplies a vector by B'.
     size: int
 
     @property

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxc.conic.functions.hessian import Factored, Hessian
-from cvxc.conic.functions.protocol import Complementarity, ConeForm, Escapes
+from cvxc.conic.functions.protocol import Complementarity, ConeForm, RecessionCone
 from cvxc.conic.functions.terms import Smooth, is_at_edge
 from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Mask, ratio
 from cvxc.linalg.chains import from_the_end, recurrence
@@ -43,7 +43,7 @@ class NestedSums(Smooth):
         return np.where(self._continues, np.roll(running, -1), -np.inf)
 
     def _log_shares(self, r: Floats) -> tuple[Floats, Floats]:
-        """Of the flow that reaches each row: what it takes, and what it passes on."""
+        """The logarithms of the shares that each row takes and passes on, of the flow that reaches it."""
         lead = r - self._later(from_the_end(np.logaddexp, r, self._continues))
         return -np.logaddexp(0, -lead), -np.logaddexp(0, lead)
 
@@ -84,7 +84,7 @@ class NestedSums(Smooth):
         leads = self._leads(d)
         return recurrence(1.0 * ~leads, self._counts, forward=True) * leads
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         """A row that takes nothing may fall behind the largest later row, and one that takes all may run ahead."""
         numbers, gradient = np.arange(len(r)), self.derivatives(r)[0]
         largest = from_the_end(np.minimum, np.where(self._leads(r), numbers, len(r)), self._continues)
@@ -93,4 +93,4 @@ class NestedSums(Smooth):
         passed, due = (np.abs(np.cumsum(self._counts - part)) for part in (y, gradient))
         falls, rises = is_at_edge(np.abs(y), gradient, lead, negligible), is_at_edge(passed, due, lead, negligible)
         signs = np.where(lead < 0, -1.0 * falls, 1.0 * rises) * self._continues
-        return Escapes(signs, self.recession(r), signs != 0, leaders)
+        return RecessionCone(signs, self.recession(r), signs != 0, leaders)

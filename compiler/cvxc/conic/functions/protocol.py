@@ -34,7 +34,7 @@ class Complementarity(NamedTuple):
     outside: float = 0.0  # The worst of them is this far outside its dual cone.
 
 
-class Escapes(NamedTuple):
+class RecessionCone(NamedTuple):
     """The ways in which a function's rows can run off from a point, at the slope that they have there or less."""
 
     signs: Floats  # A row may rise for +1 and fall for −1, and is held for 0. For NaN it must only stay in its cone.
@@ -56,10 +56,10 @@ class Function:
     dimension: int = 1
     slopes: tuple[float, float] = (-np.inf, np.inf)  # Each row's multiplier lies between these, for a weight of one.
     has_cone_form: bool = True  # Without one, `cone_form` says why not.
-    is_indicator: ClassVar[bool] = False  # It is a constraint, and so has no weight.
-    is_polyhedral: ClassVar[bool] = False  # It is of one row, and linear on both sides of zero.
-    is_smooth: ClassVar[bool] = False  # It is a `Smooth`, with a gradient and a Hessian.
-    is_quadratic: ClassVar[bool] = False  # Its Hessian is the same everywhere.
+    is_indicator: ClassVar[bool] = False  # An indicator is a constraint, and so has no weight.
+    is_polyhedral: ClassVar[bool] = False  # A polyhedral function is of one row, and linear on both sides of zero.
+    is_smooth: ClassVar[bool] = False  # A smooth function is a `Smooth`, with a gradient and a Hessian.
+    is_quadratic: ClassVar[bool] = False  # A quadratic's Hessian is the same everywhere.
 
     @property
     def domain(self) -> Cone | None:
@@ -87,12 +87,12 @@ class Function:
         """A term's gradient g far out along d, so that the recession function is g'd. It is infinite where that is."""
         return np.where(d > 0, self.slopes[1], np.where(d < 0, self.slopes[0], 0.0))
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         """For a weight of one. A row whose multiplier times its value is `negligible` may be on its way out."""
         raise NotImplementedError
 
     def leaders(self, count: int) -> Ints | None:
-        """If it is linear along a common shift of some rows, as log-sum-exp is: for each row, one of its set."""
+        """For each row, one of its set, if the function is linear along a common shift of a set, as log-sum-exp is."""
         return None
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvxc.conic.functions.hessian import Factored, Hessian
-from cvxc.conic.functions.protocol import Complementarity, ConeForm, Escapes, Function
+from cvxc.conic.functions.protocol import Complementarity, ConeForm, Function, RecessionCone
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.functions.terms import Smooth, is_at_edge
 from cvxc.linalg.arrays import EPSILON, Floats, ratio
@@ -81,13 +81,13 @@ class NegativeLogDeterminant(Smooth):
     def recession(self, d: Floats) -> Floats:
         return np.zeros(len(d))
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
-        """It gains along every direction in its cone, and only a multiplier that is nearly singular allows one."""
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
+        """−log det falls along every direction in its cone, and only a nearly singular multiplier allows one."""
         if (values := self._products(r, y)) is None:
             values = np.zeros((len(r) // self.dimension, 1))
         is_leaving = np.repeat(is_at_edge(values[:, 0], 1.0, 0.0, negligible[:: self.dimension]), self.dimension)
         gains = is_leaving & np.resize(self._cone.never_negative(), len(r))
-        return Escapes(np.where(is_leaving, np.nan, 0.0), np.zeros(len(r)), gains)
+        return RecessionCone(np.where(is_leaving, np.nan, 0.0), np.zeros(len(r)), gains)
 
     def metric(self) -> Floats:
         return self._cone.metric()
@@ -95,7 +95,7 @@ class NegativeLogDeterminant(Smooth):
     def prox(self, v: Floats, steps: Floats) -> Floats:
         values, vectors = np.linalg.eigh(self._cone.unpack(self.groups(v)))
         steps = self.groups(steps)[:, :1]
-        larger = (np.abs(values) + np.sqrt(values**2 + 4 * steps)) / 2  # It is a root of λ² − |v|·λ − step.
+        larger = (np.abs(values) + np.sqrt(values**2 + 4 * steps)) / 2  # This λ is a root of λ² − |v|·λ − step.
         roots = vectors * np.sqrt(np.where(values > 0, larger, steps / larger))[:, None, :]
         nearest: Floats = (roots @ roots.swapaxes(1, 2))[:, self._cone.entries[0], self._cone.entries[1]].ravel()
         return nearest
@@ -138,9 +138,9 @@ class NuclearNorm(Function):
         U, values, V = np.linalg.svd(self._tall(d), full_matrices=False)
         return self._rows(U * (values > max(self.shape) * EPSILON * values[:, :1])[:, None, :] @ V)
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
-        """It rises along every direction, so it holds its rows."""
-        return Escapes(np.zeros(len(r)), np.zeros(len(r)), np.zeros(len(r), bool))
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
+        """The norm rises along every direction, so it holds its rows."""
+        return RecessionCone(np.zeros(len(r)), np.zeros(len(r)), np.zeros(len(r), bool))
 
     def prox(self, v: Floats, steps: Floats) -> Floats:
         """By the Gram matrix, whose eigenvalues are quicker to find. Only those that shrink to zero lose digits."""

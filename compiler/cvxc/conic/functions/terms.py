@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone, polyhedral_complementarity
 from cvxc.conic.functions.hessian import Hessian
-from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, Complementarity, ConeForm, Escapes, Function
+from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, Complementarity, ConeForm, Function, RecessionCone
 from cvxc.linalg.arrays import Floats, Ints, Mask, ratio
 from cvxc.linalg.matrix import Matrix
 
@@ -32,9 +32,9 @@ class PiecewiseLinear(Function):
     def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
         return polyhedral_complementarity(r, y, self.slopes[0] * weights, self.slopes[1] * weights)
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         slopes = self.recession(r)
-        return Escapes(np.sign(r) * (np.abs((y - slopes) * r) <= negligible), slopes, np.zeros(len(r), bool))
+        return RecessionCone(np.sign(r) * (np.abs((y - slopes) * r) <= negligible), slopes, np.zeros(len(r), bool))
 
     def cone_form(self) -> ConeForm:
         """low·r + (high − low)·u with u ≥ r and u ≥ 0, which holds r only once."""
@@ -111,13 +111,13 @@ class Smooth(Function):
         areas[live[areas[live] > 0]] = np.inf
         return areas
 
-    def escapes(self, r: Floats, y: Floats, negligible: Floats) -> Escapes:
+    def recession_cone(self, r: Floats, y: Floats, negligible: Floats) -> RecessionCone:
         """A row runs off towards the nearer of its finite slopes, if its multiplier has all but reached that."""
         gradient, (low, high) = self.derivatives(r)[0], self.slopes
         signs = np.where(high - gradient < gradient - low, 1.0, -1.0)
         slopes = np.where(signs > 0, high, low)
         is_leaving = np.isfinite(slopes) & is_at_edge(np.abs(slopes - y), np.abs(slopes - gradient), r, negligible)
-        return Escapes(signs * is_leaving, np.where(is_leaving, slopes, 0), is_leaving & self.is_asymptotic)
+        return RecessionCone(signs * is_leaving, np.where(is_leaving, slopes, 0), is_leaving & self.is_asymptotic)
 
 
 def is_at_edge(of_multipliers: Floats, of_gradient: Floats | float, r: Floats | float, negligible: Floats) -> Mask:

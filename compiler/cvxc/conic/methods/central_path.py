@@ -77,7 +77,7 @@ def along_the_path(program: Program, start: Point, gap: float, run: Run) -> Iter
 
 
 def _tangent_program(program: Program, normals: Floats, bends: Floats) -> Program:
-    """Its last two blocks have one combination of each exponential cone's members: the plane, and the bend."""
+    """The last two blocks each have one combination of each exponential cone's members: the plane, and the bend."""
     cones = [block for block in program.rows.blocks if isinstance(block.function, Exponential)]
     A, b = stack([block.A.explicit() for block in cones]), np.concatenate([block.b for block in cones])
     blocks, groups = [block for block in program.rows.blocks if block not in cones], np.arange(len(b)) // 3

@@ -58,7 +58,7 @@ class ColumnGeneration:
         self.is_hopeless, self.has_cones = False, bool(program.rows.is_conic.any())
 
     def cost(self, restriction: Restriction) -> float:
-        """Of one round, beside the whole program, as a dense factorisation grows."""
+        """The cost of one round, beside the whole program, as a dense factorisation grows."""
         return np.inf if self.is_hopeless else float((restriction.program.entries / self.program.entries) ** 1.5)
 
     def summary(self, restriction: Restriction) -> str:

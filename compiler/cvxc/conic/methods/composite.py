@@ -24,7 +24,7 @@ _FIRST_SET, _FIRST_GROUPS = 200, 20  # With fewer columns than this, a product c
 _SETS, _ROUNDS = 40, 60  # The workloads take about ten of each.
 _INNER = 1e-3  # A set is solved until this share of the gain that was in sight is left, since it will change anyway.
 # Newton's method follows a burst of so many steps in which this share of the support changed.
-_BURST, _SETTLED = 10, 0.03
+_BURST, _STABLE = 10, 0.03
 _RETREAT = 4  # A whole burst that lost ground was far too bold, so its steps are shortened by this factor.
 _CG_STEPS = 250  # A longer run would be spent on a model that is no longer true.
 _FEW_CG_STEPS = 60  # A small program that needs more, as raw units do, gives way to Newton's method with a factor.
@@ -93,7 +93,7 @@ class _Descent:
             self.metric = self._diagonal()
 
     def _diagonal(self) -> Floats:
-        """That of the Hessian, with the largest in each group for all its columns."""
+        """The Hessian's diagonal, with the largest entry in each group for all its columns."""
         diagonal = self.smooth.hessian_diagonal(self.hessians)
         if self.separable.has_groups:
             steepest, groups = np.zeros(self.separable.groups.max() + 1), self.separable.groups
@@ -126,7 +126,7 @@ class _Descent:
                 continue
             was_free = self.separable.is_free(self.x)
             self._fista(burst)
-            if how_many(was_free != self.separable.is_free(self.x)) > _SETTLED * how_many(was_free):
+            if how_many(was_free != self.separable.is_free(self.x)) > _STABLE * how_many(was_free):
                 burst += burst // 2
             elif (left := self.gains().sum() / self.scale) > accuracy:
                 burst = _BURST if self._newton(left, accuracy) == 1 else 2 * burst

@@ -24,7 +24,7 @@ from cvxc.linalg.arrays import TINY, Floats, how_many, is_sparse, positions_of_l
 _MARGIN, _DECAY, _RETRIES = 1.2, 0.95, 30
 # The active set is looked at every fifty steps, until at most this share of the free columns comes or goes. Pivoting
 # mends that many in two or three rounds. A thousand steps cost about as much as one factorisation at side 3,000.
-_STEPS_AT_ONCE, _MOST_STEPS, _SETTLED = 50, 1000, 0.02
+_STEPS_AT_ONCE, _MOST_STEPS, _STABLE = 50, 1000, 0.02
 _POWER_STEPS = 4  # The largest eigenvalue only sets the penalty and the first step, so a rough one does.
 _PENALTY = 0.3  # The penalty on the equalities adds this share of P's largest curvature.
 _DUAL_STEP = 0.05  # The multipliers must move more slowly than the momentum, or the two oscillate.
@@ -98,7 +98,7 @@ def guess_of_quadratic(program: Program, run: Run) -> Floats:
     for _ in range(_CHUNKS):
         reduced, is_free = gradient + y @ E, separable.is_free(x)
         moves = np.abs(separable.prox(x - lengths * reduced, lengths) - x)
-        if is_free.any() and how_many(moves[~is_free]) <= _SETTLED * how_many(is_free):
+        if is_free.any() and how_many(moves[~is_free]) <= _STABLE * how_many(is_free):
             break
         # The free columns come first, then those that would move, and then those that nearly would.
         scores = np.where(is_free, np.inf, np.where(moves > 0, moves, -np.abs(reduced)))
@@ -147,7 +147,7 @@ def _descend(quadratic: _Quadratic, x: Floats, multipliers: Floats, steps: int, 
     for found, _, _ in islice(iterates, _STEPS_AT_ONCE - 1, steps, _STEPS_AT_ONCE):
         run.step("gradient sweeps")
         is_free = separable.is_free(x := found)
-        if how_many(is_free != was_free) <= _SETTLED * is_free.sum() < _SETTLED * len(x) / 2:
+        if how_many(is_free != was_free) <= _STABLE * is_free.sum() < _STABLE * len(x) / 2:
             break
         was_free = is_free
     return x, smooth.multipliers

@@ -43,7 +43,7 @@ def tall_blocks(program: Program) -> list[Block]:
 
 
 class RowGeneration:
-    """Its methods change the `states` that they are given."""
+    """The methods of this class change the `states` that they are given."""
 
     def __init__(self, program: Program, subproblems: Subproblems) -> None:
         self.program, self.subproblems, self.blocks = program, subproblems, tall_blocks(program)
@@ -53,7 +53,7 @@ class RowGeneration:
         self.batch = max([_LEAST_BATCH, *(2 * len(block.A.used_columns) for block in self.blocks)])
 
     def cost(self, restriction: Restriction) -> float:
-        """Of one round, beside the whole program."""
+        """The cost of one round, beside the whole program."""
         return how_many(self.members[restriction.kept]) / how_many(self.members)
 
     def summary(self, restriction: Restriction) -> str:

@@ -94,10 +94,10 @@ def _by_working_sets(program: Program, subproblems: Subproblems, start: Point | 
         if found is None:
             return None
         found = restriction.postsolve(found)
-        if isinstance(found, Farkas):  # It proves nothing while columns are left out.
+        if isinstance(found, Farkas):  # A certificate proves nothing while columns are left out.
             if not columns.widen(states, found.versions[-1]):
                 return found
-        elif isinstance(found, Ray):  # It proves nothing while rows are left out.
+        elif isinstance(found, Ray):  # A ray proves nothing while rows are left out.
             if found.reached or not rows.widen(states, point):
                 return found
         else:

@@ -163,7 +163,7 @@ class Congruence(Transform):
                 cone, each = changes[block]
                 new = np.vstack([_congruent(cone, T, M).T for T, M in zip(each, _members(cone, block), strict=True)])
                 blocks[at] = replace(block, A=Matrix(block.A.shape, new[:, :-1], block.A.used_columns), b=new[:, -1])
-                if not block.function.is_indicator:  # It is −log det, which has changed by a constant.
+                if not block.function.is_indicator:  # The term is −log det, which has changed by a constant.
                     offset += 2 * float(block.weights[:: cone.dimension] @ np.linalg.slogdet(each)[1])
         super().__init__(whole, replace(whole.with_blocks(blocks), offset=offset))
 
@@ -179,7 +179,7 @@ class Congruence(Transform):
 
 
 def _whitening(stack: Floats) -> Floats:
-    """It has half the usual digits, so that products of its entries are exact."""
+    """The whitening matrix has half the usual digits, so that products of its entries are exact."""
     scaled, _, columns = balanced(stack)
     _, values, vectors = np.linalg.svd(scaled, full_matrices=False)
     T = columns[:, None] * vectors.T / np.where(values > _RANK * values[0], values, values[0] or 1.0)

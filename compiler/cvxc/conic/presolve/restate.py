@@ -65,7 +65,7 @@ def _distance(program: Program, residuals: Floats) -> float:
 
 
 def _least_squares_origin(program: Program, run: Run) -> Floats:
-    """It moves with the problem under any change of basis or origin, so it is the same point however that is stated."""
+    """The least-squares point moves with any change of basis or origin, so it is the same however a problem is put."""
     rows, zero = program.rows, np.zeros(program.columns)
     weights = ratio(1.0 * (rows.norms > 0), rows.norms) ** 2
     squares = [Block(SQUARED, block.A, block.b, weights[part]) for block, part in rows.parts]
@@ -110,10 +110,10 @@ class _ReducedCosts(Transform):
     @staticmethod
     def if_it_gains(whole: Program, trial: Point | None, run: Run) -> _ReducedCosts | None:
         rows, count = whole.rows, whole.columns
-        stakes = (
+        row_costs = (
             np.abs(trial.y) * rows.norms * rows.is_constraint * rows.is_polyhedral if trial else np.zeros(len(rows))
         )
-        is_held = rows.is_equality | (GAIN * stakes > np.abs(whole.c).max(initial=0))
+        is_held = rows.is_equality | (GAIN * row_costs > np.abs(whole.c).max(initial=0))
         if not (is_held.any() and whole.c.any()):
             return None
         held = [block.take(np.flatnonzero(is_held[part])) for block, part in rows.parts if is_held[part].any()]

@@ -51,7 +51,7 @@ def _pivots(program: Program, A: Matrix, uses: Floats) -> tuple[Ints, Ints, Floa
     is_single = (uses[columns] == 2) & (np.bincount(columns, minlength=program.columns)[columns] == 1)
     is_single &= (np.bincount(rows, is_single, A.shape[0]) == 1)[rows] & (lengths[rows] > 2)
     is_single &= how_many(is_single) >= _LEAST_SHARE * A.shape[0]
-    # Of a copy and its original, the one that is used less gives way.
+    # Whichever is used less, a copy or its original, gives way.
     copies = np.flatnonzero((lengths[rows] == 2) & ~np.isin(columns, A.columns if has_data else ()))
     copies = copies[np.lexsort((-columns[copies], uses[columns[copies]], rows[copies]))]
     chosen = np.append(np.flatnonzero(is_single), copies[np.diff(rows[copies], prepend=-1) > 0])

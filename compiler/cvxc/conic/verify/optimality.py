@@ -55,7 +55,7 @@ class Verdict:
     shortfall: float  # This is the gap in the objective's own units.
     rounding: float  # The objective is uncertain by this much, when it is evaluated at the point.
     error: float  # Rounding may have moved the objective, a constraint or the multipliers by this share.
-    worst_row: int | None  # It is None if the point is feasible.
+    worst_row: int | None  # A feasible point has no worst row.
     is_solution: bool  # The point solves a program whose data differ from the given ones only by rounding.
     agrees: bool  # The model as written has the same objective, and meets its constraints.
     is_optimal: bool  # Both hold, and the error is within the tolerance.

@@ -80,20 +80,20 @@ def hidden_violation(program: Program, x: Floats, residuals: Floats, rounding: F
     rows = program.rows
     ordinary, has_constant = min(1.0, np.abs(rows.b).max(initial=0)), is_real_constant(rows.b)
     scales = np.maximum(np.abs(rows.b), ordinary)
-    doubtful = (
+    uncertain = (
         rows.is_constraint
         & (rounding > tolerance * scales)
         & np.where(rows.is_conic, has_constant, residuals <= rounding)
     )
-    if not doubtful.any():
+    if not uncertain.any():
         return 0.0
     greatest = greatest_sizes(program)
     # A curved cone cancels inside itself, where no precision helps, so it may not run off from its constants at all.
-    on_cones = ratio(LIKELY_ROUNDING * rounding, greatest)[doubtful & rows.is_conic].max(initial=0)
-    scales, doubtful = np.where(has_constant, scales, greatest), doubtful & rows.is_polyhedral
+    on_cones = ratio(LIKELY_ROUNDING * rounding, greatest)[uncertain & rows.is_conic].max(initial=0)
+    scales, uncertain = np.where(has_constant, scales, greatest), uncertain & rows.is_polyhedral
     exact = np.zeros(len(rows))
     for block, part in rows.parts:
-        if len(chosen := np.flatnonzero(doubtful[part])):
+        if len(chosen := np.flatnonzero(uncertain[part])):
             few = block.take(chosen)
             exact[part.start + chosen] = accurate_product(few.A.explicit().stored(), x, few.b)
     return float(ratio(np.where(rows.is_equality, np.abs(exact), -exact), scales).max(initial=on_cones))
