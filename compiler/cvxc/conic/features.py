@@ -47,7 +47,6 @@ class Features:
     """Each feature is worked out when a method first asks for it, so a small program pays for few."""
 
     program: Program
-    has_start: bool = False
     has_deadline: bool = False
 
     @cached_property

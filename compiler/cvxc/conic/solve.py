@@ -80,6 +80,7 @@ class _Solve:
     written: Written | None = None
     start: Point | None = None
     plan: Plan | None = None
+    # The rest keeps a related program from taking the step that led to it, again and again.
     restatements: int = 0
     faces: int = _MOST_FACES
     may_reconcile: bool = True
@@ -116,7 +117,7 @@ class _Solve:
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
         if may_drift(program):
             yield self._without_flat_directions
-        features, finished = Features(program, self.start is not None, run.deadline < np.inf), list[Method]()
+        features, finished = Features(program, has_deadline=run.deadline < np.inf), list[Method]()
         plan = (self.plan or Plan.cheapest(features)) if self.optimize else None
         if plan:
             if run.verbose:

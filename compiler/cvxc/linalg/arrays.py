@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-Array: TypeAlias = Any  # This is a NumPy array.
 Sparse: TypeAlias = Any  # This is a SciPy sparse array, for which SciPy ships no stubs.
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
