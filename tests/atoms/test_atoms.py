@@ -326,6 +326,15 @@ def test_a_term_agrees_with_its_cone_form(text):
 
 
 @listed
+def test_a_term_says_how_it_flattens_out(text):
+    for function in (one for one in terms_of(text) if one.is_smooth and one.dimension == 1):
+        ends = [(-20.0, function.slopes[0])] * (not function.positive_domain) + [(20.0, function.slopes[1])]
+        reached = [function.derivatives(np.full(1, x))[0][0] == slope for x, slope in ends if np.isfinite(slope)]
+        assert not reached or function.is_asymptotic == (not any(reached))
+        assert function.curved_radius > 0 or len(reached) < 2
+
+
+@listed
 def test_a_term_has_its_recession_function(text):
     rng, far = np.random.default_rng(0), 1e12
     for function in terms_of(text):

@@ -83,7 +83,8 @@ def test_only_a_true_epigraph_is_folded(source, folds):
 
 
 def test_a_folded_model_keeps_its_verdicts_and_its_standard_form():
-    assert cvxc.solve("variable x, t; minimize t; x + exp(x) <= t").status == "unbounded"
+    unbounded = cvxc.solve("variable t, x, u; minimize t; x^2 - u <= t")
+    assert unbounded.status == "unbounded" and "`t` falls and `u` grows" in unbounded.explanation
     assert "not attained" in cvxc.solve("variable x, t; minimize t; exp(x) <= t").explanation
     assert cvxc.solve("variable x, t; minimize t; -log(x) <= t; x <= -1").status == "infeasible"
     form = cvxc.compile("variable x, t; minimize t; (x - 1)^2 + 3 <= t").standard_form()

@@ -12,6 +12,7 @@ from cvxc.conic.methods.subproblem import NEWTON
 from cvxc.conic.plan import Plan, Stage
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
+from cvxc.lower import epigraphs
 from cvxc.passes.rewrite import rules
 
 RNG = np.random.default_rng(0)
@@ -41,6 +42,15 @@ def test_a_wrong_rule_is_caught(monkeypatch, source, factor):
     solution = cvxc.solve(f"variable x(2); {source}")
     assert solution.status in ("inaccurate", "failed")
     assert "<=" not in source or solution.stats["violation"] > (1 - factor) / 4
+
+
+@pytest.mark.parametrize("field", ["prices", "coefficients"])
+def test_a_wrong_fold_is_caught(monkeypatch, field):
+    real = epigraphs._epigraph
+    monkeypatch.setattr(
+        epigraphs, "_epigraph", lambda *given: (one := real(*given))._replace(**{field: 2 * getattr(one, field)})
+    )
+    assert cvxc.solve("variable t, x; minimize t + x^2; (x - 1)^2 <= t").status in ("inaccurate", "failed")
 
 
 def off_by_a_hundredth(features, start, run):

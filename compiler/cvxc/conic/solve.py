@@ -109,6 +109,8 @@ class _Solve:
     def _steps(self) -> Iterator[Answer | None]:
         program, run = self.program, self.run
         if self.optimize and not self.plan and (fewer := drop_implied_cones(program)):
+            if run.verbose:
+                run.log.say(fewer.summary)
             yield self._on_the_same_set(fewer)
         if self.may_relax:
             yield from map(self._relaxed, without_loose_bounds(program))

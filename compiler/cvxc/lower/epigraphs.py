@@ -7,7 +7,7 @@ its dual, so only the value of t needs a way back. Atoms stay whole in the objec
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.atoms.linear import total
-from cvxc.base.diagnostics import CvxError
 from cvxc.base.memo import Memo
 from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.convexity import NONNEGATIVE
@@ -39,26 +38,31 @@ class Epigraph(NamedTuple):
     own_part: Expr
     bound: Expr
 
-    def value(self, point: dict[Variable, Floats]) -> Floats:
-        """The variable's value, at a point that still has the slack in its place."""
-        try:
-            least = evaluate([self.bound], point, NEAR)[0].ravel() / self.coefficients
-        except CvxError:  # Only a point that has failed the check is outside a domain.
-            least = np.full(len(self.entries), np.nan)
-        return point[self.variable] + least[np.argsort(self.entries)].reshape(self.variable.dims)
+    @property
+    def summary(self) -> str:
+        return f"folded the epigraph of `{self.variable.name}` into the objective"
+
+    def value(
+        self, stated: Constraint, point: Mapping[Variable, Floats], rounded: Callable[[Floats], Floats]
+    ) -> Floats:
+        """The variable's value by the constraint as it was stated, at a point that has the slack in its place."""
+        t = self.variable
+        low, high = evaluate(stated.smaller_first(stated.members), {**point, t: np.zeros(t.dims)}, NEAR, rounded)
+        least: Floats = np.broadcast_to(low - high, stated.dims).ravel() / self.coefficients
+        return point[t] + least[np.argsort(self.entries)].reshape(t.dims)
 
 
-def fold_epigraphs(model: Model, audited: Model, memo: Memo) -> tuple[Model, Model, list[Epigraph]]:
-    """Both models change alike, so the audit still reads the user's own formulas. A later fold may use an earlier t."""
+def fold_epigraphs(model: Model, memo: Memo) -> tuple[Model, list[Epigraph]]:
+    """One fold may bring another variable into the objective, whose epigraph is then folded in its turn."""
     folded: list[Epigraph] = []
     while any(not x.is_affine for one in model.constraints() for x in one.members) or folded:
         taken = {one.variable for one in folded}
         found = (_recall(memo, model, t, at) for t, at in _candidates(model) if t not in taken)
         if (epigraph := next(filter(None, found), None)) is None:
             break
-        model, audited = (_folded(one, epigraph, memo) for one in (model, audited))
+        model = _folded(model, epigraph, memo)
         folded.append(epigraph)
-    return model, audited, folded
+    return model, folded
 
 
 def _candidates(model: Model) -> list[tuple[Variable, int]]:
@@ -94,7 +98,7 @@ def _epigraph(model: Model, t: Variable, at: int, one: Constraint) -> Epigraph |
     if not np.array_equal(np.sort(entries), np.arange(t.size)):
         return None
     prices = costs.A.adjoint(np.full(1, -1.0 if model.objective.maximize else 1.0))[entries] / coefficients
-    bound = _bound(one, t)
+    bound = substitute(low, {t: _zeros(t)}) - substitute(high, {t: _zeros(t)})
     # A sign that is declared for t must follow from the constraint, since it will stand for the slack.
     is_signed_alike = t.sign == NONNEGATIVE and (coefficients > 0).all() and DcpTable({}).sign(bound) & NONNEGATIVE
     if not (prices > 0).all() or (t.attributes and not is_signed_alike):
@@ -123,24 +127,19 @@ def _part_in(t: Variable, x: Expr) -> Expr | None:
     return fold([x], lambda node: node.args if node in holders else (), visit)[0]
 
 
-def _bound(one: Constraint, t: Variable) -> Expr:
-    low, high = (substitute(x, {t: _zeros(t)}) for x in one.smaller_first(one.members))
-    return low - high
-
-
 def _folded(model: Model, epigraph: Epigraph, memo: Memo) -> Model:
     assert model.objective
     objective, old = model.objective, list(model.constraints())[epigraph.at]
 
     def make() -> tuple[Expr, Sequence[Expr]]:
-        bound, prices = _bound(old, epigraph.variable), epigraph.prices
+        bound, prices = epigraph.bound, epigraph.prices
         weights = Constant(prices.reshape(old.dims), old.shape, old.loop) if np.ptp(prices) else float(prices[0])
         priced = total(bound * weights)
         priced = LoopSum([priced], priced.shape, old.loop, None) if old.loop else priced
         expression = objective.expression - priced if objective.maximize else objective.expression + priced
         return expression, old.smaller_first((_zeros(epigraph.own_part), epigraph.own_part))
 
-    expression, members = memo.recall((objective.expression, epigraph.own_part, old.members), make)
+    expression, members = memo.recall((objective.expression, epigraph.own_part), make)
     new = old.with_members(members)
     steps = [
         replace(step, constraints=[new if one is old else one for one in step.constraints])

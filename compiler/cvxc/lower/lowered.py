@@ -15,9 +15,10 @@ from cvxc.conic.answer import Answer, Status
 from cvxc.conic.plan import Plan
 from cvxc.conic.run import Run
 from cvxc.conic.state import State
+from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import EPSILON, Floats
 from cvxc.lower.assemble import assemble
-from cvxc.lower.epigraphs import Epigraph, fold_epigraphs
+from cvxc.lower.epigraphs import fold_epigraphs
 from cvxc.lower.terms import TERMS
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
@@ -26,6 +27,7 @@ from cvxc.model.rows import constants, rows_of
 from cvxc.passes.reduce import FreshNames, reduce
 
 Values = Mapping[Variable, Floats]
+_FAR_OUT = 1e9  # This far along a direction, a function of ordinary data has its final slope.
 _ERROR = 8 * EPSILON  # Simulated rounding errors are several times the real ones, so that a few samples cover those.
 
 
@@ -48,10 +50,8 @@ class Lowered:
         is_taken: Callable[[str], bool] = lambda name: False,
         way_back: Callable[[Values], Values] = lambda values: values,
     ) -> None:
-        self._stated, self.epigraphs = (model, audited), list[Epigraph]()
-        if folds and not plain:
-            model, audited, self.epigraphs = fold_epigraphs(model, audited, memo.section("fold"))
         self.model, self.audited = model, audited
+        model, self.epigraphs = fold_epigraphs(model, memo.section("fold")) if folds and not plain else (model, [])
         self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
         reduced = reduce(model, () if plain else TERMS, FreshNames(is_taken), memo.section("reduce"))
         slacks = {one.variable for one in self.epigraphs}
@@ -60,7 +60,7 @@ class Lowered:
     @cached_property
     def as_stated(self) -> Lowered:
         """The same model with every variable in its own columns, as another tool expects it."""
-        return self.variant(*self._stated) if self.epigraphs else self
+        return self.variant(self.model, self.audited) if self.epigraphs else self
 
     def variant(self, model: Model, audited: Model) -> Lowered:
         """Another model, lowered in the same way. What the two have in common is not reduced or assembled again."""
@@ -69,12 +69,30 @@ class Lowered:
 
     def point(self, x: Floats) -> Values:
         """The values of all variables, the user's among them, at a point of the program."""
-        point = self.layout.columns.point(x)
-        for epigraph in reversed(self.epigraphs):
-            point[epigraph.variable] = epigraph.value(point)
+        try:
+            return self._point(self.model, x)
+        except CvxError:  # Only a point that has failed the check is outside a domain.
+            unknown = {one.variable: np.full(one.variable.dims, np.nan) for one in self.epigraphs}
+            return self._way_back(self.layout.columns.point(x) | unknown)
+
+    def _point(self, model: Model, x: Floats, rounded: Callable[[Floats], Floats] = lambda value: value) -> Values:
+        point, constraints = self.layout.columns.point(x), list(model.constraints()) if self.epigraphs else []
+        for one in reversed(self.epigraphs):
+            point[one.variable] = one.value(constraints[one.at], point, rounded)
         return self._way_back(point)
 
+    def direction(self, direction: Floats) -> Floats:
+        """The same direction, with the slope that each folded variable has far out in place of its slack's."""
+        length, direction = _FAR_OUT / np.abs(direction).max(), direction.copy()
+        near, far = (self.point(times * length * direction) for times in (1, 2))
+        for t in (one.variable for one in self.epigraphs):
+            change = (far[t] - near[t]).ravel()  # The others have changed by 1e9, so a change under 1 is no slope.
+            direction[self.layout.columns.of(t)] = np.where(np.abs(change) > 1, change / length, 0)
+        return direction
+
     def solve(self, run: Run, *, optimize: bool, start: State | None = None, plan: Plan | None = None) -> Answer:
+        for epigraph in self.epigraphs if run.verbose else ():
+            run.log.say(epigraph.summary)
         answer = conic.solve(self.program, run, optimize=optimize, written=self.audit, start=start, plan=plan)
         if answer.direction is None or not (answer.verdict and answer.verdict.is_optimal):
             return answer
@@ -97,14 +115,19 @@ class Lowered:
             return value * (1 + _ERROR * random.uniform(-1, 1, value.shape)) if random else value
 
         try:
-            values = evaluate(model.expressions(), self._way_back(layout.columns.point(x)), NEAR, with_error)[::-1]
+            point = self._point(model, x, with_error)
+            values = evaluate(model.expressions(), point, NEAR, with_error)[::-1]
         except CvxError:
             return None
         objective = layout.sign * float(values.pop().item()) if model.objective else 0.0
         statements = {one.statement for one in model.constraints()}
         places = (placed for placed in layout.placed if placed.constraint.statement in statements)
         residuals = residuals.copy() if statements else residuals
-        for one, placed in zip(model.constraints(), places, strict=True):
+        folded = {one.at: one for one in self.epigraphs}
+        for at, (one, placed) in enumerate(zip(model.constraints(), places, strict=True)):
             rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
+            if epigraph := folded.get(at):  # Its rows hold only the slack, so they know nothing of t's rounding.
+                sizes = np.abs(point[epigraph.variable].ravel()[epigraph.entries] * epigraph.coefficients)
+                rows = np.where(np.abs(rows - residuals[placed.rows]) <= ROUNDING * sizes, residuals[placed.rows], rows)
             residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
         return (objective, residuals) if np.isfinite(objective) and np.isfinite(residuals).all() else None

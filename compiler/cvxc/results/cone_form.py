@@ -23,7 +23,7 @@ def lower(compiled: Compiled) -> ConeProgram:
 def plan_in_words(compiled: Compiled) -> list[str]:
     """What a solve with the default options would try, in order."""
     plan = Plan.cheapest(Features(compiled.program))
-    folded = [f"folded the epigraph of `{one.variable.name}` into the objective" for one in compiled.lowered.epigraphs]
+    folded = [one.summary for one in compiled.lowered.epigraphs]
     return [*folded, *(replace(plan, stages=()) if compiled.inputs.plain else plan).lines()]
 
 

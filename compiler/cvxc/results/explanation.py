@@ -12,7 +12,7 @@ from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.linalg.arrays import Floats
 from cvxc.lower.assemble import Layout
 from cvxc.model.printing.entries import unknown_names
-from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.compile import Compiled, guarded
 
 
 def explanation(compiled: Compiled, answer: Answer) -> str:
@@ -88,7 +88,9 @@ def _cause(compiled: Compiled, cancellation: Cancellation) -> str:
 
 
 def _escaping(compiled: Compiled, direction: Floats) -> str:
-    moves = [f"{name} {'grows' if step > 0 else 'falls'}" for name, step in _entries(compiled, direction)]
+    with guarded():
+        steps = _entries(compiled, compiled.lowered.direction(direction))
+    moves = [f"{name} {'grows' if step > 0 else 'falls'}" for name, step in steps]
     return listing(moves) or "the variables move off"
 
 
