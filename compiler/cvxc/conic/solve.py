@@ -387,8 +387,9 @@ class _Solve:
             return not weights.any()
         for _ in range(_MOST_PULLS):
             nearer = self._related(pulled_back(program, x, weights), may_run_off=False, may_retry=False)
-            if nearer.verdict is None or nearer.verdict.violation > USABLE:
-                return nearer.status is not Status.INFEASIBLE
+            if nearer.verdict is None or max(nearer.verdict.violation, nearer.verdict.gap) > USABLE:
+                # Without an answer there, only a point that is nearly optimal speaks for the direction.
+                return nearer.status is not Status.INFEASIBLE and best.gap <= USABLE
             found, x = nearer.verdict, nearer.verdict.point.x
             uncertainty = sum(one.shortfall + one.rounding for one in (best, found) if one.is_solution)
             noise = ROUNDING * abs(best.objective) + SWAMPED * OUTSIDE * min(1, abs(best.objective))
