@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 from everyday import EVERYDAY
@@ -30,9 +31,10 @@ def program_of(source, data):
 def one_run(program, method, sender):
     os.setpgrp()  # Clarabel may run in a further process, which must end with this one.
     start = time.process_time()
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), suppress(cvxc.CvxError):  # Clarabel refuses what would not fit in memory.
         answer = solve(program, Run(), plan=method and Plan.forced(program, method))
-    sender.send(time.process_time() - start if answer.status == "optimal" else np.inf)
+        sender.send(time.process_time() - start if answer.status == "optimal" else np.inf)
+    sender.send(np.inf)
 
 
 def seconds(program, method=None, patience=PATIENCE):

@@ -95,6 +95,8 @@ def verify(
     # The gap is small. No large constant may loosen this, be it written as one or hidden in the loss of an outlier.
     varying, dependence = program.objective(x, residuals), float(columns @ np.abs(x))
     objective, gap = varying + program.offset, dual.gap + float(beyond_rounding @ reach)
+    if lenient:  # Such multipliers may miss the very direction in which the point has left its cone.
+        gap += float(dual.scales @ (rows.violations(residuals, sizes) * sizes * rows.is_conic))
     at_zero = min(1.0, ZERO_ON_CONES * float(dual.scales @ np.abs(residuals * rows.is_conic)))
     rounding = ROUNDING * (abs(varying) + dependence + float(dual.scales @ np.abs(rows.b)))
     rounding += _rounding_of_curved_terms(program, residuals, sizes)
