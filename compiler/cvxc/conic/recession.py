@@ -16,7 +16,7 @@ from cvxc.conic.functions.protocol import ABOVE, RecessionCone
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Transform
 from cvxc.conic.verify.residuals import least_unit
-from cvxc.linalg.arrays import Floats, Mask, evenly_spaced, how_many, ratio
+from cvxc.linalg.arrays import Floats, Ints, Mask, evenly_spaced, how_many, ratio
 from cvxc.linalg.equilibration import balanced
 from cvxc.linalg.factorisations import is_well_conditioned
 from cvxc.linalg.matrix import Matrix, add, stack
@@ -69,7 +69,8 @@ def recession_program(program: Program, point: Point, negligible: float) -> Rece
         for block, part in rows.parts
     ]
     is_far = far_cones(program, r, y)
-    is_far &= ~_priced_norms(program) if is_far.any() else is_far
+    if is_far.any() and never_falls(program):
+        is_far &= ~_priced_norms(program)
     for at, (block, part) in enumerate(rows.parts):
         if (cone := block.function.domain) and (chosen := is_far[part]).any():
             signs, slopes, gaining, _ = recessions[at]
@@ -116,23 +117,36 @@ def far_cones(program: Program, r: Floats, y: Floats) -> Mask:
     return is_far
 
 
+def never_falls(program: Program) -> bool:
+    """Whether no part of the objective has a negative slope far out, since the only linear costs are those of norms."""
+    is_head = np.zeros(program.columns + 1, bool)
+    for block in program.rows.blocks:
+        function, (low, high) = block.function, block.function.slopes
+        if isinstance(function, SecondOrder):
+            is_head[_heads(block)] = True
+        elif not function.is_indicator and not (function.dimension == 1 and low <= 0 <= high):
+            return False
+    return bool(((program.c == 0) | (is_head[:-1] & (program.c > 0))).all())
+
+
+def _heads(block: Block) -> Ints:
+    """The column that bounds the norm of each second-order cone, or -1 where that bound is more than a column."""
+    columns, values = (one[:: block.function.dimension] for one in block.A.singletons)
+    return np.where(values > 0, columns, -1)
+
+
 def _priced_norms(program: Program) -> Mask:
-    """The rows of the norms in an objective of which no part can fall. At a slope of zero, none of them moves."""
-    rows, is_head, is_priced = program.rows, np.zeros(program.columns + 1, bool), np.append(program.c > 0, False)
-    for block in (block for block in rows.blocks if not block.function.is_indicator):
-        (low, high), (columns, values) = block.function.slopes, block.A.singletons
-        if block.function.dimension > 1 or not low <= 0 <= high:
-            return np.zeros(len(rows), bool)
-        is_priced[columns[(values > 0) & (high > 0)]] = True
-    chosen = np.zeros(len(rows), bool)
-    for block, part in rows.parts:
-        if isinstance(cone := block.function, SecondOrder):
-            columns, values = block.A.singletons
-            columns, values = cone.groups(columns)[:, 0], cone.groups(values)[:, 0]
-            is_head[columns[values > 0]] = True
-            chosen[part] = np.repeat((values > 0) & is_priced[columns], cone.dimension)
-    is_priced_norm: Mask = chosen & ((program.c == 0) | (is_head[:-1] & (program.c > 0))).all()
-    return is_priced_norm
+    """The rows of the norms that raise the objective. If no other part can fall, they cannot move at a slope of zero."""
+    is_priced = np.append(program.c > 0, False)
+    for block in (block for block in program.rows.blocks if not block.function.is_indicator):
+        columns, values = block.A.singletons
+        is_priced[columns[(values > 0) & (block.function.slopes[1] > 0)]] = True
+
+    def of_block(block: Block) -> Mask | bool:
+        cone = block.function
+        return isinstance(cone, SecondOrder) and np.repeat(is_priced[_heads(block)], cone.dimension)
+
+    return program.rows.each(of_block, bool)
 
 
 def on_an_asymptote(program: Program, r: Floats, y: Floats) -> Mask:

@@ -31,7 +31,15 @@ from cvxc.conic.presolve.loose_bounds import with_lighter_kinks, without_loose_b
 from cvxc.conic.presolve.restate import Restatement, restate
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Feasibility, Point, Proposal, Ray, Transform, without_noise
-from cvxc.conic.recession import Recession, far_cones, on_an_asymptote, pulled_back, recession_program, simplest
+from cvxc.conic.recession import (
+    Recession,
+    far_cones,
+    never_falls,
+    on_an_asymptote,
+    pulled_back,
+    recession_program,
+    simplest,
+)
 from cvxc.conic.refinement import refine_ray, refined
 from cvxc.conic.run import LimitReached, Log, Run
 from cvxc.conic.state import State
@@ -162,7 +170,7 @@ class _Solve:
 
     @cached_property
     def _by_a_ray(self) -> Answer | None:
-        return self._by(rays(self.program, self.run))
+        return None if never_falls(self.program) else self._by(rays(self.program, self.run))
 
     def _confirmed(self, answer: Answer) -> Answer | None:
         """A verified proposal, with whatever else its status needs."""
