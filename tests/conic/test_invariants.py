@@ -2,6 +2,7 @@
 
 import invariants
 import pytest
+import restated
 from samples import ATOMS, BUILTINS
 
 CASES = [case for family in invariants.FAMILIES for case in invariants.cases(family, range(11))]
@@ -19,3 +20,21 @@ def test_the_verdict_is_right(case):
     # A few in a thousand are given up, and this is the one of the sample.
     may_give_up = case == ("limits", "matrix_closed", 3)
     assert outcome in ("right", "given up" if may_give_up else "right"), f"{said}\n{known}"
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("limits", "matrix", 2214),
+        ("limits", "matrix_closed", 3062),
+        ("multiplier", "quadratic", 2229),
+        ("worst", "quadratic", 3035),
+    ],
+)
+def test_a_problem_at_the_edge_of_the_tolerances_gets_no_false_verdict(case):
+    assert invariants.problem_of(*case).judge()[0] != "false"
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("exp", 110), ("l1", 210)])
+def test_an_asymptote_is_found_in_a_poor_basis(kind, seed):
+    assert restated.outcome(restated.problem_of(kind, "unattained", "basis", seed)) == "right"

@@ -80,8 +80,8 @@ MODELS = {
         "wide",
         "split",
     ),
-    "wide box": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: norm_inf(t) <= 0.2", "wide", "at the bounds"),
-    "wide caps": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: abs(t) <= 0.2", "wide", "at the bounds"),
+    "wide box": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: norm_inf(t) <= 0.2", "wide", "at a bound"),
+    "wide caps": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: abs(t) <= 0.2", "wide", "at a bound"),
     "wide ridge": (FIT + "minimize sum(logistic(-margin)) + t'*t; cap: sum(t) == 1", "wide", "Newton"),
     "water-filling": (
         "variable t(rows(X)); maximize sum(log(1 + abs(y).*t)); floor: t >= 0; cap: sum(t) <= 50",

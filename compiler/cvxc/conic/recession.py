@@ -136,7 +136,7 @@ def _heads(block: Block) -> Ints:
 
 
 def _priced_norms(program: Program) -> Mask:
-    """The rows of the norms that raise the objective. If no other part can fall, they cannot move at a slope of zero."""
+    """The rows of the norms that raise the objective. Where nothing falls, they cannot move at a slope of zero."""
     is_priced = np.append(program.c > 0, False)
     for block in (block for block in program.rows.blocks if not block.function.is_indicator):
         columns, values = block.A.singletons

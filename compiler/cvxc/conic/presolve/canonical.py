@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxc.base.diagnostics import counted
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction
@@ -61,7 +62,7 @@ def fix_dominated(program: Program) -> Restriction | None:
     possible &= np.abs(pull) >= (1 - 1e-12) * (rows.adjoint_magnitude(others) + np.abs(program.c))
     stops = is_bound & possible[columns] & (values * pull[columns] < 0)
     stops &= np.bincount(columns[stops], minlength=program.columns)[columns] == 1
-    summary = f"fixed {how_many(stops):,} variables at the bounds that they press against"
+    summary = f"fixed {counted(how_many(stops), 'variable')} at a bound that the model presses against"
     return _restricted(program, np.where(stops, ACTIVE, WORKING), summary) if stops.any() else None
 
 
@@ -96,7 +97,7 @@ class Part(Reduction):
             whole, Program.of(whole.c[columns], [replace(one, A=one.A.take_columns(columns)) for one in blocks], P)
         )
         self._columns, self._rows = columns, rows
-        self.summary = f"solved {how_many(~columns):,} independent variables by themselves"
+        self.summary = f"solved for {counted(how_many(~columns), 'independent variable')} apart from the rest"
 
     def presolve(self, point: Point) -> Point:
         return Point(point.x[self._columns], point.y[self._rows], point.states[self._rows])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxc.base.diagnostics import counted
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.functions.terms import PiecewiseLinear
 from cvxc.conic.program import Block, Program
@@ -71,7 +72,7 @@ class Slacks(Reduction):
 
     def __init__(self, whole: Program, columns: Ints, first: _Entries, second: _Entries) -> None:
         self.whole, self._columns, self._first, self._second = whole, columns, first, second
-        self.summary = f"folded {len(columns):,} slack variables into a loss"
+        self.summary = f"folded {counted(len(columns), 'slack variable')} into a loss"
         self._kept, self._remains = np.ones(whole.columns, bool), np.ones(len(whole.rows), bool)
         self._kept[columns] = self._remains[first.numbers] = self._remains[second.numbers] = False
         self._signs, self._weights = np.sign(whole.c[columns]), np.abs(whole.c[columns])

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.base.diagnostics import counted
 from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.protocol import ACTIVE
 from cvxc.conic.program import Block, Program
@@ -66,7 +67,7 @@ class Substitution(Reduction):
 
     def __init__(self, whole: Program, source: Block, start: int, rows: Ints, columns: Ints, values: Floats) -> None:
         self.whole, self._columns, self._pivots = whole, columns, start + rows
-        self.summary = f"substituted {len(columns):,} variables that equalities define"
+        self.summary = f"substituted {counted(len(columns), 'variable')} that equalities define"
         self._kept = np.ones(whole.columns, bool)
         self._kept[columns] = False
         defining = Affine(source.A.explicit(), source.b).take(rows)
