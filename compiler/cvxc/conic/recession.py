@@ -30,6 +30,8 @@ _OF_TERMS = 1e-6  # A term's multiplier has been refined to rounding, so it is t
 # A cone that nears its asymptote as 1/x² is this far beyond its constants at a gap of 1e-4. A wrong guess is cheap.
 _FAR_OUT = 100
 _VANISHED = 14  # exp(-14) is under 1e-6, where a pull back may change the objective by less than a solve can tell.
+# A cone whose price is this share of the largest is surely binding, so it is followed until its exponential is plain.
+_REAL_PRICE, _BENT = 1e-3, 2
 _PULL = 0.1  # Such a cone then loses ten times its gap or more, which a solve can tell.
 _TRIALS = 100  # So many entries of a direction are tried, one by one, to see whether it needs them.
 
@@ -151,11 +153,13 @@ def _priced_norms(program: Program) -> Mask:
 
 def on_an_asymptote(program: Program, r: Floats, y: Floats) -> Mask:
     """The rows of far cones, and of binding exponential cones whose exponential has all but vanished."""
-    chosen = far_cones(program, r, y)
+    chosen, forces = far_cones(program, r, y), np.abs(y) * program.rows.norms
     for cone, _, part in program.rows.domains():
         if isinstance(cone, Exponential):
             exponent, scale, _ = cone.groups(r[part]).T
-            chosen[part] = np.repeat(cone.groups(y[part]).any(axis=1) & (exponent < -_VANISHED * scale), 3)
+            prices = cone.groups(forces[part])[:, 2]
+            depth = np.where(prices > _REAL_PRICE * forces.max(), _BENT, _VANISHED)
+            chosen[part] = np.repeat((prices > 0) & (exponent < -depth * scale), 3)
     return chosen
 
 
