@@ -28,6 +28,7 @@ def test_the_verdict_is_right(case):
         ("limits", "matrix", 2214),
         ("limits", "matrix_closed", 3062),
         ("multiplier", "quadratic", 2229),
+        ("multiplier", "quadratic", 6034),
         ("worst", "quadratic", 3035),
     ],
 )

@@ -134,7 +134,9 @@ class LevelSearch:
         uncertainty = (verdict.shortfall + verdict.rounding) / self.weight
         if estimate - uncertainty > level:
             self.bound = max(self.bound, level)
-        if is_scaled and abs(estimate - level) <= _CONVERGED_GAPS * uncertainty:
+        # A step far from the best level has a gap of another size, which says nothing of the rounding there.
+        is_near = abs(level - self.best) <= self.allowed + _CONVERGED_GAPS * uncertainty
+        if is_scaled and is_near and abs(estimate - level) <= _CONVERGED_GAPS * uncertainty:
             self.floor = _FLOOR_GAPS * uncertainty
         return estimate if is_scaled else np.inf
 
