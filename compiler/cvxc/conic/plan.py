@@ -36,6 +36,7 @@ METHODS = (DUAL_NEWTON, PROXIMAL_GRADIENT, WORKING_SETS, NEWTON, ADMM, INTERIOR_
 _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on the whole program.
 # A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
 _FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
+_VERSIONS = 4  # Rounding goes in one or two rounds of refinement, which follow the point and its cleaned version.
 _OVERRUN = 10  # An estimate can be off by this factor, so a method gives way to a dearer one only beyond it.
 
 
@@ -114,16 +115,18 @@ class Plan:
         start = start and _with_states(self.form.program, start)
 
         def of_stage(method: Method, budget: float) -> Iterator[Proposal]:
-            first = None
             with suppress(TooLarge, OverBudget):
                 for found in method.propose(self.form, start, replace(run, budget=Budget(budget))):
-                    yield (found := self._postsolve(found, rest))
-                    first = first or found
+                    yield (whole := self._postsolve(found, rest))
+                    if self.steps and self._may_owe_rounding_to_the_steps(found, run):
+                        yield from islice(finish(self.whole.program, whole, run), _VERSIONS)
                 finished.append(method)
-            if first and self.steps:  # The way back may have added rounding.
-                yield from finish(self.whole.program, first, run)
 
         yield from (of_stage(method, budget) for method, _, budget in self.stages)
+
+    def _may_owe_rounding_to_the_steps(self, found: Proposal, run: Run) -> bool:
+        """The way back can leave one column with the rounding of two, so a point that passes here may fail there."""
+        return not isinstance(found, Point) or verify(self.form.program, found, run.tolerance).is_solution
 
     def _point_aside(self, run: Run) -> Point | None:
         if self.aside is None:
