@@ -32,7 +32,8 @@ class ProblemClass:
     violations: list[Violation]  # The first violation in each statement that breaks the rules.
 
     has_standard_errors: ClassVar[bool] = True
-    folds_epigraphs: ClassVar[bool] = True  # A class that reads or sets the columns of a variable itself must not.
+    # Epigraphs are folded and levels are kept, unless a class reads or sets the program's rows and columns itself.
+    may_restate: ClassVar[bool] = True
     may_be_likelihood: ClassVar[bool] = True  # Whether a sum of logistic terms in the program can be the user's own.
 
     def name(self, by_cones: str) -> str:
@@ -50,7 +51,7 @@ class ProblemClass:
     def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
         """`lowered` is made from `model`, and the answer is in its rows and columns."""
         answer = lowered.solve(run, optimize=optimize, start=start)
-        return _shortest(lowered, answer) if answer.status is Status.OPTIMAL else answer
+        return _shortest(lowered.of(answer), answer) if answer.status is Status.OPTIMAL else answer
 
     def values(self, point: Values) -> Values:
         """The values of the convex model's variables, together with those of the user's."""

@@ -29,4 +29,5 @@ class Answer:
     cancellation: Cancellation | None = None
     flat: Mask | None = None  # These columns of an optimum can move without changing anything.
     state: State | None = None
+    keeps_levels: bool = False  # The vectors are of a model's program with levels, and not of that in cones.
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias
 
 from cvxc.conic.functions.protocol import Function
 from cvxc.conic.functions.semidefinite import Semidefinite
@@ -42,12 +42,28 @@ class Method(NamedTuple):
     outlasts_clarabel: bool = False  # The method is worth running without a budget once Clarabel has failed.
 
 
+class Solver(Protocol):
+    """A plan, as a method sees it that solves other programs on its way."""
+
+    @property
+    def seconds(self) -> float: ...
+
+    def points(self, start: Point | None, run: Run) -> Iterator[Point]: ...
+
+
+Planner: TypeAlias = Callable[["Features"], Solver]
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """Each feature is worked out when a method first asks for it, so a small program pays for few."""
 
     program: Program
     has_deadline: bool = False
+
+    def of(self, program: Program) -> Features:
+        """The features of another program in the same solve."""
+        return Features(program, self.has_deadline)
 
     @cached_property
     def terms(self) -> list[Block]:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ from cvxc.conic.presolve.canonical import Part, canonical_steps, independent_par
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal, Reduction
 from cvxc.conic.refinement import finish
+from cvxc.conic.relaxations.left_out import leaving_out
+from cvxc.conic.relaxations.search import multiplier_search
 from cvxc.conic.run import Budget, Log, OverBudget, Run
 from cvxc.conic.verify.optimality import verify
 from cvxc.linalg.arrays import EPSILON
@@ -37,6 +40,7 @@ _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on t
 # A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
 _FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
 _VERSIONS = 4  # Rounding goes in one or two rounds of refinement, which follow the point and its cleaned version.
+_WORTH_RELAXING = 0.015  # To plan a few relaxations takes about a tenth of so many seconds.
 _OVERRUN = 10  # An estimate can be off by this factor, so a method gives way to a dearer one only beyond it.
 
 
@@ -55,35 +59,42 @@ class Plan:
     aside: tuple[Part, Plan] | None = None  # If the last step took a part of the program, this is for the rest.
 
     @staticmethod
-    def cheapest(whole: Features) -> Plan:
-        plan = Plan._of(whole, (), whole)
+    def cheapest(whole: Features, *, may_leave_out: bool = True, may_price: bool = True) -> Plan:
+        if whole.program.levels:
+            return Plan._of(whole, (), [SEARCH])
+        plan = Plan._of(whole, (), METHODS)
         if whole.cone_seconds < 2 * LEAST_CONE_SECONDS:  # No form of the program could be solved in half of that time.
             return plan
         steps = tuple(islice(canonical_steps(whole.program), _affordable_steps(whole)))
-        canonical = Plan._of(whole, steps, replace(whole, program=steps[-1].program)) if steps else plan
+        canonical = Plan._of(whole, steps, METHODS) if steps else plan
         plan = canonical if canonical.stages and _SHARE * canonical.seconds < plan.seconds else plan
-        if parts := independent_parts(canonical.form.program):
-            main, rest = (replace(whole, program=part.program) for part in parts)
-            aside = parts[1], Plan(rest, (), rest, _stages(rest, math.inf))
-            if (
-                apart := replace(Plan._of(whole, (*steps, parts[0]), main), aside=aside)
-            ).seconds < _SHARE * plan.seconds:
-                return apart
-        return plan
+        if (apart := canonical._apart()) and apart.seconds < _SHARE * plan.seconds:
+            plan = canonical = apart
+        relaxations = [LEAVE_OUT] * may_leave_out + [SEARCH] * may_price
+        if plan.seconds < _WORTH_RELAXING or not relaxations:
+            return plan
+        relaxed = replace(canonical, stages=_stages(canonical.form, [*METHODS, *relaxations], _budget(whole)))
+        return relaxed if relaxed.seconds < plan.seconds else plan
 
     @staticmethod
     def forced(program: Program, method: Method) -> Plan:
         """One method on the canonical form, whatever it costs. Tests and benchmarks pass such a plan to a solve."""
-        steps = tuple(canonical_steps(program))
+        steps = () if program.levels else tuple(canonical_steps(program))
         form = Features(steps[-1].program if steps else program, has_deadline=True)
         seconds = method.seconds(form)
         return Plan(Features(program), steps, form, [] if seconds is None else [Stage(method, seconds, math.inf)])
 
     @staticmethod
-    def _of(whole: Features, steps: Sequence[Reduction], form: Features) -> Plan:
-        budget = _SHARE * _clarabel_seconds(whole)
-        stages = [one for one in _stages(form, budget) if one.seconds < max(budget, LEAST_CONE_SECONDS)]
-        return Plan(whole, steps, form, stages)
+    def _of(whole: Features, steps: Sequence[Reduction], methods: Sequence[Method]) -> Plan:
+        form = whole.of(steps[-1].program) if steps else whole
+        return Plan(whole, steps, form, _stages(form, methods, _budget(whole)))
+
+    def _apart(self) -> Plan | None:
+        if (parts := independent_parts(self.form.program)) is None:
+            return None
+        main, rest = parts[0], self.whole.of(parts[1].program)
+        aside = parts[1], Plan(rest, (), rest, _stages(rest, METHODS, math.inf))
+        return replace(Plan._of(self.whole, (*self.steps, main), METHODS), aside=aside)
 
     @property
     def seconds(self) -> float:
@@ -98,48 +109,67 @@ class Plan:
             lines.append(f"{INTERIOR_POINT.name} on the whole program, in about {self.whole.cone_seconds:.1g} s")
         return lines
 
-    def after_clarabel(self, finished: Sequence[Method]) -> Plan:
+    def points(self, start: Point | None, run: Run) -> Iterator[Point]:
+        """The points of a relaxation, which goes to Clarabel whole only if no method suits it."""
+        plan = self if self.stages else Plan(self.whole, (), self.whole, _stages(self.whole, [INTERIOR_POINT], math.inf))
+        proposals = chain.from_iterable(Execution(plan, start, run).stages())
+        return (one for one in proposals if isinstance(one, Point))
+
+
+LEAVE_OUT = leaving_out(partial(Plan.cheapest, may_leave_out=False))
+SEARCH = multiplier_search(partial(Plan.cheapest, may_price=False))
+
+
+class Execution:
+    """One run of a plan. It gives the proposals of each stage, for the whole program."""
+
+    def __init__(self, plan: Plan, start: Point | None, run: Run) -> None:
+        self.plan, self._given, self.run = plan, start, run
+        self._finished: list[Method] = []  # These ended within their budgets.
+
+    def stages(self) -> Iterator[Iterator[Proposal]]:
+        return (self._proposals(method, budget) for method, _, budget in self.plan.stages)
+
+    def after_clarabel(self) -> Iterator[Iterator[Proposal]]:
         """Where Clarabel has failed, as it does far out on an exponential, costs and budgets no longer matter."""
-        stages = (one._replace(budget=math.inf) for one in _stages(self.form, math.inf))
-        return replace(
-            self, stages=[one for one in stages if one.method.outlasts_clarabel and one.method not in finished]
-        )
+        methods = [one for one in METHODS if one.outlasts_clarabel and one not in self._finished]
+        return (self._proposals(one.method, math.inf) for one in _stages(self.plan.form, methods, math.inf))
 
-    def proposals(self, start: Point | None, run: Run, finished: list[Method]) -> Iterator[Iterator[Proposal]]:
-        """Each stage's proposals for the whole program. A method that ends within its budget joins `finished`."""
-        if not self.stages or ((rest := self._point_aside(run)) is None and self.aside):
+    def _proposals(self, method: Method, budget: float) -> Iterator[Proposal]:
+        plan, run = self.plan, self.run
+        if plan.aside and not self._point_aside:
             return
-        for number, step in enumerate(self.steps):
-            run.log.did(f"step {number}", step.summary)
+        for step in plan.steps:
+            run.log.did(step.summary, step.summary)
+        with suppress(TooLarge, OverBudget):
+            for found in method.propose(plan.form, self._start, replace(run, budget=Budget(budget))):
+                yield (whole := self._postsolve(found))
+                if plan.steps and self._may_owe_rounding_to_the_steps(found):
+                    yield from islice(finish(plan.whole.program, whole, run), _VERSIONS)
+            self._finished.append(method)
+
+    @cached_property
+    def _start(self) -> Point | None:
+        start = self._given
+        for step in self.plan.steps:
             start = start and step.presolve(start)
-        start = start and _with_states(self.form.program, start)
+        return start and _with_states(self.plan.form.program, start)
 
-        def of_stage(method: Method, budget: float) -> Iterator[Proposal]:
-            with suppress(TooLarge, OverBudget):
-                for found in method.propose(self.form, start, replace(run, budget=Budget(budget))):
-                    yield (whole := self._postsolve(found, rest))
-                    if self.steps and self._may_owe_rounding_to_the_steps(found, run):
-                        yield from islice(finish(self.whole.program, whole, run), _VERSIONS)
-                finished.append(method)
+    @cached_property
+    def _point_aside(self) -> Point | None:
+        assert self.plan.aside
+        (part, plan), tolerance = self.plan.aside, self.run.tolerance
+        points = plan.points(None, replace(self.run, log=Log()))
+        return next((part.point(one) for one in points if verify(part.program, one, tolerance).is_optimal), None)
 
-        yield from (of_stage(method, budget) for method, _, budget in self.stages)
-
-    def _may_owe_rounding_to_the_steps(self, found: Proposal, run: Run) -> bool:
+    def _may_owe_rounding_to_the_steps(self, found: Proposal) -> bool:
         """The way back can leave one column with the rounding of two, so a point that passes here may fail there."""
-        return not isinstance(found, Point) or verify(self.form.program, found, run.tolerance).is_solution
+        return not isinstance(found, Point) or verify(self.plan.form.program, found, self.run.tolerance).is_solution
 
-    def _point_aside(self, run: Run) -> Point | None:
-        if self.aside is None:
-            return None
-        part, plan = self.aside
-        proposals = chain.from_iterable(plan.proposals(None, replace(run, log=Log()), []))
-        points = (one for one in proposals if isinstance(one, Point))
-        return next((part.point(one) for one in points if verify(part.program, one, run.tolerance).is_optimal), None)
-
-    def _postsolve(self, found: Proposal, rest: Point | None) -> Proposal:
-        for step in reversed(self.steps):
+    def _postsolve(self, found: Proposal) -> Proposal:
+        for step in reversed(self.plan.steps):
             found = step.postsolve(found)
-            if rest and step is self.steps[-1] and isinstance(found, Point):
+            if self.plan.aside and step is self.plan.steps[-1] and isinstance(found, Point) and (rest := self._point_aside):
                 found = Point(found.x + rest.x, found.y + rest.y, found.states + rest.states, found.converged)
         return found
 
@@ -152,14 +182,19 @@ def _clarabel_seconds(features: Features) -> float:
     return features.cone_seconds if features.program.rows.has_cone_form else math.inf
 
 
-def _stages(features: Features, most: float) -> list[Stage]:
+def _budget(whole: Features) -> float:
+    return _SHARE * _clarabel_seconds(whole)
+
+
+def _stages(features: Features, methods: Sequence[Method], most: float) -> list[Stage]:
     """Each method may spend up to `most`, or until the next one has become the better hope."""
-    costs = [(method, seconds) for method in METHODS if (seconds := method.seconds(features)) is not None]
+    costs = [(method, seconds) for method in methods if (seconds := method.seconds(features)) is not None]
     costs.sort(key=lambda pair: pair[1])
     following = [seconds for _, seconds in costs[1:]] + [math.inf]
     return [
         Stage(method, seconds, min(most, max(_OVERRUN * seconds, after)))
         for (method, seconds), after in zip(costs, following, strict=False)
+        if seconds < max(most, LEAST_CONE_SECONDS)
     ]
 
 

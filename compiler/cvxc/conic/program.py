@@ -2,7 +2,8 @@
 
 Each Fₖ is a weighted sum of a function over groups of the block's rows (a *term*), or the indicator of cones (a
 *constraint*). Every row has one multiplier, and the KKT conditions are y ∈ ∂F and Px + c + A'y = 0, so −y of a
-constraint lies in the dual cone. Vectors over rows run through the blocks in order.
+constraint lies in the dual cone. Vectors over rows run through the blocks in order. A `Level` moves some terms from the
+objective into a constraint.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,12 @@ class Block:
     @staticmethod
     def constraint(cone: Cone, A: LinearMap, b: Floats) -> Block:
         return Block(cone, A, b, np.broadcast_to(1.0, len(b)))
+
+    def value(self, residuals: Floats) -> float:
+        """A constraint counts as zero, whether or not it holds."""
+        if self.function.is_indicator:
+            return 0.0
+        return float(self.weights[:: self.function.dimension] @ self.function.value(residuals))
 
     def take(self, rows: Ints) -> Block:
         """Some of its groups."""
@@ -216,6 +224,17 @@ class Rows:
         return result
 
 
+class Level(NamedTuple):
+    """The `terms` are no part of the objective. Their sum is the `column`, which only the inequality `row` holds.
+
+    That column has the coefficient −1 there, so the row's multiplier is minus the price of the terms.
+    """
+
+    row: int
+    column: int
+    terms: slice  # These are the rows of whole blocks.
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     c: Floats
@@ -223,6 +242,7 @@ class Program:
     P: Floats | Sparse | None = None  # P is symmetric and positive semidefinite, and stored in full.
     offset: float = 0.0
     centre: Floats | None = None  # If given, the quadratic is in x − centre, so that no digits cancel near there.
+    levels: tuple[Level, ...] = ()  # Only the search for their multipliers takes a program that has any.
 
     @staticmethod
     def of(c: Floats, blocks: Sequence[Block], P: Floats | Sparse | None = None, offset: float = 0.0) -> Program:
@@ -270,7 +290,4 @@ class Program:
     def objective(self, x: Floats, residuals: Floats) -> float:
         """Without the offset, and whether or not the constraints hold."""
         total = float(self.c @ x + (self.gradient(x) - self.c) @ (x if self.centre is None else x - self.centre) / 2)
-        for block, rows in self.rows.parts:
-            if not block.function.is_indicator:
-                total += float(block.weights[:: block.function.dimension] @ block.function.value(residuals[rows]))
-        return total
+        return total + sum(block.value(residuals[rows]) for block, rows in self.rows.parts)

@@ -9,19 +9,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.backend.clarabel import TooLarge
-from cvxc.conic.features import Features, Method
+from cvxc.conic.features import Features
 from cvxc.conic.judge import Judge
 from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.methods.central_path import along_the_path
 from cvxc.conic.methods.interior_point import InteriorPoint
 from cvxc.conic.methods.phase_one import farkas_in_a_box, rays
-from cvxc.conic.plan import Plan
+from cvxc.conic.plan import Execution, Plan
 from cvxc.conic.presolve.basis import is_ill_conditioned
 from cvxc.conic.presolve.canonical import drop_implied_cones
 from cvxc.conic.presolve.dependent import has_opposed_equalities, reconciled, without_dependent_rows
@@ -53,6 +54,7 @@ from cvxc.conic.verify.cancellation import (
     may_hide_a_contradiction,
 )
 from cvxc.conic.verify.certificates import final_slope, is_improving_ray
+from cvxc.conic.verify.levels import at_its_prices
 from cvxc.conic.verify.optimality import Verdict, carried_over
 from cvxc.conic.verify.tolerances import HELD_ROWS, NEGLIGIBLE, OUTSIDE, ROUNDING, SWAMPED, USABLE
 from cvxc.linalg.arrays import Floats, is_whole
@@ -116,6 +118,9 @@ class _Solve:
 
     def _steps(self) -> Iterator[Answer | None]:
         program, run = self.program, self.run
+        if program.levels:
+            yield self._by_multipliers()
+            return
         if self.optimize and not self.plan and (fewer := drop_implied_cones(program)):
             if run.verbose:
                 run.log.say(fewer.summary)
@@ -127,12 +132,10 @@ class _Solve:
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
         if may_drift(program):
             yield self._without_flat_directions
-        features, finished = Features(program, has_deadline=run.deadline < np.inf), list[Method]()
-        plan = (self.plan or Plan.cheapest(features)) if self.optimize else None
-        if plan:
-            if run.verbose:
-                run.log.say("\n".join(["plan:", *(f"  {line}" for line in plan.lines())]))
-            for proposals in plan.proposals(self.start, run, finished):
+        features = self._features
+        execution = self._execution() if self.optimize else None
+        if execution:
+            for proposals in execution.stages():
                 yield self._by(proposals) or self._if_unattained()
             if not program.rows.has_cone_form:
                 yield self._without_dependent_rows or self._restated or self._on_a_face()
@@ -147,7 +150,7 @@ class _Solve:
         yield self._leniently() or self._with_lighter_kinks()
         if (best := self.judge.best) and max(best.violation, best.gap) <= USABLE:
             yield self._by(along_the_path(program, best.point, best.shortfall, run)) or self._leniently()
-        yield from map(self._by, plan.after_clarabel(finished).proposals(self.start, run, finished) if plan else ())
+        yield from map(self._by, execution.after_clarabel() if execution else ())
         early = self._if_infeasible() or self._on_a_face() or self._if_unattained(np.inf)
         # Seen from a point far from optimal, a direction that is merely flat can look like one that gains.
         is_far = early and early.status is Status.INACCURATE and early.verdict and early.verdict.gap > USABLE
@@ -160,6 +163,27 @@ class _Solve:
         return replace(self, **{"program": program, "written": None, "start": None, "plan": None, **changes}).answer()
 
     # Proposals
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.program, has_deadline=self.run.deadline < np.inf)
+
+    def _execution(self) -> Execution:
+        plan = self.plan or Plan.cheapest(self._features)
+        if self.run.verbose:
+            self.run.log.say("\n".join(["plan:", *(f"  {line}" for line in plan.lines())]))
+        return Execution(plan, self.start, self.run)
+
+    def _by_multipliers(self) -> Answer | None:
+        """Only an optimum is sought under levels. Every other verdict needs their cone form."""
+        if is_ill_conditioned(self.program):
+            return None
+        for point in chain.from_iterable(self._execution().stages()):
+            assert isinstance(point, Point)
+            lagrangian, point = at_its_prices(self.program, point)
+            if answer := replace(self, program=lagrangian, plan=None)._by([point]):
+                return answer if answer.status is Status.OPTIMAL else None
+        return None
 
     def _by(self, proposals: Iterable[Proposal]) -> Answer | None:
         return next(filter(None, map(self._confirmed, self.judge.verified(proposals))), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from cvxc.base.memo import Memo
 from cvxc.conic.functions.cones import NONNEGATIVE, ZERO, Cone
 from cvxc.conic.functions.protocol import ConeForm
 from cvxc.conic.functions.terms import SQUARED
-from cvxc.conic.program import Block, Program
+from cvxc.conic.program import Block, Level, Program
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, is_sparse, scale_both_sides
 from cvxc.linalg.factorisations import semidefinite_factor
@@ -31,7 +31,7 @@ from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import Rows, rows_of
-from cvxc.model.shapes import Shape
+from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
 
@@ -74,14 +74,23 @@ def cone_form(
 
 def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tuple[Program, Layout]:
     """The columns of the `slacks` hold something else, to which their declared signs do not apply."""
-    columns = Columns(model.variables)
-    limits.VARIABLES.check(columns.count, subject="the reduced model")
-    sign = -1 if model.objective and model.objective.maximize else 1
-    cost, offset, kept = _objective(model, sign, memo)
     signed = [one for one in model.variables if one not in slacks]
     steps = [*(step for one in signed for step in memo.recall(one, partial(_attributes, one))), *model.steps]
     pairs = [(step, one) for step in steps for one in step.constraints]
-    maps = _Maps(columns, [atom for atom, _ in kept], [one for _, one in pairs], memo)
+    sums = {
+        one: memo.recall(one.statement, lambda: Variable("", SCALAR))
+        for _, one in pairs
+        if not all(x.is_affine for x in one.members)
+    }
+    variables = [*model.variables, *sums.values()]
+    columns = Columns(variables)
+    limits.VARIABLES.check(columns.count, subject="the reduced model")
+    sign = -1 if model.objective and model.objective.maximize else 1
+    written = model.objective.expression if model.objective else as_expr(0)
+    cost, offset, kept = _sum_of_terms(written, sign, variables, memo, "objective")
+    in_levels = {one: _level(one, variables, memo) for one in sums}
+    atoms = [atom for _, _, terms in [(cost, offset, kept), *in_levels.values()] for atom, _ in terms]
+    maps = _Maps(columns, atoms, [one for _, one in pairs if one not in sums], memo)
     blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0
     for atom, weights in kept:
         if not isinstance(atom, QuadForm):
@@ -97,11 +106,22 @@ def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tupl
         for block in made:
             blocks.append(block)
             terms.append((span, slice(start, start := start + len(block.b))))
-    placed = _constraints(pairs, maps, blocks, start)
+    rows, spans = {}, {}
+    for one, (slope, constant, own) in in_levels.items():
+        made = [block for atom, weights in own for block in blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)]
+        blocks += made
+        spans[one] = slice(start, start := start + sum(len(block.b) for block in made))
+        slope[columns.of(sums[one])] = 1
+        row = Matrix((1, columns.count), -slope[None, slope != 0], np.flatnonzero(slope))
+        rows[one] = Rows(NONNEGATIVE, Affine(row, np.full(1, -constant)))
+    placed = _constraints(pairs, [rows.get(one) or maps.rows(one) for _, one in pairs], maps, blocks, start)
+    levels = tuple(
+        Level(int(at[0]), columns.starts[sums[one]], spans[one]) for _, one, _, at in placed if one in sums
+    )
     constants: list[Floats | float] = [cost, offset, *(block.b for block in blocks)]
     if not all(np.isfinite(part).all() for part in constants):
         raise CvxError("the model's numbers grow too large to store when they are multiplied out")
-    return Program.of(cost, blocks, P, offset), Layout(columns, placed, terms, sign)
+    return replace(Program.of(cost, blocks, P, offset), levels=levels), Layout(columns, placed, terms, sign)
 
 
 class _Maps:
@@ -147,7 +167,15 @@ def _key(one: Constraint) -> Hashable:
     return one.statement, one.relation, one.members
 
 
-def _objective(model: Model, sign: int, memo: Memo) -> tuple[Floats, float, list[tuple[Reducible, Floats]]]:
+_SumOfTerms = tuple[Floats, float, list[tuple[Reducible, Floats]]]
+
+
+def _level(one: Constraint, variables: list[Variable], memo: Memo) -> _SumOfTerms:
+    low, high = one.smaller_first(one.members)
+    return _sum_of_terms(memo.recall(_key(one), lambda: low - high), 1, variables, memo, one.statement.span)
+
+
+def _sum_of_terms(written: Expr, sign: int, variables: list[Variable], memo: Memo, name: Hashable) -> _SumOfTerms:
     """The linear part, and each kept atom with its entries' weights, which show as the costs of a stand-in variable."""
     stand_ins: dict[Reducible, Variable] = {}
 
@@ -157,10 +185,9 @@ def _objective(model: Model, sign: int, memo: Memo) -> tuple[Floats, float, list
         assert isinstance(node, Reducible)
         return stand_ins.setdefault(node, memo.recall(node, lambda: Variable("", node.shape, loop=node.loop)))
 
-    written = model.objective.expression if model.objective else as_expr(0)
     (linear,) = fold([written], linear_args, visit)
-    columns = Columns([*model.variables, *stand_ins.values()])
-    ((row, offset),) = columns.maps([linear], columns.section_of(memo, "objective"))
+    columns = Columns([*variables, *stand_ins.values()])
+    ((row, offset),) = columns.maps([linear], columns.section_of(memo, name))
     cost, own = row.adjoint(np.full(1, float(sign))), columns.count - sum(one.size for one in stand_ins.values())
     return cost[:own], sign * float(offset[0]), [(atom, cost[columns.of(one)]) for atom, one in stand_ins.items()]
 
@@ -218,9 +245,10 @@ class _Piece(NamedTuple):
     map: Affine
 
 
-def _constraints(pairs: list[tuple[Step, Constraint]], maps: _Maps, blocks: list[Block], start: int) -> list[Placed]:
+def _constraints(
+    pairs: list[tuple[Step, Constraint]], rows: list[Rows], maps: _Maps, blocks: list[Block], start: int
+) -> list[Placed]:
     """Appends the blocks. Small constraints in one kind of cone share a block; large ones are never copied."""
-    rows = [maps.rows(one) for _, one in pairs]
     placed = [Placed(*pair, cone, np.full(len(map.b), -1)) for pair, (cone, map) in zip(pairs, rows, strict=True)]
     groups: dict[object, list[_Piece]] = {}
     for piece in _pieces([one for _, one in pairs], rows):

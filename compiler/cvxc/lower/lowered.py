@@ -19,7 +19,7 @@ from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import EPSILON, Floats
 from cvxc.lower.assemble import assemble
 from cvxc.lower.epigraphs import fold_epigraphs
-from cvxc.lower.terms import TERMS
+from cvxc.lower.terms import IN_LEVELS, TERMS
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
 from cvxc.model.nodes.variable import Variable
@@ -36,7 +36,7 @@ class Lowered:
 
     `audited` is the same model in the user's own expressions, and `way_back` adds the values of its variables to those
     of the model's. A plain program has only cones, made by the textbook's rules. If it `folds` epigraphs, some
-    columns hold slacks in place of the model's variables.
+    columns hold slacks in place of the model's variables. If it `keeps_levels`, terms stay whole in large constraints.
     """
 
     def __init__(
@@ -47,25 +47,36 @@ class Lowered:
         *,
         plain: bool = False,
         folds: bool = False,
+        keeps_levels: bool = False,
         is_taken: Callable[[str], bool] = lambda name: False,
         way_back: Callable[[Values], Values] = lambda values: values,
     ) -> None:
         self.model, self.audited = model, audited
         model, self.epigraphs = fold_epigraphs(model, memo.section("fold")) if folds and not plain else (model, [])
         self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
-        reduced = reduce(model, () if plain else TERMS, FreshNames(is_taken), memo.section("reduce"))
+        keeps, in_levels = () if plain else TERMS, IN_LEVELS if keeps_levels and not plain else ()
+        reduced = reduce(model, keeps, FreshNames(is_taken), memo.section("reduce"), in_levels)
         slacks = {one.variable for one in self.epigraphs}
         self.program, self.layout = assemble(reduced, memo.section("assemble"), slacks)
 
     @cached_property
     def as_stated(self) -> Lowered:
         """The same model with every variable in its own columns, as another tool expects it."""
-        return self.variant(self.model, self.audited) if self.epigraphs else self
+        return self.variant(self.model, self.audited) if self.epigraphs or self.program.levels else self
 
-    def variant(self, model: Model, audited: Model) -> Lowered:
+    @cached_property
+    def without_levels(self) -> Lowered:
+        """The same model with every constraint in cones."""
+        return self.variant(self.model, self.audited, folds=bool(self.epigraphs)) if self.program.levels else self
+
+    def of(self, answer: Answer) -> Lowered:
+        """The form in whose rows and columns `solve` gave this answer."""
+        return self if answer.keeps_levels else self.without_levels
+
+    def variant(self, model: Model, audited: Model, *, folds: bool = False) -> Lowered:
         """Another model, lowered in the same way. What the two have in common is not reduced or assembled again."""
-        memo = Memo(self._records)
-        return Lowered(model, audited, memo, plain=self._plain, is_taken=self._is_taken, way_back=self._way_back)
+        memo, is_taken = Memo(self._records), self._is_taken
+        return Lowered(model, audited, memo, plain=self._plain, folds=folds, is_taken=is_taken, way_back=self._way_back)
 
     def point(self, x: Floats) -> Values:
         """The values of all variables, the user's among them, at a point of the program."""
@@ -91,6 +102,12 @@ class Lowered:
         return direction
 
     def solve(self, run: Run, *, optimize: bool, start: State | None = None, plan: Plan | None = None) -> Answer:
+        if self.program.levels:
+            answer = conic.solve(self.program, run, written=self.audit, start=start, plan=plan) if optimize else None
+            if answer and answer.status in (Status.OPTIMAL, Status.STOPPED):
+                return replace(answer, keeps_levels=True)
+            run.log.gave_up()
+            return self.without_levels.solve(run, optimize=optimize, start=start)
         for epigraph in self.epigraphs if run.verbose else ():
             run.log.say(epigraph.summary)
         answer = conic.solve(self.program, run, optimize=optimize, written=self.audit, start=start, plan=plan)

@@ -31,7 +31,8 @@ from cvxc.passes.rewrite.sum_of_squares import reshape_to
 
 QUADRATICS = (Square, QuadForm)
 PRINTED = (*QUADRATICS, WithoutConeForm)  # These stay whole in a printed reduction.
-TERMS = (*QUADRATICS, Kink, SmoothAtom, LogDeterminant, NuclearNorm, LoopLogSumExp, NestedLogSumExps)
+IN_LEVELS = (Square, Kink, SmoothAtom, LogDeterminant, NuclearNorm, LoopLogSumExp, NestedLogSumExps)
+TERMS = (QuadForm, *IN_LEVELS)
 _INSIDE = 1e-100  # Derivatives are taken at least this far inside a domain, where a cube's inverse is still finite.
 
 # This gives the cone form of a kind of atom with these settings, on so many entries, negated if it is concave.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class Columns:
         matrix = Matrix.selection(picks, self.starts[variable], variable.unknowns[0], self.count)
         return Affine(matrix, np.zeros(len(picks)))
 
-    def section_of(self, memo: Memo, name: str) -> Memo:
+    def section_of(self, memo: Memo, name: Hashable) -> Memo:
         """An earlier map holds only if its width is the same and its variables are where they were."""
         return memo.section(name, {"count": self.count, **self.starts})
 

@@ -11,7 +11,7 @@ from cvxc.base.diagnostics import Span
 from cvxc.base.memo import Memo
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.evaluate import linear_args
-from cvxc.model.model import Model, Step
+from cvxc.model.model import Constraint, Model, Step
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, fold_constants
 from cvxc.model.nodes.gather import fill
 from cvxc.model.nodes.variable import Variable
@@ -20,6 +20,8 @@ from cvxc.model.walk import post_order
 # A broadcast sum fills in the matrix, but a variable for it costs a row and a column, and clutters a printed reduction.
 _FILL = 2000  # So it gets one only if it would repeat this many entries.
 _FEW = 16  # With fewer terms or repeats than this it gets none, since the fill is linear in the model's size.
+_LARGE = 300  # If no part of a constraint has so many entries, one cone program beats a search for its multiplier.
+Kinds = tuple[type[Expr], ...]
 
 
 def unused_name(name: str, is_taken: Callable[[str], bool]) -> str:
@@ -41,41 +43,53 @@ class FreshNames:
                 return name
 
 
-def reduce(model: Model, keeps: tuple[type[Expr], ...], fresh: Callable[[str], str], memo: Memo) -> Model:
+def reduce(model: Model, keeps: Kinds, fresh: Callable[[str], str], memo: Memo, in_levels: Kinds = ()) -> Model:
     """Atoms of the kinds in `keeps` stay where they sit directly in the objective, with affine arguments.
+
+    Those of the kinds `in_levels` stay likewise in the sides of a large scalar inequality.
 
     Variables that `memo` recalls keep their earlier names, so a model that is to be printed needs an empty one.
     """
-    reducer = _Reducer(keeps, fresh, memo)
+    reducer = _Reducer(fresh, memo)
     objective = model.objective
     if objective:
-        objective = replace(objective, expression=reducer.objective(objective.expression, objective.span))
+        objective = replace(objective, expression=reducer.terms(objective.expression, objective.span, keeps))
     for step in model.steps:
-        reducer.add(step)
+        reducer.add(step, in_levels)
     variables = [*model.variables, *reducer.variables]
     return Model(variables, objective, reducer.steps, model.remark)
 
 
+def _is_level(one: Constraint) -> bool:
+    if one.size != 1 or one.loop or one.relation not in ("<=", ">=") or all(x.is_affine for x in one.members):
+        return False
+    is_finite = all(x.is_finite for x in one.members if isinstance(x, Constant))
+    return is_finite and any(node.size >= _LARGE for node in post_order(one.members, lambda node: node.args))
+
+
 class _Reducer:
-    def __init__(self, keeps: tuple[type[Expr], ...], fresh: Callable[[str], str], memo: Memo) -> None:
-        self._keeps, self._fresh, self._memo = keeps, fresh, memo
+    def __init__(self, fresh: Callable[[str], str], memo: Memo) -> None:
+        self._fresh, self._memo = fresh, memo
         self.steps: list[Step] = []
         self.variables: list[Variable] = []
         self._affine: dict[Expr, Expr] = {}
         self._expansions: dict[Expr, Expr] = {}
         self._breadths: dict[Expr, float] = {}
 
-    def add(self, step: Step) -> None:
-        constraints = [one.with_members([self.affine(x, step.span) for x in one.members]) for one in step.constraints]
-        self.steps.append(replace(step, constraints=constraints))
+    def add(self, step: Step, in_levels: Kinds = ()) -> None:
+        def reduced(one: Constraint) -> Constraint:
+            keeps = in_levels if in_levels and _is_level(one) else ()
+            return one.with_members([self.terms(x, step.span, keeps) for x in one.members])
+
+        self.steps.append(replace(step, constraints=[reduced(one) for one in step.constraints]))
 
     def affine(self, root: Expr, span: Span) -> Expr:
         for node in post_order([root], lambda node: node.args, self._affine):
             self._affine[node] = self._reduce(node, [self._affine[arg] for arg in node.args], node.span or span)
         return self._affine[root]
 
-    def objective(self, root: Expr, span: Span) -> Expr:
-        if not self._keeps:
+    def terms(self, root: Expr, span: Span, keeps: Kinds) -> Expr:
+        if not keeps:
             return self.affine(root, span)
         done: dict[Expr, Expr] = {}
         for node in post_order([root], linear_args):
@@ -86,16 +100,16 @@ class _Reducer:
                 done[node] = self._with_args(node, [done[arg] for arg in node.args])
             else:
                 assert isinstance(node, Reducible)
-                done[node] = self._term(node, place)
+                done[node] = self._term(node, place, keeps)
         return done[root]
 
-    def _term(self, node: Reducible, span: Span) -> Expr:
-        """An atom that sits directly in the objective."""
+    def _term(self, node: Reducible, span: Span, keeps: Kinds) -> Expr:
+        """An atom that sits directly in a sum of terms."""
         args = [self.affine(arg, span) for arg in node.args]
-        if all(isinstance(arg, Constant) for arg in args) or (isinstance(node, self._keeps) and node.is_worth_keeping):
+        if all(isinstance(arg, Constant) for arg in args) or (isinstance(node, keeps) and node.is_worth_keeping):
             return self._with_args(node, args)
         terms = self._memo.recall(("terms", node, *args), lambda: node.as_terms(*args))
-        return self.objective(terms or self._expansion(node, args, span), span)
+        return self.terms(terms or self._expansion(node, args, span), span, keeps)
 
     def _with_args(self, node: Expr, args: Sequence[Expr]) -> Expr:
         if (given := tuple(args)) == node.args:

@@ -12,7 +12,10 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, raise_error, warning
 from cvxc.base.memo import Memo, Records
+from cvxc.conic.answer import Answer
+from cvxc.conic.program import Program
 from cvxc.data.table import Table
+from cvxc.lower.assemble import Layout
 from cvxc.lower.lowered import Lowered
 from cvxc.lower.terms import PRINTED
 from cvxc.model.printing.show import show
@@ -75,11 +78,28 @@ class Compiled:
                     problem_class.audited,
                     memo.section("lower"),
                     plain=inputs.plain,
-                    folds=problem_class.folds_epigraphs,
+                    folds=problem_class.may_restate,
+                    keeps_levels=problem_class.may_restate,
                     is_taken=self.checked.is_taken,
                     way_back=problem_class.values,
                 )
-        self.program, self.layout, self._records = self.lowered.program, self.lowered.layout, memo.records
+        self._records = memo.records
+
+    @property
+    def program(self) -> Program:
+        return self.lowered.program
+
+    @property
+    def layout(self) -> Layout:
+        return self.lowered.layout
+
+    def of(self, answer: Answer) -> Compiled:
+        """The same problem, in the rows and columns of this answer."""
+        if (lowered := self.lowered.of(answer)) is self.lowered:
+            return self
+        twin = object.__new__(Compiled)  # `copy` would go by way of a pickle, and so compile again.
+        vars(twin).update(vars(self), lowered=lowered)
+        return twin
 
     def with_data(self, changes: Mapping[str, Table]) -> Compiled:
         """The result equals a fresh compile, and shares with this one all that does not depend on the changes."""

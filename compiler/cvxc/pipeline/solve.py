@@ -55,10 +55,11 @@ def solve_compiled(
     optimize = options.optimize and not compiled.inputs.plain
     with guarded():
         answer = compiled.checked.problem_class.solve(compiled.lowered, run, optimize=optimize, start=start)
+        program = compiled.lowered.of(answer).program
     stats: dict[str, Any] = {
         "seconds": {**compiled.seconds, "solve": time.monotonic() - began},
-        "columns": compiled.program.columns,
-        "rows": len(compiled.program.rows),
+        "columns": program.columns,
+        "rows": len(program.rows),
         "iterations": 0,
         **{kind.lower().replace(" ", "_"): count for kind, count in run.log.counts.items()},
         "optimiser": list(run.log.methods.values()),

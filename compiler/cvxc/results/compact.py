@@ -23,7 +23,7 @@ def compact(result: SolveResult) -> RawResult:
 
 
 def restore(compiled: Compiled, raw: RawResult) -> SolveResult:
-    answer = raw.answer
+    answer, compiled = raw.answer, compiled.of(raw.answer)
     if answer.verdict:
         y = np.zeros(len(compiled.program.rows))
         y[_labelled_rows(compiled)] = answer.verdict.point.y

@@ -37,6 +37,9 @@ class SolveResult:
     data_warnings: Sequence[str] = ()
     error: str = ""  # If a sweep's point ended in this diagnostic, `compiled` is the model at another point.
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "compiled", self.compiled.of(self.answer))
+
     @staticmethod
     def of_error(compiled: Compiled, error: str) -> SolveResult:
         return SolveResult(compiled, Answer(Status.FAILED), {}, error=error)

@@ -24,7 +24,7 @@ class Geometric(ProblemClass):
     has_log_objective: bool  # An objective that was written in logarithms is left as it is.
 
     has_standard_errors = False
-    folds_epigraphs = False  # The audit reads the user's own variables, and not their logarithms.
+    may_restate = False  # The audit reads the user's own variables, and not their logarithms.
     may_be_likelihood = False
 
     def name(self, by_cones: str) -> str:

@@ -27,7 +27,7 @@ class Quasiconvex(MultipliedOut):
     levels: Levels  # `model` is the first of this family.
 
     has_standard_errors = False
-    folds_epigraphs = False
+    may_restate = False
 
     def name(self, by_cones: str) -> str:
         return "quasiconvex"

@@ -64,13 +64,15 @@ class ColumnGeneration:
     def summary(self, restriction: Restriction) -> str:
         return f"a working set of {restriction.program.columns:,} of {self.program.columns:,} columns"
 
-    def start(self, states: Ints, point: Point) -> Point:
-        """Every column rests, unless FISTA says otherwise or zero is not feasible."""
+    def start(self, states: Ints, point: Point, *, is_warm: bool) -> Point:
+        """Every column rests, unless a warm start or FISTA says otherwise, or zero is not feasible."""
         program, rows = self.program, self.program.rows
+        if is_warm:
+            return self._resume(states, point)
         if suits_fista(Features(program)):
             residuals = rows.at(x := guess_of_quadratic(program, self.run))
             sides = states_at(program, np.where(np.abs(residuals) <= 1e-12 * np.abs(rows.b), 0, residuals))
-            return self.resume(states, point._replace(x=x, states=sides))
+            return self._resume(states, point._replace(x=x, states=sides))
         states[self.members] = point.states[self.members]
         is_broken = (point.states == ACTIVE) & (rows.b != 0)
         if (blocked := ~self.members & (is_broken | rows.is_confined | rows.is_conic)).any():
@@ -81,7 +83,7 @@ class ColumnGeneration:
                 self._free(states, self._cheapest(program.c, _A_ROW))
         return point
 
-    def resume(self, states: Ints, point: Point) -> Point:
+    def _resume(self, states: Ints, point: Point) -> Point:
         """Columns rest where this point has them. A quarter as many as do not may then enter at once."""
         states[self.members & (point.states == ACTIVE)] = ACTIVE
         self.batch = max(self.batch, (self.program.columns - how_many(states == ACTIVE)) // 4)

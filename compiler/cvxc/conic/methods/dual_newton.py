@@ -41,7 +41,7 @@ def _seconds(features: Features) -> float | None:
 
 
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
-    if point := _maximise_the_dual(features.program, features.terms[0], run):
+    if point := _maximise_the_dual(features.program, features.terms[0], start, run):
         run.log.did("dual", "Newton steps on the multipliers")
         yield from finish(features.program, point, run)
 
@@ -49,7 +49,7 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
 DUAL_NEWTON = Method("Newton's method on the multipliers", _seconds, _propose)
 
 
-def _maximise_the_dual(program: Program, term: Block, run: Run) -> Point | None:
+def _maximise_the_dual(program: Program, term: Block, start: Point | None, run: Run) -> Point | None:
     """Inequalities are taken to be slack."""
     rows, function, (columns, values) = program.rows, term.function, term.A.singletons
     assert isinstance(function, Smooth)
@@ -63,7 +63,8 @@ def _maximise_the_dual(program: Program, term: Block, run: Run) -> Point | None:
         x = sums_by_group(columns, (r - term.b) / values)
         return x, r, slopes, float(reduced @ x + term.weights @ function.value(r) + b @ y)
 
-    x, r, slopes, bound = at(y := np.zeros(len(b)))
+    starts = [np.zeros(len(b)), *([start.y[rows.is_equality]] if start else [])]
+    y, (x, r, slopes, bound) = max(((one, at(one)) for one in starts), key=lambda pair: np.fmax(pair[1][3], -np.inf))
     for _ in range(_STEPS):
         run.step("Newton steps")
         residuals = E @ x + b

@@ -59,9 +59,14 @@ class RowGeneration:
     def summary(self, restriction: Restriction) -> str:
         return f"a working set of {how_many(self.members[restriction.kept]):,} of {how_many(self.members):,} rows"
 
-    def start(self, states: Ints, point: Point) -> Point | None:
-        """Takes in a sample of the inequalities, and the rows of a loss that a smoothed solution puts near a kink."""
+    def start(self, states: Ints, point: Point, *, is_warm: bool) -> Point | None:
+        """Takes in some inequalities, and the rows of a loss that a smoothed solution puts near a kink.
+
+        Even a slight change moves many rows over their kinks, so a warm start only spares the first stages of smoothing.
+        """
         program, is_loss = self.program, self.members & ~self.program.rows.is_constraint
+        if is_warm and not is_loss.any():
+            return self._fix_around(states, point, self.members)
         states[self.members] = ABOVE
         for block, rows in program.rows.parts:
             if block in self.blocks and block.function.is_indicator:
@@ -71,13 +76,11 @@ class RowGeneration:
         states[~self.members] = WORKING
         sampled = Restriction(program, np.where(is_loss, WORKING, states))
         losses = [block for block in self.blocks if not block.function.is_indicator]
-        found = _solve_smoothed(sampled.program, losses, cold_start(sampled.program), self.batch, self.subproblems)
+        first = sampled.presolve(point) if is_warm else cold_start(sampled.program)
+        found = _solve_smoothed(sampled.program, losses, first, self.batch, self.subproblems)
         if found and WORKING not in (point := sampled.point(found)).states[is_loss]:
             self.tied = point
         return found and self._fix_around(states, point, is_loss)
-
-    def resume(self, states: Ints, point: Point) -> Point:
-        return self._fix_around(states, point, self.members)
 
     def _fix_around(self, states: Ints, point: Point, chosen: Mask) -> Point:
         """The chosen rows are fixed to the side where they lie, except those nearest to their kinks."""
@@ -125,7 +128,9 @@ def _solve_smoothed(
     point = start._replace(states=np.where(is_loss, WORKING, start.states))
     distances = np.abs(program.rows.at(start.x)[is_loss])
     radius, share = 2 * float(distances.mean()) or 1.0, 1.0
-    before = -1
+    if start.x.any() and (share := _SHRINK**2 * zone / len(distances)) < 1 / 2:
+        radius = float(np.quantile(distances, share)) or radius
+    before, share = -1, min(share, 1.0)
     for _ in range(_STAGES):
         blocks = [
             replace(block, function=Envelope.within(block.function.slopes, radius)) if block in losses else block

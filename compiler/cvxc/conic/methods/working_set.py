@@ -25,6 +25,7 @@ _ROUGH = 1e-4  # While many rows are still entering, Newton's method stops at th
 _NEARLY_DONE = 1 / 4  # Once a batch is no fuller than this, the next round is likely the last, and is solved exactly.
 _SMOOTHING_STEPS = 15  # Smoothing takes about so many Newton steps, and most of them update a Gram matrix.
 _USUAL_ROUNDS = 10  # Generation takes four rounds or more, each of which costs a few of the tiniest cone programs.
+_COLUMNS_IN_CONES = 400  # Beside a cone every round goes to Clarabel, and all rounds have about so many columns.
 _SPLIT_SECONDS = 0.1  # A factor model of 1,000 assets, which Clarabel solves in just under this time, gained nothing.
 
 
@@ -43,7 +44,8 @@ def _seconds(features: Features) -> float | None:
         grams = sum(
             gram_seconds(one.A) * min(1, len(one.b) / program.columns) ** 2 / 4 for one in features.coupled_terms
         )
-        return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams)
+        in_cones = features.has_cones * features.cone_seconds * _COLUMNS_IN_CONES / program.columns
+        return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams) + in_cones
     return _SPLIT_SECONDS + rounds if _pairs_to_split(program) else None
 
 
@@ -75,7 +77,7 @@ def _by_working_sets(program: Program, subproblems: Subproblems, start: Point | 
         return None
     states, point = np.full(len(program.rows), WORKING, np.int8), start or cold_start(program)
     for one in sets:
-        if (started := one.resume(states, point) if start else one.start(states, point)) is None:
+        if (started := one.start(states, point, is_warm=start is not None)) is None:
             return None
         point = started
     if rows.tied:

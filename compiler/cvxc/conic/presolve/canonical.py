@@ -13,13 +13,13 @@ from dataclasses import replace
 import numpy as np
 
 from cvxc.base.diagnostics import counted
-from cvxc.conic.functions.cones import NONNEGATIVE
+from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.presolve.compress import compress_a_norm
 from cvxc.conic.presolve.slacks import fold_slacks
 from cvxc.conic.presolve.substitute import substitute
-from cvxc.conic.program import Block, Program
+from cvxc.conic.program import Block, Level, Program
 from cvxc.conic.proposals import Point, Reduction
 from cvxc.linalg.arrays import Floats, Ints, Mask, Numbers, how_many, submatrix
 from cvxc.linalg.matrix import SMALL
@@ -45,10 +45,10 @@ def _restricted(program: Program, states: Ints, summary: str) -> Restriction:
 
 
 def fix_dominated(program: Program) -> Restriction | None:
-    """A column that gains all the way to a bound of its own is fixed there: the t of |w| ≤ t ≤ c, or an idle slack."""
+    """A column that gains all the way to a bound of its own is fixed there: the t of ‖w‖ ≤ t ≤ c, or an idle slack."""
     rows, possible = program.rows, np.ones(program.columns, bool)
     for block in rows.blocks:
-        if block.function is not NONNEGATIVE:
+        if block.function is ZERO or not block.function.is_indicator:
             possible[block.A.used_columns] = False
     if not (possible := possible & (program.P is None or program.P.diagonal() == 0)).any():
         return None
@@ -56,8 +56,11 @@ def fix_dominated(program: Program) -> Restriction | None:
     is_bound = (columns >= 0) & possible[columns]
     if not is_bound.any():
         return None
-    others = 1.0 * (rows.is_inequality & ~is_bound)
-    pull = rows.adjoint(others) - program.c
+    others = 1.0 * (rows.is_constraint & ~rows.is_equality & ~is_bound)
+    axes = np.zeros(len(rows))  # A row may move for ever along an axis of its cone.
+    for cone, _, part in rows.domains():
+        axes[part] = np.resize(cone.axes(), part.stop - part.start)
+    pull = rows.adjoint(others * axes) - program.c
     # The cost and all the coefficients pull one way.
     possible &= np.abs(pull) >= (1 - 1e-12) * (rows.adjoint_magnitude(others) + np.abs(program.c))
     stops = is_bound & possible[columns] & (values * pull[columns] < 0)
@@ -83,7 +86,7 @@ def drop_implied_cones(program: Program) -> Restriction | None:
 
 
 class Part(Reduction):
-    """Some columns and the rows that hold them, which share nothing with the rest."""
+    """Some columns and rows of a program. The others are zero in every vector that comes back."""
 
     def __init__(self, whole: Program, columns: Mask, rows: Mask) -> None:
         pieces = ((block, np.flatnonzero(rows[part])) for block, part in whole.rows.parts)
@@ -93,9 +96,15 @@ class Part(Reduction):
             if whole.P is None or not whole.P.diagonal()[columns].any()
             else submatrix(whole.P, np.flatnonzero(columns))
         )
-        super().__init__(
-            whole, Program.of(whole.c[columns], [replace(one, A=one.A.take_columns(columns)) for one in blocks], P)
-        )
+        if not columns.all():
+            blocks = [replace(one, A=one.A.take_columns(columns)) for one in blocks]
+
+        def renumbered(level: Level) -> Level:
+            row, start, stop = (how_many(rows[:at]) for at in (level.row, level.terms.start, level.terms.stop))
+            return Level(row, how_many(columns[: level.column]), slice(start, stop))
+
+        levels = tuple(renumbered(one) for one in whole.levels if rows[one.row])
+        super().__init__(whole, replace(Program.of(whole.c[columns], blocks, P), levels=levels))
         self._columns, self._rows = columns, rows
         self.summary = f"solved for {counted(how_many(~columns), 'independent variable')} apart from the rest"
 
@@ -109,7 +118,7 @@ class Part(Reduction):
         return _spread(y, self._rows)
 
     def point(self, point: Point) -> Point:
-        """The other rows are zero in every vector, so the points of two parts add up to one of the whole."""
+        """The points of two parts that share nothing add up to one of the whole."""
         return super().point(point)._replace(states=_spread(point.states, self._rows))
 
 

@@ -61,6 +61,7 @@ def flat_directions(program: Program) -> tuple[Floats, Floats] | None:
     for block in blocks:  # A penalty or a bound on a column holds it.
         if len(block.b) <= 2 * program.columns and block.function.leaders(len(block.b)) is None:
             is_open[block.A.singletons[0]] = False
+    is_open[[level.column for level in program.levels]] = False
     is_open = is_open[:-1] if program.P is None else is_open[:-1] & (program.P.diagonal() == 0)
     if not 0 < (count := how_many(is_open)) <= _MOST_COLUMNS:
         return None
