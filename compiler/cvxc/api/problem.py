@@ -46,8 +46,8 @@ class Problem:
             hint = "pass what an earlier `solve` returned"
             raise CvxError(f"`start` must be a Solution or None, not {type(start).__name__}", help=hint)
         options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-        state = None if start is None else start._result.state_for(self._compiled)  # noqa: SLF001
-        result = SolveResult(self._compiled, *solve_compiled(self._compiled, options, start=state), self._data_warnings)
+        point = None if start is None else start._result.start_for(self._compiled)  # noqa: SLF001
+        result = SolveResult(self._compiled, *solve_compiled(self._compiled, options, start=point), self._data_warnings)
         warn(result.warnings)
         return Solution(result)
 

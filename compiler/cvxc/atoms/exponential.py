@@ -49,7 +49,7 @@ class Log(Differentiable, name="log"):
     def sign_given(self, sign_of: SignOf) -> Sign:
         x = self.args[0]
         adds = isinstance(x, Sum) and min(x.signs) > 0 and all(sign_of(term) & NONNEGATIVE for term in x.args)
-        if adds and any(isinstance(term, Constant) and term.extremes[0] >= 1 for term in x.args):
+        if adds and any(isinstance(term, Constant) and term.ranged(lambda least, _: least >= 1) for term in x.args):
             return NONNEGATIVE  # The argument is at least one, as in log(1 + |x|).
         return ANY
 

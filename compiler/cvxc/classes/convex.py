@@ -11,8 +11,8 @@ import numpy as np
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.presolve.flat import flat_directions
 from cvxc.conic.program import Block
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.conic.state import State
 from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.model import Model
 from cvxc.model.nodes.variable import Variable
@@ -48,7 +48,7 @@ class ProblemClass:
     def prove(self, run: Run | None = None) -> None:
         """Raises if such an assumption is false. Without a `run`, which keeps a deadline, only quick work is done."""
 
-    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         """`lowered` is made from `model`, and the answer is in its rows and columns."""
         answer = lowered.solve(run, optimize=optimize, start=start)
         return _shortest(lowered.of(answer), answer) if answer.status is Status.OPTIMAL else answer

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cvxc.conic.state import State
 from cvxc.conic.verify.cancellation import Cancellation
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.linalg.arrays import Floats, Mask
@@ -28,6 +27,5 @@ class Answer:
     direction: Floats | None = None  # Along this the objective keeps improving.
     cancellation: Cancellation | None = None
     flat: Mask | None = None  # These columns of an optimum can move without changing anything.
-    state: State | None = None
     keeps_levels: bool = False  # The vectors are of a model's program with levels, and not of that in cones.
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.

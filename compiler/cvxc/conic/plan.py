@@ -19,6 +19,7 @@ from cvxc.conic.backend.clarabel import TooLarge
 from cvxc.conic.features import LEAST_CONE_SECONDS, Features, Method
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.methods.active_set import PIVOTING
 from cvxc.conic.methods.admm import ADMM
 from cvxc.conic.methods.dual_newton import DUAL_NEWTON
 from cvxc.conic.methods.interior_point import INTERIOR_POINT
@@ -40,7 +41,7 @@ _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on t
 # A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
 _FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
 _VERSIONS = 4  # Rounding goes in one or two rounds of refinement, which follow the point and its cleaned version.
-_WORTH_RELAXING = 0.015  # To plan a few relaxations takes about a tenth of so many seconds.
+_WORTH_RELAXING = 0.04  # To plan a few relaxations takes up to a tenth of so many seconds.
 _OVERRUN = 10  # An estimate can be off by this factor, so a method gives way to a dearer one only beyond it.
 
 
@@ -77,6 +78,11 @@ class Plan:
         return relaxed if relaxed.seconds < plan.seconds else plan
 
     @staticmethod
+    def warm(whole: Features) -> Plan:
+        """What is tried first from a start."""
+        return Plan(whole, (), whole, _stages(whole, [PIVOTING], math.inf))
+
+    @staticmethod
     def forced(program: Program, method: Method) -> Plan:
         """One method on the canonical form, whatever it costs. Tests and benchmarks pass such a plan to a solve."""
         steps = () if program.levels else tuple(canonical_steps(program))
@@ -111,7 +117,9 @@ class Plan:
 
     def points(self, start: Point | None, run: Run) -> Iterator[Point]:
         """The points of a relaxation, which goes to Clarabel whole only if no method suits it."""
-        plan = self if self.stages else Plan(self.whole, (), self.whole, _stages(self.whole, [INTERIOR_POINT], math.inf))
+        plan = (
+            self if self.stages else Plan(self.whole, (), self.whole, _stages(self.whole, [INTERIOR_POINT], math.inf))
+        )
         proposals = chain.from_iterable(Execution(plan, start, run).stages())
         return (one for one in proposals if isinstance(one, Point))
 
@@ -169,7 +177,12 @@ class Execution:
     def _postsolve(self, found: Proposal) -> Proposal:
         for step in reversed(self.plan.steps):
             found = step.postsolve(found)
-            if self.plan.aside and step is self.plan.steps[-1] and isinstance(found, Point) and (rest := self._point_aside):
+            if (
+                self.plan.aside
+                and step is self.plan.steps[-1]
+                and isinstance(found, Point)
+                and (rest := self._point_aside)
+            ):
                 found = Point(found.x + rest.x, found.y + rest.y, found.states + rest.states, found.converged)
         return found
 

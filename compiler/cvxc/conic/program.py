@@ -21,6 +21,7 @@ from cvxc.conic.functions.protocol import Function
 from cvxc.conic.functions.terms import Smooth
 from cvxc.linalg.arrays import Cells, Floats, Ints, Mask, Sparse, is_sparse
 from cvxc.linalg.linear_map import LinearMap
+from cvxc.linalg.matrix import SMALL, stack
 
 
 def is_real_constant(b: Floats) -> Mask:
@@ -53,6 +54,26 @@ class Block:
         return Block(self.function, self.A.take(rows), self.b[rows], self.weights[rows])
 
 
+_FEW_ENTRIES = 30_000  # Up to this size, the calls for each block cost more than the arithmetic.
+_OF_STRUCTURE = {
+    "is_polyhedral", "is_equality", "is_inequality", "is_smooth", "is_constraint", "is_conic", "is_confined",
+    "singletons", "norms", "longest_sums", "_merged",
+}  # fmt: skip
+
+
+class _Merged(NamedTuple):
+    """Small blocks as one matrix, whose products then cost one call each."""
+
+    A: Floats | Sparse
+    transposed: Floats | Sparse
+    absolute: Floats | Sparse
+    absolute_transposed: Floats | Sparse
+
+    @staticmethod
+    def of(A: Floats | Sparse) -> _Merged:
+        return _Merged(A, A.T, absolute := abs(A), absolute.T)
+
+
 class Rows:
     """The blocks of a program one above the other: the affine map Ax + b, and each row's kind."""
 
@@ -65,6 +86,18 @@ class Rows:
 
     def __len__(self) -> int:
         return self.count
+
+    def inherit(self, other: Rows) -> bool:
+        """Takes over what the other knows, if it differs only in its constants and weights, and tells whether it did."""
+        is_alike = len(self.blocks) == len(other.blocks) and all(
+            one.A is old.A and one.function.kind_of_rows == old.function.kind_of_rows
+            for one, old in zip(self.blocks, other.blocks, strict=True)
+        )
+        if is_alike:
+            vars(self).update({name: known for name, known in vars(other).items() if name in _OF_STRUCTURE})
+            if self._merged is None and self.blocks and sum(block.A.entries for block in self.blocks) <= _FEW_ENTRIES:
+                self._merged = _Merged.of(stack([block.A.explicit() for block in self.blocks]).to_sparse())
+        return is_alike
 
     def each(self, function: Callable[[Block], Cells | float], dtype: type = float) -> Cells:
         """A vector over the rows, from a vector or one value for each block."""
@@ -141,11 +174,29 @@ class Rows:
         return self.each(lambda block: block.b)
 
     @cached_property
+    def has_constant(self) -> Mask:
+        return is_real_constant(self.b)
+
+    @cached_property
     def norms(self) -> Floats:
         """The largest coefficient of each row."""
         return self.largest_in_rows(np.ones(self.columns))
 
+    @cached_property
+    def longest_sums(self) -> tuple[Floats, int]:
+        """Bounds on the number of entries in each row, and in any column."""
+        return self.each(lambda block: block.A.longest_sums[0]), sum(block.A.longest_sums[1] for block in self.blocks)
+
+    @cached_property
+    def _merged(self) -> _Merged | None:
+        """Merging a sparse matrix takes longer than one solve gains, so that waits for a second solve."""
+        if not 0 < self.count * self.columns <= SMALL:
+            return None
+        return _Merged.of(np.concatenate([block.A.explicit().to_dense() for block in self.blocks]))
+
     def __matmul__(self, x: Floats) -> Floats:
+        if self._merged:
+            return self._merged.A @ x
         return self.each(lambda block: block.A @ x)
 
     def at(self, x: Floats) -> Floats:
@@ -153,6 +204,8 @@ class Rows:
         return self @ x + self.b if x.any() else self.b
 
     def adjoint(self, y: Floats) -> Floats:
+        if self._merged:
+            return self._merged.transposed @ y
         total = np.zeros(self.columns)
         for block, rows in self.parts:
             if y[rows].any():
@@ -160,9 +213,11 @@ class Rows:
         return total
 
     def magnitude(self, x: Floats) -> Floats:
-        return self.each(lambda block: block.A.magnitude(x))
+        return self._merged.absolute @ x if self._merged else self.each(lambda block: block.A.magnitude(x))
 
     def adjoint_magnitude(self, y: Floats) -> Floats:
+        if self._merged:
+            return self._merged.absolute_transposed @ y
         return sum((block.A.adjoint_magnitude(y[rows]) for block, rows in self.parts), np.zeros(self.columns))
 
     def largest_in_rows(self, x: Floats) -> Floats:

@@ -18,7 +18,7 @@ from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.functions.terms import SQUARED, Quadratic
 from cvxc.conic.kkt.restriction import Restriction, on_bounds
 from cvxc.conic.kkt.system import Corrected, solve_kkt
-from cvxc.conic.program import Block, Program, Rows, is_real_constant
+from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Feasibility, Point, Proposal, Ray, without_noise
 from cvxc.conic.run import Run
 from cvxc.conic.verify.residuals import complementarity, row_rounding, row_sizes
@@ -89,7 +89,7 @@ def refine_point(program: Program, point: Point, run: Run, targets: Floats | Non
         yield Point(x, y, states, point.converged)
         targets = residuals = rows.at(x)
         sizes = row_sizes(rows, x)
-        noise = row_rounding(rows, sizes) + ROUNDING * rows.norms * _smallest_unit(rows, x) * ~is_real_constant(rows.b)
+        noise = row_rounding(rows, sizes) + ROUNDING * rows.norms * _smallest_unit(rows, x) * ~rows.has_constant
         wrong = rows.violations(residuals, noise / ROUNDING) * ~rows.is_conic
         has_crossed = np.where(states == WORKING, np.isinf(np.where(residuals > 0, high, low)), states * residuals < 0)
         released = np.where(y > high, ABOVE, np.where(y < low, BELOW, states))
@@ -110,7 +110,7 @@ def _smallest_unit(rows: Rows, x: Floats) -> float:
     """The least that a constant asks of a variable. What rounding leaves of that is noise, which moves no row."""
     if rows.is_conic.any():
         return 0.0
-    return float(ratio(np.abs(rows.b), rows.norms)[is_real_constant(rows.b)].min(initial=np.abs(x).max(initial=0)))
+    return float(ratio(np.abs(rows.b), rows.norms)[rows.has_constant].min(initial=np.abs(x).max(initial=0)))
 
 
 def _inside_domains(rows: Rows, x: Floats, before: Floats) -> Floats:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cvxc.conic.workspace import Workspace
+
 DEFAULT_TOLERANCE = 1e-6  # Clarabel aims at 1e-8 or better, which leaves the verifier two digits of room.
 
 
@@ -67,8 +69,7 @@ class Run:
     verbose: bool = False
     log: Log = field(default_factory=Log)
     budget: Budget = field(default_factory=Budget)
-    memo: dict[str, Any] = field(default_factory=dict)  # A later step may need these costly results again.
-    kept: dict[str, Any] = field(default_factory=dict)  # These are small enough to be kept for a later solve too.
+    workspace: Workspace = field(default_factory=Workspace)
 
     @property
     def time_left(self) -> float:

@@ -43,7 +43,6 @@ from cvxc.conic.recession import (
 )
 from cvxc.conic.refinement import refine_ray, refined
 from cvxc.conic.run import LimitReached, Log, Run
-from cvxc.conic.state import State
 from cvxc.conic.verify.audit import Written
 from cvxc.conic.verify.cancellation import (
     cancellation,
@@ -70,16 +69,13 @@ def solve(
     *,
     optimize: bool = True,
     written: Written | None = None,
-    start: State | None = None,
+    start: Point | None = None,
     plan: Plan | None = None,
 ) -> Answer:
-    """Without a `plan`, the cheapest is made."""
-    program = start.share_maps(program) if start else program
-    run.kept.update(start.kept if start else {})
-    answer = _Solve(program, run, optimize, written, start.start_for(program) if start else None, plan).answer()
-    maps = [block.A for block in program.rows.blocks]
-    point = answer.verdict.point if answer.verdict and np.isfinite(answer.verdict.point.y).all() else None
-    return replace(answer, state=point and State(point, maps, run.kept))
+    """Without a `plan`, the cheapest is made. A `start` that does not fit is ignored."""
+    program = run.workspace.adopt(program)
+    fits = start and (len(start.x), len(start.y)) == (program.columns, len(program.rows)) and np.isfinite(start.y).all()
+    return _Solve(program, run, optimize, written, start if fits else None, plan).answer()
 
 
 @dataclass
@@ -127,12 +123,14 @@ class _Solve:
             yield self._on_the_same_set(fewer)
         if self.may_relax:
             yield from map(self._relaxed, without_loose_bounds(program))
-        if is_ill_conditioned(program) and self._restatement:  # In such a basis a wrong proposal could pass.
+        if self._is_ill_conditioned() and self._restatement:  # In such a basis a wrong proposal could pass.
             yield self._without_dependent_rows
             yield self._restated or self._with_cancellation(self.judge.give_up(Status.INACCURATE), np.inf)
         if may_drift(program):
             yield self._without_flat_directions
         features = self._features
+        if self.optimize and self.start and not self.plan:  # Planning would cost more than this try.
+            yield from map(self._by, Execution(Plan.warm(features), self.start, run).stages())
         execution = self._execution() if self.optimize else None
         if execution:
             for proposals in execution.stages():
@@ -168,6 +166,14 @@ class _Solve:
     def _features(self) -> Features:
         return Features(self.program, has_deadline=self.run.deadline < np.inf)
 
+    def _is_ill_conditioned(self) -> bool:
+        workspace = self.run.workspace
+        if workspace.rows is not self.program.rows:
+            return is_ill_conditioned(self.program)
+        if workspace.is_ill_conditioned is None:
+            workspace.is_ill_conditioned = is_ill_conditioned(self.program)
+        return workspace.is_ill_conditioned
+
     def _execution(self) -> Execution:
         plan = self.plan or Plan.cheapest(self._features)
         if self.run.verbose:
@@ -176,7 +182,7 @@ class _Solve:
 
     def _by_multipliers(self) -> Answer | None:
         """Only an optimum is sought under levels. Every other verdict needs their cone form."""
-        if is_ill_conditioned(self.program):
+        if self._is_ill_conditioned():
             return None
         for point in chain.from_iterable(self._execution().stages()):
             assert isinstance(point, Point)

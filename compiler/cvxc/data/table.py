@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,10 @@ class Table:
     saved_as: Literal["variable", "output", "digest"] | None = None  # The role of a part of a saved result.
     warnings: Sequence[str] = ()  # Where the file may have been meant otherwise than it was read.
     indexes: tuple[Any, Any] = (None, None)  # A pandas frame's own indexes, to be given back with the results.
+
+    def is_same(self, other: Table | None) -> bool:
+        """Whether both are made of the very same objects."""
+        return other is not None and all(map(operator.is_, vars(self).values(), vars(other).values()))
 
     def take_rows(self, positions: Ints) -> Table:
         names = None if self.row_names is None else [self.row_names[at] for at in positions.tolist()]

@@ -11,7 +11,6 @@ from cvxc.linalg.matrix import Matrix
 # A Gram matrix squares the condition number. With Cholesky pivots above this it keeps six digits, which one step of
 # refinement doubles.
 _LEAST_PIVOT = 1e-5
-_MOST_INFLATION = 1e6  # A product with an explicit inverse loses about as many digits as its diagonal has.
 _DENSE_ROW = 10  # A row with this many times the usual entries would widen any band.
 _ROWS_AT_ONCE = 20_000  # A slice this tall keeps LAPACK at full speed, and the copy small beside tall data.
 
@@ -24,20 +23,6 @@ def is_well_conditioned(gram: Floats) -> bool:
         return bool((np.linalg.cholesky(gram[live][:, live]).diagonal() > _LEAST_PIVOT * roots[live]).all())
     except np.linalg.LinAlgError:
         return False
-
-
-def regular_inverse(gram: Floats) -> Floats | None:
-    """The inverse, if it keeps enough digits for one step of refinement to give the rest."""
-    roots = np.sqrt(gram.diagonal())
-    if not roots.all():
-        return None
-    units = np.outer(roots, roots)
-    try:
-        inverse = np.linalg.inv(gram / units)
-    except np.linalg.LinAlgError:
-        return None
-    inflation = inverse.diagonal()
-    return inverse / units if ((inflation > 0) & (inflation < _MOST_INFLATION)).all() else None
 
 
 def triangular_factor(A: LinearMap, weights: Floats) -> Matrix:

@@ -35,7 +35,7 @@ from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
 
-_FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
+FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
 _MOST_FACTORED = 1000  # The eigenvalues of a larger matrix take over a second.
 
 
@@ -72,8 +72,13 @@ def cone_form(
     return ConeForm(program.c, curvatures[entries:], constraints, program.offset)
 
 
-def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tuple[Program, Layout]:
-    """The columns of the `slacks` hold something else, to which their declared signs do not apply."""
+def assemble(
+    model: Model, memo: Memo, slacks: Container[Variable] = (), last: Sequence[Variable] = ()
+) -> tuple[Program, Layout]:
+    """The columns of the `slacks` hold something else, to which their declared signs do not apply.
+
+    The `last` variables are not among the model's own, and have the last columns.
+    """
     signed = [one for one in model.variables if one not in slacks]
     steps = [*(step for one in signed for step in memo.recall(one, partial(_attributes, one))), *model.steps]
     pairs = [(step, one) for step in steps for one in step.constraints]
@@ -82,7 +87,7 @@ def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tupl
         for _, one in pairs
         if not all(x.is_affine for x in one.members)
     }
-    variables = [*model.variables, *sums.values()]
+    variables = [*model.variables, *sums.values(), *last]
     columns = Columns(variables)
     limits.VARIABLES.check(columns.count, subject="the reduced model")
     sign = -1 if model.objective and model.objective.maximize else 1
@@ -108,16 +113,16 @@ def assemble(model: Model, memo: Memo, slacks: Container[Variable] = ()) -> tupl
             terms.append((span, slice(start, start := start + len(block.b))))
     rows, spans = {}, {}
     for one, (slope, constant, own) in in_levels.items():
-        made = [block for atom, weights in own for block in blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)]
+        made = [
+            block for atom, weights in own for block in blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)
+        ]
         blocks += made
         spans[one] = slice(start, start := start + sum(len(block.b) for block in made))
         slope[columns.of(sums[one])] = 1
         row = Matrix((1, columns.count), -slope[None, slope != 0], np.flatnonzero(slope))
         rows[one] = Rows(NONNEGATIVE, Affine(row, np.full(1, -constant)))
     placed = _constraints(pairs, [rows.get(one) or maps.rows(one) for _, one in pairs], maps, blocks, start)
-    levels = tuple(
-        Level(int(at[0]), columns.starts[sums[one]], spans[one]) for _, one, _, at in placed if one in sums
-    )
+    levels = tuple(Level(int(at[0]), columns.starts[sums[one]], spans[one]) for _, one, _, at in placed if one in sums)
     constants: list[Floats | float] = [cost, offset, *(block.b for block in blocks)]
     if not all(np.isfinite(part).all() for part in constants):
         raise CvxError("the model's numbers grow too large to store when they are multiplied out")
@@ -210,7 +215,7 @@ def _roots(atom: QuadForm, inside: Affine) -> list[Affine]:
     constant.
     """
     rows, columns = len(inside.b), len(inside.A.used_columns)
-    is_far = rows <= _MOST_FACTORED and (np.abs(inside.b) > _FAR * inside.A.magnitude(np.ones(inside.A.shape[1]))).any()
+    is_far = rows <= _MOST_FACTORED and (np.abs(inside.b) > FAR * inside.A.magnitude(np.ones(inside.A.shape[1]))).any()
     factors = atom.factors
     if not factors and (is_far or (columns**2 > SMALL and 2 * rows <= columns)):
         factors = [semidefinite_factor(atom.matrix.array if atom.curvature & CONVEX else -atom.matrix.array)]

@@ -13,17 +13,20 @@ from cvxc.base.memo import Memo
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.plan import Plan
+from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.conic.state import State
 from cvxc.conic.verify.tolerances import ROUNDING
 from cvxc.linalg.arrays import EPSILON, Floats
-from cvxc.lower.assemble import assemble
+from cvxc.lower.assemble import Layout, assemble
+from cvxc.lower.binding import Binding
 from cvxc.lower.epigraphs import fold_epigraphs
 from cvxc.lower.terms import IN_LEVELS, TERMS
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Model
+from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.rows import constants, rows_of
+from cvxc.model.rows import residuals_of
 from cvxc.passes.reduce import FreshNames, reduce
 
 Values = Mapping[Variable, Floats]
@@ -50,14 +53,27 @@ class Lowered:
         keeps_levels: bool = False,
         is_taken: Callable[[str], bool] = lambda name: False,
         way_back: Callable[[Values], Values] = lambda values: values,
+        before_assembly: Callable[[], object] = lambda: None,
     ) -> None:
         self.model, self.audited = model, audited
         model, self.epigraphs = fold_epigraphs(model, memo.section("fold")) if folds and not plain else (model, [])
         self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
         keeps, in_levels = () if plain else TERMS, IN_LEVELS if keeps_levels and not plain else ()
-        reduced = reduce(model, keeps, FreshNames(is_taken), memo.section("reduce"), in_levels)
-        slacks = {one.variable for one in self.epigraphs}
-        self.program, self.layout = assemble(reduced, memo.section("assemble"), slacks)
+        self._reduced = reduce(model, keeps, FreshNames(is_taken), memo.section("reduce"), in_levels)
+        self._slacks = {one.variable for one in self.epigraphs}
+        before_assembly()
+        self.program, self.layout = assemble(self._reduced, memo.section("assemble"), self._slacks)
+
+    def binding(self, is_live: Callable[[Expr], bool]) -> Binding:
+        return Binding(self._reduced, self._slacks, self._records.sections["assemble"], is_live)
+
+    def with_numbers(self, model: Model, audited: Model, program: Program, layout: Layout) -> Lowered:
+        """The same model with other data, whose program a `Binding` has made."""
+        twin = object.__new__(Lowered)
+        vars(twin).update(vars(self), model=model, audited=audited, program=program, layout=layout)
+        for name in ("as_stated", "without_levels", "_reduced"):
+            vars(twin).pop(name, None)
+        return twin
 
     @cached_property
     def as_stated(self) -> Lowered:
@@ -101,7 +117,7 @@ class Lowered:
             direction[self.layout.columns.of(t)] = np.where(np.abs(change) > 1, change / length, 0)
         return direction
 
-    def solve(self, run: Run, *, optimize: bool, start: State | None = None, plan: Plan | None = None) -> Answer:
+    def solve(self, run: Run, *, optimize: bool, start: Point | None = None, plan: Plan | None = None) -> Answer:
         if self.program.levels:
             answer = conic.solve(self.program, run, written=self.audit, start=start, plan=plan) if optimize else None
             if answer and answer.status in (Status.OPTIMAL, Status.STOPPED):
@@ -142,9 +158,10 @@ class Lowered:
         residuals = residuals.copy() if statements else residuals
         folded = {one.at: one for one in self.epigraphs}
         for at, (one, placed) in enumerate(zip(model.constraints(), places, strict=True)):
-            rows = rows_of(one, constants([values.pop() for _ in one.members]), checked=False).map.b
+            rows = residuals_of(one, [values.pop() for _ in one.members])
             if epigraph := folded.get(at):  # Its rows hold only the slack, so they know nothing of t's rounding.
                 sizes = np.abs(point[epigraph.variable].ravel()[epigraph.entries] * epigraph.coefficients)
                 rows = np.where(np.abs(rows - residuals[placed.rows]) <= ROUNDING * sizes, residuals[placed.rows], rows)
-            residuals[placed.rows[placed.rows >= 0]] = rows[placed.rows >= 0]
+            is_row = placed.rows >= 0
+            residuals[placed.rows[is_row]] = rows[is_row]
         return (objective, residuals) if np.isfinite(objective) and np.isfinite(residuals).all() else None

@@ -11,7 +11,7 @@ from cvxc.data.dates import is_date
 from cvxc.data.grid import quote
 from cvxc.data.options import offer
 from cvxc.data.table import holds
-from cvxc.linalg.arrays import Cells, Mask, is_sparse
+from cvxc.linalg.arrays import Cells, Mask
 from cvxc.model import shapes
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
@@ -31,12 +31,12 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
     """The expression, with a constant as real numbers. Text, a missing number or an infinite one is an error."""
     if not isinstance(x, Constant):
         return x
-    if x.data.dtype == bool:
+    if x.dtype == bool:
         require_present(x)
         return _retyped(x, x.data.astype(float))
     x = as_matrix(x)
     assert isinstance(x, Constant)
-    if x.data.dtype == object:
+    if x.dtype == object:
         require_readable(x)
         if holds_labels(x.data):
             place, cell = _first(x, _where(x.data, str) & ~_where(x.data, Amount))
@@ -69,7 +69,7 @@ def holds_labels(cells: Cells) -> bool:
 
 def as_matrix(x: Expr) -> Expr:
     """A table whose only text is a first column without repeats, with that column as its row names."""
-    if not isinstance(x, Constant) or x.data.dtype != object or x.loop or x.shape.cols.size < 2:
+    if not isinstance(x, Constant) or x.dtype != object or x.loop or x.shape.cols.size < 2:
         return x
     first, rest = x.matrix[:, 0], x.matrix[:, 1:]
     has_labels = all(type(cell) is str for cell in first) and len(set(first)) == len(first)
@@ -102,7 +102,7 @@ def require_present(x: Constant) -> None:
 
 
 def require_readable(x: Constant) -> None:
-    if x.data.dtype == object and holds(x.data, Unreadable):
+    if x.dtype == object and holds(x.data, Unreadable):
         bad = _where(x.data, Unreadable)
         # One word keeps a whole column of amounts from being read, and it is the word that is at fault.
         words = bad & np.array([isinstance(cell, str) and not looks_numeric(cell) for cell in x.data.flat], bool)
@@ -128,7 +128,7 @@ def _first(x: Constant, bad: Mask) -> tuple[str, str]:
     """Where the first bad entry came from, as the end of a sentence, and the entry itself."""
     at = int(bad.argmax())
     cell = x.entries.flat[at]
-    if is_sparse(x.data):
+    if x.is_sparse:
         row = int(np.searchsorted(x.data.indptr, at, "right")) - 1
         at = row * x.shape.cols.size + int(x.data.indices[at])
     return _place(*_trace(x, at)), cell
@@ -136,7 +136,7 @@ def _first(x: Constant, bad: Mask) -> tuple[str, str]:
 
 def _trace(x: Constant, at: int) -> tuple[Constant, int]:
     """The constant that an entry was first picked from, and its position there."""
-    while not is_sparse(x.data) and (source := _source(x, at)):
+    while not x.is_sparse and (source := _source(x, at)):
         x, at = source
     return x, at
 
@@ -152,7 +152,7 @@ def _source(x: Constant, at: int) -> tuple[Constant, int] | None:
         return args[which], number - 1 - int(starts[which])
     for arg in args if isinstance(node, Pointwise) and _gaps(x).flat[at] else ():
         place = int(np.broadcast_to(np.arange(arg.size).reshape(arg.dims), x.dims).flat[at])
-        if not is_sparse(arg.data) and _gaps(arg).flat[place]:
+        if not arg.is_sparse and _gaps(arg).flat[place]:
             return arg, place
     return None
 

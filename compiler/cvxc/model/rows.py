@@ -27,6 +27,15 @@ def constants(values: Sequence[Floats]) -> list[Affine]:
     return [Affine(Matrix((value.size, 0)), value.ravel()) for value in values]
 
 
+def residuals_of(constraint: Constraint, values: Sequence[Floats]) -> Floats:
+    """The rows' values, from those of the members."""
+    if constraint.relation not in ("<=", ">=", "=="):
+        return rows_of(constraint, constants(values), checked=False).map.b
+    low, high = constraint.smaller_first(values)
+    difference = high - low
+    return (difference if difference.shape == constraint.dims else np.broadcast_to(difference, constraint.dims)).ravel()
+
+
 def rows_of(constraint: Constraint, parts: Sequence[Affine], *, checked: bool = True) -> Rows:
     """From the members' maps. An infinite bound gives a row whose b is infinite."""
     if constraint.relation in COMPARISONS:

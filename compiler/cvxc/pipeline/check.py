@@ -11,6 +11,7 @@ from cvxc.classes.convex import ProblemClass, as_convex
 from cvxc.data.table import Table
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.model import Model
+from cvxc.model.nodes.live import Watch
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 from cvxc.passes.dcp import Violation
@@ -38,10 +39,12 @@ class CheckedModel(Analysis):
         return self.problem_class.model
 
 
-def check(statements: Sequence[Node], data: Mapping[str, Table], load: Loader, memo: Memo) -> CheckedModel:
+def check(
+    statements: Sequence[Node], data: Mapping[str, Table], load: Loader, memo: Memo, watch: Watch | None = None
+) -> CheckedModel:
     """Raises the first error."""
     names = memo.recall(frozenset(data), lambda: resolve_names(statements, data, raise_error))
-    analysis, problem_class = run_passes(statements, names, data, load, raise_error, memo, most=1)
+    analysis, problem_class = run_passes(statements, names, data, load, raise_error, memo, most=1, watch=watch)
     return CheckedModel(**vars(analysis), problem_class=problem_class)
 
 
@@ -53,6 +56,7 @@ def run_passes(
     report: Report,
     memo: Memo,
     most: int | None,
+    watch: Watch | None = None,
 ) -> tuple[Analysis, ProblemClass]:
     """Tries again with loops unrolled, as long as one of the first `most` violations lies in a loop."""
     unrolled: set[Node] = set()
@@ -60,7 +64,7 @@ def run_passes(
     unproven: tuple[Analysis, ProblemClass] | None = None  # Unrolled, the signs of its denominators may be evident.
     while True:
         attempt = memo.section(frozenset(unrolled), {"inferred": names.inferred})
-        analysis = analyse(statements, names, data, load, unrolled, report, attempt)
+        analysis = analyse(statements, names, data, load, unrolled, report, attempt, watch)
         bounded = {**analysis.bounded_signs, **_uncertain_signs(statements, analysis)}
         signs = {one: bounded.get(one) for one in analysis.written.variables}
         rewriter = make_rewriter(bounded, attempt.section("rewrite", signs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,20 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, raise_error, warning
 from cvxc.base.memo import Memo, Records
+from cvxc.classes.convex import ProblemClass
 from cvxc.conic.answer import Answer
 from cvxc.conic.program import Program
+from cvxc.conic.workspace import Workspaces
 from cvxc.data.table import Table
 from cvxc.lower.assemble import Layout
 from cvxc.lower.lowered import Lowered
 from cvxc.lower.terms import PRINTED
+from cvxc.model.nodes.live import Watch
 from cvxc.model.printing.show import show
 from cvxc.passes.reduce import FreshNames, reduce
 from cvxc.pipeline.check import check
 from cvxc.pipeline.inputs import Inputs
+from cvxc.pipeline.prepared import Prepared
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
 
@@ -61,7 +66,10 @@ def _working_directory() -> Path | None:
 
 
 class Compiled:
-    def __init__(self, inputs: Inputs, earlier: Records | None = None) -> None:
+    def __init__(self, inputs: Inputs, earlier: Records | None = None, changed: Iterable[str] = ()) -> None:
+        """What is done with the `changed` data is watched, so that the next change to it may need no compile."""
+        tables, heard = {name: inputs.data[name] for name in changed}, []
+        watch = Watch(tables)
         self.inputs, self.seconds, memo = inputs, dict[str, float](), Memo(earlier)
         with guarded():
             with self.stage("parse"):
@@ -69,7 +77,7 @@ class Compiled:
             with self.stage("check"):
                 # A loaded file is printed by its path from the working directory.
                 section = memo.section("check", {"folder": _working_directory()})
-                self.checked = check(statements, inputs.data_for(statements), inputs.load, section)
+                self.checked = check(statements, inputs.data_for(statements), inputs.load, section, watch)
                 problem_class = self.checked.problem_class
                 problem_class.prove()  # A proof that could take long is left to the solve, which has a time limit.
             with self.stage("assemble"):
@@ -82,8 +90,11 @@ class Compiled:
                     keeps_levels=problem_class.may_restate,
                     is_taken=self.checked.is_taken,
                     way_back=problem_class.values,
+                    before_assembly=lambda: heard.append(watch.close()),
                 )
-        self._records = memo.records
+        self._records, self._prepared, self.workspaces = memo.records, None, Workspaces()
+        if tables and not watch.is_spoilt and type(problem_class) is ProblemClass:
+            self._prepared = Prepared(tables, watch, heard[0], self.checked, self.lowered)
 
     @property
     def program(self) -> Program:
@@ -95,15 +106,32 @@ class Compiled:
 
     def of(self, answer: Answer) -> Compiled:
         """The same problem, in the rows and columns of this answer."""
-        if (lowered := self.lowered.of(answer)) is self.lowered:
-            return self
-        twin = object.__new__(Compiled)  # `copy` would go by way of a pickle, and so compile again.
-        vars(twin).update(vars(self), lowered=lowered)
-        return twin
+        lowered = self.lowered.of(answer)
+        return self if lowered is self.lowered else self._with(lowered=lowered)
 
     def with_data(self, changes: Mapping[str, Table]) -> Compiled:
         """The result equals a fresh compile, and shares with this one all that does not depend on the changes."""
-        return Compiled(self.inputs.with_data(changes), self._records)
+        changes = {name: table for name, table in changes.items() if not table.is_same(self.inputs.data.get(name))}
+        began = time.perf_counter()
+        with guarded():
+            bound = self._prepared and self._prepared.with_data(changes)
+        if bound:
+            inputs, seconds = (
+                self.inputs.with_data(changes),
+                {"parse": 0.0, "check": 0.0, "assemble": time.perf_counter() - began},
+            )
+            return self._with(inputs=inputs, checked=bound[0], lowered=bound[1], seconds=seconds)
+        # Earlier records must not answer for these tables, or the watch would miss what is done with them.
+        changes = {name: replace(table) for name, table in changes.items()}
+        compiled = Compiled(self.inputs.with_data(changes), self._records, changes)
+        compiled.workspaces = self.workspaces
+        self._prepared = compiled._prepared  # A loop may make all its changes to this one problem.
+        return compiled
+
+    def _with(self, **changes: Any) -> Compiled:
+        twin = object.__new__(Compiled)  # `copy` would go by way of a pickle, and so compile again.
+        vars(twin).update(vars(self), **changes)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.inputs,)  # Trees are too deep to pickle.

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from cvxc.base.diagnostics import CvxError
 from cvxc.conic.answer import Answer
 from cvxc.conic.backend.clarabel import check_settings
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import DEFAULT_TOLERANCE, Log, Run
-from cvxc.conic.state import State
 from cvxc.pipeline.compile import Compiled, guarded
 
 
@@ -42,18 +42,19 @@ class RawResult(NamedTuple):
 
 
 def solve_compiled(
-    compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None, start: State | None = None
+    compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None, start: Point | None = None
 ) -> RawResult:
     began = time.monotonic()
-    run = Run(
-        options.tolerance or DEFAULT_TOLERANCE,
-        began + (math.inf if options.time_limit is None else options.time_limit),
-        options.settings or {},
-        options.verbose,
-        Log(listener or (print if options.verbose else None)),
-    )
     optimize = options.optimize and not compiled.inputs.plain
-    with guarded():
+    with guarded(), compiled.workspaces.borrow() as workspace:
+        run = Run(
+            options.tolerance or DEFAULT_TOLERANCE,
+            began + (math.inf if options.time_limit is None else options.time_limit),
+            options.settings or {},
+            options.verbose,
+            Log(listener or (print if options.verbose else None)),
+            workspace=workspace,
+        )
         answer = compiled.checked.problem_class.solve(compiled.lowered, run, optimize=optimize, start=start)
         program = compiled.lowered.of(answer).program
     stats: dict[str, Any] = {

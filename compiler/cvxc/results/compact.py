@@ -33,7 +33,7 @@ def restore(compiled: Compiled, raw: RawResult) -> SolveResult:
 
 def _with_multipliers(answer: Answer, y: Floats) -> Answer:
     assert answer.verdict
-    return replace(answer, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)), state=None)
+    return replace(answer, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)))
 
 
 def _labelled_rows(compiled: Compiled) -> Mask:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, diagnostic_of, did_you_mean, error_from, listing
 from cvxc.conic.answer import Answer, Status
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.conic.state import State
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Floats
@@ -45,14 +45,8 @@ class SolveResult:
         return SolveResult(compiled, Answer(Status.FAILED), {}, error=error)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The cached values hold trees, which are too deep to pickle. The state holds maps as large as the data."""
-        return SolveResult, (
-            self.compiled,
-            replace(self.answer, state=None),
-            self.stats,
-            self.data_warnings,
-            self.error,
-        )
+        """The cached values hold trees, which are too deep to pickle."""
+        return SolveResult, (self.compiled, self.answer, self.stats, self.data_warnings, self.error)
 
     @property
     def status(self) -> Status:
@@ -62,13 +56,13 @@ class SolveResult:
     def has_point(self) -> bool:
         return self.answer.verdict is not None and self.status is not Status.FAILED
 
-    def state_for(self, compiled: Compiled) -> State | None:
+    def start_for(self, compiled: Compiled) -> Point | None:
         """Return what a solve of `compiled` can start from, if that is the same model with unknowns of these sizes."""
         ours, theirs = (
             (one.inputs.source.text, [variable.dims for variable in one.checked.variables])
             for one in (self.compiled, compiled)
         )
-        return self.answer.state if self.has_point and ours == theirs else None
+        return self.answer.verdict.point if self.has_point and self.answer.verdict and ours == theirs else None
 
     def require_point(self) -> tuple[Floats, Floats]:
         """Return the program's point and its multipliers."""

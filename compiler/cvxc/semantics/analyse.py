@@ -13,6 +13,7 @@ from cvxc.data.table import Table
 from cvxc.model.evaluate import variables_in
 from cvxc.model.model import Model
 from cvxc.model.nodes.expression import Expr
+from cvxc.model.nodes.live import Watch
 from cvxc.semantics.expressions import lower_expression
 from cvxc.semantics.operations import lints
 from cvxc.semantics.scope.context import Context, Point, unsized
@@ -33,9 +34,10 @@ def analyse(
     unrolled: Set[Node],
     report: Report,
     memo: Memo,
+    watch: Watch | None = None,
 ) -> Analysis:
     """Each error goes to `report`. If that returns, the analysis goes on without the statement at fault."""
-    context = Context(lower_expression, names, data, load, unrolled, memo=memo)
+    context = Context(lower_expression, names, data, load, unrolled, memo=memo, watch=watch)
     context.values |= {name: Unavailable(Reason.FAILED, error) for name, error in names.unknown.items()}
     _report_unused_definitions(statements, names, report)
     _run_statements(context, [one for one in statements if one not in names.duplicates], report)

@@ -218,7 +218,7 @@ def _check_data(one: Constraint) -> None:
     cone, (_, rows) = rows_of(one, constants(values))
     inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
     noise = _INPUT_SHARE * max(
-        (max(map(abs, arg.extremes)) for arg in inputs if arg.data.dtype == float and arg.is_finite), default=0
+        (max(map(abs, arg.extremes)) for arg in inputs if arg.dtype == float and arg.is_finite), default=0
     )
     if one.relation in _ENTRYWISE:
         sizes = np.broadcast_to(np.abs(values[0]) + np.abs(values[1]) + noise, one.dims)

@@ -64,7 +64,7 @@ def lower_parameter(context: Context, statement: tree.Declaration, scope: Scope)
         raise CvxError("a parameter has at most three sizes")
     default = None
     if name in context.data:
-        value = parameters.from_table(context.data[name])
+        value = context.given(name, named=False)
         context.warn_of(context.data[name], statement.span)
     elif statement.default:
         value = default = context.constant(statement.default, scope, "a default")

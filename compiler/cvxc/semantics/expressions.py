@@ -200,7 +200,7 @@ def _walks_itself(node: Node, scope: Scope) -> bool:
 
 
 def _is_finite(x: Expr) -> bool:
-    return not isinstance(x, Constant) or (x.is_finite and x.data.dtype != object and x.undecided is None)
+    return not isinstance(x, Constant) or (x.is_finite and x.dtype != object and x.undecided is None)
 
 
 def _numbers(args: Sequence[Expr], node: Node) -> list[Expr]:

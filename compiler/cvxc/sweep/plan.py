@@ -134,7 +134,7 @@ class Plan:
 
     def _solve(self, task: Task, latest: SolveResult | None) -> SolveResult:
         compiled = latest.compiled.with_data(self.grid.data(task.point)) if latest else self.compile(task)
-        start = latest.state_for(compiled) if latest and latest.status is Status.OPTIMAL else None
+        start = latest.start_for(compiled) if latest and latest.status is Status.OPTIMAL else None
         return SolveResult(compiled, *solve_compiled(compiled, self.options, start=start))
 
     def _outcome(self, task: Task, result: SolveResult) -> TaskOutcome:

@@ -11,9 +11,8 @@ from cvxc.classes.convex import ProblemClass
 from cvxc.conic import solve as conic
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.judge import Judge
-from cvxc.conic.proposals import Feasibility
+from cvxc.conic.proposals import Feasibility, Point
 from cvxc.conic.run import Run
-from cvxc.conic.state import State
 from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.nodes.variable import Variable
 
@@ -30,7 +29,7 @@ class Geometric(ProblemClass):
     def name(self, by_cones: str) -> str:
         return "geometric"
 
-    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         answer = lowered.solve(run, optimize=optimize, start=start)
         if not self.has_log_objective:
             return answer

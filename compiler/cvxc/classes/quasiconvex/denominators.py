@@ -17,9 +17,9 @@ from cvxc.base.memo import Memo
 from cvxc.classes.convex import ProblemClass
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.bounds import are_nonnegative
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import LimitReached, Run
 from cvxc.conic.solve import solve
-from cvxc.conic.state import State
 from cvxc.lower.lowered import Lowered, Values
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import NEAR, evaluate
@@ -61,7 +61,7 @@ class MultipliedOut(ProblemClass):
         if is_complete:
             self.unproven = {}  # A later solve need not repeat the proof.
 
-    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+    def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         try:
             self.prove(Run(deadline=run.deadline))
         except LimitReached:
@@ -71,7 +71,7 @@ class MultipliedOut(ProblemClass):
             return _with_ratios_checked(answer, self.ratios, lowered.point(answer.verdict.point.x))
         return answer
 
-    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         return super().solve(lowered, run, optimize=optimize, start=start)
 
 

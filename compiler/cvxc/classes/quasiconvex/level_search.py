@@ -18,7 +18,6 @@ from cvxc.base.diagnostics import CvxError, listing
 from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.conic.answer import Answer, Status
 from cvxc.conic.run import LimitReached, Run
-from cvxc.conic.state import State
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import least_unit
 from cvxc.conic.verify.tolerances import BEYOND_THE_DATA, USABLE
@@ -52,7 +51,6 @@ class LevelSearch:
         self.best, self.floor = np.inf, 0.0  # Levels that differ by less than `floor` differ by rounding.
         self.reaches_best: Verdict | None = None
         self.latest: Verdict | None = None  # The latest step gives the duals, and the point for the slopes.
-        self.state: State | None = None
         self.finer = replace(run, tolerance=_FINER * run.tolerance)
         assert levels.model.objective
         self.weight = abs(evaluate([levels.model.objective.expression], {levels.level: np.ones((1, 1, 1))})[0].item())
@@ -73,7 +71,7 @@ class LevelSearch:
         for count in range(_MOST_LEVELS):
             self.run.log.step("levels")
             before = self.best, self.bound
-            found = stated.solve(self.finer, optimize=self.optimize, start=self.state)
+            found = stated.solve(self.finer, optimize=self.optimize, start=self.latest and self.latest.point)
             if found.status is Status.INFEASIBLE and not count:
                 return found
             estimate = self._learn(found, level, reach, is_scaled=count > 0)
@@ -128,7 +126,7 @@ class LevelSearch:
             self.best, self.reaches_best = reached, verdict
         if not reach or estimate < level - _AT_LIMIT * reach:
             return None
-        self.latest, self.state = verdict, found.state
+        self.latest = verdict
         if found.status is not Status.OPTIMAL:
             return estimate if is_scaled else np.inf
         uncertainty = (verdict.shortfall + verdict.rounding) / self.weight
@@ -189,7 +187,7 @@ class LevelSearch:
         if latest is None or not (model := self.levels.restricted(self.lowered.point(latest.point.x))):
             return None
         found = self.lowered.variant(model, model).solve(self.run, optimize=self.optimize)
-        return replace(found, state=None) if found.status is Status.UNBOUNDED else None
+        return found if found.status is Status.UNBOUNDED else None
 
     def _at_the_end(self, status: Status, scale: float) -> Answer:
         """The best level is only a limit if the nearer a point comes to it, the larger it must be, without end."""

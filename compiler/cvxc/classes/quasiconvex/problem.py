@@ -12,8 +12,8 @@ from cvxc.classes.quasiconvex.fractional import SingleRatio
 from cvxc.classes.quasiconvex.level_search import LevelSearch
 from cvxc.classes.quasiconvex.levels import Levels
 from cvxc.conic.answer import Answer, Status
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.conic.state import State
 from cvxc.lower.lowered import Lowered
 
 _STEP = 1e-6  # A central difference over this share of the value has ten digits.
@@ -36,7 +36,7 @@ class Quasiconvex(MultipliedOut):
         hint = "`cvxc reduce` prints the cone program at one level"
         raise CvxError("a quasiconvex program is a sequence of cone programs, so it has no standard form", help=hint)
 
-    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: State | None) -> Answer:
+    def _solve_proved(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         levels = self.levels
 
         def for_ratios(run: Run) -> Answer:

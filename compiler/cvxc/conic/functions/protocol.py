@@ -6,7 +6,7 @@ multiplier is from its subdifferential, its recession function and its cone form
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -65,6 +65,10 @@ class Function:
     def domain(self) -> Cone | None:
         """The cone to which it confines its rows, if any."""
         return None
+
+    @property
+    def kind_of_rows(self) -> Hashable:
+        return type(self), self.dimension, self.domain
 
     def groups(self, rows: NDArray[Entry]) -> NDArray[Entry]:
         return rows.reshape(-1, self.dimension)

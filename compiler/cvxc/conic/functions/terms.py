@@ -147,6 +147,9 @@ class Squared(Smooth):
     def derivatives(self, r: Floats) -> tuple[Floats, Hessian]:
         return 2 * r, Hessian(np.full(len(r), 2.0))
 
+    def complementarity(self, r: Floats, y: Floats, weights: Floats) -> Complementarity:
+        return Complementarity(y, np.abs(y), float(weights @ (y / (2 * weights) - r) ** 2))
+
     def cone_form(self) -> ConeForm:
         """u² with u = r."""
         return ConeForm(np.zeros(2), np.array([2.0]), [(ZERO, _EPIGRAPH_LESS_ROW, np.zeros(1))])

@@ -89,11 +89,9 @@ def _remembered(H: Floats, E: Floats, x: Floats, y: Floats, run: Run) -> Equilib
     """A correction to a large least-squares answer has the same matrix again, as in kernel ridge."""
     if len(E) or len(H) < _ALWAYS_DENSE:
         return Equilibrated(H, E, x, y)
-    probe, last = H @ np.cos(np.arange(len(H))), run.memo.get("factor")
-    if not (last and last[0].shape == probe.shape and np.allclose(last[0], probe, rtol=_SAME, atol=0)):
-        run.memo["factor"] = last = probe, Equilibrated(H, E, x, y)
-    factor: Equilibrated = last[1]
-    return factor
+    if not ((last := run.workspace.factor) and last[0].shape == H.shape and np.allclose(last[0], H, _SAME, 0)):
+        last = run.workspace.factor = H, Equilibrated(H, E, x, y)
+    return last[1]
 
 
 def _by_first_that_solves(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
-from cvxc.conic.kkt.range_space import RangeSpace, range_space
+from cvxc.conic.features import Features, Method
+from cvxc.conic.functions.protocol import ACTIVE, BELOW, WORKING
+from cvxc.conic.kkt.active import ActiveSetSystem, active_set_system
 from cvxc.conic.kkt.restriction import Restriction, excess_of, has_crossed, on_bounds, states_at
 from cvxc.conic.kkt.system import solve_kkt
 from cvxc.conic.program import Program
-from cvxc.conic.proposals import Point
+from cvxc.conic.proposals import Point, Proposal
+from cvxc.conic.refinement import finish
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Floats, Ints, Mask, how_many
 
@@ -28,7 +32,8 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     rows, states, best, fewest, seen = program.rows, guess.states, None, np.inf, set()
     if (is_undecided := rows.is_polyhedral & (states == WORKING)).any():
         states = np.where(is_undecided, states_at(program, rows.at(guess.x)), states)
-    if (space := range_space(program, run)) and (found := _in_range_space(program, space, guess.x, states, run)):
+    system = active_set_system(program, run, is_warm=False) if program.P is not None or rows.is_smooth.any() else None
+    if system and (found := _with_one_matrix(program, system, guess._replace(states=states), run)):
         return found
     one_by_one, first = False, np.abs(guess.x)
     before = rows.at(guess.x) if cautious else None
@@ -66,27 +71,52 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     return best and best._replace(converged=False)
 
 
-def _in_range_space(program: Program, space: RangeSpace, x: Floats, states: Ints, run: Run) -> Point | None:
-    """The same rounds on the multipliers alone. It gives up at a cycle, or where the active rows are dependent."""
-    rows, (low, high), seen = program.rows, program.rows.slopes, set()
+def _with_one_matrix(program: Program, system: ActiveSetSystem, guess: Point, run: Run) -> Point | None:
+    """The same rounds, far quicker. It gives up at a cycle, or where the active rows are dependent."""
+    rows, (low, high), count, states, seen = program.rows, program.rows.slopes, program.columns, guess.states, set()
+    system.prepare(program)
+    start = np.append(guess.x, guess.y)
     for _ in range(_QUICK_ROUNDS):
         run.step("linear systems")
-        active, y = states == ACTIVE, np.where(states == BELOW, low, np.where(states == ABOVE, high, 0))
-        for is_refined in (False, True):  # Only an active set that seems right is worth the second pass.
-            x = space.minimiser(x, program.gradient(x) + y @ space.A)
-            if (step := space.step(active, space.A @ x + rows.b)) is None:
+        is_free = (states == ACTIVE) | rows.is_smooth
+        if not system.factor(is_free):
+            return None
+        start[count:] = np.where(is_free, start[count:], np.where(states == BELOW, low, high))
+        z, moved = system.improve(start)
+        # Only an active set that seems right is worth its last digits.
+        crossed, excess = (
+            has_crossed(states, system.residuals(z), np.abs(rows.b)) & ~is_free,
+            excess_of(rows, states, z[count:]),
+        )
+        if not (crossed.any() or excess.any()):
+            if (exact := system.converge(z, moved)) is None:
                 return None
-            x, y = x + step[0], y + step[1]
-            sizes = np.abs(rows.b) + np.abs(space.A) @ np.abs(x)
-            crossed, excess = has_crossed(states, space.A @ x + rows.b, sizes), excess_of(rows, states, y)
-            if crossed.any() or excess.any():
-                break
-            if is_refined:
-                return Point(on_bounds(rows, x, active), y, states)
+            x, y = on_bounds(rows, exact[:count], states == ACTIVE), exact[count:]
+            crossed, excess = (
+                has_crossed(states, system.residuals(exact), np.abs(rows.b)) & ~is_free,
+                excess_of(rows, states, y),
+            )
+            if not (crossed.any() or excess.any()):
+                return Point(x, y, states)
         seen.add(states.tobytes())
         if (states := _moved(states, crossed, excess)).tobytes() in seen:
             break
     return None
+
+
+def _warm_seconds(features: Features) -> float | None:
+    return _QUICK_ROUNDS * features.pass_seconds if features.is_quadratic and not features.has_cones else None
+
+
+def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
+    program = features.program
+    system = active_set_system(program, run, is_warm=True) if start else None
+    if system and start and (found := _with_one_matrix(program, system, start, run)):
+        run.log.did("pivot", "pivoted from the last active set")
+        yield from finish(program, found, run)
+
+
+PIVOTING = Method("pivoting from the last active set", _warm_seconds, _propose)
 
 
 def _moved(states: Ints, crossed: Mask, excess: Floats) -> Ints:

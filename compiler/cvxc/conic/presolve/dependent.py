@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.conic.program import Program, is_real_constant
+from cvxc.conic.program import Program
 from cvxc.conic.proposals import Transform
 from cvxc.conic.verify.residuals import least_unit
 from cvxc.conic.verify.tolerances import CONTRADICTION, ROUNDING
@@ -57,7 +57,7 @@ def without_dependent_rows(program: Program) -> Independent | None:
     if not (null := vectors[:, values < _DEPENDENT * values[-1]] / rows.norms[chosen, None]).size:
         return None
     # A row without a constant has no digits to be wrong in, so it moves far less.
-    scales = np.where(is_real_constant(rows.b), np.abs(rows.b), least_unit(program) * rows.norms / _OPPOSED)[chosen]
+    scales = np.where(rows.has_constant, np.abs(rows.b), least_unit(program) * rows.norms / _OPPOSED)[chosen]
     combinations = np.linalg.qr(scales[:, None] * null)[0]
     shares = combinations @ (rows.b[chosen] / scales @ combinations)
     if np.abs(shares).max() > (ROUNDING if is_whole(np.append(rows.b[chosen], entries)) else CONTRADICTION):

@@ -69,7 +69,11 @@ class Pricing:
     def objective(self, x: Floats, residuals: Floats) -> float:
         """The objective without the terms of any level."""
         base = self.base
-        priced = [part for terms in (self.terms, *(one.terms for one in base.levels)) for _, part in blocks_in(base.rows, terms)]
+        priced = [
+            part
+            for terms in (self.terms, *(one.terms for one in base.levels))
+            for _, part in blocks_in(base.rows, terms)
+        ]
         own = sum(block.value(residuals[part]) for block, part in base.rows.parts if part not in priced)
         return own + float((base.c + base.gradient(x)) @ x) / 2
 
@@ -88,7 +92,9 @@ class Pricing:
         """The price at which g and the objective pull alike, over the distance in which g changes by its own size."""
         base, residuals = self.base, self.base.rows.interior(self.base.rows.at(x))
         own = [part for _, part in blocks_in(base.rows, self.terms)]
-        pulls, kinks, bends = np.zeros((3, 2, base.columns))  # The objective has the first row of each, and g the second.
+        pulls, kinks, bends = np.zeros(
+            (3, 2, base.columns)
+        )  # The objective has the first row of each, and g the second.
         pulls[:] = base.gradient(x), self.slope
         bends[0] = 0 if base.P is None else base.P.diagonal()
         slopes, hessians = base.rows.derivatives(residuals)

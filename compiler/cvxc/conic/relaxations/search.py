@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.features import Features, Method, Planner, Solver
+from cvxc.conic.features import LEAST_CONE_SECONDS, Features, Method, Planner, Solver
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.presolve.canonical import Part
 from cvxc.conic.program import Program
@@ -47,7 +47,7 @@ def _cheapest(plan: Planner, features: Features) -> tuple[float, Pricing] | None
 
 def _seconds(plan: Planner, features: Features) -> float | None:
     cheapest = _cheapest(plan, features)
-    return cheapest and _USUAL_SOLVES * cheapest[0]
+    return cheapest and _USUAL_SOLVES * (cheapest[0] + LEAST_CONE_SECONDS)
 
 
 def _propose(plan: Planner, features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
@@ -139,7 +139,9 @@ class _Search:
         if low is None or not np.isfinite(low.excess):
             return high.objective - high.bound <= allowed
         share = high.excess / (high.excess - low.excess)
-        objective, bound = (share * a + (1 - share) * b for a, b in [(low.objective, high.objective), (low.bound, high.bound)])
+        objective, bound = (
+            share * a + (1 - share) * b for a, b in [(low.objective, high.objective), (low.bound, high.bound)]
+        )
         return objective - max(bound, low.bound, high.bound) <= allowed
 
     def _mixture(self) -> Point | None:
@@ -151,7 +153,9 @@ class _Search:
         share, excess = 0.0, high.excess
         for _ in range(_CHORDS):  # By convexity, each chord ends on the feasible side.
             share += (1 - share) * excess / (excess - low.excess)
-            x, residuals = (_mixed(share, *pair) for pair in [(low.point.x, high.point.x), (low.residuals, high.residuals)])
+            x, residuals = (
+                _mixed(share, *pair) for pair in [(low.point.x, high.point.x), (low.residuals, high.residuals)]
+            )
             excess = self.pricing.excess(x, residuals)
         # Across a jump, the multipliers of one end fit the whole segment, and a mixture of them does not.
         is_jump = high.price > (1 + _NEAR) * low.price and self.pricing.base.P is None and self._is_flat()
@@ -169,7 +173,10 @@ class _Search:
         """The answer at the nearest price. Within a bracket, its values are interpolated."""
         if not self.trials:
             return None
-        (low, high), nearest = self._bracket(), min(self.trials, key=lambda one: abs(one.price - price) / (one.price + price))
+        (low, high), nearest = (
+            self._bracket(),
+            min(self.trials, key=lambda one: abs(one.price - price) / (one.price + price)),
+        )
         if not (low and high and low.price):
             return nearest.point
         share = (high.price - price) / (high.price - low.price)
@@ -192,7 +199,9 @@ class _Search:
         price = last.price * np.exp(np.clip(change, -np.log(_LONGEST_STEP), np.log(_LONGEST_STEP)))
         if not (low and high and low.price):
             return float(price)
-        if low.price < price < high.price and not (other and abs(other.excess - last.excess) <= _SAME * abs(last.excess)):
+        if low.price < price < high.price and not (
+            other and abs(other.excess - last.excess) <= _SAME * abs(last.excess)
+        ):
             return float(price)
         kelley = (high.objective - low.objective) / (low.excess - high.excess)  # Both ends have the same bound there.
         return kelley if low.price < kelley < high.price else float(np.sqrt(low.price * high.price))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.program import Program, is_real_constant
+from cvxc.conic.program import Program
 from cvxc.conic.verify.optimality import Verdict
 from cvxc.conic.verify.residuals import least_unit, row_sizes
 from cvxc.conic.verify.tolerances import CONTRADICTION, LIKELY_ROUNDING, ROUNDING, SWAMPED
@@ -34,7 +34,7 @@ def has_few_digits(program: Program, verdict: Verdict, tolerance: float) -> bool
 def may_hide_a_contradiction(program: Program, x: Floats) -> bool:
     """Whether the rounding of a tight constraint is a fair share of the least that any constant asks of a variable."""
     rows = program.rows
-    has_constant = rows.is_constraint & is_real_constant(rows.b) & (rows.norms > 0)
+    has_constant = rows.is_constraint & rows.has_constant & (rows.norms > 0)
     if not has_constant.any():
         return False
     rounding = ROUNDING * row_sizes(rows, x)

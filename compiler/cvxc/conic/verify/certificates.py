@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cvxc.conic.program import Program, Rows, is_real_constant
+from cvxc.conic.program import Program, Rows
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.verify.residuals import column_rounding, complementarity, infeasibility
 from cvxc.conic.verify.tolerances import HELD_ROWS, INTERIOR_POINT, OUTSIDE, ROUNDING
@@ -35,7 +35,7 @@ def farkas_certificate(program: Program, multipliers: Floats) -> tuple[Floats, f
 
 def _is_swamped(rows: Rows, y: Floats) -> bool:
     """Huge multipliers of rows without a constant, which oppose each other, would let any column cancel to rounding."""
-    forces, has_constant = np.abs(y) * rows.norms, is_real_constant(rows.b)
+    forces, has_constant = np.abs(y) * rows.norms, rows.has_constant
     allowed = INTERIOR_POINT * forces[has_constant].sum()
     if not allowed or EPSILON * forces.sum() <= allowed:
         return False

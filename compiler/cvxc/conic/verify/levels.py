@@ -41,6 +41,8 @@ def at_its_prices(program: Program, point: Point) -> tuple[Program, Point]:
         price = max(-float(point.y[row]), 0.0)
         x[column], c[column] = sum_of_terms(program.rows, terms, residuals), -price
         for block, _ in blocks_in(program.rows, terms):
-            priced[block] = replace(block, weights=price * block.weights) if price else replace(block, function=_NOTHING)
+            priced[block] = (
+                replace(block, weights=price * block.weights) if price else replace(block, function=_NOTHING)
+            )
     lagrangian = replace(program, c=c, levels=()).with_blocks([priced.get(one, one) for one in program.rows.blocks])
     return lagrangian, point._replace(x=x)

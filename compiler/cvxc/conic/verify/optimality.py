@@ -9,12 +9,13 @@ that tolerance, beside scales that come from the data.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from cvxc.conic.program import Program, Rows, is_real_constant
+from cvxc.conic.program import Program, Rows
 from cvxc.conic.proposals import Point
 from cvxc.conic.verify.audit import Written, audit
 from cvxc.conic.verify.residuals import (
@@ -86,7 +87,7 @@ def verify(
     beyond_rounding, reach = dual_residuals * (dual_residuals > ROUNDING * columns), np.abs(x)
     is_balanced = bool((dual_residuals <= column_rounding(rows) * columns).all())
     floor = 0 if is_balanced else noise_floor(program, dual.y)
-    imbalance = float(np.nan_to_num(ratio(dual_residuals, columns + floor).max(initial=0), nan=np.inf))
+    imbalance = _or_worst(ratio(dual_residuals, columns + floor).max(initial=0))
     if lenient and not is_balanced and imbalance <= (INTERIOR_POINT if rows.is_conic.any() else column_rounding(rows)):
         is_balanced = not loses_a_term(program, dual.y, beyond_rounding)
         # A slight slope is worth much where a far bound lets the point travel.
@@ -122,12 +123,16 @@ def verify(
 
     violation = primal.violations.max(initial=0)
     measures = violation, max(imbalance, dual.outside), tolerance * gap / max(allowed, TINY), gap
-    violation, imbalance, share, gap = np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist()
+    violation, imbalance, share, gap = map(_or_worst, measures)
     verdict = Verdict(
         point._replace(y=dual.y), objective, violation, imbalance, share, gap, rounding, error, primal.worst_row,
         is_solution, is_solution, is_solution and error <= tolerance,
     )  # fmt: skip
     return _audited(program, verdict, primal, allowed, tolerance, written) if is_solution and written else verdict
+
+
+def _or_worst(measure: float) -> float:
+    return math.inf if math.isnan(measure) else float(measure)
 
 
 def carried_over(program: Program, inner: Verdict, point: Point, tolerance: float, written: Written | None) -> Verdict:
@@ -166,7 +171,7 @@ def _last_digits(rows: Rows, residuals: Floats, sizes: Floats) -> Floats:
         return allowed
     if is_whole(rows.b[rows.is_constraint]):
         return 0 * allowed
-    has_constant = rows.is_constraint & is_real_constant(rows.b)
+    has_constant = rows.is_constraint & rows.has_constant
     misses = ratio(np.where(rows.is_equality, np.abs(residuals), -residuals), rows.norms)[
         has_constant & (rows.norms > 0)
     ]
@@ -186,10 +191,10 @@ def _audited(
     return replace(
         verdict,
         objective=objective,
-        violation=float(np.nan_to_num(violations.max(initial=0), nan=np.inf)),
+        violation=(violation := _or_worst(violations.max(initial=0))),
         rounding=max(verdict.rounding, noise),
         error=error,
-        worst_row=int(violations.argmax()) if violations.max(initial=0) > tolerance else None,
+        worst_row=int(violations.argmax()) if violation > tolerance else None,
         agrees=agrees,
         is_optimal=agrees and error <= tolerance,
     )

@@ -23,32 +23,31 @@ def row_sizes(rows: Rows, x: Floats) -> Floats:
 
 def row_rounding(rows: Rows, sizes: Floats) -> Floats:
     """How far each row may be off. A constant that is itself only rounding counts for nothing."""
-    shares = rows.each(lambda block: _rounding_of_sum(block.A.longest_sums[0]))
-    rounding: Floats = shares * sizes + np.abs(rows.b) * ~is_real_constant(rows.b)
+    rounding: Floats = _rounding_of_sum(rows.longest_sums[0]) * sizes + np.abs(rows.b) * ~rows.has_constant
     return rounding
 
 
 def column_rounding(rows: Rows) -> float:
     """The share of its size by which a column may be off."""
-    return _rounding_of_sum(sum(block.A.longest_sums[1] for block in rows.blocks))
+    return float(_rounding_of_sum(rows.longest_sums[1]))
 
 
-def _rounding_of_sum(terms: int) -> float:
+def _rounding_of_sum(terms: Floats | int) -> Floats:
     """Equal terms all round the same way, so the error of their sum grows with their number."""
-    return max(ROUNDING, terms * EPSILON / 2)
+    return np.maximum(ROUNDING, terms * (EPSILON / 2))
 
 
 def least_unit(program: Program) -> float:
     """The smallest size that a constraint's constant asks of a variable. It is one if there is none."""
     rows = program.rows
-    units = ratio(np.abs(rows.b), rows.norms)[rows.is_constraint & is_real_constant(rows.b) & (rows.norms > 0)]
+    units = ratio(np.abs(rows.b), rows.norms)[rows.is_constraint & rows.has_constant & (rows.norms > 0)]
     return float(units.min()) if len(units) else 1.0
 
 
 def unit_of_variables(program: Program) -> float:
     """The largest size that a constant asks of a variable, or a cost beside a quadratic. It is inf if there is none."""
     rows = program.rows
-    units = ratio(np.abs(rows.b), rows.norms)[is_real_constant(rows.b) & (rows.norms > 0)]
+    units = ratio(np.abs(rows.b), rows.norms)[rows.has_constant & (rows.norms > 0)]
     if program.P is not None:
         curvatures = Matrix.of(program.P).magnitude(np.ones(program.columns))
         units = np.concatenate([units, ratio(np.abs(program.c), curvatures)[curvatures > 0]])
@@ -78,7 +77,7 @@ def hidden_violation(program: Program, x: Floats, residuals: Floats, rounding: F
     Only the rows in which it could exceed the tolerance are looked at, in extended precision.
     """
     rows = program.rows
-    ordinary, has_constant = min(1.0, np.abs(rows.b).max(initial=0)), is_real_constant(rows.b)
+    ordinary, has_constant = min(1.0, np.abs(rows.b).max(initial=0)), rows.has_constant
     scales = np.maximum(np.abs(rows.b), ordinary)
     uncertain = (
         rows.is_constraint
@@ -130,7 +129,7 @@ def hidden_imbalance(program: Program, x: Floats, y: Floats) -> float:
     Two such multipliers that oppose each other can grow at no cost in the gap, until every column cancels to rounding.
     """
     rows = program.rows
-    is_bare = rows.is_constraint & ~is_real_constant(rows.b) & (rows.singletons[0] < 0) & (y != 0)
+    is_bare = rows.is_constraint & ~rows.has_constant & (rows.singletons[0] < 0) & (y != 0)
     if not is_bare.any():
         return 0.0
     forces = np.abs(y) * rows.norms

@@ -7,11 +7,10 @@ loop or in none.
 
 from __future__ import annotations
 
-import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -30,6 +29,7 @@ from cvxc.model.nodes.text import Level, Text, infix, literal, negated
 from cvxc.model.shapes import Shape, broadcast, meet
 
 SignOf = Callable[["Expr"], Sign]
+R = TypeVar("R", bound=Hashable)
 
 
 class Expr:
@@ -59,8 +59,8 @@ class Expr:
         """The same operation on other arguments of the same shapes."""
         if all(new is old for new, old in zip(args, self.args, strict=True)):
             return self
-        twin = copy.copy(self)
-        twin.args = tuple(args)
+        twin = object.__new__(type(self))  # This is several times quicker than `copy`.
+        vars(twin).update(vars(self), args=tuple(args))
         twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
         return twin
 
@@ -209,6 +209,32 @@ class Constant(Expr):
         self.data, self.derivation = data, derivation
         super().__init__((), shape or Shape.of(*data.shape[-2:]), loop)
 
+    # A `Live` constant notes each use of its `data`, but not of the next six.
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.data.dtype
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.data)
+
+    @property
+    def unwatched(self) -> Cells | Sparse:
+        return self.data
+
+    def tested(self, test: Callable[[Cells | Sparse], R]) -> R:
+        """The outcome of a test of the data, on which a decision may rest."""
+        return test(self.data)
+
+    def ranged(self, test: Callable[[float, float], R]) -> R:
+        """The outcome of a test of the `extremes`."""
+        return test(*self.extremes)
+
+    def passed_on(self, result: Constant, node: Expr) -> Constant:
+        """`result` is the value of a node that has this argument."""
+        return result
+
     @property
     def matrix(self) -> Cells | Sparse:
         """The value outside a loop, or at the first iteration, with two axes."""
@@ -246,21 +272,17 @@ class Constant(Expr):
     @cached_property
     def extremes(self) -> tuple[float, float]:
         """The least and greatest entries, or NaN if one is missing."""
-        entries = self.entries
-        if entries.size < 2:
-            only = float(entries.item()) if entries.size else 0.0
-            return only, only
-        return float(entries.min()), float(entries.max())
+        return extremes_of(self.entries)
 
     @property
     def sign(self) -> Sign:
-        return convexity.sign_of(*self.extremes) if self.data.dtype != object else ANY
+        return self.ranged(convexity.sign_of) if self.dtype != object else ANY
 
     def key(self) -> tuple[object, ...]:
         return (self.data,)
 
     def equals(self, number: float) -> bool:
-        return self.data.dtype != object and self.extremes == (number, number) and not is_sparse(self.data)
+        return self.dtype != object and self.ranged(lambda *ends: ends == (number, number)) and not self.is_sparse
 
     @property
     def printed(self) -> Sequence[Expr]:
@@ -268,6 +290,13 @@ class Constant(Expr):
 
     def show(self, derivation: Text | None = None) -> Text:
         return derivation or literal(self.matrix)
+
+
+def extremes_of(entries: Cells) -> tuple[float, float]:
+    if entries.size < 2:
+        only = float(entries.item()) if entries.size else 0.0
+        return only, only
+    return float(entries.min()), float(entries.max())
 
 
 def as_expr(value: Expr | float) -> Expr:
@@ -283,13 +312,15 @@ def constant(matrix: Cells | Sparse, derivation: Expr | None = None) -> Constant
 
 def fold_constants(node: Expr) -> Expr:
     """The node, or its value if its arguments are constant."""
-    values = [arg.data for arg in node.args if isinstance(arg, Constant)]
-    if len(values) < len(node.args) or not values:
+    args = [arg for arg in node.args if isinstance(arg, Constant)]
+    if len(args) < len(node.args) or not args:
         return node
-    result = Constant(narrow_to_floats(node.evaluate(values)), node.shape, node.loop, node)
-    for arg in node.args:
-        if isinstance(arg, Constant) and arg.undecided is not None:
-            return _with_undecided(result, node)
+    result = Constant(narrow_to_floats(node.evaluate([arg.unwatched for arg in args])), node.shape, node.loop, node)
+    if any(arg.undecided is not None for arg in args):
+        return _with_undecided(result, node)
+    for arg in args:
+        if (followed := arg.passed_on(result, node)) is not result:
+            return followed
     return result
 
 
@@ -405,8 +436,9 @@ class Times(Bilinear):
 class Quotient(Times):
     def __init__(self, left: Expr, right: Expr) -> None:
         super().__init__(left, right)
-        if self.is_linear and not isinstance(left, Constant):
-            self._factors()  # A zero divisor is refused here, where it has a place.
+        is_scaling = self.is_linear and not isinstance(left, Constant)
+        if is_scaling and not self.factor.tested(lambda divisors: bool(densify(divisors).all())):
+            raise CvxError("this divides by zero")  # The error has a place here, and would have none later.
 
     @property
     def is_linear(self) -> bool:

@@ -95,10 +95,9 @@ def summands(x: Expr) -> list[Factors]:
 def is_positive(factor: Expr | None, *, or_zero: bool = False) -> bool:
     if not isinstance(factor, Constant):
         return factor is None
-    least, _ = factor.extremes
     if or_zero:
-        return least >= 0
-    return least > 0 and not is_sparse(factor.data)
+        return factor.ranged(lambda least, _: least >= 0)
+    return factor.ranged(lambda least, _: least > 0) and not factor.is_sparse
 
 
 def chain(x: Expr) -> tuple[Expr | None, list[Expr]]:

@@ -85,7 +85,7 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         None if key is None else _positions(key, axis, word, name)
         for key, axis, word in zip(keys_by_axis, (x.shape.rows, x.shape.cols), words, strict=True)
     )
-    are_lists = all(key and key.data.dtype == float for key in keys_by_axis) and not any(are_ranges)
+    are_lists = all(key and key.dtype == float for key in keys_by_axis) and not any(are_ranges)
     if are_lists and rows is not None and cols is not None and _could_be_pairs(rows, cols):
         i, j = (describe(key, Level.ATOMIC) for key in keys if key)
         pairs, combinations = f"[{name}[{i}[k], {j}[k]] for k in 1:length({i})]", f"{name}[{i}, :][:, {j}]"
@@ -117,7 +117,7 @@ def member(family: Expr, dims: tuple[int, int, int], keys: Sequence[Key]) -> Exp
 
 
 def _positions(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
-    if key.loop and key.data.dtype == bool and np.ptp(key.data.sum(axis=(1, 2))):
+    if key.loop and key.dtype == bool and np.ptp(key.data.sum(axis=(1, 2))):
         raise Varies(key.loop)
     return positions_of(key, axis, word, owner)
 

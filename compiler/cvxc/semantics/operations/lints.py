@@ -18,7 +18,7 @@ from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
 from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, formulas, listing, warning
-from cvxc.linalg.arrays import Floats, is_sparse
+from cvxc.linalg.arrays import Floats, is_whole
 from cvxc.model.atom import Aggregate
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.definite import ROUNDING
@@ -221,7 +221,7 @@ def _in_model(node: Expr) -> Iterator[str]:
 
 def _is_zero_or_one(labels: Constant) -> bool:
     """Or the negative of that."""
-    return not is_sparse(labels.data) and labels.extremes in ((0, 1), (-1, 0)) and not (labels.data % 1).any()
+    return not labels.is_sparse and labels.ranged(lambda *ends: ends in ((0, 1), (-1, 0))) and is_whole(labels.data)
 
 
 def _anywhere(node: Expr) -> Iterator[str]:

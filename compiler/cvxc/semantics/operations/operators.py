@@ -14,7 +14,7 @@ from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
 from cvxc.atoms.monomials import Powers
 from cvxc.atoms.power import power
 from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, formulas, shorten
-from cvxc.linalg.arrays import Cells, Mask, is_sparse
+from cvxc.linalg.arrays import Cells, Mask
 from cvxc.model.cells import Retyped, holds_labels, is_missing, numeric, require_readable
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times, fold_constants
@@ -51,7 +51,7 @@ def _regroup(product: Product) -> Expr | None:
         return None
     if weights.shape.is_scalar:  # (w*A)*B is w*(A*B)
         return Times(weights, first @ second)
-    is_dense = not (is_sparse(first.data) or is_sparse(second.data))
+    is_dense = not (first.is_sparse or second.is_sparse)
     if weights.shape.dims == inner_axis and is_dense and not product.loop:
         return Sandwich(first, as_column(weights), second)
     return None
@@ -114,7 +114,7 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
         fixes = formulas("inv({0})") * inverts + formulas("{0}*{0}") * squares + formulas("{0}.^{1}")
         raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{hint} entry by entry", fixes=fixes)
     if not isinstance(exponent, Constant):
-        if isinstance(base, Constant) and base.extremes[0] > 0:
+        if isinstance(base, Constant) and base.ranged(lambda least, _: least > 0):
             return Exp(Log.of(base) * exponent)
         raise CvxError("a power with variables in its exponent needs a positive constant base")
     if not exponent.shape.is_scalar or (isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2))):
@@ -131,7 +131,7 @@ def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
     """A comparison as a value, and a warning if it looks for text that is not there."""
     if symbol not in _COMPARISONS:
         raise CvxError(f"`{symbol}` can only be a constraint", help="to test data, write `lambda_min(A - B) >= 0`")
-    texts = [side for side in (left, right) if isinstance(side, Constant) and side.data.dtype == object]
+    texts = [side for side in (left, right) if isinstance(side, Constant) and side.dtype == object]
     for side in texts:
         require_readable(side)
     is_equality, warning = symbol in ("==", "!="), ""
@@ -159,7 +159,7 @@ def _comparison(symbol: str, left: Expr, right: Expr) -> Expr:
 
 def _is_blank(x: Constant) -> bool:
     """Cells picked from a column of text are no longer known for text if all are missing."""
-    return x.data.dtype == float and not is_sparse(x.data) and bool(np.isnan(x.data).all())
+    return x.dtype == float and not x.is_sparse and bool(np.isnan(x.data).all())
 
 
 def _as_days(x: Constant) -> Constant:
@@ -184,7 +184,7 @@ def _absent_word(word: Constant, column: Constant) -> str:
 
 def logical(symbol: str, *args: Expr) -> Expr:
     for arg in args:
-        if isinstance(arg, Constant) and arg.data.dtype != bool:
+        if isinstance(arg, Constant) and arg.dtype != bool:
             raise CvxError(f"`{symbol}` needs true or false, as a comparison gives", help="write `x != 0` for a number")
     function = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}[symbol]
     return Pointwise(symbol, function, args, "not {}" if symbol == "not" else f"{{}} {symbol} {{}}", Level.LOGIC)

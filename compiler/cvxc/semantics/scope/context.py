@@ -16,6 +16,7 @@ from cvxc.model.convexity import ANY, Sign
 from cvxc.model.model import Objective, Step
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.iterations import Loop
+from cvxc.model.nodes.live import Watch
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis
@@ -74,6 +75,7 @@ class Context:
     unrolled: Set[Node] = frozenset()  # The convexity of these loops shows only one iteration at a time.
     point: Point | None = None
     memo: Memo = field(default_factory=Memo)
+    watch: Watch | None = None
 
     values: dict[str, Value] = field(default_factory=dict)
     functions: dict[str, UserFunction] = field(default_factory=dict)
@@ -171,6 +173,10 @@ class Context:
             raise Blocked(Reason.NEEDS_POINT, Diagnostic(message))
         return self.point.value(x)
 
+    def given(self, name: str, *, named: bool) -> Constant:
+        value = parameters.from_table(self.data[name], name if named else None)
+        return self.watch.follow(value, name) if self.watch else value
+
     def is_value(self, name: str) -> bool:
         return name in self.names.defined or name in self.names.used or name in self.data
 
@@ -188,7 +194,7 @@ class Context:
             raise CvxError(f"`{name}` is used before its definition, on line {statement.span.line}", use.span)
         if name in self.data:
             table = self.data[name]
-            value = self.memo.recall((name, table), lambda: parameters.from_table(table, name))
+            value = self.memo.recall((name, table), lambda: self.given(name, named=True))
             self.bind(name, value)
             self.warn_of(table, use.span)
             return value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,6 +21,11 @@ from cvxc.syntax import tree
 from cvxc.syntax.errors import NO_COMPLEX
 
 _SYNONYMS = {"nonnegative": "nonneg", "pos": "positive", "semidefinite": "psd"}
+_SIGN_TESTS: dict[str, Callable[[float, float], bool]] = {
+    "nonneg": lambda least, _: least >= 0,
+    "positive": lambda least, _: least > 0,
+    "nonpos": lambda _, greatest: greatest <= 0,
+}
 
 
 def from_table(table: Table, name: str | None = None) -> Constant:
@@ -89,6 +94,8 @@ def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
     is_sign = attribute in SIGNS
     number = numeric(value, infinite=is_sign)
     assert isinstance(number, Constant)
+    if is_sign and not number.is_sparse and number.ranged(_SIGN_TESTS[attribute]):
+        return value
     if not is_sign and not value.family:
         shapes.require_square(number.shape, attribute)
     matrices = list(number.matrix.reshape(value.family)) if value.family else [number.matrix]
