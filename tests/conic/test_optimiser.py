@@ -127,7 +127,7 @@ def test_a_warm_start_gives_the_same_answer_in_no_more_steps(name):
     given, method = data(kind, 0), method_for(words)
     first, _ = solved_by(cvxc.compile(source, given), method)
     nearby = cvxc.compile(source, given | {"y": 1.001 * given["y"]})
-    (cold, _), (warm, _) = (solved_by(nearby, method, start) for start in (None, first.answer.state))
+    (cold, _), (warm, _) = (solved_by(nearby, method, start) for start in (None, first.answer.verdict.point))
     assert warm.status == "optimal" and warm.objective == pytest.approx(cold.objective, rel=1e-6)
     spare = 2 * ("ball" in name)  # The cone solver takes these steps, and its rounding decides when they end.
     for steps in ("Newton steps", "working sets"):
@@ -138,7 +138,9 @@ def test_a_state_keeps_the_gram_matrix(monkeypatch):
     source, given = FIT + "minimize sum_squares(r) + weight*norm1(t)", data("tall", 0)
     first = solve_compiled(cvxc.compile(source, given | {"weight": 9})._compiled, Options())
     monkeypatch.setattr(Matrix, "_gram", None)
-    second = solve_compiled(cvxc.compile(source, given | {"weight": 8})._compiled, Options(), start=first.answer.state)
+    second = solve_compiled(
+        cvxc.compile(source, given | {"weight": 8})._compiled, Options(), start=first.answer.verdict.point
+    )
     assert second.answer.status == "optimal"
 
 

@@ -41,7 +41,7 @@ _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on t
 # A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
 _FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
 _VERSIONS = 4  # Rounding goes in one or two rounds of refinement, which follow the point and its cleaned version.
-_WORTH_RELAXING = 0.04  # To plan a few relaxations takes up to a tenth of so many seconds.
+_WORTH_RELAXING = 0.06  # To plan a few relaxations takes up to a tenth of so many seconds.
 _OVERRUN = 10  # An estimate can be off by this factor, so a method gives way to a dearer one only beyond it.
 
 
@@ -62,14 +62,14 @@ class Plan:
     @staticmethod
     def cheapest(whole: Features, *, may_leave_out: bool = True, may_price: bool = True) -> Plan:
         if whole.program.levels:
-            return Plan._of(whole, (), [SEARCH])
-        plan = Plan._of(whole, (), METHODS)
-        if whole.cone_seconds < 2 * LEAST_CONE_SECONDS:  # No form of the program could be solved in half of that time.
+            return _plan(whole, (), [SEARCH])
+        plan = _plan(whole, (), METHODS)
+        if whole.cone_seconds < _SECONDS_FOR_A_STEP:
             return plan
         steps = tuple(islice(canonical_steps(whole.program), _affordable_steps(whole)))
-        canonical = Plan._of(whole, steps, METHODS) if steps else plan
+        canonical = _plan(whole, steps, METHODS) if steps else plan
         plan = canonical if canonical.stages and _SHARE * canonical.seconds < plan.seconds else plan
-        if (apart := canonical._apart()) and apart.seconds < _SHARE * plan.seconds:
+        if (apart := _apart(canonical)) and apart.seconds < _SHARE * plan.seconds:
             plan = canonical = apart
         relaxations = [LEAVE_OUT] * may_leave_out + [SEARCH] * may_price
         if plan.seconds < _WORTH_RELAXING or not relaxations:
@@ -89,18 +89,6 @@ class Plan:
         form = Features(steps[-1].program if steps else program, has_deadline=True)
         seconds = method.seconds(form)
         return Plan(Features(program), steps, form, [] if seconds is None else [Stage(method, seconds, math.inf)])
-
-    @staticmethod
-    def _of(whole: Features, steps: Sequence[Reduction], methods: Sequence[Method]) -> Plan:
-        form = whole.of(steps[-1].program) if steps else whole
-        return Plan(whole, steps, form, _stages(form, methods, _budget(whole)))
-
-    def _apart(self) -> Plan | None:
-        if (parts := independent_parts(self.form.program)) is None:
-            return None
-        main, rest = parts[0], self.whole.of(parts[1].program)
-        aside = parts[1], Plan(rest, (), rest, _stages(rest, METHODS, math.inf))
-        return replace(Plan._of(self.whole, (*self.steps, main), METHODS), aside=aside)
 
     @property
     def seconds(self) -> float:
@@ -185,6 +173,19 @@ class Execution:
             ):
                 found = Point(found.x + rest.x, found.y + rest.y, found.states + rest.states, found.converged)
         return found
+
+
+def _plan(whole: Features, steps: Sequence[Reduction], methods: Sequence[Method]) -> Plan:
+    form = whole.of(steps[-1].program) if steps else whole
+    return Plan(whole, steps, form, _stages(form, methods, _budget(whole)))
+
+
+def _apart(plan: Plan) -> Plan | None:
+    if (parts := independent_parts(plan.form.program)) is None:
+        return None
+    main, rest = parts[0], plan.whole.of(parts[1].program)
+    aside = parts[1], Plan(rest, (), rest, _stages(rest, METHODS, math.inf))
+    return replace(_plan(plan.whole, (*plan.steps, main), METHODS), aside=aside)
 
 
 def _affordable_steps(features: Features) -> int:

@@ -88,7 +88,7 @@ class Rows:
         return self.count
 
     def inherit(self, other: Rows) -> bool:
-        """Takes over what the other knows, if it differs only in its constants and weights, and tells whether it did."""
+        """Takes over what the other knows, if only constants and weights differ, and tells whether it did."""
         is_alike = len(self.blocks) == len(other.blocks) and all(
             one.A is old.A and one.function.kind_of_rows == old.function.kind_of_rows
             for one, old in zip(self.blocks, other.blocks, strict=True)

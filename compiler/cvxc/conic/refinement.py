@@ -8,6 +8,7 @@ size of its value. So both move by a like share of themselves, and stay inside t
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.hessian import Factored, Hessian
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.functions.terms import SQUARED, Quadratic
+from cvxc.conic.kkt.augmented import augmented_system
 from cvxc.conic.kkt.restriction import Restriction, on_bounds
 from cvxc.conic.kkt.system import Corrected, solve_kkt
 from cvxc.conic.program import Block, Program, Rows
@@ -168,6 +170,10 @@ def corrected(
     def forces(changes: Floats) -> Floats:
         return np.concatenate([np.empty(0), *(H @ changes[at] for H, (_, at) in zip(metrics, rows.parts, strict=True))])
 
+    if all(H.dimension == 1 for H in metrics) and (
+        found := _by_one_system(program, point, misses, is_fixed, metrics, run)
+    ):
+        return found
     pulls = forces(misses)
     equalities, squares = [], []
     for H, (block, part) in zip(metrics, rows.parts, strict=True):
@@ -190,6 +196,22 @@ def corrected(
     dy = pulls + forces(rows @ step.x)
     dy[is_fixed] = step.y[model.rows.is_equality]
     return Point.of(_plus(point.x, step.x), _plus(point.y, dy))
+
+
+def _by_one_system(
+    program: Program, point: Point, misses: Floats, is_fixed: Mask, metrics: Sequence[Hessian], run: Run
+) -> Point | None:
+    """The same correction, far quicker, unless the program is large or the equations are nearly singular."""
+    if (system := augmented_system(program, run)) is None:
+        return None
+    curvatures, count = np.concatenate([np.empty(0), *(H.curvatures for H in metrics)]), program.columns
+    run.step("linear systems")
+    system.prepare(program.P, curvatures)
+    if not system.factor(np.where(is_fixed, 0, 1 / curvatures)):
+        return None
+    gradient = replace(program, c=program.gradient(point.x) + program.rows.adjoint(point.y), centre=None).gradient
+    step = system.converge(gradient, misses, *system.improve(gradient, misses, np.zeros(count + len(misses))))
+    return None if step is None else Point.of(_plus(point.x, step[:count]), _plus(point.y, step[count:]))
 
 
 def _plus(vector: Floats, step: Floats) -> Floats:

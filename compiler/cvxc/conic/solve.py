@@ -187,7 +187,7 @@ class _Solve:
         for point in chain.from_iterable(self._execution().stages()):
             assert isinstance(point, Point)
             lagrangian, point = at_its_prices(self.program, point)
-            if answer := replace(self, program=lagrangian, plan=None)._by([point]):
+            if answer := replace(self, program=lagrangian, plan=None)._by([point]):  # noqa: SLF001
                 return answer if answer.status is Status.OPTIMAL else None
         return None
 

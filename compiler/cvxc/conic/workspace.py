@@ -11,7 +11,7 @@ from cvxc.conic.program import Block, Program, Rows
 from cvxc.linalg.linear_map import LinearMap
 
 if TYPE_CHECKING:
-    from cvxc.conic.kkt.active import ActiveSetSystem
+    from cvxc.conic.kkt.augmented import AugmentedSystem
     from cvxc.conic.kkt.dense import Equilibrated
     from cvxc.linalg.arrays import Floats
 
@@ -23,7 +23,7 @@ class Workspace:
     rows: Rows | None = None  # Its maps remember their Gram matrices, and it knows its rows' kinds and norms.
     given: Sequence[LinearMap] = ()  # The maps of those rows were found equal to these.
     is_ill_conditioned: bool | None = None  # This is known of those rows.
-    system: ActiveSetSystem | None = None
+    system: AugmentedSystem | None = None
     factor: tuple[Floats, Equilibrated] | None = None  # A large dense Hessian and its factor last for one solve only.
 
     def adopt(self, program: Program) -> Program:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxc.conic.features import Features, Method
-from cvxc.conic.functions.protocol import ACTIVE, BELOW, WORKING
-from cvxc.conic.kkt.active import ActiveSetSystem, active_set_system
+from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.functions.terms import SQUARED
+from cvxc.conic.kkt.augmented import augmented_system
 from cvxc.conic.kkt.restriction import Restriction, excess_of, has_crossed, on_bounds, states_at
 from cvxc.conic.kkt.system import solve_kkt
 from cvxc.conic.program import Program
@@ -32,8 +33,7 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     rows, states, best, fewest, seen = program.rows, guess.states, None, np.inf, set()
     if (is_undecided := rows.is_polyhedral & (states == WORKING)).any():
         states = np.where(is_undecided, states_at(program, rows.at(guess.x)), states)
-    system = active_set_system(program, run, is_warm=False) if program.P is not None or rows.is_smooth.any() else None
-    if system and (found := _with_one_matrix(program, system, guess._replace(states=states), run)):
+    if found := _with_one_system(program, guess._replace(states=states), run):
         return found
     one_by_one, first = False, np.abs(guess.x)
     before = rows.at(guess.x) if cautious else None
@@ -71,35 +71,32 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     return best and best._replace(converged=False)
 
 
-def _with_one_matrix(program: Program, system: ActiveSetSystem, guess: Point, run: Run) -> Point | None:
-    """The same rounds, far quicker. It gives up at a cycle, or where the active rows are dependent."""
+def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool = False) -> Point | None:
+    """The same rounds, far quicker. It gives up at a cycle, or where the active rows contradict each other."""
     rows, (low, high), count, states, seen = program.rows, program.rows.slopes, program.columns, guess.states, set()
-    system.prepare(program)
-    start = np.append(guess.x, guess.y)
-    for _ in range(_QUICK_ROUNDS):
+    is_diagonal = all(block.function.is_polyhedral or block.function is SQUARED for block in rows.blocks)
+    if not is_diagonal or (system := augmented_system(program, run, is_warm=is_warm)) is None:
+        return None
+    system.prepare(program.P, curvatures := rows.each(lambda block: 2 * block.function.is_smooth * block.weights))
+    start, softness, sizes = np.concatenate([guess.x, guess.y]), 1 / curvatures, np.abs(rows.b)
+
+    def next_states(z: Floats) -> Ints:
+        crossed = rows.is_polyhedral & has_crossed(states, rows.at(z[:count]), sizes)
+        return _moved(states, crossed, excess_of(rows, states, z[count:]))
+
+    for _ in range(_QUICK_ROUNDS if program.P is not None or curvatures.any() else 1):  # A flat program can only cycle.
         run.step("linear systems")
-        is_free = (states == ACTIVE) | rows.is_smooth
-        if not system.factor(is_free):
+        if not system.factor(np.where(states == ACTIVE, 0, softness)):
             return None
-        start[count:] = np.where(is_free, start[count:], np.where(states == BELOW, low, high))
-        z, moved = system.improve(start)
-        # Only an active set that seems right is worth its last digits.
-        crossed, excess = (
-            has_crossed(states, system.residuals(z), np.abs(rows.b)) & ~is_free,
-            excess_of(rows, states, z[count:]),
-        )
-        if not (crossed.any() or excess.any()):
-            if (exact := system.converge(z, moved)) is None:
+        start[count:] = np.where(states == BELOW, low, np.where(states == ABOVE, high, start[count:]))
+        z, moved = system.improve(program.gradient, rows.b, start)
+        seen.add(before := states.tobytes())
+        if (after := next_states(z)).tobytes() == before:  # Only an active set that seems right needs its last digits.
+            if (exact := system.converge(program.gradient, rows.b, z, moved)) is None:
                 return None
-            x, y = on_bounds(rows, exact[:count], states == ACTIVE), exact[count:]
-            crossed, excess = (
-                has_crossed(states, system.residuals(exact), np.abs(rows.b)) & ~is_free,
-                excess_of(rows, states, y),
-            )
-            if not (crossed.any() or excess.any()):
-                return Point(x, y, states)
-        seen.add(states.tobytes())
-        if (states := _moved(states, crossed, excess)).tobytes() in seen:
+            if (after := next_states(exact)).tobytes() == before:
+                return Point(on_bounds(rows, exact[:count], states == ACTIVE), exact[count:], states)
+        if (states := after).tobytes() in seen:
             break
     return None
 
@@ -110,8 +107,7 @@ def _warm_seconds(features: Features) -> float | None:
 
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
     program = features.program
-    system = active_set_system(program, run, is_warm=True) if start else None
-    if system and start and (found := _with_one_matrix(program, system, start, run)):
+    if start and (found := _with_one_system(program, start, run, is_warm=True)):
         run.log.did("pivot", "pivoted from the last active set")
         yield from finish(program, found, run)
 

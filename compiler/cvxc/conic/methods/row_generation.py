@@ -62,7 +62,7 @@ class RowGeneration:
     def start(self, states: Ints, point: Point, *, is_warm: bool) -> Point | None:
         """Takes in some inequalities, and the rows of a loss that a smoothed solution puts near a kink.
 
-        Even a slight change moves many rows over their kinks, so a warm start only spares the first stages of smoothing.
+        Even a slight change moves many rows over their kinks, so a warm start only spares some stages of smoothing.
         """
         program, is_loss = self.program, self.members & ~self.program.rows.is_constraint
         if is_warm and not is_loss.any():

@@ -12,7 +12,6 @@ from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.methods.column_generation import ColumnGeneration, resting_columns
 from cvxc.conic.methods.row_generation import RowGeneration, tall_blocks
 from cvxc.conic.methods.subproblem import Subproblems, cold_start
-from cvxc.conic.presolve.split import Pairs, Split, find_pairs
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.refinement import finish
@@ -26,7 +25,6 @@ _NEARLY_DONE = 1 / 4  # Once a batch is no fuller than this, the next round is l
 _SMOOTHING_STEPS = 15  # Smoothing takes about so many Newton steps, and most of them update a Gram matrix.
 _USUAL_ROUNDS = 10  # Generation takes four rounds or more, each of which costs a few of the tiniest cone programs.
 _COLUMNS_IN_CONES = 400  # Beside a cone every round goes to Clarabel, and all rounds have about so many columns.
-_SPLIT_SECONDS = 0.1  # A factor model of 1,000 assets, which Clarabel solves in just under this time, gained nothing.
 
 
 def _seconds(features: Features) -> float | None:
@@ -46,24 +44,12 @@ def _seconds(features: Features) -> float | None:
         )
         in_cones = features.has_cones * features.cone_seconds * _COLUMNS_IN_CONES / program.columns
         return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams) + in_cones
-    return _SPLIT_SECONDS + rounds if _pairs_to_split(program) else None
-
-
-def _pairs_to_split(program: Program) -> Pairs | None:
-    """Splitting doubles the columns of the data, which pays only if column generation then leaves most of them out."""
-    pairs = find_pairs(program) if program.columns >= QUICK else None
-    return pairs if pairs and pairs.columns.size >= max(QUICK, program.columns / 2) else None
+    return None
 
 
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
-    program, subproblems, found = features.program, Subproblems(run), None
-    if pairs := _pairs_to_split(program):
-        split = Split(program, pairs)
-        if found := _by_working_sets(split.program, subproblems, start and split.presolve(start)):
-            run.log.did("split", split.summary)
-            found = split.postsolve(found)
-    if found := found or _by_working_sets(program, subproblems, start):
-        yield from finish(program, found, run)
+    if found := _by_working_sets(features.program, Subproblems(run), start):
+        yield from finish(features.program, found, run)
 
 
 WORKING_SETS = Method("working sets of rows and columns", _seconds, _propose, outlasts_clarabel=True)
