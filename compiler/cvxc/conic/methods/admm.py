@@ -62,7 +62,8 @@ def _seconds(features: Features) -> float | None:
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
     program = features.program
     run.log.did("admm", "ADMM steps for the large semidefinite cones")
-    for found, targets in _iterates(program, run, int(min(_MOST_STEPS, run.budget.seconds / _step_seconds(features)))):
+    steps = int(min(_MOST_STEPS, run.budget.seconds / _step_seconds(features)))
+    for found, targets in _iterates(program, start, run, steps):
         if isinstance(found, Point):
             yield from islice(refine_point(program, found, run, targets), 1)
         else:
@@ -72,12 +73,12 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
 ADMM = Method("ADMM", _seconds, _propose)
 
 
-def _iterates(program: Program, run: Run, steps: int) -> Iterator[tuple[Proposal, Floats | None]]:
+def _iterates(program: Program, start: Point | None, run: Run, steps: int) -> Iterator[tuple[Proposal, Floats | None]]:
     """Ever better points, each with values of its rows that lie in their domains. Iterates that run off are
     offered as a certificate and as a ray.
     """
     splitting, wanted, review = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW
-    v, anderson, before = splitting.split.b.copy(), _Anderson(np.sqrt(splitting.metric)), np.inf
+    v, anderson, before = splitting.begin(start), _Anderson(np.sqrt(splitting.metric)), np.inf
     stalls = 0
     for step in range(1, steps + 1):
         run.step("ADMM steps")
@@ -111,16 +112,25 @@ class _Splitting:
     """Squares stay with the linear system, and every other block is split off."""
 
     def __init__(self, program: Program, run: Run) -> None:
-        self.program, self.run, self.x = program, run, np.zeros(program.columns)
+        self.program, self.run = program, run
+        self.x: Floats = np.zeros(program.columns)
         self.squares = Rows([block for block in program.rows.blocks if block.function is SQUARED], program.columns)
         self.split = split = Rows([one for one in program.rows.blocks if one.function is not SQUARED], program.columns)
+        self.is_split = program.rows.each(lambda block: block.function is not SQUARED, bool)
         self.metric = np.where(split.is_equality, _EQUALITIES, 1.0)
         for block, part in split.parts:
             largest = np.repeat(block.function.groups(split.norms[part]).max(axis=1), block.function.dimension)
             self.metric[part] *= (
                 np.resize(block.function.metric(), len(largest)) / np.where(largest > 0, largest, 1) ** 2
             )
-        self.set_penalty(1.0)
+
+    def begin(self, start: Point | None) -> Floats:
+        """The first iterate. A start that is optimal gives the fixed point, with the penalty that balances it."""
+        self.x = self.x if start is None else start.x
+        z, forces = self.split.at(self.x), (0 if start is None else start.y[self.is_split]) / self.metric
+        values, multipliers = self.norm(z), self.norm(forces)
+        self.set_penalty(multipliers / values if values and multipliers else 1.0)
+        return z + forces / self.penalty
 
     def norm(self, v: Floats) -> float:
         return float(np.sqrt((self.metric * ~self.split.is_equality) @ v**2))
@@ -145,7 +155,7 @@ class _Splitting:
 
     def point(self, v: Floats, z: Floats) -> tuple[Point, Floats]:
         rows = self.program.rows
-        is_split, targets = rows.each(lambda block: block.function is not SQUARED, bool), rows.at(self.x).copy()
+        is_split, targets = self.is_split, rows.at(self.x).copy()
         y = rows.derivatives(targets)[0]
         y[is_split], targets[is_split] = self.penalty * self.metric * (v - z), z
         sides = np.where(targets > 0, ABOVE, np.where(targets < 0, BELOW, ACTIVE))
