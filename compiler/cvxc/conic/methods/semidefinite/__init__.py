@@ -1,0 +1,1 @@
+"""The methods for large semidefinite cones: an interior-point method for few constraints, and ADMM for many."""
