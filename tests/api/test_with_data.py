@@ -4,6 +4,7 @@ import gc
 import tomllib
 import tracemalloc
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from support import PROBLEMS
 import cvxc
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import as_dense
+from cvxc.lower.binding import Binding
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs, read_data, read_source
@@ -116,6 +118,91 @@ def test_it_equals_a_fresh_compile(source, data, request):
         np.testing.assert_equal(observed(again), observed(attempt(Compiled, latest.inputs.with_data(changes))))
         latest = latest if isinstance(again, str) else again
     np.testing.assert_equal(observed(first), before)
+
+
+@pytest.mark.parametrize(("source", "data"), list(models()))
+def test_new_numbers_for_the_same_names_equal_a_fresh_compile(source, data, request):
+    """From the second change on, they are written into the assembled program, whose sums may round otherwise."""
+    random = np.random.default_rng(zlib.crc32(request.node.name.encode()))
+    first = attempt(lambda: Compiled(Inputs(read_source(source), read_data(data))))
+    if isinstance(first, str) or not first.checked.names.parameters:
+        return
+    for _ in range(request.config.getoption("--fuzz")):
+        names, latest = random.choice(sorted(first.checked.names.parameters), random.integers(1, 3)).tolist(), first
+        for _ in range(CHANGES):
+            changes = {name: perturbed(first.checked.symbols[name].value, random) for name in names}
+            again = attempt((first if random.random() < 0.5 else latest).with_data, changes)
+            assert_close(observed(again), observed(attempt(Compiled, first.inputs.with_data(changes))))
+            latest = latest if isinstance(again, str) else again
+
+
+def assert_close(found, expected):
+    if isinstance(expected, dict | list):
+        assert type(found) is type(expected) and len(found) == len(expected)
+        for at in expected if isinstance(expected, dict) else range(len(expected)):
+            assert_close(found[at], expected[at])
+    elif isinstance(expected, float | np.ndarray):
+        np.testing.assert_allclose(found, expected, 1e-11, 1e-11 * np.abs(expected).max(initial=0))
+    else:
+        assert found == expected
+
+
+PREPARED = {
+    "state": "x[1] == a[1]; minimize sum_squares(x - a) + b*norm1(x)",
+    "functions": "minimize sum_squares(x - log(a))/b + exp(-b)*sum(x); x >= -sqrt(a)",
+    "product": "minimize b*(a'*x) + norm2(x); x[i] >= -a[i]*b for i in 1:3",
+    "matrix": "minimize sum(huber(a.*x - b)); x <= 9",
+    "declared": "parameter a(3) positive, b nonneg; c = a/b; minimize quad_form(x - c, eye(3) + 1); x <= 1",
+    "level": "minimize x'*x; sum(exp(ones(400, 3)*x/9 - b)) <= 100*a[1]",
+}
+
+
+@pytest.mark.parametrize("name", PREPARED)
+def test_a_closed_loop_compiles_once_and_answers_as_fresh_solves_do(name):
+    source, random = f"variable x(3); {PREPARED[name]}; output o = b*sum(x.*a)", np.random.default_rng(0)
+    problem, solution = cvxc.compile(source, {"a": np.ones(3), "b": 1}), None
+    for step in range(5):
+        data = {"a": random.uniform(1.1, 3, 3), "b": random.uniform(0.1, 0.9)}
+        solution, fresh = problem.with_data(data).solve(start=solution), cvxc.solve(source, data)
+        assert (solution.stats["seconds"]["check"] == 0) == (step > 0)
+        assert solution.status == "optimal" and solution["x"] == pytest.approx(fresh["x"], abs=1e-5)
+        assert (solution.objective, solution["o"]) == pytest.approx((fresh.objective, fresh["o"]), rel=1e-5, abs=1e-5)
+
+
+def test_the_audit_catches_a_stale_number(monkeypatch):
+    problem = cvxc.compile("variable x; minimize (x - 3)^2; x <= a", {"a": 0})
+    stale = [problem.with_data({"a": a})._compiled for a in (1, 2)][-1]
+    monkeypatch.setattr(Binding, "bind", lambda self, new: (stale.program, stale.layout))
+    assert problem.with_data({"a": 1.5}).solve().status != "optimal"
+
+
+CONTROL = """variable x(2, 9), u(8); minimize sum_squares(x) + u'*u; x[:, 1] == x0; -1 <= u <= 1
+x[:, t+1] == [1, 1; 0, 1]*x[:, t] + [0; 1]*u[t] for t in 1:8"""
+
+
+def test_threads_that_share_a_problem_stay_independent():
+    problem, states = cvxc.compile(CONTROL, {"x0": [1, 1]}), np.random.default_rng(0).normal(size=(60, 2)) * 3
+    start, expected = problem.solve(), [cvxc.solve(CONTROL, {"x0": x0}).objective for x0 in states]
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda x0: problem.with_data({"x0": x0}).solve(start=start).objective, states)
+    assert list(found) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_closed_loop_gathers_no_memory():
+    problem, solution, kept = cvxc.compile(CONTROL, {"x0": [1, 1]}), None, []
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for step in range(200):
+            problem = problem.with_data({"x0": [3 * np.sin(step / 9), 1]})
+            solution = problem.solve(start=solution)
+            kept.append(tracemalloc.get_traced_memory()[0] if step % 100 == 99 else None)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert (
+        kept[-1] - kept[99] < 100 * 500
+    )  # A step makes some hundred kilobytes, and Python's free lists keep a little.
 
 
 @pytest.mark.parametrize(

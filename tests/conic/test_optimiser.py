@@ -12,12 +12,11 @@ from cvxc.conic.kkt import system
 from cvxc.conic.methods.interior_point import INTERIOR_POINT
 from cvxc.conic.methods.subproblem import NEWTON
 from cvxc.conic.methods.working_set import WORKING_SETS
-from cvxc.conic.plan import Plan
+from cvxc.conic.plan import SEARCH, Plan
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
-from cvxc.pipeline.solve import Options, solve_compiled
 
 FIT = "variable t(cols(X)), b; r = X*t + b - y; margin = sign(y).*(X*t + b)\n"
 DESIGN = "variable t(rows(X)); floor: t >= 0; cap: sum(t) == 1; M = X'*diag(t)*X\n"
@@ -42,7 +41,7 @@ MODELS = {
     "ball of fits": (
         FIT + "minimize norm1(t); cap: sum_squares(r) <= 0.98*sum_squares(y)",
         "tall",
-        "compressed a norm",
+        "multiplier",
     ),
     "weighted Huber": (FIT + "minimize sum((1:700).*huber(r)); cap: sum(t) <= -1", "raw", "Newton"),
     "Huber in a ball": (FIT + "minimize sum(huber(r)); cap: norm2(t) <= 0.3", "tall", "Newton"),
@@ -73,12 +72,12 @@ MODELS = {
     "wide lasso": (FIT + "minimize sum_squares(r) + 20*norm1(t)", "wide", "columns"),
     "wide logistic": (FIT + "minimize sum(logistic(-margin)) + 3*norm1(t) + t'*t", "wide", "columns"),
     "wide simplex": (FIT + "minimize sum_squares(r - 9*y); floor: t >= 0; cap: sum(t) == 1", "wide", "columns"),
-    "wide budget": (FIT + "minimize sum_squares(r); cap: norm1(t) <= 1", "wide", "split"),
-    "turnover": (FIT + "minimize sum(huber(r)); cap: norm1((1:500).*(t - 0.001)) <= 20; b == 0", "wide", "split"),
+    "wide budget": (FIT + "minimize sum_squares(r); cap: norm1(t) <= 1", "wide", "multiplier"),
+    "turnover": (FIT + "minimize sum(huber(r)); cap: norm1((1:500).*(t - 0.001)) <= 20; b == 0", "wide", "multiplier"),
     "gross exposure": (
         FIT + "minimize sum(logistic(-margin)) + t'*t; cap: norm1(t) <= 1; abs(t) <= 0.2; floor: sum(t) >= 0.5",
         "wide",
-        "split",
+        "multiplier",
     ),
     "wide box": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: norm_inf(t) <= 0.2", "wide", "at a bound"),
     "wide caps": (FIT + "minimize sum_squares(r) + 20*norm1(t); cap: abs(t) <= 0.2", "wide", "at a bound"),
@@ -96,6 +95,8 @@ MODELS = {
 
 def method_for(words):
     """These programs are so small that Clarabel may be as quick, and it is the methods that are to be tested."""
+    if words == "multiplier":
+        return SEARCH
     if words == "compressed a norm":
         return INTERIOR_POINT
     return NEWTON if words in ("compressed", "Newton", "substituted") else WORKING_SETS
@@ -134,14 +135,11 @@ def test_a_warm_start_gives_the_same_answer_in_no_more_steps(name):
         assert warm.stats[steps] <= cold.stats[steps] + spare
 
 
-def test_a_state_keeps_the_gram_matrix(monkeypatch):
-    source, given = FIT + "minimize sum_squares(r) + weight*norm1(t)", data("tall", 0)
-    first = solve_compiled(cvxc.compile(source, given | {"weight": 9})._compiled, Options())
+def test_a_problem_with_new_data_keeps_the_gram_matrix(monkeypatch):
+    problem = cvxc.compile(FIT + "minimize sum_squares(r) + weight*norm1(t)", data("tall", 0) | {"weight": 9})
+    first = problem.solve()
     monkeypatch.setattr(Matrix, "_gram", None)
-    second = solve_compiled(
-        cvxc.compile(source, given | {"weight": 8})._compiled, Options(), start=first.answer.verdict.point
-    )
-    assert second.answer.status == "optimal"
+    assert all(problem.with_data({"weight": weight}).solve(start=first).status == "optimal" for weight in (8, 7))
 
 
 def test_a_map_need_not_be_a_matrix():
@@ -192,7 +190,7 @@ def test_a_median_with_thousands_of_ties_needs_no_cone_program():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_pivoting_on_the_multipliers_agrees_with_the_whole_program(seed):
+def test_pivoting_on_one_system_agrees_with_the_whole_program(seed):
     rng = np.random.default_rng(seed)
     given = {"X": rng.normal(size=(30, 8)) * 10 ** rng.uniform(-2, 2, 8), "y": rng.normal(size=30), "k": rng.random()}
     source = "variable t(8); minimize sum_squares(X*t - y) + k*norm1(t); -0.2 <= t <= 0.3; cap: sum(t) == 0.1"
@@ -200,17 +198,6 @@ def test_pivoting_on_the_multipliers_agrees_with_the_whole_program(seed):
     fast, whole = problem.solve(), problem.solve(optimize=False)
     assert fast.status == "optimal" and fast.objective == pytest.approx(whole.objective, rel=1e-9)
     assert fast.dual("cap") == pytest.approx(whole.dual("cap"), rel=1e-6)
-
-
-def test_a_state_keeps_the_range_space_until_the_quadratic_changes():
-    source = "parameter a(3), k; variable t(3); minimize k*sum_squares(t - a) + sum(t); -1 <= t <= 1"
-    problem, spaces, solution = cvxc.compile(source, {"a": [0, 0, 0], "k": 1}), [], None
-    for a, k in ([3, 0, -3], 1), ([0, 2, 1], 1), ([0, 2, 1], 2):
-        problem = problem.with_data({"a": a} if k == 1 else {"k": k})
-        solution = problem.solve(start=solution)
-        assert solution["t"] == pytest.approx(np.clip(np.array(a) - 0.5 / k, -1, 1))
-        spaces.append(solution._result.answer.state.kept["range space"])
-    assert spaces[0] is spaces[1] is not spaces[2]
 
 
 def test_a_wide_ridge_fit_forms_no_gram_matrix_of_its_columns(monkeypatch):
@@ -228,6 +215,6 @@ def test_a_working_set_may_have_no_free_column():
 @pytest.mark.parametrize(
     ("rest", "status"), [("sum(t) >= 2", "infeasible"), ("X[1, :]*t >= 100", "infeasible"), ("u <= 0", "unbounded")]
 )
-def test_a_split_program_keeps_its_verdict(rest, status):
+def test_a_program_with_a_budget_keeps_its_verdict(rest, status):
     source = f"{FIT}variable u; minimize sum_squares(r) + u; norm1(t) <= 1; abs(t) <= 0.2; {rest}"
     assert cvxc.solve(source, data("wide", 0)).status == status

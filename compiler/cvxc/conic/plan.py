@@ -104,10 +104,12 @@ class Plan:
         return lines
 
     def points(self, start: Point | None, run: Run) -> Iterator[Point]:
-        """The points of a relaxation, which goes to Clarabel whole only if no method suits it."""
-        plan = (
-            self if self.stages else Plan(self.whole, (), self.whole, _stages(self.whole, [INTERIOR_POINT], math.inf))
-        )
+        """The points of a relaxation. If no method beats Clarabel, it goes there once its levels have prices."""
+        plan, whole = self, self.whole
+        if not self.stages:
+            plan = Plan(
+                whole, (), whole, _stages(whole, [SEARCH if whole.program.levels else INTERIOR_POINT], math.inf)
+            )
         proposals = chain.from_iterable(Execution(plan, start, run).stages())
         return (one for one in proposals if isinstance(one, Point))
 

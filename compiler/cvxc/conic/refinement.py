@@ -210,7 +210,8 @@ def _by_one_system(
     if not system.factor(np.where(is_fixed, 0, 1 / curvatures)):
         return None
     gradient = replace(program, c=program.gradient(point.x) + program.rows.adjoint(point.y), centre=None).gradient
-    step = system.converge(gradient, misses, *system.improve(gradient, misses, np.zeros(count + len(misses))))
+    first = system.step(gradient, misses, np.zeros(count + len(misses)))
+    step = system.converge(gradient, misses, first, first, np.concatenate([point.x, point.y]))
     return None if step is None else Point.of(_plus(point.x, step[:count]), _plus(point.y, step[count:]))
 
 

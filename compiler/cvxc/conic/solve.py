@@ -117,10 +117,6 @@ class _Solve:
         if program.levels:
             yield self._by_multipliers()
             return
-        if self.optimize and not self.plan and (fewer := drop_implied_cones(program)):
-            if run.verbose:
-                run.log.say(fewer.summary)
-            yield self._on_the_same_set(fewer)
         if self.may_relax:
             yield from map(self._relaxed, without_loose_bounds(program))
         if self._is_ill_conditioned() and self._restatement:  # In such a basis a wrong proposal could pass.
@@ -231,18 +227,6 @@ class _Solve:
         return replace(answer, cancellation=cancellation(self.program, answer.verdict.point.x, error))
 
     # Smaller programs
-
-    def _on_the_same_set(self, fewer: Restriction) -> Answer | None:
-        """Rows that say nothing would still hide a direction of recession, so every verdict is sought without them."""
-        inner = self._related(
-            replace(fewer.program, offset=self.program.offset), start=self.start and fewer.presolve(self.start)
-        )
-        if inner.certificate is not None:
-            return replace(inner, certificate=fewer.dual(inner.certificate, 0.0))
-        carried = self._carried_over(inner, fewer)
-        if inner.status is Status.OPTIMAL or (inner.direction is None and inner.status is not Status.STOPPED):
-            return carried
-        return replace(inner, verdict=self.judge.give_up(inner.status).verdict)
 
     def _relaxed(self, relaxation: Restriction) -> Answer | None:
         inner = self._related(relaxation.program, start=self.start and relaxation.presolve(self.start), may_relax=False)
@@ -385,8 +369,11 @@ class _Solve:
         best, program = self.judge.best, self.program
         if best is None or best.violation > USABLE or not (program.has_objective and self.may_run_off):
             return None
+        point = best.point
+        if fewer := drop_implied_cones(program):  # Rows that say nothing would still hide a direction.
+            program, point = replace(fewer.program, offset=program.offset), fewer.presolve(point)
         scale = abs(best.objective - program.offset) + best.rounding / ROUNDING
-        if (recession := recession_program(program, best.point, share * (scale or 1))) is None:
+        if (recession := recession_program(program, point, share * (scale or 1))) is None:
             return None
         is_suspected = False
         for direction in filter(recession.gains, self._directions(recession, best.point.x)):

@@ -71,19 +71,27 @@ class Lowered:
         """The same model with other data, whose program a `Binding` has made."""
         twin = object.__new__(Lowered)
         vars(twin).update(vars(self), model=model, audited=audited, program=program, layout=layout)
-        for name in ("as_stated", "without_levels", "_reduced"):
+        for name in ("_unfolded", "_in_cones", "_reduced"):
             vars(twin).pop(name, None)
         return twin
 
-    @cached_property
+    @property
     def as_stated(self) -> Lowered:
-        """The same model with every variable in its own columns, as another tool expects it."""
-        return self.variant(self.model, self.audited) if self.epigraphs or self.program.levels else self
+        """The same model in cones, with every variable in its own columns, as another tool expects it."""
+        return self._unfolded if self.epigraphs else self.without_levels
 
-    @cached_property
+    @property
     def without_levels(self) -> Lowered:
         """The same model with every constraint in cones."""
-        return self.variant(self.model, self.audited, folds=bool(self.epigraphs)) if self.program.levels else self
+        return self._in_cones if self.program.levels else self
+
+    @cached_property
+    def _unfolded(self) -> Lowered:
+        return self.variant(self.model, self.audited)
+
+    @cached_property
+    def _in_cones(self) -> Lowered:
+        return self.variant(self.model, self.audited, folds=bool(self.epigraphs))
 
     def of(self, answer: Answer) -> Lowered:
         """The form in whose rows and columns `solve` gave this answer."""

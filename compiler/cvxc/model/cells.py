@@ -11,7 +11,7 @@ from cvxc.data.dates import is_date
 from cvxc.data.grid import quote
 from cvxc.data.options import offer
 from cvxc.data.table import holds
-from cvxc.linalg.arrays import Cells, Mask
+from cvxc.linalg.arrays import Cells, Mask, is_sparse
 from cvxc.model import shapes
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
@@ -128,7 +128,7 @@ def _first(x: Constant, bad: Mask) -> tuple[str, str]:
     """Where the first bad entry came from, as the end of a sentence, and the entry itself."""
     at = int(bad.argmax())
     cell = x.entries.flat[at]
-    if x.is_sparse:
+    if is_sparse(x.data):
         row = int(np.searchsorted(x.data.indptr, at, "right")) - 1
         at = row * x.shape.cols.size + int(x.data.indices[at])
     return _place(*_trace(x, at)), cell

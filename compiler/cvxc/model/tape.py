@@ -22,7 +22,7 @@ def roots_of(model: Model) -> list[Expr]:
 def renewed(model: Model, new: Renewed) -> Model:
     def of_constraint(one: Constraint) -> Constraint:
         one = one.with_members([new.get(x, x) for x in one.members])
-        return replace(one, unit=new[one.unit]) if one.unit in new else one
+        return replace(one, unit=new[one.unit]) if one.unit and one.unit in new else one
 
     def of_step(step: Step) -> Step:
         constraints = [of_constraint(one) for one in step.constraints]
@@ -73,6 +73,6 @@ class Tape:
             constant.derivation = node.derivation and new.get(node.derivation, node.derivation)
             new[node] = constant
         for old, test, outcome in self._guards:
-            if not isinstance(constant := new[old], Constant) or constant.tested(test) != outcome:
+            if not isinstance(now := new[old], Constant) or now.tested(test) != outcome:
                 return None
         return new

@@ -66,6 +66,8 @@ def _working_directory() -> Path | None:
 
 
 class Compiled:
+    is_bound = False  # Whether its data was written into another compile's program.
+
     def __init__(self, inputs: Inputs, earlier: Records | None = None, changed: Iterable[str] = ()) -> None:
         """What is done with the `changed` data is watched, so that the next change to it may need no compile."""
         tables, heard = {name: inputs.data[name] for name in changed}, []
@@ -120,7 +122,7 @@ class Compiled:
                 self.inputs.with_data(changes),
                 {"parse": 0.0, "check": 0.0, "assemble": time.perf_counter() - began},
             )
-            return self._with(inputs=inputs, checked=bound[0], lowered=bound[1], seconds=seconds)
+            return self._with(inputs=inputs, checked=bound[0], lowered=bound[1], seconds=seconds, is_bound=True)
         # Earlier records must not answer for these tables, or the watch would miss what is done with them.
         changes = {name: replace(table) for name, table in changes.items()}
         compiled = Compiled(self.inputs.with_data(changes), self._records, changes)
@@ -143,6 +145,8 @@ class Compiled:
         self.seconds[name] = time.perf_counter() - start
 
     def reduction(self) -> str:
+        if self.is_bound:  # Its variables still have the sizes that were written with the earlier data.
+            return Compiled(self.inputs, self._records).reduction()
         names = FreshNames(self.checked.is_taken)
         with guarded():
             return show(reduce(self.checked.model, () if self.inputs.plain else PRINTED, names, Memo()), names)

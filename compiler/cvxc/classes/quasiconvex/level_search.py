@@ -71,7 +71,7 @@ class LevelSearch:
         for count in range(_MOST_LEVELS):
             self.run.log.step("levels")
             before = self.best, self.bound
-            found = stated.solve(self.finer, optimize=self.optimize, start=self.latest and self.latest.point)
+            found = stated.solve(self.finer, optimize=self.optimize, start=self.latest.point if self.latest else None)
             if found.status is Status.INFEASIBLE and not count:
                 return found
             estimate = self._learn(found, level, reach, is_scaled=count > 0)

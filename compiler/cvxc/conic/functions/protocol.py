@@ -6,7 +6,7 @@ multiplier is from its subdifferential, its recession function and its cone form
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -67,7 +67,7 @@ class Function:
         return None
 
     @property
-    def kind_of_rows(self) -> Hashable:
+    def kind_of_rows(self) -> tuple[object, ...]:
         return type(self), self.dimension, self.domain
 
     def groups(self, rows: NDArray[Entry]) -> NDArray[Entry]:

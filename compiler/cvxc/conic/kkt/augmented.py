@@ -25,7 +25,8 @@ Solve = Callable[[Floats], Floats]
 # With the first, a factor without pivoting is as good as it can be. LAPACK pivots, and needs only the second.
 _WITHOUT_PIVOTING, _WITH_PIVOTING = 3e-8, 1e-12
 _RIGID = 1e100  # A factor can hold this in place of infinity.
-_REFINEMENTS, _SLOW = 6, 1e-2  # If a step leaves more than this share of the error, the equations are inconsistent.
+_AT_REST = 1e-8  # After a step of this share of an entry, the next would be rounding.
+_REFINEMENTS, _SLOW = 8, 1e-2  # If a step leaves more than this share of the error, the equations are inconsistent.
 _DENSE_SIDE = 100  # Up to this side, an inverse takes less time than to set up a sparse factor.
 # With up to so many entries, a system is quicker whole than without its inactive rows. A larger one must be sparse,
 # with this many entries in a row at most, and its factor may have this many times its entries.
@@ -46,7 +47,8 @@ class AugmentedSystem:
     """It solves  gradient(x) + A'y = 0  and  Ax + b = softness·y,  for z = (x, y)."""
 
     def __init__(self, rows: Rows) -> None:
-        self._rows, self._sparse = rows, None
+        self._rows = rows
+        self._sparse: _SparseFactor | None = None
         self._prepared_for: tuple[object, Floats] = (), np.empty(0)
 
     def serves(self, rows: Rows) -> bool:
@@ -107,26 +109,36 @@ class AugmentedSystem:
         diagonal[self._rows.columns :][~self._is_free] = -_RIGID
         return self._sparse.with_diagonal(diagonal)
 
-    def improve(self, gradient: Solve, b: Floats, z: Floats) -> tuple[Floats, float]:
-        """One step of iterative refinement, and its size."""
+    def step(self, gradient: Solve, b: Floats, z: Floats) -> Floats:
+        """One step of iterative refinement."""
         assert self._solve
         count = self._rows.columns
         x, y = z[:count], z[count:]
         misses = (self._rows @ x + b - self._softness * y) * self._is_free
-        step = self._solve(np.concatenate([gradient(x) + self._rows.adjoint(y), misses]))
+        step = self._solve(-np.concatenate([gradient(x) + self._rows.adjoint(y), misses]))
         step[count:] *= self._is_free
-        return z - step, float(np.abs(step / self._units).max())
+        return step
 
-    def converge(self, gradient: Solve, b: Floats, z: Floats, moved: float) -> Floats | None:
-        """Goes on after a step of size `moved`, until only rounding is left. None if that is not soon."""
-        size = float(np.abs(z / self._units).max())
+    def converge(
+        self, gradient: Solve, b: Floats, z: Floats, step: Floats, base: Floats | float = 0.0
+    ) -> Floats | None:
+        """Refines z, which `step` has reached, until only rounding is left in `base` + z. None if that is not soon.
+
+        Along a chain, entries can be tiny and yet must be exact, so it goes on while more of them come to rest.
+        """
+        size, moved, restless = np.abs(z / self._units).max(), np.abs(step / self._units).max(), len(z) + 1
+        is_open = np.ones(len(z) + 1, bool)  # A column that an active row fixes is put there afterwards.
+        is_open[self._rows.singletons[0][self._is_free & (self._softness == 0)]] = False
         for _ in range(_REFINEMENTS):
-            before, (z, moved) = moved, self.improve(gradient, b, z)
+            z = z + (step := self.step(gradient, b, z))
+            before, moved = moved, np.abs(step / self._units).max()
             if moved <= 100 * EPSILON * size or moved**2 / max(before, TINY) <= 1e-3 * EPSILON * size:
-                return z
-            if not moved <= _SLOW * before:
-                break
-        return None
+                earlier, restless = restless, how_many((np.abs(step) > _AT_REST * np.abs(base + z)) & is_open[:-1])
+                if not 0 < restless < earlier:
+                    return z
+            elif not moved <= _SLOW * before:
+                return None
+        return z if restless <= len(z) else None
 
 
 class _SparseFactor:

@@ -89,10 +89,10 @@ def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool 
         if not system.factor(np.where(states == ACTIVE, 0, softness)):
             return None
         start[count:] = np.where(states == BELOW, low, np.where(states == ABOVE, high, start[count:]))
-        z, moved = system.improve(program.gradient, rows.b, start)
+        z = start + (step := system.step(program.gradient, rows.b, start))
         seen.add(before := states.tobytes())
         if (after := next_states(z)).tobytes() == before:  # Only an active set that seems right needs its last digits.
-            if (exact := system.converge(program.gradient, rows.b, z, moved)) is None:
+            if (exact := system.converge(program.gradient, rows.b, z, step)) is None:
                 return None
             if (after := next_states(exact)).tobytes() == before:
                 return Point(on_bounds(rows, exact[:count], states == ACTIVE), exact[count:], states)

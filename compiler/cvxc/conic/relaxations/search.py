@@ -32,6 +32,8 @@ _FIRST_STEP, _FIRST_STEP_IF_WARM, _LONGEST_STEP = 4.0, 1.2, 30.0
 _SHARE_OF_GAP = 0.5  # The inner solves have the rest of the tolerance.
 _PAST_THE_ROOT, _NEAR = 1.5, 0.02  # A step shorter than the second is stretched by the first, to close the bracket.
 _POWERS = np.linspace(-3, 3, 60)  # These avoid 0 and −1, where the formulas divide by zero.
+_SLIGHT = 1e-3  # Without a bracket, a price must be this much smaller, since zero is likely the true one.
+_MOST_SLACK = 3  # A constraint that is still slack after so many falling prices is left out.
 _SAME = 1e-9  # Two exact solves that end at one vertex agree to this.
 _CHORDS = 3  # Within a narrow bracket, each chord gains about six digits.
 
@@ -89,9 +91,13 @@ class _Search:
                 self.trials.append(trial)
             elif price > 0 or any(one.price for one in self.trials):
                 return
-            if self._is_done() and (point := self._mixture()):
+            if self._is_done():
+                if (point := self._mixture()) is None:
+                    return
                 yield point
             price = self._next_price(step)
+            if any(abs(one.price - price) <= _SAME * price for one in self.trials):
+                return
 
     def _may_be_slack(self, was_slack: bool) -> bool:
         """Whether a level is first left out. `left_out.py` has tried that with any other constraint."""
@@ -137,7 +143,7 @@ class _Search:
             return False
         allowed = _SHARE_OF_GAP * self.run.tolerance * abs(high.objective)
         if low is None or not np.isfinite(low.excess):
-            return high.objective - high.bound <= allowed
+            return high.objective - high.bound <= _SLIGHT * allowed
         share = high.excess / (high.excess - low.excess)
         objective, bound = (
             share * a + (1 - share) * b for a, b in [(low.objective, high.objective), (low.bound, high.bound)]
@@ -187,6 +193,8 @@ class _Search:
         (low, high), priced = self._bracket(), [one for one in self.trials if one.price and np.isfinite(one.excess)]
         if not priced:
             return self.pricing.guess(np.zeros(self.pricing.base.columns))
+        if len(self.trials) == _MOST_SLACK and not low:
+            return 0.0
         last = priced[-1]
         way = 1 if last.excess > 0 else -1
         other = min(priced[:-1], key=lambda one: abs(np.log(one.price / last.price)), default=None)
