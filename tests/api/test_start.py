@@ -22,7 +22,7 @@ def starts(monkeypatch):
     seen, solve = [], conic.solve
 
     def watched(program, run, *, start, **options):
-        seen.append(start and start.start_for(program))
+        seen.append(start if start and (len(start.x), len(start.y)) == (program.columns, len(program.rows)) else None)
         return solve(program, run, start=start, **options)
 
     monkeypatch.setattr(conic, "solve", watched)
@@ -41,8 +41,11 @@ def test_a_path_of_starts_matches_scikit_learn(starts):
     assert [one is not None for one in starts] == [False, True, True, True]
 
 
-def test_the_same_text_compiled_apart_fits(starts):
-    earlier = cvxc.solve(LASSO, DATA | {"y": -y})
+@pytest.mark.parametrize("kind", ["compiled apart", "unpickled", "of a sweep"])
+def test_any_solution_of_the_same_text_fits(kind, starts):
+    problem = cvxc.compile(LASSO, DATA | {"y": -y})
+    earlier = problem.sweep({"lambda": [1]}).solutions[0] if kind == "of a sweep" else problem.solve()
+    earlier = pickle.loads(pickle.dumps(earlier)) if kind == "unpickled" else earlier
     assert cvxc.compile(LASSO, DATA).solve(start=earlier)["w"] == approx(lasso(0.5), abs=1e-7)
     assert starts[-1].x == approx(earlier["w"])
 
@@ -54,8 +57,6 @@ def test_the_same_text_compiled_apart_fits(starts):
         pytest.param(lambda: cvxc.solve(LASSO, DATA | {"X": X[:, :5]}), id="other columns"),
         pytest.param(lambda: cvxc.solve(LASSO, DATA | {"X": X[:50], "y": y[:50]}), id="other rows"),
         pytest.param(lambda: cvxc.solve(LASSO, DATA, plain=True), id="plain"),
-        pytest.param(lambda: pickle.loads(pickle.dumps(cvxc.solve(LASSO, DATA))), id="unpickled"),
-        pytest.param(lambda: cvxc.compile(LASSO, DATA).sweep({"lambda": [1]}).solutions[0], id="of a sweep"),
         pytest.param(lambda: cvxc.compile(LASSO, DATA).sweep({"lambda": [-1]}).solutions[0], id="of an error"),
     ],
 )

@@ -13,7 +13,7 @@ from cvxc.conic.presolve.canonical import canonical_steps
 MODELS = {
     "huber": ("(6)", "sum(huber(X*w - y))", "20*norm1(w)", "c: sum(w) == 1"),
     "hinge": ("(6)", "sum(pos(1 - sign(y).*(X*w)))", "sum_squares(w)", "c: w >= -0.1"),
-    "entropy": ("(900)", "y'*w", "-sum(entr(w))", "c: X'*w == X'*ones(900)/900"),
+    "entropy": ("(2000)", "y'*w", "-sum(entr(w))", "c: X'*w == X'*ones(2000)/2000"),
     "quadratic": ("(6)", "sum(logistic(X*w - y))", "quad_form(w, X'*X/90)", "c: w[1] == 1"),
 }
 # Each edit has its statements, in terms of the shape, the loss, the penalty, and the penalty of a copy `v`.
@@ -31,8 +31,8 @@ EDITS = {
 
 def data(seed):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(900, 6))
-    return {"X": X, "y": X @ rng.normal(size=6) + rng.normal(size=900)}
+    X = rng.normal(size=(2000, 6))
+    return {"X": X, "y": X @ rng.normal(size=6) + rng.normal(size=2000)}
 
 
 def first_method(problem):

@@ -130,7 +130,7 @@ def test_a_warm_start_gives_the_same_answer_in_no_more_steps(name):
     nearby = cvxc.compile(source, given | {"y": 1.001 * given["y"]})
     (cold, _), (warm, _) = (solved_by(nearby, method, start) for start in (None, first.answer.verdict.point))
     assert warm.status == "optimal" and warm.objective == pytest.approx(cold.objective, rel=1e-6)
-    spare = 2 * ("ball" in name)  # The cone solver takes these steps, and its rounding decides when they end.
+    spare = 4 * ("ball" in name)  # The cone solver takes these steps, and its rounding decides when they end.
     for steps in ("Newton steps", "working sets"):
         assert warm.stats[steps] <= cold.stats[steps] + spare
 

@@ -25,7 +25,7 @@ def by_admm(data, start=None, tolerance=1e-6):
 
 def test_admm_takes_fewer_steps_from_a_nearby_answer_or_to_a_looser_tolerance():
     cold, steps = by_admm(ratings(0.5))
-    warm, fewer = by_admm(ratings(0.5), by_admm(ratings(0.501))[0].state)
+    warm, fewer = by_admm(ratings(0.5), by_admm(ratings(0.501))[0].verdict.point)
     assert warm.verdict.objective == pytest.approx(cold.verdict.objective, rel=2e-6) and fewer < 0.7 * steps
-    assert by_admm(ratings(0.5), cold.state)[1] < 0.1 * steps
+    assert by_admm(ratings(0.5), cold.verdict.point)[1] < 0.1 * steps
     assert by_admm(ratings(0.5), tolerance=1e-2)[1] < 0.6 * steps

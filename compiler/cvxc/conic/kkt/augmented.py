@@ -52,7 +52,8 @@ class AugmentedSystem:
         self._prepared_for: tuple[object, Floats] = (), np.empty(0)
 
     def serves(self, rows: Rows) -> bool:
-        return [block.A for block in rows.blocks] == [block.A for block in self._rows.blocks]
+        new, old = ([one.columns, *(block.A for block in one.blocks)] for one in (rows, self._rows))
+        return new == old
 
     @cached_property
     def _entries(self) -> tuple[Ints, Ints, Floats]:
