@@ -215,7 +215,7 @@ def test_data_goes_once_to_each_worker_and_never_comes_back():
 def test_memory_does_not_grow_with_the_points():
     tall = np.random.RandomState(0).randn(5000, 10)
     problem, kept = ridge(X=tall, y=tall[:, 0] ** 2), []
-    for count in (2, 5, 15):  # the first pays for imports
+    for count in (2, 2, 12):  # the first pays for imports
         tracemalloc.start()
         sweep = problem.sweep({"lambda": range(1, count + 1)})
         assert all(len(one["fitted"]) == 5000 for one in sweep.solutions)

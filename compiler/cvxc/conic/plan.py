@@ -31,6 +31,7 @@ from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal, Reduction
 from cvxc.conic.refinement import finish
 from cvxc.conic.relaxations.left_out import leaving_out
+from cvxc.conic.relaxations.penalty import method_of_multipliers
 from cvxc.conic.relaxations.search import multiplier_search
 from cvxc.conic.run import Budget, Log, OverBudget, Run
 from cvxc.conic.verify.optimality import verify
@@ -71,7 +72,7 @@ class Plan:
         plan = canonical if canonical.stages and _SHARE * canonical.seconds < plan.seconds else plan
         if (apart := _apart(canonical)) and apart.seconds < _SHARE * plan.seconds:
             plan = canonical = apart
-        relaxations = [LEAVE_OUT] * may_leave_out + [SEARCH] * may_price
+        relaxations = [LEAVE_OUT] * may_leave_out + [SEARCH, MULTIPLIERS] * may_price
         if plan.seconds < _WORTH_RELAXING or not relaxations:
             return plan
         relaxed = replace(canonical, stages=_stages(canonical.form, [*METHODS, *relaxations], _budget(whole)))
@@ -116,6 +117,7 @@ class Plan:
 
 LEAVE_OUT = leaving_out(partial(Plan.cheapest, may_leave_out=False))
 SEARCH = multiplier_search(partial(Plan.cheapest, may_price=False))
+MULTIPLIERS = method_of_multipliers(partial(Plan.cheapest, may_price=False))
 
 
 class Execution:

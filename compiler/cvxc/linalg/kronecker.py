@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, as_dense, how_many, sums_by_group
-from cvxc.linalg.matrix import Matrix, add
+from cvxc.linalg.matrix import SMALL, Matrix, add
 
 
 class Kronecker(Matrix):
@@ -140,3 +140,25 @@ def implicit_product(X: Floats, operand: Matrix, copies: int) -> Kronecker | Non
     if not (values == 1).all() or 2 * how_many(X) < X.size:
         return None
     return Kronecker(X, columns.reshape(-1, copies), Matrix((len(X) * copies, operand.shape[1])))
+
+
+def repeated_product(A: Matrix, copies: int) -> Kronecker | None:
+    """The same map as X·W, if the rows of each group are one row of X on columns of their own, as from a loop."""
+    if (
+        A.is_implicit
+        or A.entries <= SMALL
+        or not 1 < copies < A.shape[0]
+        or A.longest_sums[0] * copies > 2 * A.shape[1]
+    ):
+        return None
+    parts = [A.take(np.arange(at, A.shape[0], copies)).compacted() for at in range(copies)]
+    first = max(parts, key=lambda part: len(part.used_columns))
+    if first.sparse is not None or 2 * how_many(first.dense) < first.dense.size:
+        return None
+    places = np.full((len(first.columns), copies), -1)
+    for at, part in enumerate(parts):
+        if part.entries:  # A class of reference has none.
+            if part.sparse is not None or not np.array_equal(part.dense, first.dense):
+                return None
+            places[:, at] = part.columns
+    return Kronecker(first.dense, places, Matrix(A.shape))

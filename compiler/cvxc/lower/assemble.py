@@ -21,6 +21,7 @@ from cvxc.conic.program import Block, Level, Program
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse, is_sparse, scale_both_sides
 from cvxc.linalg.factorisations import semidefinite_factor
+from cvxc.linalg.kronecker import repeated_product
 from cvxc.linalg.matrix import SMALL, Matrix, embedded, stack
 from cvxc.lower.terms import arranged, blocks_of
 from cvxc.model.atom import Reducible
@@ -32,6 +33,7 @@ from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import Rows, rows_of
 from cvxc.model.shapes import SCALAR, Shape
+from cvxc.model.terms import DifferentiableAggregate
 from cvxc.model.walk import fold
 from cvxc.passes.reduce import FreshNames, reduce
 
@@ -145,7 +147,8 @@ class _Maps:
 
         def make() -> Affine:
             found = arranged(atom, *self._new.pop(atom))
-            return Affine(found.A.compacted(), found.b)
+            A = found.A.compacted()
+            return Affine((isinstance(atom, DifferentiableAggregate) and repeated_product(A, atom.count)) or A, found.b)
 
         return self._memo.recall(atom, make)
 

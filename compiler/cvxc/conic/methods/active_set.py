@@ -95,7 +95,7 @@ def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool 
             if (exact := system.converge(program.gradient, rows.b, z, step)) is None:
                 return None
             if (after := next_states(exact)).tobytes() == before:
-                return Point(on_bounds(rows, exact[:count], states == ACTIVE), exact[count:], states)
+                return Point(on_bounds(rows, exact[:count].copy(), states == ACTIVE), exact[count:], states)
         if (states := after).tobytes() in seen:
             break
     return None

@@ -16,7 +16,7 @@ from cvxc.conic.methods.fista import fista
 from cvxc.conic.methods.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import TINY, Floats, Mask, how_many, positions_of_largest, ratio, submatrix
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, Mask, how_many, positions_of_largest, ratio, submatrix
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
 from cvxc.linalg.linear_map import LinearMap
 
@@ -83,11 +83,13 @@ class _Descent:
         self.metric: Floats = np.empty(0)
         self._is_quadratic = all(block.function.is_quadratic for block in smooth.rows.blocks)
         x = x.clip(separable.least, separable.most)
+        self._floor = TINY
         self.move_to(x, smooth.rows.at(x))
+        self._floor = max(TINY, EPSILON * self.scale)  # An exact fit has no size of its own.
 
     def move_to(self, x: Floats, residuals: Floats, value: float | None = None) -> None:
         self.x, self.residuals, self.value = x, residuals, self._value(x, residuals) if value is None else value
-        self.scale = max(abs(self.value), abs(float(self.smooth.c @ x)), TINY)
+        self.scale = max(abs(self.value), abs(float(self.smooth.c @ x)), self._floor)
         self.gradient, self.hessians = self._derivatives(x, residuals)
         if not len(self.metric) or not self._is_quadratic:
             self.metric = self._diagonal()

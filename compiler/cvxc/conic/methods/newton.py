@@ -177,7 +177,9 @@ def _sample_weights(block: Block) -> Floats | float:
     It saves a fifth of the time of the `svm` and `quantile` benchmarks.
     """
     rows, wanted = len(block.b), max(2000, 50 * len(block.A.used_columns))
-    if rows < 2 * wanted or (A := block.A.explicit()).sparse is not None or not A.dense[:: rows // 100].all():
+    if rows < 2 * wanted or block.A.is_implicit:
+        return 1.0
+    if (A := block.A.explicit()).sparse is not None or not A.dense[:: rows // 100].all():
         return 1.0
     return (np.arange(rows) * 0.6180339887498949 % 1 < wanted / rows) * (rows / wanted)
 

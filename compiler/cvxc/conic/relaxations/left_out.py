@@ -41,9 +41,16 @@ def _without(program: Program, rows: Mask) -> Restriction:
     return Restriction(program, np.where(rows, ABOVE, WORKING).astype(np.int8))
 
 
+def is_underdetermined(program: Program) -> bool:
+    """Such a program, as a wide fit without its bound is, has no single answer, or none at all."""
+    return program.P is None and len(program.rows) < program.columns
+
+
 def _seconds(plan: Planner, features: Features) -> float | None:
-    rows = _with_room(features.program)
-    return _RISK * plan(features.of(_without(features.program, rows).program)).seconds if rows.any() else None
+    if not (rows := _with_room(features.program)).any():
+        return None
+    rest = _without(features.program, rows).program
+    return None if is_underdetermined(rest) else _RISK * plan(features.of(rest)).seconds
 
 
 def _propose(plan: Planner, features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:

@@ -88,28 +88,10 @@ class Pricing:
         whole.y[self._row], whole.states[self._row] = -price, ACTIVE if price else ABOVE
         return whole
 
-    def guess(self, x: Floats) -> float:
-        """The price at which g and the objective pull alike, over the distance in which g changes by its own size."""
-        base, residuals = self.base, self.base.rows.interior(self.base.rows.at(x))
-        own = [part for _, part in blocks_in(base.rows, self.terms)]
-        pulls, kinks, bends = np.zeros(
-            (3, 2, base.columns)
-        )  # The objective has the first row of each, and g the second.
-        pulls[:] = base.gradient(x), self.slope
-        bends[0] = 0 if base.P is None else base.P.diagonal()
-        slopes, hessians = base.rows.derivatives(residuals)
-        for (_, block, part), hessian in zip(base.rows.smooth_terms(), hessians, strict=True):
-            pulls[int(part in own)] += block.A.adjoint(slopes[part])
-            bends[int(part in own)] += block.A.adjoint_squares(hessian.diagonal)
-        for block, part in base.rows.parts:
-            if not (block.function.is_indicator or block.function.is_smooth):
-                r = residuals[part]
-                pulls[int(part in own)] += block.A.adjoint(block.weights * block.function.recession(r))
-                kinks[int(part in own)] += block.A.adjoint_magnitude(block.weights * (r == 0))
-        forces, change = np.abs(pulls) + kinks, abs(self.excess(x, residuals))
-        distance = 2 * change / (forces[1].sum() + np.sqrt(forces[1].sum() ** 2 + 2 * change * bends[1].sum()))
-        price = np.divide(*(forces + np.nan_to_num(distance, posinf=1.0) * bends).max(axis=1))
-        return float(price) if 0 < price < np.inf else 1.0
+    def guess(self) -> float:
+        base = self.base
+        change = abs(self.excess(np.zeros(base.columns), base.rows.interior(base.rows.b)))
+        return balancing_price(base, self.terms, self.slope, change)
 
 
 class _Ball(Pricing):
@@ -130,3 +112,22 @@ class _Ball(Pricing):
         whole = super().point(point, float(np.linalg.norm(point.y[self.terms])))
         whole.states[self._row : self._tail.stop] = WORKING if price else ABOVE
         return whole
+
+
+def balancing_price(program: Program, terms: slice, slope: Floats, change: float) -> float:
+    """The price at which Σ terms + slope'x pulls as hard as the rest, on its way from the origin to this `change`."""
+    rows, own = program.rows, [part for _, part in blocks_in(program.rows, terms)]
+    pulls, kinks, bends = np.zeros((3, 2, program.columns))  # The rest has the first row of each.
+    pulls[:], bends[0] = (program.c, slope), 0 if program.P is None else program.P.diagonal()
+    slopes, hessians = rows.derivatives(rows.interior(rows.b))
+    for (_, block, part), hessian in zip(rows.smooth_terms(), hessians, strict=True):
+        pulls[int(part in own)] += block.A.adjoint(slopes[part])
+        bends[int(part in own)] += block.A.adjoint_squares(hessian.diagonal)
+    for block, part in rows.parts:
+        if not (block.function.is_indicator or block.function.is_smooth):
+            pulls[int(part in own)] += block.A.adjoint(block.weights * block.function.recession(block.b))
+            kinks[int(part in own)] += block.A.adjoint_magnitude(block.weights * (block.b == 0))
+    forces = np.abs(pulls) + kinks
+    distance = 2 * change / (forces[1].sum() + np.sqrt(forces[1].sum() ** 2 + 2 * change * bends[1].sum()))
+    price = np.divide(*(forces + np.nan_to_num(distance, posinf=1.0) * bends).max(axis=1))
+    return float(price) if 0 < price < np.inf else 1.0

@@ -19,6 +19,7 @@ from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.presolve.canonical import Part
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
+from cvxc.conic.relaxations.left_out import is_underdetermined
 from cvxc.conic.relaxations.pricing import Pricing, pricings
 from cvxc.conic.run import Run
 from cvxc.conic.verify.levels import at_its_prices
@@ -33,7 +34,7 @@ _SHARE_OF_GAP = 0.5  # The inner solves have the rest of the tolerance.
 _PAST_THE_ROOT, _NEAR = 1.5, 0.02  # A step shorter than the second is stretched by the first, to close the bracket.
 _POWERS = np.linspace(-3, 3, 60)  # These avoid 0 and −1, where the formulas divide by zero.
 _SLIGHT = 1e-3  # Without a bracket, a price must be this much smaller, since zero is likely the true one.
-_MOST_SLACK = 3  # A constraint that is still slack after so many falling prices is left out.
+_FEWEST_SLACK = 3  # A constraint that is still slack after so many falling prices, and no longer moves, is left out.
 _SAME = 1e-9  # Two exact solves that end at one vertex agree to this.
 _CHORDS = 3  # Within a narrow bracket, each chord gains about six digits.
 
@@ -85,13 +86,17 @@ class _Search:
         price, start = (pricing.price_at(start), pricing.presolve(start)) if start else (np.nan, None)
         step = _FIRST_STEP_IF_WARM if price > 0 else _FIRST_STEP
         if not price > 0 and not self._may_be_slack(price == 0):
-            price = pricing.guess(np.zeros(pricing.base.columns))
+            price = pricing.guess()
         for _ in range(_MOST_SOLVES):
             if (trial := self._solve(np.nan_to_num(price), self._start(price) or start)) is not None:
                 self.trials.append(trial)
             elif price > 0 or any(one.price for one in self.trials):
                 return
             if self._is_done():
+                low, high = self._bracket()
+                if high and not (low and np.isfinite(low.excess)):
+                    yield from (pricing.point(high.priced.point(one), high.price) for one in high.versions or ())
+                    return
                 if (point := self._mixture()) is None:
                     return
                 yield point
@@ -104,8 +109,8 @@ class _Search:
         pricing, origin = self.pricing, np.zeros(self.pricing.base.columns)
         if not pricing.whole.levels or not (was_slack or pricing.excess(origin, pricing.base.rows.b) < 0):
             return False
-        without, priced = (self.plan(pricing.at(price).program).seconds for price in (0.0, 1.0))
-        return without < 2 * priced
+        without, priced = (pricing.at(price).program for price in (0.0, 1.0))
+        return not is_underdetermined(without) and self.plan(without).seconds < 2 * self.plan(priced).seconds
 
     def _solve(self, price: float, start: Point | None) -> _Trial | None:
         self.run.step("prices")
@@ -152,10 +157,8 @@ class _Search:
 
     def _mixture(self) -> Point | None:
         low, high = (one and self._verified(one) for one in self._bracket())
-        if high is None or high.excess > 0:
+        if low is None or high is None or not high.excess <= 0 < low.excess < np.inf:
             return None
-        if low is None or not 0 < low.excess < np.inf:
-            return self.pricing.point(high.point, high.price)
         share, excess = 0.0, high.excess
         for _ in range(_CHORDS):  # By convexity, each chord ends on the feasible side.
             share += (1 - share) * excess / (excess - low.excess)
@@ -192,8 +195,8 @@ class _Search:
     def _next_price(self, step: float) -> float:
         (low, high), priced = self._bracket(), [one for one in self.trials if one.price and np.isfinite(one.excess)]
         if not priced:
-            return self.pricing.guess(np.zeros(self.pricing.base.columns))
-        if len(self.trials) == _MOST_SLACK and not low:
+            return self.pricing.guess()
+        if not low and len(priced) >= _FEWEST_SLACK and priced[-1].excess < (1 - _NEAR) * priced[-2].excess:
             return 0.0
         last = priced[-1]
         way = 1 if last.excess > 0 else -1
