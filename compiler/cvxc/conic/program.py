@@ -90,8 +90,7 @@ class Rows:
     def inherit(self, other: Rows) -> bool:
         """Takes over what the other knows, if only constants and weights differ, and tells whether it did."""
         is_alike = len(self.blocks) == len(other.blocks) and all(
-            one.A is old.A and one.function.kind_of_rows == old.function.kind_of_rows
-            for one, old in zip(self.blocks, other.blocks, strict=True)
+            one.A is old.A and one.function == old.function for one, old in zip(self.blocks, other.blocks, strict=True)
         )
         if is_alike:
             vars(self).update({name: known for name, known in vars(other).items() if name in _OF_STRUCTURE})

@@ -11,9 +11,10 @@ from cvxc.conic.program import Block, Program, Rows
 from cvxc.linalg.linear_map import LinearMap
 
 if TYPE_CHECKING:
+    from cvxc.conic.backend.clarabel import KeptSolver
     from cvxc.conic.kkt.augmented import AugmentedSystem
     from cvxc.conic.kkt.dense import Equilibrated
-    from cvxc.linalg.arrays import Floats
+    from cvxc.linalg.arrays import Floats, Sparse
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Workspace:
     rows: Rows | None = None  # Its maps remember their Gram matrices, and it knows its rows' kinds and norms.
     given: Sequence[LinearMap] = ()  # The maps of those rows were found equal to these.
     is_ill_conditioned: bool | None = None  # This is known of those rows.
+    lowered: Sparse | None = None  # This is the matrix of their cone program.
+    solver: KeptSolver | None = None
     system: AugmentedSystem | None = None
     factor: tuple[Floats, Equilibrated] | None = None  # A large dense Hessian and its factor last for one solve only.
 
@@ -34,7 +37,9 @@ class Workspace:
                 blocks[at] = Block(block.function, before.A, block.b, block.weights)
         self.given = [block.A for block in program.rows.blocks]
         self.rows = Rows(blocks, program.columns)
-        if not (old and self.rows.inherit(old)) or program.P is not None:
+        if not (old and self.rows.inherit(old)):
+            self.is_ill_conditioned = self.lowered = None
+        if program.P is not None:
             self.is_ill_conditioned = None
         return replace(program, rows=self.rows)
 

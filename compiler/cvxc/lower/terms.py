@@ -123,14 +123,25 @@ class _OfAtom(Smooth):
         self.curved_radius, self.is_asymptotic = atom.curved_radius, atom.is_asymptotic
         self.positive_domain, self.has_cone_form = atom.restricts, not isinstance(atom, WithoutConeForm)
 
+    def __eq__(self, other: object) -> bool:
+        """A new assembly makes each function again, and what is known of the old one holds for it too."""
+        return isinstance(other, _OfAtom) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[type[SmoothAtom], tuple[tuple[str, Any], ...], int, bool]:
+        settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings if name != "dim")
+        return type(self._atom), settings, self.dimension, self._sign < 0
+
     def _within(self, r: Floats, least: float) -> Floats:
         return r.clip(min=least) if self.positive_domain else r
 
     def cone_form(self) -> ConeForm:
         if isinstance(self._atom, WithoutConeForm):
             raise self._atom.refusal()
-        settings = tuple((name, getattr(self._atom, name)) for name in self._atom.settings if name != "dim")
-        return self._rule(type(self._atom), settings, self.dimension, self._sign < 0)
+        return self._rule(*self._identity)
 
 
 class _OfEntries(_OfAtom):

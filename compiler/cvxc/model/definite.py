@@ -136,7 +136,9 @@ def written_factors(matrix: Expr, depth: int = 6) -> list[Floats | Sparse] | Non
     if isinstance(node, Product):
         return _factor_of_product(node)
     diagonal = matrix.matrix.diagonal()
-    is_diagonal = (diagonal >= 0).all() and how_many(matrix.entries) == how_many(diagonal)
+    # The first row of a full matrix spares a pass over it.
+    is_diagonal = (diagonal >= 0).all() and (matrix.is_sparse or not matrix.array[0, 1:].any())
+    is_diagonal = is_diagonal and how_many(matrix.entries) == how_many(diagonal)
     return [sp.diags_array(np.sqrt(diagonal), format="csr")] if is_diagonal else None
 
 

@@ -13,9 +13,11 @@ from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Ray, denoised
 from cvxc.conic.run import Run
+from cvxc.conic.workspace import Workspace
 from cvxc.linalg.arrays import Floats
 
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
+_WORTH_KEEPING = 20_000  # With more entries, lowering is a small share of the solve.
 
 
 class Attempt(NamedTuple):
@@ -65,7 +67,7 @@ class Iterate(NamedTuple):
 
 
 def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | None = None) -> Iterate | None:
-    lowering = before.lowering if before else Lowering(program)
+    lowering = before.lowering if before else _lowered(program, run.workspace)
     cone_program = lowering.cone_program
     try:
         if how.units == "point" and before:
@@ -78,3 +80,11 @@ def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | 
         return None
     result = clarabel.call(units.apply(cone_program), how.settings, run)
     return result and Iterate(program.columns, lowering, units, result)
+
+
+def _lowered(program: Program, workspace: Workspace) -> Lowering:
+    if workspace.rows is not program.rows or program.entries > _WORTH_KEEPING:
+        return Lowering(program)
+    lowering = Lowering(program, workspace.lowered)
+    workspace.lowered = lowering.cone_program.A
+    return lowering

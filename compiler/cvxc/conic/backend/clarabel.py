@@ -23,6 +23,7 @@ from cvxc.conic.background import in_process, in_thread
 from cvxc.conic.functions.cones import Cone, ConeRecord, Power, SecondOrder
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.run import Run
+from cvxc.conic.workspace import Workspace
 from cvxc.linalg.arrays import EPSILON, Floats, Ints, Sparse
 
 Settings = Mapping[str, Any]
@@ -59,6 +60,7 @@ MORE_REGULARISED = {"static_regularization_constant": 1e-7}  # Dense LPs stall w
 # Least squares under ten thousand constraints on differences has weak directions that any regularisation hides.
 UNREGULARISED = {"static_regularization_enable": False, "dynamic_regularization_enable": False}
 
+_PARTS = ("indptr", "indices", "data")
 _INFINITY = 1e20  # Clarabel takes this for infinity.
 # A program within these sizes is solved in under a second, so it needs no thread to hear Ctrl-C. A semidefinite cone's
 # cost grows as the square of its entries.
@@ -184,14 +186,14 @@ def _solve_safely(program: ConeProgram, settings: Settings, run: Run) -> _Outcom
         clarabel.force_load_blas_lapack()  # Ctrl-C during its own lazy import would poison every later solve.
     most_entries = _QUICK_SEMIDEFINITE_ENTRIES if semidefinite else _QUICK_ENTRIES
     if program.A.nnz + program.P.nnz < most_entries and len(program.b) < _QUICK_ROWS:
-        return _solve(program, settings)
+        return _solve(program, settings, run.workspace)
     if not memory.surely_fits(program):
         try:
-            return in_process(_solve, (program, {**settings, "verbose": False}), run)
+            return in_process(_solve, (program, {**settings, "verbose": False}, Workspace()), run)
         except MemoryError:
             free = gigabytes(available())
             raise TooLarge(f"the cone program needs more than the {free} of memory that is free") from None
-    stop = threading.Event()
+    stop = threading.Event()  # A large solver is not kept, since it would go on holding all its memory.
 
     def at_each_iteration(info: Any) -> bool:
         if run.log.listener and not run.verbose:
@@ -199,16 +201,42 @@ def _solve_safely(program: ConeProgram, settings: Settings, run: Run) -> _Outcom
         return stop.is_set()
 
     try:
-        return in_thread(partial(_solve, program, settings, at_each_iteration), run)
+        return in_thread(partial(_solve, program, settings, Workspace(), at_each_iteration), run)
     finally:
         stop.set()
 
 
-def _solve(program: ConeProgram, settings: Settings, callback: Callable[[Any], bool] | None = None) -> _Outcome | None:
-    P, A = _columns(program.P, program.P.data), _columns(program.A, -program.A.data)  # Clarabel has Ax + s = b.
-    cones, values = [cone for record in program.records() for cone in _cones(record)], _settings(settings)
+class KeptSolver(NamedTuple):
+    """Clarabel's solver keeps its scaling and its ordering when it is given new vectors."""
+
+    solver: Any
+    program: ConeProgram
+    settings: Settings
+
+    def serves(self, program: ConeProgram, settings: Settings) -> bool:
+        old = self.program
+        pairs = (
+            (getattr(a, part), getattr(b, part)) for a, b in ((old.A, program.A), (old.P, program.P)) for part in _PARTS
+        )
+        is_alike = old.cones == program.cones and self.settings == {
+            **settings,
+            "time_limit": self.settings["time_limit"],
+        }
+        return is_alike and all(np.array_equal(*pair) for pair in pairs) and self.solver.is_data_update_allowed()
+
+
+def _solve(
+    program: ConeProgram, settings: Settings, workspace: Workspace, callback: Callable[[Any], bool] | None = None
+) -> _Outcome | None:
+    kept, workspace.solver, values = workspace.solver, None, _settings(settings)  # A panic would spoil the kept one.
     try:
-        solver = clarabel.DefaultSolver(P, program.q.data, A, program.b.data, cones, values)
+        if kept and kept.serves(program, settings):
+            solver = kept.solver
+            solver.update(q=program.q.data, b=program.b.data, settings=values)
+        else:
+            P, A = _columns(program.P, program.P.data), _columns(program.A, -program.A.data)  # Clarabel has Ax + s = b.
+            cones = [cone for record in program.records() for cone in _cones(record)]
+            solver = clarabel.DefaultSolver(P, program.q.data, A, program.b.data, cones, values)
         if callback:
             solver.set_termination_callback(callback)
         found = solver.solve()
@@ -218,6 +246,7 @@ def _solve(program: ConeProgram, settings: Settings, callback: Callable[[Any], b
         if type(error) is Exception:
             raise CvxError(f"Clarabel refused its settings: {error}") from None
         raise
+    workspace.solver = KeptSolver(solver, program, settings)
     return str(found.status), found.iterations, np.array(found.x), np.array(found.s), np.array(found.z)
 
 

@@ -33,6 +33,8 @@ class Scaling(NamedTuple):
     shift: Sparse | None = None
 
     def apply(self, program: ConeProgram) -> ConeProgram:
+        if self.shift is None and self.objective == 1 and (self.rows == 1).all() and (self.columns == 1).all():
+            return program
         program = program.mapped(self.shift)
         A = _scaled(program.A, self.rows, self.columns)
         P = _scaled(program.P, self.objective * self.columns, self.columns)

@@ -58,8 +58,9 @@ class ConeProgram:
 class Lowering:
     """A program's cone program. Its first columns are the program's own."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, A: Sparse | None = None) -> None:
+        """`A` is the cone program's matrix, if that is known from a program with the same maps and functions."""
+        self.program, self._A = program, A
         self._columns, self._rows, self._offset = program.columns, 0, program.offset
         self._costs = [program.gradient(np.zeros(program.columns)).copy()]
         self._curvatures: list[Floats] = [np.zeros(program.columns)]
@@ -106,13 +107,14 @@ class Lowering:
         count, height = len(block.b) // size, A.shape[0]
         on_block = A.take_columns(np.arange(A.shape[1]) < size)
         factors = on_block.to_dense() if size == 1 else on_block.to_sparse()
-        self._entries += _repeated(factors, block.A.explicit(), self._rows)
-        rows, columns, values = A.triplets()
-        if (own := columns >= size).any():
-            copies = np.arange(count, dtype=np.int32)[:, None]
-            rows = copies * height + (rows[own] + self._rows)
-            columns = copies * (A.shape[1] - size) + (columns[own] + (self._columns - size))
-            self._entries.append((rows.ravel(), columns.ravel(), np.tile(values[own], count)))
+        if self._A is None:
+            self._entries += _repeated(factors, block.A.explicit(), self._rows)
+            rows, columns, values = A.triplets()
+            if (own := columns >= size).any():
+                copies = np.arange(count, dtype=np.int32)[:, None]
+                rows = copies * height + (rows[own] + self._rows)
+                columns = copies * (A.shape[1] - size) + (columns[own] + (self._columns - size))
+                self._entries.append((rows.ravel(), columns.ravel(), np.tile(values[own], count)))
         self._b.append(((factors @ block.b.reshape(count, size).T).T + b).ravel())
         self._uses[-1].append((slice(self._rows, self._rows + count * height), factors))
         self._rows += count * height
@@ -126,7 +128,7 @@ class Lowering:
         if (P := self.program.P) is not None:
             quadratic.append(Matrix.of(sp.triu(P) if is_sparse(P) else np.triu(P)).triplets())
         b = np.concatenate([np.empty(0), *self._b])
-        A = _compressed(self._entries, (self._rows, count))
+        A = _compressed(self._entries, (self._rows, count)) if self._A is None else self._A
         return ConeProgram(
             _compressed(quadratic, (count, count)), np.concatenate(self._costs), A, b, self._cones, self._offset
         )

@@ -66,10 +66,6 @@ class Function:
         """The cone to which it confines its rows, if any."""
         return None
 
-    @property
-    def kind_of_rows(self) -> tuple[object, ...]:
-        return type(self), self.dimension, self.domain
-
     def groups(self, rows: NDArray[Entry]) -> NDArray[Entry]:
         return rows.reshape(-1, self.dimension)
 

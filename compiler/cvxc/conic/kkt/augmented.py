@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from cvxc.conic.program import Program, Rows
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Sparse, as_dense, how_many, sums_by_group
+from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Mask, Sparse, as_dense, how_many, sums_by_group
 from cvxc.linalg.equilibration import inverse_roots
 from cvxc.linalg.factorisations import fill_bound
 from cvxc.linalg.matrix import Matrix
@@ -27,7 +27,7 @@ _WITHOUT_PIVOTING, _WITH_PIVOTING = 3e-8, 1e-12
 _RIGID = 1e100  # A factor can hold this in place of infinity.
 _AT_REST = 1e-8  # After a step of this share of an entry, the next would be rounding.
 _REFINEMENTS, _SLOW = 8, 1e-2  # If a step leaves more than this share of the error, the equations are inconsistent.
-_DENSE_SIDE = 100  # Up to this side, an inverse takes less time than to set up a sparse factor.
+_DENSE_SIDE = 100  # Up to this side, a few dense solves take less time than to set up a sparse factor.
 # With up to so many entries, a system is quicker whole than without its inactive rows. A larger one must be sparse,
 # with this many entries in a row at most, and its factor may have this many times its entries.
 _SMALL, _SHORT_ROW, _FILL = 20_000, 10, 30
@@ -62,6 +62,11 @@ class AugmentedSystem:
         at, columns, values = map(np.concatenate, zip(*moved, (np.empty(0, int),) * 3, strict=True))
         return at, columns, values.astype(float)
 
+    @cached_property
+    def _is_long(self) -> Mask:
+        is_long: Mask = np.bincount(self._entries[0], minlength=len(self._rows)) != 1
+        return is_long
+
     def prepare(self, P: Floats | Sparse | None, curvatures: Floats) -> None:
         """Finds the units in which the system is regularised, from the curvature of each row."""
         if P is self._prepared_for[0] and np.array_equal(curvatures, self._prepared_for[1]):
@@ -82,8 +87,9 @@ class AugmentedSystem:
         """Tells whether there is a factor, which would otherwise be too large, or has met a pivot of zero."""
         self._is_free = softness < np.inf
         self._softness, self._solve = np.where(self._is_free, softness, 0), None
-        with suppress(RuntimeError, ValueError):  # NumPy's error for a singular matrix is a ValueError.
-            is_dense = self._rows.columns + how_many(self._is_free) <= _DENSE_SIDE
+        with suppress(RuntimeError, ValueError):
+            side = self._rows.columns + how_many(self._is_free & self._is_long)
+            is_dense = side <= _DENSE_SIDE or (self._P is not None and side**2 <= 2 * self._P.size)
             self._solve = self._dense_factor() if is_dense else self._sparse_factor()
         return self._solve is not None
 
@@ -92,16 +98,27 @@ class AugmentedSystem:
         return np.concatenate([self._own + added[:count], -np.where(self._softness > 0, self._softness, added[count:])])
 
     def _dense_factor(self) -> Solve:
-        (at, columns, values), count = self._entries, self._rows.columns
-        kept = np.flatnonzero(np.concatenate([np.ones(count, bool), self._is_free]))
-        K, chosen = np.zeros((len(kept), len(kept))), self._is_free[at]
-        np.add.at(K, (count + self._is_free.cumsum()[at[chosen]] - 1, columns[chosen]), values[chosen])
+        """A row on one column, as a bound is, goes into that column's diagonal entry."""
+        (at, columns, values), count, is_long = self._entries, self._rows.columns, self._is_long & self._is_free
+        kept, chosen = np.flatnonzero(np.concatenate([np.ones(count, bool), is_long])), is_long[at]
+        K = np.zeros((len(kept), len(kept)))
+        np.add.at(K, (count + is_long.cumsum()[at[chosen]] - 1, columns[chosen]), values[chosen])
         K += K.T
         K[:count, :count] = 0 if self._P is None else as_dense(self._P)
-        K.flat[:: len(K) + 1] = self._diagonal(_WITH_PIVOTING)[kept]
-        units = self._units[kept] * self._units[kept, None]
-        inverse = np.linalg.inv(K * units) * units
-        return lambda rhs: sums_by_group(kept, inverse @ rhs[kept], len(rhs))
+        short = self._is_free[at] & ~chosen
+        at, columns, values = count + at[short], columns[short], values[short]
+        diagonal, pivots = self._diagonal(_WITH_PIVOTING), -self._diagonal(_WITHOUT_PIVOTING)[at]
+        K.flat[:: len(K) + 1] = (diagonal + sums_by_group(columns, values**2 / pivots, len(diagonal)))[kept]
+        units = self._units[kept]
+        K *= units * units[:, None]
+
+        def solve(rhs: Floats) -> Floats:
+            folded = rhs + sums_by_group(columns, values * rhs[at] / pivots, len(rhs))
+            step = sums_by_group(kept, units * np.linalg.solve(K, units * folded[kept]), len(rhs))
+            step[at] = (values * step[columns] - rhs[at]) / pivots
+            return step
+
+        return solve
 
     def _sparse_factor(self) -> Solve | None:
         if self._sparse is None or not self._sparse.serves(self._P):
@@ -116,7 +133,10 @@ class AugmentedSystem:
         count = self._rows.columns
         x, y = z[:count], z[count:]
         misses = (self._rows @ x + b - self._softness * y) * self._is_free
-        step = self._solve(-np.concatenate([gradient(x) + self._rows.adjoint(y), misses]))
+        try:
+            step = self._solve(-np.concatenate([gradient(x) + self._rows.adjoint(y), misses]))
+        except np.linalg.LinAlgError:
+            step = np.full(len(z), np.nan)
         step[count:] *= self._is_free
         return step
 

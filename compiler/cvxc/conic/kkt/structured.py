@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
+from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
-from cvxc.linalg.arrays import Floats, finite, how_many, is_sparse, ratio, sums_by_group
+from cvxc.linalg.arrays import Floats, Sparse, finite, how_many, is_sparse, ratio, sums_by_group
 from cvxc.linalg.conjugate_gradients import conjugate_gradients
 from cvxc.linalg.factorisations import solve_by_cholesky
 from cvxc.linalg.linear_map import LinearMap
@@ -45,6 +46,16 @@ def has_costly_gram(A: LinearMap) -> bool:
     return min(rows, columns) > FACTORABLE if len(A.dense_columns) == columns else columns > 100
 
 
+def hessian_product(
+    P: Floats | Sparse | None, terms: list[tuple[LinearMap, Hessian]], run: Run
+) -> Callable[[Floats], Floats]:
+    def times(x: Floats) -> Floats:
+        run.check()
+        return sum((A.adjoint(H @ (A @ x)) for A, H in terms), np.zeros(len(x)) if P is None else P @ x)
+
+    return times
+
+
 def by_conjugate_gradients(program: Program, E: Matrix, floor: Floats, run: Run) -> Iterative | None:
     """For a correction with a few equalities at most, which is done once each column's residual is below its floor."""
     rows = program.rows
@@ -54,13 +65,8 @@ def by_conjugate_gradients(program: Program, E: Matrix, floor: Floats, run: Run)
     if program.P is not None and not is_sparse(program.P):
         return None
     hessians = rows.derivatives(rows.b)[1]
-    terms, diagonal = list(zip(blocks, hessians, strict=True)), program.hessian_diagonal(hessians)
-
-    def times(x: Floats) -> Floats:
-        run.check()
-        product = cast(Floats, sum(block.A.adjoint(hessian @ (block.A @ x)) for block, hessian in terms))
-        return product if program.P is None else product + program.P @ x
-
+    times = hessian_product(program.P, [(block.A, H) for block, H in zip(blocks, hessians, strict=True)], run)
+    diagonal = program.hessian_diagonal(hessians)
     solve = partial(
         conjugate_gradients, times, inverse_diagonal=ratio(1.0 * (diagonal > 0), diagonal), share=_SHARE, steps=_STEPS
     )

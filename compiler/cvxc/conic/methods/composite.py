@@ -11,8 +11,9 @@ from itertools import islice
 import numpy as np
 
 from cvxc.conic.functions.hessian import Hessian
-from cvxc.conic.kkt.structured import FACTORABLE
+from cvxc.conic.kkt.structured import FACTORABLE, hessian_product
 from cvxc.conic.methods.fista import fista
+from cvxc.conic.methods.line_search import backtrack
 from cvxc.conic.methods.separable import Separable
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
@@ -28,7 +29,6 @@ _BURST, _STABLE = 10, 0.03
 _RETREAT = 4  # A whole burst that lost ground was far too bold, so its steps are shortened by this factor.
 _CG_STEPS = 250  # A longer run would be spent on a model that is no longer true.
 _FEW_CG_STEPS = 60  # A small program that needs more, as raw units do, gives way to Newton's method with a factor.
-_HALVINGS = 30
 
 
 def minimise(smooth: Program, separable: Separable, x: Floats, accuracy: float, run: Run) -> tuple[Floats, bool]:
@@ -163,12 +163,10 @@ class _Descent:
         slope = (self.gradient + np.where(x > 0, g.right, g.left) + g.radii * units) * is_free
 
         terms = [_curved_rows(block.A, H) for block, H in zip(self.rows.blocks, self.hessians, strict=True)]
+        smooth = hessian_product(P, terms, self.run)
 
         def times(d: Floats) -> Floats:
-            self.run.check()
-            product: Floats = sum((A.adjoint(H @ (A @ d)) for A, H in terms), np.zeros(len(d)))
-            product = product if P is None else product + P @ d
-            return product + bends * (d - units * g.in_groups(units * d)) if has_groups else product
+            return smooth(d) + bends * (d - units * g.in_groups(units * d)) if has_groups else smooth(d)
 
         # This forcing term makes the convergence superlinear, and asks for no digit beyond the last step's need.
         has_groups, share = g.has_groups, min(0.3, max(left**0.25, 0.3 * np.sqrt(accuracy / left)))
@@ -179,12 +177,14 @@ class _Descent:
         has_kink = g.left != g.right
         least = np.where(has_kink & (x > 0), np.maximum(g.least, 0), g.least)
         most = np.where(has_kink & (x < 0), np.minimum(g.most, 0), g.most)
-        for length in 0.5 ** np.arange(_HALVINGS if direction.any() else 0):
+
+        def trial(length: float) -> tuple[float, tuple[Floats, Floats]]:
             new = (x + length * direction).clip(least, most)
             residuals = self.residuals + self.rows @ (new - x)
-            if (value := self._value(new, residuals)) <= self.value + 1e-4 * length * (
-                slope @ direction
-            ) + 1e-15 * self.scale:
-                self.move_to(new, residuals, value)
-                return float(length)
-        return 0.0
+            return self._value(new, residuals), (new, residuals)
+
+        if not direction.any() or (found := backtrack(trial, self.value, slope=float(slope @ direction))) is None:
+            return 0.0
+        length, value, reached = found
+        self.move_to(*reached, value)
+        return length

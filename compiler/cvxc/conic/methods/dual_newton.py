@@ -6,6 +6,7 @@ For entropic transport this is Sinkhorn's scaling, with second-order steps. Entr
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from cvxc.conic.features import Features, Method, factor_seconds
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.functions.terms import Smooth
 from cvxc.conic.kkt.structured import normal_solver
+from cvxc.conic.methods.line_search import backtrack
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish
@@ -20,7 +22,7 @@ from cvxc.conic.run import Run
 from cvxc.linalg.arrays import EPSILON, TINY, Floats, how_many, sums_by_group
 from cvxc.linalg.matrix import Matrix, stack
 
-_STEPS, _HALVINGS = 100, 60  # From far off, a step down an exponential gains only a factor of e.
+_STEPS = 100  # From far off, a step down an exponential gains only a factor of e.
 _USUAL_STEPS = 10
 _MOST_MULTIPLIERS = 3000  # Each step factors a dense matrix of this side.
 
@@ -56,32 +58,30 @@ def _maximise_the_dual(program: Program, term: Block, start: Point | None, run: 
     E = stack([block.A.explicit() for block, part in rows.parts if rows.is_equality[part].any()])
     b, transposed = rows.b[rows.is_equality], Matrix.of(E.stored().T)
 
-    def at(y: Floats) -> tuple[Floats, Floats, Floats, float]:
-        reduced = program.c + E.adjoint(y)
+    def at(y: Floats, direction: Floats | float = 0.0, length: float = 0.0) -> tuple[float, tuple[Floats, ...]]:
+        """The negative of the dual function, with its multipliers, the point, and the term's rows and slopes."""
+        reduced = program.c + E.adjoint(y := y + length * direction)
         slopes = -reduced[columns] / values
         r = function.argument(slopes / term.weights)
         x = sums_by_group(columns, (r - term.b) / values)
-        return x, r, slopes, float(reduced @ x + term.weights @ function.value(r) + b @ y)
+        return -float(reduced @ x + term.weights @ function.value(r) + b @ y), (y, x, r, slopes)
 
     starts = [np.zeros(len(b)), *([start.y[rows.is_equality]] if start else [])]
-    y, (x, r, slopes, bound) = max(((one, at(one)) for one in starts), key=lambda pair: np.fmax(pair[1][3], -np.inf))
+    value, (y, x, r, slopes) = min(map(at, starts), key=lambda trial: np.fmin(trial[0], np.inf))
     for _ in range(_STEPS):
         run.step("Newton steps")
         residuals = E @ x + b
         if (np.abs(residuals) <= 10 * EPSILON * (E.magnitude(np.abs(x)) + np.abs(b))).all():
             break
         curvatures = np.bincount(columns, term.weights * function.derivatives(r)[1].curvatures * values**2)
-        if not np.isfinite(bound) or (solve := normal_solver(transposed, 1 / curvatures.clip(min=TINY))) is None:
+        if not np.isfinite(value) or (solve := normal_solver(transposed, 1 / curvatures.clip(min=TINY))) is None:
             return None
         direction = solve(residuals)
-        if residuals @ direction <= EPSILON**1.5 * abs(bound):
+        if residuals @ direction <= EPSILON**1.5 * abs(value):
             break
-        for length in 0.5 ** np.arange(_HALVINGS):
-            if (found := at(y + length * direction))[3] >= bound - 100 * EPSILON * abs(bound):
-                break
-        else:
+        if (found := backtrack(partial(at, y, direction), value)) is None:
             return None
-        y, (x, r, slopes, bound) = y + length * direction, found
+        _, value, (y, x, r, slopes) = found
     multipliers = rows.on_smooth([slopes])
     multipliers[rows.is_equality] = y
     return Point(

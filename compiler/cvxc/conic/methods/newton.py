@@ -15,6 +15,7 @@ from cvxc.conic.features import suits_gram
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.functions.terms import SQUARED
+from cvxc.conic.methods.line_search import backtrack
 from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.run import Run
@@ -32,7 +33,7 @@ _PATIENCE = 20  # A fit that has an optimum is done in fewer steps, so it never 
 _LEAST_DAMPING, _RELAXATION, _SHORT_STEP = 1e-3, 30, 0.2
 _REFINED_COLUMNS = 500  # Beyond this a second factorisation would double the whole solve, as in kernel ridge.
 _TO_THE_EDGE = 0.9  # A step goes at most this far towards the edge of a domain, as an interior-point method's does.
-_HALVINGS = 40  # A step that is 1e-12 of the full one is no step.
+_NO_STEP = 1e-12  # A step of this share of the full one moves nothing but rounding.
 # QR and an SVD take about a second at the first width, and so do eigenvalues too at the second.
 _WIDEST_FACTOR, _WIDEST_FACTOR_WITH_P = 1000, 400
 # A step with curvatures that are off by this share at worst still gains two or three digits. That is worth more steps
@@ -196,14 +197,10 @@ def _is_feasible(program: Program, x: Floats, residuals: Floats) -> bool:
 def _line_search(
     program: Program, x: Floats, direction: Floats, residuals: Floats, change: Floats, value: float
 ) -> tuple[float, float]:
-    """By backtracking: a length that stays inside the domains and does not raise the objective, and its value."""
-    length = 1.0 if (room := program.rows.room(residuals, change)) > 1 else _TO_THE_EDGE * room
-    for _ in range(_HALVINGS):
-        reached = program.objective(x + length * direction, residuals + length * change)
-        if np.isfinite(reached) and reached <= value + 50 * EPSILON * abs(value):  # The last steps gain only rounding.
-            return length, reached
-        length /= 2
-    return 0.0, value
+    """A length that stays inside the domains and does not raise the objective, and its value."""
+    longest = 1.0 if (room := program.rows.room(residuals, change)) > 1 else _TO_THE_EDGE * room
+    found = backtrack(lambda t: (program.objective(x + t * direction, residuals + t * change), None), value, longest)
+    return found[:2] if found and found[0] >= _NO_STEP * longest else (0.0, value)
 
 
 class QuadraticModel:

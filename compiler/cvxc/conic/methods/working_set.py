@@ -24,7 +24,9 @@ _ROUGH = 1e-4  # While many rows are still entering, Newton's method stops at th
 _NEARLY_DONE = 1 / 4  # Once a batch is no fuller than this, the next round is likely the last, and is solved exactly.
 _SMOOTHING_STEPS = 15  # Smoothing takes about so many Newton steps, and most of them update a Gram matrix.
 _USUAL_ROUNDS = 10  # Generation takes four rounds or more, each of which costs a few of the tiniest cone programs.
-_COLUMNS_IN_CONES = 400  # Without curvature, or beside a cone, every round goes to Clarabel, with about so many columns in all.
+_COLUMNS_IN_CONES = (
+    400  # Without curvature, or beside a cone, every round goes to Clarabel, with about so many columns in all.
+)
 
 
 def _seconds(features: Features) -> float | None:
@@ -42,7 +44,12 @@ def _seconds(features: Features) -> float | None:
         grams = sum(
             gram_seconds(one.A) * min(1, len(one.b) / program.columns) ** 2 / 4 for one in features.coupled_terms
         )
-        in_cones = (features.has_cones or not features.terms and program.P is None) * features.cone_seconds * _COLUMNS_IN_CONES / program.columns
+        in_cones = (
+            (features.has_cones or (not features.terms and program.P is None))
+            * features.cone_seconds
+            * _COLUMNS_IN_CONES
+            / program.columns
+        )
         return _USUAL_ROUNDS * (LEAST_CONE_SECONDS / 4 + 3 * features.pass_seconds + grams) + in_cones
     return None
 

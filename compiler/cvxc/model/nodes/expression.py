@@ -264,10 +264,7 @@ class Constant(Expr):
 
     @cached_property
     def is_finite(self) -> bool:
-        entries = self.entries
-        if entries.dtype != float:
-            return True
-        return math.isfinite(entries.item()) if entries.size == 1 else bool(np.isfinite(entries).all())
+        return self.dtype != float or all(map(math.isfinite, self.extremes))
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
