@@ -33,7 +33,8 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     rows, states, best, fewest, seen = program.rows, guess.states, None, np.inf, set()
     if (is_undecided := rows.is_polyhedral & (states == WORKING)).any():
         states = np.where(is_undecided, states_at(program, rows.at(guess.x)), states)
-    if found := _with_one_system(program, guess._replace(states=states), run):
+    found = _with_one_system(program, guess._replace(states=states), run, min(rounds, _QUICK_ROUNDS))
+    if found and (found.converged or not cautious):
         return found
     one_by_one, first = False, np.abs(guess.x)
     before = rows.at(guess.x) if cautious else None
@@ -71,8 +72,8 @@ def pivot(program: Program, guess: Point, run: Run, rounds: int, *, cautious: bo
     return best and best._replace(converged=False)
 
 
-def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool = False) -> Point | None:
-    """The same rounds, far quicker. It gives up at a cycle, or where the active rows contradict each other."""
+def _with_one_system(program: Program, guess: Point, run: Run, rounds: int, *, is_warm: bool = False) -> Point | None:
+    """The same rounds, far quicker. None if the program is too large, or its active rows contradict each other."""
     rows, (low, high), count, states, seen = program.rows, program.rows.slopes, program.columns, guess.states, set()
     is_diagonal = all(block.function.is_polyhedral or block.function is SQUARED for block in rows.blocks)
     if not is_diagonal or (system := augmented_system(program, run, is_warm=is_warm)) is None:
@@ -84,7 +85,7 @@ def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool 
         crossed = rows.is_polyhedral & has_crossed(states, rows.at(z[:count]), sizes)
         return _moved(states, crossed, excess_of(rows, states, z[count:]))
 
-    for _ in range(_QUICK_ROUNDS if program.P is not None or curvatures.any() else 1):  # A flat program can only cycle.
+    for _ in range(rounds if program.P is not None or curvatures.any() else 1):  # A flat program can only cycle.
         run.step("linear systems")
         if not system.factor(np.where(states == ACTIVE, 0, softness)):
             return None
@@ -98,7 +99,7 @@ def _with_one_system(program: Program, guess: Point, run: Run, *, is_warm: bool 
                 return Point(on_bounds(rows, exact[:count].copy(), states == ACTIVE), exact[count:], states)
         if (states := after).tobytes() in seen:
             break
-    return None
+    return guess._replace(converged=False)
 
 
 def _warm_seconds(features: Features) -> float | None:
@@ -107,7 +108,7 @@ def _warm_seconds(features: Features) -> float | None:
 
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
     program = features.program
-    if start and (found := _with_one_system(program, start, run, is_warm=True)):
+    if start and (found := _with_one_system(program, start, run, _QUICK_ROUNDS, is_warm=True)) and found.converged:
         run.log.did("pivot", "pivoted from the last active set")
         yield from finish(program, found, run)
 

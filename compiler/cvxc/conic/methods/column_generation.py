@@ -145,11 +145,15 @@ class ColumnGeneration:
         return len(wrong) / self.batch
 
     def _refix(self, states: Ints, point: Point) -> None:
-        """Free columns that ended on a bound rest there. In a cone program the nearest stay free, to steady prices."""
+        """Free columns that ended on a bound rest there.
+
+        The nearest stay free where prices would otherwise swing: in a cone program, and between two bounds.
+        """
         resting = np.flatnonzero(self.members & (states == WORKING) & (point.states == ACTIVE))
         low, high, y = (part[resting] for part in (*self.program.rows.slopes, point.y))
         margins = np.minimum(y - low, high - y) * np.abs(self.values[resting])
-        spare = self.batch if self.has_cones or not self.program.rows.is_smooth.any() else 0
+        is_capped = (self.members & (point.states == ACTIVE) & (self.program.rows.b != 0)).any()
+        spare = self.batch if is_capped or self.has_cones or not self.program.rows.is_smooth.any() else 0
         states[resting[positions_of_largest(margins, len(resting) - spare)]] = ACTIVE
 
 
