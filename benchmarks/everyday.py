@@ -6,8 +6,6 @@ import cvxpy as cp
 import numpy as np
 from workloads import RANDOM, Data, Workload
 
-AT_LEAST = 0.8
-
 
 def plant() -> Data:
     rng = np.random.RandomState(1)
@@ -139,59 +137,49 @@ EVERYDAY = {
         norm(u[:, t], inf) <= 1 for t in 1:50""",
         plant,
         steering,
-        AT_LEAST,
     ),
-    "smoother": Workload(TRACKING + "0.08*sum_squares(v)", lambda: track(1000, 0), smoother, AT_LEAST),
+    "smoother": Workload(TRACKING + "0.08*sum_squares(v)", lambda: track(1000, 0), smoother),
     "robust_smoother": Workload(
         TRACKING + "2*sum(huber(norm(v, dim=1), 2))",
         lambda: track(300, 1),
         lambda **data: smoother(**data, robust=True),
-        AT_LEAST,
     ),
     "factor_model": Workload(
         """variable w(rows(F)); f = F'*w; sum(w) == 1; norm1(w) <= 2
         maximize mu'*w - 0.1*(f'*S*f + w'*diag(d)*w)""",
         factors,
         long_short,
-        AT_LEAST,
     ),
-    "fair_rates": Workload("variable f(cols(R)); maximize sum(log(f)); R*f <= c", routes, fair_rates, AT_LEAST),
-    "entropy": Workload(
-        "variable p(cols(A)); maximize -p'*log(p); A*p == b; sum(p) == 1", moments, least_committed, AT_LEAST
-    ),
+    "fair_rates": Workload("variable f(cols(R)); maximize sum(log(f)); R*f <= c", routes, fair_rates),
+    "entropy": Workload("variable p(cols(A)); maximize -p'*log(p); A*p == b; sum(p) == 1", moments, least_committed),
     "sensors": Workload(
         "variable z(rows(X)); maximize log(det(X'*diag(z)*X)); 0 <= z <= 1; sum(z) == 25",
         lambda: {"X": RANDOM(0).normal(size=(80, 15))},
         sensors,
-        AT_LEAST,
     ),
     "gain_bound": Workload(
         "variable P(15, 15) psd; variable g; minimize g; [A'*P + P*A + C'*C, P*B; B'*P, -g*eye(2)] << 0",
         stable,
         gain_bound,
-        AT_LEAST,
     ),
     "trend": Workload(
         "variable x(rows(y)); minimize sum_squares(y - x)/2 + 50*norm1(diff(x, 2))",
         lambda: {"y": RANDOM(0).normal(size=2000).cumsum() / 30},
         trend,
-        AT_LEAST,
     ),
-    "low_pass": Workload("variable h(cols(P)); minimize max(abs(S*h)); 0.9 <= P*h <= 1.1", bands, low_pass, AT_LEAST),
+    "low_pass": Workload("variable h(cols(P)); minimize max(abs(S*h)); 0.9 <= P*h <= 1.1", bands, low_pass),
     "convex_fit": Workload(
         """m = rows(u); variable f(m), g(m); minimize norm2(f - y)
         f[j] >= f[i] + g[i]*(u[j] - u[i]) for i in 1:m, j in 1:m""",
         bowl,
         convex_fit,
-        AT_LEAST,
     ),
     "tied_median": Workload(
-        "minimize norm1(X*theta - y)", ties, lambda X, y: cp.Problem(cp.Minimize(cp.norm1(X @ cp.Variable(6) - y))), 5
+        "minimize norm1(X*theta - y)", ties, lambda X, y: cp.Problem(cp.Minimize(cp.norm1(X @ cp.Variable(6) - y)))
     ),
     "cox": Workload(
         "variable b(cols(X)); z = X*b; minimize sum(log(sum(exp(z[i:end]))) - z[i] for i in 1:rows(X))",
         lifetimes,
         cox,
-        20,
     ),
 }

@@ -1,4 +1,4 @@
-"""Many solves of one model: cross-validated paths, a closed control loop and an efficient frontier."""
+"""Many solves of one model: cross-validated paths, closed control loops, a backtest and an efficient frontier."""
 
 from __future__ import annotations
 
@@ -81,8 +81,8 @@ def by_parameter(problem: cp.Problem, parameter: cp.Parameter, values: list[Any]
     return found
 
 
-def control() -> Sides:
-    rng, n, p, T = RANDOM(0), 8, 3, 20
+def control(T: int) -> Sides:
+    rng, n, p = RANDOM(0), 8, 3
     A, B = np.linalg.qr(rng.normal(size=(n, n)))[0] * 0.99, rng.normal(size=(n, p))
     states = list(5 * rng.normal(size=n) + np.cumsum(rng.normal(size=(200, n)), axis=0) / 10)
     source = """parameter A(n, n), B(n, p), T, x0(n); variable x(n, T + 1), u(p, T)
@@ -111,10 +111,31 @@ def frontier() -> Sides:
     return lambda: in_turn(cvxc.compile(source, {**data, "gamma": 1}), [{"gamma": g} for g in values]), peer
 
 
-REPEATS: dict[str, tuple[Callable[[], Sides], str, float]] = {  # the two sides, the peer, and the most of its time
-    "tall_lasso_path": (lambda: lasso_path(20000, 50, 30, 3), "LassoCV", 8),
-    "wide_lasso_path": (lambda: lasso_path(200, 5000, 50, 1.5), "LassoCV", 1),
-    "logistic_path": (logistic_path, "LogisticRegressionCV", 1),
-    "control": (control, "CVXPY's parameters", 1),
-    "frontier": (frontier, "CVXPY's parameters", 0.5),
+def backtest() -> Sides:
+    """Each day has new forecasts and holdings, and a cone constraint."""
+    data, rng = market(60, 5), RANDOM(1)
+    days = [{"mu": data["mu"] + rng.normal(size=60) / 200, "held": rng.dirichlet(np.ones(60))} for _ in range(100)]
+    source = """variable w(60) nonneg; sum(w) == 1; norm2([F'*w; d.*w]) <= 0.04
+                maximize mu'*w - 0.005*norm1(w - held)"""
+
+    def peer() -> list[float]:
+        w, mu, held, found = cp.Variable(60, nonneg=True), cp.Parameter(60), cp.Parameter(60), []
+        risk = cp.norm2(cp.hstack([data["F"].T @ w, cp.multiply(data["d"], w)]))
+        problem = cp.Problem(cp.Maximize(mu @ w - 0.005 * cp.norm1(w - held)), [w.sum() == 1, risk <= 0.04])
+        for day in days:
+            mu.value, held.value = day["mu"], day["held"]
+            found.append(problem.solve(solver="CLARABEL"))
+        return found
+
+    return lambda: in_turn(cvxc.compile(source, data | days[0]), days), peer
+
+
+REPEATS: dict[str, tuple[Callable[[], Sides], str]] = {  # the two sides, and the peer
+    "tall_lasso_path": (lambda: lasso_path(20000, 50, 30, 3), "LassoCV"),
+    "wide_lasso_path": (lambda: lasso_path(200, 5000, 50, 1.5), "LassoCV"),
+    "logistic_path": (logistic_path, "LogisticRegressionCV"),
+    "control": (lambda: control(20), "CVXPY's parameters"),
+    "long_control": (lambda: control(80), "CVXPY's parameters"),
+    "backtest": (backtest, "CVXPY's parameters"),
+    "frontier": (frontier, "CVXPY's parameters"),
 }

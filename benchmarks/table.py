@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
 
-usage: table.py [TABLE...], of compile, solve, everyday, classes, families, repeats, growth, reading, start, inference
-and coverage
+usage: table.py [TABLE...], of compile, solve, everyday, classes, families, repeats, edits, growth, reading, start,
+inference and coverage
 """
 
 import statistics
@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from classes import CLASSES
+from edits import EDITS, MODELS
 from everyday import EVERYDAY
 from families import FAMILIES, documents, labelled
 from inference import FITS, STUDIES, coverage
@@ -53,12 +54,12 @@ def ms(seconds):
 
 
 def compile_table():
-    header("Compile", "cvxc, ms", "CVXPY, ms", "Times faster", "Floor")
+    header("Compile", "cvxc, ms", "CVXPY, ms", "Times faster")
     for name, work in COMPILE.items():
         data = work.data()
         peer, _ = timed(lambda work=work, data=data: work.cvxpy(**data).get_problem_data("CLARABEL"))
         ours, _ = timed(lambda work=work, data=data: cvxc.compile(work.source, data).standard_form())
-        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}")
+        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}")
 
 
 def beside_cvxpy(name, work, data):
@@ -70,10 +71,10 @@ def beside_cvxpy(name, work, data):
 
 
 def everyday_table():
-    header("Everyday", "cvxc, ms", "CVXPY, ms", "Times faster", "Floor")
+    header("Everyday", "cvxc, ms", "CVXPY, ms", "Times faster")
     for name, work in EVERYDAY.items():
         ours, peer = beside_cvxpy(name, work, work.data())
-        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}")
+        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}")
 
 
 def classes_table():
@@ -87,16 +88,30 @@ def classes_table():
 
 
 def repeats_table():
-    header("Solving again", "cvxc, ms", "Other tool, ms", "Ours ÷ theirs", "Ceiling")
-    for name, (sides, peer_name, at_most) in REPEATS.items():
+    header("Solving again", "cvxc, ms", "Other tool, ms", "Ours ÷ theirs")
+    for name, (sides, peer_name) in REPEATS.items():
         (ours, found), (peer, wanted) = map(timed, sides())
         if not np.allclose(found, wanted, rtol=1e-4, atol=1e-4 * np.abs(wanted).mean()):
             sys.exit(f"{name}: the results differ from those of {peer_name}")
-        row(name, ms(ours), f"{ms(peer)} ({peer_name})", f"{ours / peer:.1f}", f"{at_most:g}")
+        row(name, ms(ours), f"{ms(peer)} ({peer_name})", f"{ours / peer:.1f}")
+
+
+def edits_table():
+    header("Model", "As written, ms", *EDITS)
+    for name, model in MODELS.items():
+        data = model.data()
+        base, solution = timed(partial(cvxc.solve, model.source(), data), seconds=0.5)
+        ratios = []
+        for edit in EDITS:
+            seconds, found = timed(partial(cvxc.solve, model.source(edit, solution), data), seconds=0.5)
+            if found.status != "optimal" or abs(found["total"] / solution["total"] - 1) > 1e-5:
+                sys.exit(f"{name}, {edit}: {found.status}, or another answer")
+            ratios.append(f"{seconds / base:.1f}")
+        row(name, ms(base), *ratios)
 
 
 def solve_table():
-    header("Solve", "cvxc, ms", "CVXPY, ms", "Times faster", "Floor", "Fastest specialised solver, ms", "Ours ÷ theirs")
+    header("Solve", "cvxc, ms", "CVXPY, ms", "Times faster", "Fastest specialised solver, ms", "Ours ÷ theirs")
     for name, work in SOLVE.items():
         data = work.data()
         ours, peer = beside_cvxpy(name, work, data)
@@ -104,7 +119,7 @@ def solve_table():
             fit(**data)  # skglm compiles itself on first use
         special = sorted((timed(partial(fit, **data))[0], solver) for solver, fit in work.special.items())
         beside = (f"{ms(special[0][0])} ({special[0][1]})", f"{ours / special[0][0]:.1f}") if special else ("", "")
-        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", f"{work.at_least:g}", *beside)
+        row(name, ms(ours), ms(peer), f"{peer / ours:.1f}", *beside)
 
 
 def families_table():
@@ -216,6 +231,7 @@ if __name__ == "__main__":
         "classes": classes_table,
         "families": families_table,
         "repeats": repeats_table,
+        "edits": edits_table,
         "growth": growth_table,
         "reading": reading_table,
         "start": start_table,

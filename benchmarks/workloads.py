@@ -26,7 +26,6 @@ class Workload:
     source: str
     data: Callable[[], Data]
     cvxpy: Callable[..., cp.Problem]
-    at_least: float  # times faster than CVXPY with Clarabel
     special: dict[str, Callable[..., object]] = field(default_factory=dict)
 
 
@@ -132,16 +131,15 @@ def skglm_huber(X: np.ndarray, y: np.ndarray) -> object:
 LASSO_SOLVERS = {"scikit-learn": sklearn_lasso, "skglm": skglm_lasso}
 
 COMPILE = {
-    "small": Workload(HUBER, lambda: regression(200, 10), huber, 2),
-    "dense": Workload(HUBER, lambda: regression(4000, 1000), huber, 8),
+    "small": Workload(HUBER, lambda: regression(200, 10), huber),
+    "dense": Workload(HUBER, lambda: regression(4000, 1000), huber),
     "box_lp": Workload(
-        "parameter c(n); variable x(n); minimize c'*x; 0 <= x <= 1", lambda: {"c": np.arange(1e6)}, box_lp, 5
+        "parameter c(n); variable x(n); minimize c'*x; 0 <= x <= 1", lambda: {"c": np.arange(1e6)}, box_lp
     ),
     "denoise": Workload(
         "parameter F(m, n); variable U(m, n); minimize tv(U) + sum_squares(U - F)",
         lambda: {"F": RANDOM(0).random((400, 400))},
         denoise,
-        3,
     ),
     "control_loop": Workload(
         """parameter A(n, n), B(n, p), T
@@ -152,13 +150,11 @@ COMPILE = {
         x[:, 1] == 1""",
         lambda: {"A": RANDOM(0).normal(size=(8, 8)) / 4, "B": RANDOM(1).normal(size=(8, 3)), "T": 10000},
         control,
-        3,
     ),
     "design": Workload(
         DESIGN + "maximize log_det(sum(w[i] * X[i, :]' * X[i, :] for i in 1:m))",
         lambda: candidates(2000, 30),
         d_design,
-        5,
     ),
     "sdp": Workload(
         """parameter C(n, n), A(p, n, n), b(p)
@@ -167,20 +163,18 @@ COMPILE = {
         trace(A[i]*Z) == b[i] for i in 1:p""",
         lambda: {"C": np.eye(125), "A": RANDOM(0).normal(size=(75, 125, 125)), "b": np.ones(75)},
         standard_sdp,
-        5,
     ),
 }
 
 SOLVE = {
-    "small": Workload(HUBER, lambda: regression(200, 10, 0.1), huber, 1.5, {"skglm": skglm_huber}),
-    "lasso_tall": Workload(LASSO, lambda: regression(20000, 50), lasso, 40, LASSO_SOLVERS),
-    "lasso_wide": Workload(LASSO, lambda: regression(200, 5000), lasso, 20, LASSO_SOLVERS),
-    "huber": Workload(HUBER, lambda: regression(20000, 50, 0.1), huber, 30, {"skglm": skglm_huber}),
+    "small": Workload(HUBER, lambda: regression(200, 10, 0.1), huber, {"skglm": skglm_huber}),
+    "lasso_tall": Workload(LASSO, lambda: regression(20000, 50), lasso, LASSO_SOLVERS),
+    "lasso_wide": Workload(LASSO, lambda: regression(200, 5000), lasso, LASSO_SOLVERS),
+    "huber": Workload(HUBER, lambda: regression(20000, 50, 0.1), huber, {"skglm": skglm_huber}),
     "logistic": Workload(
         "minimize sum(log(1 + exp(-y.*(X*theta)))) + sum_squares(theta)",
         lambda: classes(20000, 50),
         fit(lambda X, y, t: cp.sum(cp.logistic(-cp.multiply(y, X @ t))) + cp.sum_squares(t)),
-        30,
         {
             "scikit-learn": lambda X, y: LogisticRegression(
                 C=0.5, fit_intercept=False, solver="newton-cholesky", tol=1e-8
@@ -191,7 +185,6 @@ SOLVE = {
         "minimize sum(max(0, 1 - y.*(X*w))) + w'*w",
         lambda: classes(20000, 50),
         fit(lambda X, y, t: cp.sum(cp.pos(1 - cp.multiply(y, X @ t))) + cp.sum_squares(t)),
-        20,
         {
             "scikit-learn": lambda X, y: LinearSVC(
                 C=0.5, loss="hinge", fit_intercept=False, max_iter=10**6, random_state=0
@@ -202,14 +195,12 @@ SOLVE = {
         "minimize sum(pinball(y - X*theta, 0.75))",
         lambda: regression(20000, 50, 0.1),
         fit(lambda X, y, t: cp.sum(cp.scalene(y - X @ t, 0.75, 0.25))),
-        15,
     ),
     "kernel_ridge": Workload(
         """parameter X(m, n); variable a(m); K = gaussian_kernel(X, X, 1)
         minimize sum_squares(y - K*a) + 0.1*a'*K*a""",
         lambda: classes(1500, 5),
         kernel_ridge,
-        2,
         {"scikit-learn": lambda X, y: KernelRidge(0.1, kernel="rbf", gamma=0.5).fit(X, y)},
     ),
     "kernel_svm": Workload(
@@ -217,9 +208,8 @@ SOLVE = {
         maximize sum(a) - (y.*a)'*K*(y.*a)/2; 0 <= a <= 1; y'*a == 0""",
         lambda: classes(1500, 5),
         kernel_svm,
-        1.2,
         {"scikit-learn": lambda X, y: SVC(C=1, gamma=0.5, tol=1e-8).fit(X, y)},
     ),
-    "a_design": Workload(DESIGN + "minimize trace(inv(X'*diag(w)*X))", lambda: candidates(20000, 10), a_design, 15),
-    "d_design": Workload(DESIGN + "maximize log_det(X'*diag(w)*X)", lambda: candidates(20000, 10), d_design, 15),
+    "a_design": Workload(DESIGN + "minimize trace(inv(X'*diag(w)*X))", lambda: candidates(20000, 10), a_design),
+    "d_design": Workload(DESIGN + "maximize log_det(X'*diag(w)*X)", lambda: candidates(20000, 10), d_design),
 }
