@@ -132,6 +132,9 @@ EXPECTED = {
     "norminv([0.01; 0.7])": scipy.stats.norm.ppf([0.01, 0.7]),
     "lgamma([1; 6; 0.5])": np.log([1, 120, np.sqrt(np.pi)]),
     "chi2cdf(v, 3)": scipy.stats.chi2.cdf(v, 3),
+    'pivot([1; 2; 3], ["b"; "a"; "b"], [7; 7; 5], default=9)': [[1, 3], [2, 9]],
+    "lookup(A, by=10:-1:11 - rows(A), at=[9; 10])": A[[1, 0]],
+    'keyed([5, 1; 3, 2], 1)["3", 2]': 2,
     "tcdf(v, 4)": scipy.stats.t.cdf(v, 4),
 }
 

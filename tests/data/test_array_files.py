@@ -153,7 +153,7 @@ def with_matlab_string(path):
     ("name", "write", "cause"),
     [
         ("a.npz", lambda path: np.savez(path, A=A, odd=[1j]), "complex"),
-        ("a.npz", lambda path: np.savez(path, A=A, odd=np.array(["2020"], "M8[Y]")), "datetime"),
+        ("a.npz", lambda path: np.savez(path, A=A, odd=np.zeros(1, "V3")), "V3"),
         ("a.npz", lambda path: np.savez(path, A=A, odd=np.array([{}])), "pickled"),
         ("a.mat", lambda path: scipy.io.savemat(path, {"odd": 1j, "A": A}), "complex"),
         ("a.mat", with_matlab_string, "MATLAB object"),

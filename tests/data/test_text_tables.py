@@ -154,7 +154,7 @@ def test_header_settles_the_first_row(read):
 def test_stray_text_is_an_error_only_when_used(read, stray):
     data = {"D": read(f"x,y\n{stray},1\n2,3\n4,5\n")}
     assert cvxc.solve('output s = sum(D[:, "y"])', data)["s"] == 9
-    for use in ("sum(D)", 'sum(onehot(D[:, "x"]))'):
+    for use in ("sum(D)", "sum(encode(D))"):
         with pytest.raises(cvxc.CvxError, match=r'not a number: see .*t.csv, row 1, column "x"'):
             cvxc.compile(f"variable t; minimize (t - {use})^2", data)
 

@@ -14,7 +14,7 @@ import pytest
 
 import cvxc
 from cvxc.base.diagnostics import Diagnostic, diagnostic_of
-from cvxc.data.cells import Unreadable
+from cvxc.data.cells import Gap, Unreadable
 from cvxc.data.table import Table, unusable
 
 FILES = sorted(Path(__file__).parent.glob("diagnostics/**/*.txt"))
@@ -35,6 +35,7 @@ DATA = {
     "BA": Table(np.array([[1.0, 2], [3, 5]]), None, ["b", "a"]),
     "AC": Table(np.array([[1.0, 2], [3, 5]]), None, ["a", "c"]),
     "typo": Table(np.array([1.0, Unreadable("2,5")], object), file="typo.csv"),
+    "regions": Table(np.array(["EU", Gap("NA")], object)),
     "cell": unusable("`cell` is a cell array", "m.mat"),
     "stray": Table(np.array([1.0, Unreadable("?")], object), file="stray.csv"),
 }

@@ -21,7 +21,7 @@ OVERSIZED = {
     "depth of functions": chain("function f0(z) = z", "function f{k}(z) = f{j}(z)", 200, "output s = f{k}(1)"),
     "operations": chain("function f0(z) = z", "function f{k}(z) = f{j}(z) + f{j}(2*z)", 40, "output s = f{k}(1)"),
     "turns": "variable x; minimize sum(abs(x - i) for i in 1:1e9)",
-    "nested turns": "variable x; minimize sum(abs(x - i*j) for i in 1:1e5, j in 1:1e5 if i == j)",
+    "nested turns": "variable x; minimize sum(abs(x - i*j) for i in 1:1e5, j in 1:1e5 if i >= j)",
     "unrolled turns": "output s = sum(sum(1:i) for i in 1:100001)",
     "range": "output s = 1:1e12",
     "ones": "output s = ones(1e6, 1e6)",

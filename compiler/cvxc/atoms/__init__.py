@@ -1,7 +1,7 @@
 """The built-in functions live here, and importing this package fills their registry."""
 
 from cvxc.atoms import exponential, likelihoods, linear, piecewise, power, quadratic, spectral
-from cvxc.atoms.data import designs, factors, features, matrices, numeric, splines, statistics, tables
+from cvxc.atoms.data import designs, factors, features, long_tables, matrices, numeric, splines, statistics, tables
 from cvxc.model.atom import BUILTINS
 
 # Each module is one section of the manual, under this title.
@@ -16,6 +16,7 @@ SECTIONS = {
     numeric: "Data and outputs only",
     matrices: "Linear algebra",
     tables: "Tables, text and dates",
+    long_tables: "Long tables",
     factors: "Factors",
     splines: "Splines",
     features: "Features and kernels",

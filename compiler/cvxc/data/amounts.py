@@ -32,6 +32,18 @@ class Amount(str):
     value: float
 
 
+class Spelt(Amount):
+    """A number whose spelling says more than its value, as 0100 does. As a key it is its text."""
+
+    __slots__ = ()
+
+
+class Category(Spelt):
+    """A number in a column that is declared categorical. It is a level to `encode`."""
+
+    __slots__ = ()
+
+
 class Reading(NamedTuple):
     """A cell's value under one decimal mark, and the form that it has."""
 
@@ -65,8 +77,8 @@ def read_amounts(cells: Collection[str], decimal: str) -> dict[str, Reading] | N
     return readings if has_one_form else None
 
 
-def amount(cell: str, value: float) -> Amount:
-    result = Amount(cell)
+def amount(cell: str, value: float, kind: type[Amount] = Amount) -> Amount:
+    result = kind(cell)
     result.value = value
     return result
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -10,15 +11,26 @@ import numpy as np
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, listing, shorten
 from cvxc.data.amounts import reading
-from cvxc.data.cells import COMMA_NUMBER, MISSING, NUMBER, Column, Style, column_of, could_be_thousands
+from cvxc.data.cells import (
+    COMMA_NUMBER,
+    MISSING,
+    NUMBER,
+    Column,
+    Style,
+    as_written,
+    column_of,
+    could_be_thousands,
+    plain_number,
+)
 from cvxc.data.grid import CellGrid, Row, quote
 from cvxc.data.guards import require_entries
-from cvxc.data.options import LoadOptions, offer
+from cvxc.data.options import LoadOptions, offer, text_columns
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Ints
+from cvxc.linalg.arrays import Cells, Floats, Ints
 
 # Climate records and surveys mark gaps by these. They could be values, so they are only pointed out.
-_SENTINELS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
+_SENTINEL = re.compile(r"-(?:99\.9+|999+(?:\.9+)?|99+00)")
+_FAR = 5  # A mark that lies this many times further below the other numbers than they spread is hardly a value.
 _BYTES_FOR_AN_OBJECT = 40  # Beside text, each number is a Python float with a pointer to it.
 _PLAIN = {".": NUMBER, ",": COMMA_NUMBER}
 _OTHER = {".": ",", ",": "."}
@@ -36,14 +48,18 @@ def read_body(grid: CellGrid, rows: list[Row], across: range, names: list[str] |
         cells = text.pop(0)
         row_names, names = [cells[at] for at in np.argsort(lines[0]).tolist()], names[1:]
         grid.notes.append("the first column holds the row names")
+    first = len(across) - len(text)
+    kept = {first + j for j in text_columns(options, names, len(text), grid.file)}
+    guessed = {j: cells for j, cells in text.items() if j not in kept}
     style, note = _find_style(
-        text, grid.separator, options, lambda j, cell: grid.place(lines[j][text[j].index(cell)], j)
+        guessed, grid.separator, options, lambda j, cell: grid.place(lines[j][text[j].index(cell)], j)
     )
-    columns = {j: column_of(cells, style, len(every_line) - len(cells)) for j, cells in text.items()}
+    columns = {j: column_of(cells, style, len(every_line) - len(cells)) for j, cells in guessed.items()}
+    columns |= {j: as_written(text[j], options.missing or ()) for j in kept}
 
     kinds = {column.values.dtype for column in columns.values()}
     kind = object if np.dtype(object) in kinds else bool if kinds == {np.dtype(bool)} else float
-    shape, first = (len(every_line), len(columns)), len(across) - len(columns)
+    shape = len(every_line), len(columns)
     require_entries(grid.file, shape, _BYTES_FOR_AN_OBJECT if kind is object else 8)
     values = np.empty(shape, kind)
     while grid.blocks:  # Each block is let go as soon as it is copied.
@@ -53,7 +69,9 @@ def read_body(grid: CellGrid, rows: list[Row], across: range, names: list[str] |
     for j, column in columns.items():
         found = column.values.astype(float) if column.values.dtype == bool else column.values
         values[np.searchsorted(every_line, lines[j]), j - first] = found
-    grid.notes += filter(None, [note, *_assumptions(columns, options)])
+    grid.notes += filter(None, [note, *_assumptions(columns)])
+    plain = [j - first for j, column in columns.items() if column.values.dtype == float]
+    _point_out_sentinels(grid, _with_negative_marks(values, plain), options)
     return Table(values, row_names, names, grid.file)
 
 
@@ -68,16 +86,40 @@ def _text_by_column(grid: CellGrid, rows: list[Row], across: range) -> tuple[dic
     return lines, text
 
 
-def _assumptions(columns: Mapping[int, Column], options: LoadOptions) -> list[str]:
+def _assumptions(columns: Mapping[int, Column]) -> list[str]:
     notes = []
     if marks := sorted({mark for column in columns.values() for mark in column.marks}):
         notes.append(f"took {listing(map(quote, marks))} for missing")
     if examples := [shorten(column.example) for column in columns.values() if column.example]:
         notes.append(f"took {listing(examples, most=4)}")
-    least = {np.fmin.reduce(column.values) for column in columns.values() if column.values.dtype == float}
-    if not options.missing and (sentinel := next((one for one in _SENTINELS if one in least), None)):
-        notes.append(f"took {sentinel} for a number; if it marks a gap, write {offer(f'missing={sentinel}')}")
     return notes
+
+
+def _with_negative_marks(values: Cells, plain: list[int]) -> Iterator[Floats]:
+    """One pass along the rows finds the few columns that are worth a look."""
+    numbers = values if len(plain) == values.shape[1] else values[:, plain].astype(float)
+    return (numbers[:, j] for j in np.flatnonzero(np.fmin.reduce(numbers, axis=0) < -99))
+
+
+def _point_out_sentinels(grid: CellGrid, columns: Iterable[Floats], options: LoadOptions) -> None:
+    """The least numbers of a column may be marks. They draw a warning if they lie far from the rest, or else a note."""
+    known = {plain_number(mark) if isinstance(mark, str) else mark for mark in options.missing or ()}
+    marks, is_far = dict[str, None](), False
+    for column in columns:
+        rest, least = column, None
+        while rest.size and _SENTINEL.fullmatch(text := f"{(lowest := np.fmin.reduce(rest)):.15g}"):
+            rest = rest[rest > lowest]
+            if lowest not in known:
+                marks[text], least = None, lowest
+        is_far |= least is not None and rest.size > 1 and bool(rest.min() - least > _FAR * np.ptp(rest))
+    if marks:
+        every = [*(quote(one) if isinstance(one, str) else f"{one:.15g}" for one in options.missing or ()), *marks]
+        option = offer(f"missing={every[0]}" if len(every) == 1 else f"missing=[{'; '.join(every)}]")
+        took = f"took {listing(marks)} for " + ("a number; if it marks" if len(marks) == 1 else "numbers; if they mark")
+        if is_far:
+            grid.warnings.append(f"{grid.file}: {took} a gap, write {option}")
+        else:
+            grid.notes.append(f"{took} a gap, write {option}")
 
 
 def _find_style(

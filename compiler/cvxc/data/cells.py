@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cvxc.data.amounts import CURRENCIES, Reading, amount, read_amounts
+from cvxc.data.amounts import CURRENCIES, Reading, Spelt, amount, read_amounts
 from cvxc.linalg.arrays import Cells
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # "Na" and "Nan" are names.
@@ -30,11 +30,31 @@ _NUMBER_LIKE = re.compile(
 )
 SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _LONGEST_NUMBER = 400  # The patterns backtrack, so they are kept from longer cells. A float has up to 309 digits.
-_LABELS_FOR_A_NUMBER = 10  # A column with this many distinct labels for each number is one of labels.
+LARGEST_EXACT = 2**53  # Above this, whole numbers that differ can be one float.
+# These two search cells that each stand between line breaks.
+_LEADING_ZERO = re.compile(r"\n0\d+\n")
+_TENTHS = re.compile(r"\.[1-9]0\n"), re.compile(r"\.[1-9]\n")
+
+
+class Gap(float):
+    """A missing cell among labels. It matches a key that is spelt as it was, such as the region NA."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        gap = super().__new__(cls, "nan")
+        gap.text = text
+        return gap
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.text,)
+
+
+_GAPS = {text: Gap(text) for text in MISSING if text}
 
 
 class Unreadable(str):
-    """Stray text in a column of numbers. Using it is an error, and it never makes the column one of text."""
+    """Text in a column that is mostly numbers. It is a key like any other, but an error in arithmetic and `encode`."""
 
     __slots__ = ()
 
@@ -79,26 +99,51 @@ def plain_number(cell: str, decimal: str = ".") -> float | None:
 
 def column_of(cells: Sequence[str], style: Style, more_numbers: int = 0) -> Column:
     """Read the cells as floats, as booleans, or as objects where there is text. The column may hold `more_numbers`."""
-    joined = "".join(cells)
-    if joined.isascii() and "_" not in joined and style.missing is MISSING and style.decimal == ".":
+    joined = "\n".join(("", *cells, ""))
+    is_plain = joined.isascii() and "_" not in joined and style.missing is MISSING and style.decimal == "."
+    if is_plain and not could_be_codes(joined):
         with suppress(ValueError):
-            return Column(np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells)))
+            values = np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float, len(cells))
+            if not ((values >= LARGEST_EXACT) & (values < np.inf)).any():
+                return Column(values)
     present = set(cells) - style.missing
     marks, stated = present & GAP_MARKS, present - GAP_MARKS
     if stated and stated <= TRUTHS.keys() and not more_numbers:
         return Column(np.array([TRUTHS.get(cell, np.nan) for cell in cells]), marks)
     numeric = set(filter(looks_numeric, stated))
     count = more_numbers + (sum(map(numeric.__contains__, cells)) if numeric else 0)
-    if present and _LABELS_FOR_A_NUMBER * count <= len(stated - numeric):
-        return Column(_lookup(cells, dict(zip(present, present, strict=True)), object))
-    numbers = {cell: value for cell in numeric if (value := plain_number(cell, style.decimal)) is not None}
+    if present and (count < len(stated - numeric) or not (count or stated)):
+        return Column(_lookup(cells, _GAPS | dict(zip(present, present, strict=True)), object))
+    plain = {cell: value for cell in numeric if (value := plain_number(cell, style.decimal)) is not None}
+    is_spelt = _spelling_matters(plain)
+    numbers = {cell: amount(cell, value, Spelt) for cell, value in plain.items()} if is_spelt else plain
     if len(numbers) == len(stated):
-        return Column(_lookup(cells, numbers, float), marks)
+        return Column(_lookup(cells, numbers, object if is_spelt else float), marks)
     if (readings := _amounts(stated, style)) and not (more_numbers and any(one.unit for one in readings.values())):
         shown = next(cell for cell in cells if cell in readings and cell not in numbers)
         amounts = {cell: amount(cell, one.value) for cell, one in readings.items()}
         return Column(_lookup(cells, amounts, object), marks, f"{shown} as {readings[shown].value:.15g}")
-    return Column(_lookup(cells, {cell: Unreadable(cell) for cell in stated} | numbers, object), marks)
+    return Column(_lookup(cells, {**{cell: Unreadable(cell) for cell in stated}, **numbers}, object), marks)
+
+
+def as_written(cells: Sequence[str], missing: Collection[str | float] = ()) -> Column:
+    """Read every cell as a label. Only blanks and the user's own marks are gaps."""
+    return Column(_lookup(cells, {cell: cell for cell in set(cells) if cell and cell not in missing}, object))
+
+
+def could_be_codes(joined: str) -> bool:
+    """A quick test that spares most columns of numbers the full one."""
+    return bool(_LEADING_ZERO.search(joined)) or all(pattern.search(joined) for pattern in _TENTHS)
+
+
+def _spelling_matters(numbers: Mapping[str, float]) -> bool:
+    """It does for 0100, for a whole number that no float holds, and for 1.10 beside 1.1."""
+    return any(
+        (cell[0] == "0" and len(cell) > 1) or LARGEST_EXACT <= value < np.inf
+        if cell.isdecimal()
+        else cell[-1] == "0" and value % 1 and numbers.get(cell[:-1]) == value
+        for cell, value in numbers.items()
+    )
 
 
 def _lookup(cells: Sequence[str], meanings: Mapping[str, object], kind: type) -> Cells:

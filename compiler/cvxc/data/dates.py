@@ -1,9 +1,9 @@
-"""This module counts the days since 1970 in dates, however they are spelt. One spelling must fit a whole column."""
+"""This module reads dates and times, however they are spelt. One spelling must fit a whole column."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -13,6 +13,7 @@ from cvxc.data.grid import quote
 _ISO = re.compile(r"\d{4}(?:-\d\d(?:-\d\d(?:[T ].+)?)?)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = re.compile(r"(?:[T\s,]|at )+(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)?\s*([ap]m)?\s*(Z|UTC|GMT|[-+]\d\d:?\d\d)?$", re.I)
+_END_OF_DAY = re.compile(r"(?<=[T\s,])24(?=:00(?::00(?:\.0+)?)?(?![:.\d]))")  # Meters end a day at 24:00.
 _WEEKDAY = re.compile(r"^(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?\b\.?,?\s*", re.I)
 _FIELD = re.compile(r"(\d+)(?:st|nd|rd|th)?|([^\W\d_]+)", re.I)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -40,8 +41,14 @@ _WITH_DASHES = ("ymd",)  # Few put a short year first with slashes or points.
 _PIVOT = 69  # Like C and Python, take a short year to lie from 1969 to 2068.
 
 
-def count_days(cells: Sequence[str], spelling: str | None = None) -> tuple[list[float], str]:
-    """Return the days, and a warning if a century had to be assumed. `spelling` has the codes of `strptime`."""
+def count_days(moments: Iterable[datetime], *, by_clock: bool = False) -> list[float]:
+    """A time with an offset counts as that instant in UTC, or with `by_clock` as its own clock shows it."""
+    stamps = (one.replace(tzinfo=UTC) if by_clock or not one.tzinfo else one for one in moments)
+    return [(one - _EPOCH) / timedelta(days=1) for one in stamps]
+
+
+def read_dates(cells: Sequence[str], spelling: str | None = None) -> tuple[list[datetime], str]:
+    """Return the times, and a warning if a century had to be assumed. `spelling` has the codes of `strptime`."""
     if spelling is not None:
         if isinstance(found := _read_all(cells, partial(_by_codes, spelling)), int):
             hint = 'write %d for the day, %m or %b for the month and %Y for the year, as in `format="%d/%m/%Y"`'
@@ -72,16 +79,16 @@ def is_date(cell: str) -> bool:
     return any(not isinstance(_read_all([cell], partial(_by_order, order)), int) for order in _ORDERS)
 
 
-def _read_all(cells: Sequence[str], read: Callable[[str], datetime]) -> list[float] | int:
-    """Return the days, or else the position of the first cell that cannot be read."""
-    days: list[float] = []
+def _read_all(cells: Sequence[str], read: Callable[[str], datetime]) -> list[datetime] | int:
+    """Return the times, or else the position of the first cell that cannot be read."""
+    moments: list[datetime] = []
     try:
         for cell in cells:
-            moment = read(cell)
-            days.append((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1))
+            at_start, ends_day = _END_OF_DAY.subn("00", cell) if "24:00" in cell else (cell, 0)
+            moments.append(read(at_start) + timedelta(days=ends_day))
     except (ValueError, OverflowError, re.error):
-        return len(days)
-    return days
+        return len(moments)
+    return moments
 
 
 def _by_codes(spelling: str, cell: str) -> datetime:

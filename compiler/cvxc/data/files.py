@@ -22,7 +22,6 @@ _TEXT = (".csv", ".tsv", ".txt", ".dat", ".data", ".tab", ".prn", ".asc", ".trai
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LIBSVM = (".libsvm", ".svm", ".svmlight")
 _SELF_DESCRIBING: dict[str, Callable[[BinaryIO, str], Content]] = {
-    ".parquet": parquet.read_parquet,
     ".npy": npy.read_npy,
     ".npz": npy.read_npz,
     ".mtx": matrix_market.read_mtx,
@@ -30,9 +29,9 @@ _SELF_DESCRIBING: dict[str, Callable[[BinaryIO, str], Content]] = {
     ".json": json_data.read_json,
 }
 MANY_NAMES = (".npz", ".mat", ".json", *_LIBSVM)
-SUFFIXES = (*_TEXT, *_WORKBOOKS, *_SELF_DESCRIBING, *_LIBSVM, *COMPRESSED)
+SUFFIXES = (*_TEXT, *_WORKBOOKS, ".parquet", *_SELF_DESCRIBING, *_LIBSVM, *COMPRESSED)
 _FOR_ANY_FILE = ("missing", "name")
-_FOR_TABLES = (*_FOR_ANY_FILE, "header", "skip", "footer", "decimal")
+_FOR_TABLES = (*_FOR_ANY_FILE, "header", "skip", "footer", "decimal", "text")
 _NO_OPTIONS = LoadOptions()
 
 
@@ -76,6 +75,9 @@ def read(path: Path, options: LoadOptions = _NO_OPTIONS) -> Content:
         if suffix in _WORKBOOKS:
             options.require_only((*_FOR_TABLES, "sheet"), file, "a workbook")
             return layout.make_table(workbook.read_grid(stream, file, options), options)
+        if suffix == ".parquet":
+            options.require_only((*_FOR_ANY_FILE, "text"), file, "a .parquet file")
+            return parquet.read_parquet(stream, file, options)
         if suffix in _SELF_DESCRIBING:
             options.require_only(_FOR_ANY_FILE, file, f"a {suffix} file")
             content = _SELF_DESCRIBING[suffix](stream, file)
@@ -95,7 +97,7 @@ def _read_text_file(stream: BinaryIO, file: str, suffix: str, options: LoadOptio
         options.require_only(_FOR_ANY_FILE, file, "in LIBSVM's format")
         return libsvm.read_libsvm(stream, file)
     if suffix and suffix not in _TEXT and options.sep is None:
-        usual = listing((".csv", ".xlsx", ".ods", *_SELF_DESCRIBING), "or", most=len(SUFFIXES))
+        usual = listing((".csv", ".xlsx", ".ods", ".parquet", *_SELF_DESCRIBING), "or", most=len(SUFFIXES))
         hint = f"save it as {usual}; if it is a table in text, give its separator: " + offer('sep=","')
         raise CvxError(f"cannot read {file}: its suffix is not that of a known kind of data file", help=hint)
     options.require_only((*_FOR_TABLES, "sep"), file, "not a workbook")

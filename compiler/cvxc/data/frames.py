@@ -8,16 +8,19 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.cells import NUMBER, Style, column_of, side_by_side
+from cvxc.data.amounts import Category, Spelt, amount
+from cvxc.data.cells import LARGEST_EXACT, NUMBER, Style, Unreadable, column_of, side_by_side
+from cvxc.data.keys import spelling
 from cvxc.linalg.arrays import Cells
 
 Labels = list[str] | None
+_MOST_LEVELS = 12  # A scale such as 1, 2, 3+ has few levels. More are measurements with a stray word among them.
 
 
 def is_frame(value: Any) -> bool:
@@ -78,30 +81,48 @@ def label(key: Any) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def is_inexact(whole: Cells) -> bool:
+    """Tell whether floats would round some of these integers."""
+    return bool(whole.max(initial=0) >= LARGEST_EXACT)
+
+
 def _column(series: Any, what: str) -> Cells:
-    if _is(series, "pandas", "Series"):
-        if series.dtype.kind in "biuf" and (array := np.array(series.to_numpy())).dtype != object:
+    is_pandas = _is(series, "pandas", "Series")
+    if series.dtype.kind in "biuf" if is_pandas else series.dtype.is_float() or series.dtype.is_integer():
+        is_float = series.dtype.kind == "f" if is_pandas else series.dtype.is_float()
+        array = np.array((series if is_pandas else series.cast(float)).to_numpy())
+        if array.dtype != object and (is_float or not is_inexact(array[array == array])):
             return array if array.dtype == bool else array.astype(float, copy=False)
-    elif series.dtype.is_float() or series.dtype.is_integer():
-        return np.array(series.cast(float).to_numpy())
     return from_cells(series.to_list(), what, is_categorical=str(series.dtype).lower().startswith(("categor", "enum")))
 
 
 def from_cells(given: Sequence[Any], what: str, *, is_categorical: bool) -> Cells:
-    """Read a column of Python values by the rules for a file's cells."""
+    """Read a column of Python values, which keeps its type."""
     cells = [_cell(cell, what) for cell in given]
     texts = [cell for cell in cells if isinstance(cell, str)]
+    if not texts and cells and all(isinstance(cell, bool) for cell in cells):
+        return np.array(cells, bool)
+    if is_categorical or any(type(cell) is int and cell >= LARGEST_EXACT for cell in cells):
+        kind = Category if is_categorical else Spelt
+        spelt = {cell: amount(_written(cell), float(cell), kind) for cell in set(cells) - set(texts) if cell == cell}
+        return np.array([spelt.get(cell, cell) for cell in cells], object if spelt or texts else float)
     if not texts:
-        return np.array(cells, bool if cells and all(isinstance(cell, bool) for cell in cells) else float)
-    if not is_categorical and (
-        len(texts) < sum(cell == cell for cell in cells) or not all(map(NUMBER.fullmatch, texts))
-    ):
+        return np.array(cells, float)
+    has_numbers = len(texts) < sum(cell == cell for cell in cells)
+    if has_numbers or not all(map(NUMBER.fullmatch, texts)):
         # One stray "?" or "$" makes either library read a whole column of numbers as text.
         style = Style(is_sure=any(map(str.isdecimal, texts)))
         parsed = column_of([cell if isinstance(cell, str) else repr(float(cell)) for cell in cells], style).values
-        if parsed.dtype == float or (parsed.dtype == object and str not in set(map(type, parsed))):
+        kinds = set(map(type, parsed)) if parsed.dtype == object else set()
+        are_levels = Unreadable in kinds and not has_numbers and len(set(texts)) <= _MOST_LEVELS
+        are_levels = are_levels and not any(cell % 1 > 0 for cell in parsed if isinstance(cell, float))
+        if parsed.dtype != bool and str not in kinds and not are_levels:
             return parsed
     return np.array([cell if isinstance(cell, str) else float(cell) for cell in cells], object)
+
+
+def _written(number: str | float) -> str:
+    return str(number) if type(number) is int else spelling(number)
 
 
 def _cell(cell: Any, what: str) -> str | float:
@@ -111,8 +132,12 @@ def _cell(cell: Any, what: str) -> str | float:
         return np.nan
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
-    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta | np.timedelta64):
+    if isinstance(cell, datetime.date | datetime.time):
         return label(cell)
+    if isinstance(cell, datetime.timedelta | np.timedelta64):  # A duration is in days, as `days` counts them.
+        return float(np.timedelta64(cell, "us") / np.timedelta64(1, "D"))
+    if isinstance(cell, Integral):
+        return int(cell)
     if isinstance(cell, Real | Decimal):
         return float(cell)
     if _is(cell, "pandas", "Interval") or _is(cell, "pandas", "Period"):

@@ -44,6 +44,7 @@ class CellGrid:
     skipped_columns: int = 0  # Messages count these columns, which lie to the left of the `rows`.
     blocks: list[Block] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_aligned: bool = False  # The first lines stand in columns of fixed widths.
 
     def place(self, number: int, column: int | None = None) -> str:
         across = "" if column is None else f", column {self.skipped_columns + column + 1}"

@@ -18,7 +18,7 @@ def make_table(grid: CellGrid, options: LoadOptions) -> Table:
     header = options.header
     rows, margin = _table_rows(grid, options)
     width = max(row.filled for row in rows)
-    if header is not False and _lacks_corner(rows, width):
+    if header is not False and _lacks_corner(rows, width) and (header or all(row.is_quoted for row in rows)):
         rows[0], header = rows[0]._replace(cells=["", *rows[0].cells]), True
     _require_one_length(grid, rows, width)
     _account_for_empty_rows(grid, rows, width)
@@ -61,18 +61,29 @@ def _without_margin(rows: list[Row]) -> tuple[list[Row], int]:
 
 
 def _lacks_corner(rows: list[Row], width: int) -> bool:
-    """R's write.table quotes its column names and its row names, and leaves out the cell above the latter."""
-    return len(rows) > 1 and len(rows[0].cells) == width - 1 and all(row.is_quoted for row in rows)
+    """R's write.table and a printed frame leave out the cell above the row names. Only R's quotes make that sure."""
+    return len(rows) > 1 and len(rows[0].cells) == width - 1
 
 
 def _require_one_length(grid: CellGrid, rows: list[Row], width: int) -> None:
     if all(len(row.cells) >= width for row in rows):
         return
+    if _lacks_corner(rows, width) and all(len(row.cells) >= width for row in rows[1:]) and is_word(rows[0].cells[0]):
+        raise CvxError(
+            f"{grid.place(rows[0].number)}: the first row has {counted(width - 1, 'cell')} and the others {width}, "
+            "as a header over row names has",
+            help=f"if the first column holds row names, write {offer('header=true')}; if this is a title, `skip=1`",
+        )
     lengths = [min(len(row.cells), width) for row in rows]
     usual = Counter(lengths).most_common(1)[0][0]
     at, other = next(at for at, length in enumerate(lengths) if length != usual), lengths.index(usual)
     hint = "every row needs a cell for each column"
-    if at < other:
+    if grid.is_aligned:
+        hint = (
+            "the columns seem to have fixed widths, but blanks separate the cells; write NA in each empty cell, "
+            "and quote text that holds a blank, or read it with `pandas.read_fwf`"
+        )
+    elif at < other:
         hint += f"; if the table starts on line {rows[other].number}, say so: {offer(f'skip={rows[other].number - 1}')}"
     elif usual not in lengths[at:]:
         hint += f"; if the table ends above this row, say so: {offer(f'footer={len(rows) - at}')}"

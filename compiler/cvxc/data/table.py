@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
 from cvxc.data import frames
+from cvxc.data.amounts import Spelt, number_in
 from cvxc.data.cells import Unusable, plain_number
 from cvxc.linalg.arrays import Cells, Ints, Sparse, is_sparse
 
@@ -31,6 +32,7 @@ class Table:
     saved_as: Literal["variable", "output", "digest"] | None = None  # The role of a part of a saved result.
     warnings: Sequence[str] = ()  # Where the file may have been meant otherwise than it was read.
     indexes: tuple[Any, Any] = (None, None)  # A pandas frame's own indexes, to be given back with the results.
+    first_index: int | None = None  # LIBSVM's columns count from here, and those that are all zero at an end are lost.
 
     def is_same(self, other: Table | None) -> bool:
         """Whether both are made of the very same objects."""
@@ -69,6 +71,9 @@ def from_python(value: Any, what: str) -> Table:
     if array.dtype.kind in "UOT":
         cells = np.array(value, object)
         array = narrow_to_floats(np.array([_cell(cell, what) for cell in cells.flat], object).reshape(cells.shape))
+    elif array.dtype.kind in "mM" or (array.dtype.kind in "iu" and frames.is_inexact(array)):
+        cells = array if array.dtype.kind in "iu" else array.astype(f"{array.dtype.kind}8[us]")
+        array = frames.from_cells(cells.ravel().tolist(), what, is_categorical=False).reshape(array.shape)
     elif array.dtype.kind not in "biuf":
         kind = "complex numbers" if array.dtype.kind == "c" else f"{array.dtype} values"
         raise CvxError(f"{what} holds {kind}; data is real numbers, true and false, or text")
@@ -109,6 +114,8 @@ def with_missing(table: Table, marks: Sequence[str | float]) -> Table:
     if cells.dtype != bool:
         for mark in (*numbers, *(marks if cells.dtype == object else ())):
             cells[cells == mark] = np.nan
+    if cells.dtype == object and holds(cells, Spelt):
+        cells[np.isin(np.vectorize(number_in, [float])(cells), [one for one in numbers if one is not None])] = np.nan
     return replace(table, values=narrow_to_floats(values))
 
 

@@ -93,6 +93,7 @@ class Builtin:
     on_data: bool = False  # The function needs constants.
     selects: bool = False  # The function accepts text and missing numbers.
     learn: Callable[..., Any] | None = None  # This makes a digest of `train` from all arguments but the first.
+    fixed: Sequence[int] = ()  # These operands must be one constant for all iterations of a loop.
 
     @property
     def signature(self) -> str:
@@ -128,11 +129,11 @@ def register(name: str, make: Callable[..., Any], source: Callable[..., Any], **
     BUILTINS[name] = Builtin(name, make, operands, settings, source, **details)
 
 
-def builtin(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
+def builtin(name: str, *samples: str, selects: bool = False, fixed: Sequence[int] = ()) -> Callable[[F], F]:
     """For a function that only chooses among atoms, or looks at a shape."""
 
     def decorate(function: F) -> F:
-        register(name, function, function, samples=samples, selects=selects)
+        register(name, function, function, samples=samples, selects=selects, fixed=fixed)
         return function
 
     return decorate
@@ -223,7 +224,7 @@ class Atom(Reducible):
             _, *operands = inspect.signature(cls.value).parameters.values()
             for known_as in (name, *aliases):
                 BUILTINS[known_as] = Builtin(
-                    known_as, cls, operands, cls.settings, cls, cls.samples, selects=cls.selects
+                    known_as, cls, operands, cls.settings, cls, cls.samples, selects=cls.selects, fixed=cls.fixed
                 )
 
     def __init__(self, *args: Expr, **settings: Any) -> None:

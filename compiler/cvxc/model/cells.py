@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.amounts import Amount, number_in
-from cvxc.data.cells import Unreadable, Unusable, looks_numeric
+from cvxc.data.amounts import Amount, Spelt, number_in
+from cvxc.data.cells import Gap, Unreadable, Unusable, looks_numeric
 from cvxc.data.dates import is_date
 from cvxc.data.grid import quote
 from cvxc.data.options import offer
 from cvxc.data.table import holds
 from cvxc.linalg.arrays import Cells, Mask, is_sparse
-from cvxc.model import shapes
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
 from cvxc.model.nodes.gather import Index, Rearrangement
 from cvxc.model.nodes.printed_only import PrintedOnly
-from cvxc.model.shapes import Shape
+from cvxc.model.shapes import Axis, Shape
 
 
 class Retyped(PrintedOnly):
@@ -63,7 +63,7 @@ def with_gaps(x: Constant) -> Constant:
 
 def holds_labels(cells: Cells) -> bool:
     return cells.dtype == object and any(
-        issubclass(kind, str) and kind is not Amount for kind in set(map(type, cells.flat))
+        issubclass(kind, str) and not issubclass(kind, Amount) for kind in set(map(type, cells.flat))
     )
 
 
@@ -71,15 +71,44 @@ def as_matrix(x: Expr) -> Expr:
     """A table whose only text is a first column without repeats, with that column as its row names."""
     if not isinstance(x, Constant) or x.dtype != object or x.loop or x.shape.cols.size < 2:
         return x
-    first, rest = x.matrix[:, 0], x.matrix[:, 1:]
-    has_labels = all(type(cell) is str for cell in first) and len(set(first)) == len(first)
-    if not has_labels or x.shape.rows.names is not None or not x.is_read:
-        return x
-    if any(type(cell) is str for cell in rest.flat):
+    first, rest, rows = x.matrix[:, 0], x.matrix[:, 1:], x.shape.rows
+    has_other_names = rows.names is not None and not rows.is_implied and (rows.names != first).any()
+    has_labels = set(map(type, first)) <= {str} and len(set(first)) == len(first)
+    if has_other_names or not has_labels or not x.is_read or str in set(map(type, rest.flat)):
         return x
     node = Index(x, None, np.arange(1, x.shape.cols.size)[None], (), form="{0}")
-    node.shape = Shape(shapes.named_axis(list(first)), node.shape.cols)
+    node.shape = Shape(Axis(rows.size, first, records=rows.records, key=rows.key), node.shape.cols)
     return fold_constants(node)
+
+
+def without_repeated_names(x: Constant) -> Shape:
+    """The shape for showing or saving, without row names that one of the columns holds already."""
+    rows = x.shape.rows
+    if rows.is_implied and x.dtype == object and any((column == rows.shown).all() for column in x.matrix.T):
+        return Shape(Axis(rows.size, index=rows.index), x.shape.cols)
+    return x.shape
+
+
+def as_numbers(cells: Cells) -> Cells:
+    """Numbers that kept their spelling, as plain ones, unless labels stand beside them or two would become one."""
+    if cells.dtype != object or not all(issubclass(kind, Spelt | float) for kind in set(map(type, cells.flat))):
+        return cells
+    numbers = np.fromiter(map(number_in, cells.flat), float).reshape(cells.shape)
+    columns = cells.reshape(len(cells), -1).T if cells.ndim and cells.size else ()
+    spelt = ({cell: cell.value for cell in column if isinstance(cell, Spelt)} for column in columns)
+    return numbers if all(len(set(values.values())) == len(values) for values in spelt) else cells
+
+
+def widened(x: Constant, columns: Axis) -> Constant:
+    """A LIBSVM file's matrix, with the columns of zeros that its lines could not show."""
+    first = x.shape.cols.first_index
+    if first is None or x.loop or x.shape.cols.size >= columns.size:
+        return x
+    entries, shift = sp.coo_array(x.matrix), int(first == 1 and columns.first_index == 0)
+    wide = sp.csr_array((entries.data, (entries.row, entries.col + shift)), (x.shape.rows.size, columns.size))
+    result = Constant(wide if x.shape.rows.size > 1 else wide.toarray()[None], Shape(x.shape.rows, columns))
+    result.provenance = x.provenance
+    return result
 
 
 def is_missing(cells: Cells) -> Mask:
@@ -95,27 +124,34 @@ def _gaps(x: Constant) -> Mask:
 def require_present(x: Constant) -> None:
     missing = x.entries != x.entries if x.undecided is None else x.undecided  # Unlike `isnan`, this accepts text.
     if missing.any():
-        place, _ = _first(x, missing)
+        place, cell = _first(x, missing)
         hint = "leave out such rows by `complete(D)` or `D[not missing(x), :]`, or fill in: `where(missing(x), 0, x)`"
+        if isinstance(cell, Gap):
+            hint = f"if {quote(cell.text)} is a name, keep its column as text with {offer('text=')}; or else {hint}"
         raise CvxError(f"a value is missing{place}", help=hint)
-    require_readable(x)
+    require_usable(x)
+
+
+def require_usable(x: Constant) -> None:
+    if x.dtype == object and holds(x.data, Unusable):
+        raise CvxError(_first(x, _where(x.data, Unusable))[1])
 
 
 def require_readable(x: Constant) -> None:
     if x.dtype == object and holds(x.data, Unreadable):
+        require_usable(x)
         bad = _where(x.data, Unreadable)
         # One word keeps a whole column of amounts from being read, and it is the word that is at fault.
         words = bad & np.array([isinstance(cell, str) and not looks_numeric(cell) for cell in x.data.flat], bool)
         place, cell = _first(x, words if words.any() else bad)
-        if isinstance(cell, Unusable):
-            raise CvxError(cell)
         if looks_numeric(cell):
             hint = (
                 "a column needs one unit and one kind of thousands mark; " + offer('decimal=","') + ' or `decimal="."`'
             )
             hint += " says which mark is the decimal one"
         else:
-            hint = f"if it marks a missing value, write {offer(f'missing={quote(cell)}')}; `skip=` leaves out notes"
+            hint = f"if it marks a missing value, write {offer(f'missing={quote(cell)}')}; "
+            hint += "`text=` keeps a column of labels, `skip=` leaves out notes"
             hint += ", and `D[2:end, :]` a row of units" * bool(words[: x.shape.cols.size].any())
         raise CvxError(f'"{shorten(cell)}" is not a number{place}', help=hint)
 
@@ -166,4 +202,4 @@ def _place(x: Constant, at: int) -> str:
     _, row, column = map(int, np.unravel_index(at, x.dims))
     rows, cols = x.shape.rows, x.shape.cols
     across = f", column {cols.label(column)}" if cols.size > 1 or cols.names is not None else ""
-    return f": see {owner}, row {rows.label(row)}{across}"
+    return f": see {owner}, row {row + 1 if rows.is_implied else rows.label(row)}{across}"

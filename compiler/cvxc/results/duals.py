@@ -6,11 +6,13 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.conic.functions.semidefinite import Semidefinite
+from cvxc.data.keys import key_names
 from cvxc.linalg.arrays import Floats
 from cvxc.lower.assemble import Placed
+from cvxc.model.data_functions import with_shape
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import COMPARISONS, Constraint, Statement
-from cvxc.model.nodes.expression import Constant, constant
+from cvxc.model.nodes.expression import Constant
 from cvxc.model.shapes import Axis, Shape
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.values import NamedArray
@@ -22,6 +24,7 @@ class Dual:
 
     def __init__(self, label: str, compiled: Compiled, x: Floats, y: Floats, is_looped: bool) -> None:
         parts: dict[Statement, Floats] = {}
+        turns: dict[Statement, Constraint] = {}
         self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
         for placed in compiled.layout.placed:
             if (one := placed.constraint).statement.label == label:
@@ -30,11 +33,21 @@ class Dual:
                     with guarded():
                         found = found * evaluate([one.unit], compiled.lowered.point(x), NEAR)[0]
                 parts[one.statement] = parts.get(one.statement, 0) + found
+                turns[one.statement] = one
                 self.shape = one.shape if one.relation in COMPARISONS else Shape.of(*found.shape[1:])
         if len({part.shape[1:] for part in parts.values()}) > 1:
             raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
         self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
         self.is_looped |= not parts
+        self._turns = list(turns.values())
+
+    @property
+    def iterations(self) -> Axis:
+        """A loop over names gives them to its turns, as in "Leeds, 3"."""
+        keys = [[cell for _, cell in one.indices_at(at)] for one in self._turns for at in range(one.dims[0])]
+        if len(keys) != len(self.values) or not any(isinstance(cell, str) for key in keys for cell in key):
+            return Axis(len(self.values))
+        return Axis(len(keys), key_names(np.array(keys, object)))
 
     def for_python(self) -> float | Floats:
         rows, cols = self.values.shape[1:]
@@ -46,14 +59,15 @@ class Dual:
     def as_named_array(self) -> NamedArray:
         values = np.asarray(self.for_python())
         own = (self.shape.rows, self.shape.cols)[: values.ndim - self.is_looped]
-        return NamedArray(values, (Axis(len(values)), *own) if self.is_looped else own)
+        return NamedArray(values, (self.iterations, *own) if self.is_looped else own)
 
     def as_constant(self) -> Constant:
         if not self.is_looped:
             return Constant(self.values, self.shape)
         if 1 not in self.values.shape[1:]:
             raise CvxError(f"the duals of `{self.label}` are a stack of matrices, which an output cannot hold")
-        return constant(self.values.reshape(len(self.values), self.values.shape[1] * self.values.shape[2]))
+        across = self.shape.cols if self.values.shape[1] == 1 else self.shape.rows
+        return with_shape(self.values, Shape(self.iterations, across if self._turns else Axis(1)))
 
 
 def dual_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Dual:

@@ -9,7 +9,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
 from cvxc.linalg.arrays import Cells, Floats, Ints, as_dense
-from cvxc.model.cells import with_gaps
+from cvxc.model.cells import as_numbers, with_gaps, without_repeated_names
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.shapes import Axis
@@ -31,7 +31,7 @@ class NamedArray(NamedTuple):
 
     @staticmethod
     def of_output(value: Constant) -> NamedArray:
-        shape = value.shape
+        shape = without_repeated_names(value)
         axes = (
             (shape.rows, shape.cols)
             if value.provenance.is_table or shape.cols.size != 1
@@ -39,12 +39,14 @@ class NamedArray(NamedTuple):
             if shape.is_scalar
             else (shape.rows,)
         )
-        return NamedArray(
-            as_dense(with_gaps(value).matrix).reshape([axis.size for axis in axes]), axes, value.provenance.is_table
-        )
+        cells = as_dense(with_gaps(value).matrix)
+        cells = cells if value.provenance.is_table else as_numbers(cells)
+        return NamedArray(cells.reshape([axis.size for axis in axes]), axes, value.provenance.is_table)
 
     def for_python(self, name: str) -> Any:
-        if self.is_table and self.values.dtype == object:
+        if self.is_table and (numbers := as_numbers(self.values)).dtype != object:
+            return np.array(numbers)
+        if self.is_table:
             raise CvxError(
                 f"the table `{name}` holds text, so it is no array of numbers", help=f'use `to_pandas("{name}")`'
             )

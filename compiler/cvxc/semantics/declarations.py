@@ -8,13 +8,14 @@ from dataclasses import replace
 from cvxc.atoms.linear import cols, rows
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, locate
-from cvxc.model import shapes
+from cvxc.model import keys, shapes
 from cvxc.model.atom import Setting
+from cvxc.model.cells import holds_labels, widened
 from cvxc.model.nodes.expression import Constant, as_expr
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import SIGNS, Variable
 from cvxc.model.shapes import Axis, Shape
-from cvxc.semantics.operations.settings import Varies, setting_value
+from cvxc.semantics.operations.settings import Varies, same_at_each_iteration, setting_value
 from cvxc.semantics.scope import parameters
 from cvxc.semantics.scope.context import Context, Scope
 from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable, reason_of
@@ -27,6 +28,9 @@ _SIZE = Setting(kind="whole", least=0)
 def _axis(context: Context, node: Node, scope: Scope) -> tuple[Axis, Constant]:
     size = context.constant(node, scope, "a size")
     try:
+        if size.shape.is_vector and size.dtype == object and (holds_labels(size.data) or not size.shape.is_scalar):
+            context.warn(keys.left_out_keys(size), node.span)
+            return keys.as_set(same_at_each_iteration(size), "a size lists each name once, as `unique` does"), size
         return size.provenance.counts or Axis(setting_value(size, _SIZE, "a size")), size
     except CvxError as error:
         raise locate(error, node.span) from None
@@ -71,6 +75,9 @@ def lower_parameter(context: Context, statement: tree.Declaration, scope: Scope)
     else:
         raise _no_data(context, statement)
     axes: list[Axis] = []
+    last = statement.sizes[-1] if len(statement.sizes) == 2 and value.shape.cols.first_index is not None else None
+    if last and not (isinstance(last, tree.Name) and _is_new(context, last.name)):
+        value = widened(value, _axis(context, last, scope)[0])
     if statement.sizes:
         value, axes = parameters.orient(value, name, len(statement.sizes))
     for attribute in attributes:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cvxc.atoms import BUILTINS
-from cvxc.base.diagnostics import CvxError, locate
+from cvxc.base.diagnostics import CvxError, diagnostic_of, locate
 from cvxc.model.cells import as_matrix, numeric
 from cvxc.model.nodes.expression import Constant, Expr, Quotient, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import lift
 from cvxc.model.shapes import Axis
-from cvxc.semantics import ragged
+from cvxc.semantics import choice, filters, ragged
 from cvxc.semantics.inlining import inline
 from cvxc.semantics.loops import lower_loop
-from cvxc.semantics.operations import calls, indices, operators
+from cvxc.semantics.operations import calls, comparisons, indices, operators
 from cvxc.semantics.operations.elsewhere import unknown_function
 from cvxc.semantics.operations.lints import refuse_mistakes
 from cvxc.semantics.operations.settings import Varies
 from cvxc.semantics.scope.context import Context, Scope
 from cvxc.semantics.scope.inference import look_for_size
-from cvxc.semantics.scope.unavailable import Blocked, Unavailable, Value, require
+from cvxc.semantics.scope.unavailable import Blocked, Reason, Unavailable, Value, require
 from cvxc.semantics.special_forms import SPECIAL_FORMS
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
@@ -109,7 +110,7 @@ def _operation(context: Context, node: Node, args: list[Expr], scope: Scope) -> 
         case tree.Operation(operator=symbol):
             return _operator(symbol, node, args)
         case tree.Sum():
-            return Sum(_numbers(args, node), node.signs)
+            return _entrywise(lambda *terms: Sum(terms, node.signs), args, node)
         case tree.Index():
             return _index(context, node, scope)
         case tree.Call():
@@ -118,17 +119,33 @@ def _operation(context: Context, node: Node, args: list[Expr], scope: Scope) -> 
             reason = "a range must be constant, but this depends on the variables"
             return indices.range_value([context.value_of(arg, reason) for arg in args], scope.axis)
         case tree.Comparison():
-            return _comparison(context, node, args)
+            return _comparison(context, node, args, scope)
         case tree.Matrix():
             places = [(i, j) for i, length in enumerate(node.row_lengths) for j in range(length)]
             zeros = {at for at, entry in zip(places, node.children, strict=True) if tree.is_zero(entry)}
-            remaining = iter(args)
+            remaining = iter(_blocks(context, args))
             return operators.join([[next(remaining) for _ in range(length)] for length in node.row_lengths], zeros)
         case tree.Loop():
             return lower_loop(context, node, scope)
     if scope.axis is None:
         raise CvxError("`end` stands for the last position, and only inside an index")
     return as_expr(scope.axis.size)
+
+
+def _blocks(context: Context, args: list[Expr]) -> list[Expr]:
+    """Text and gaps can stand beside variables only at the solution, as in the output `[L, x]`."""
+    if all(isinstance(arg, Constant) for arg in args):
+        return args
+    try:
+        return list(map(numeric, args))
+    except CvxError as error:
+        if context.point is None:
+            raise Blocked(Reason.NEEDS_POINT, diagnostic_of(error)) from None
+    values: list[Expr] = []
+    for arg in args:
+        values.append(value := copy.copy(context.value_of(arg, "")))
+        value.name = arg.name
+    return values
 
 
 def _operator(symbol: str, node: Node, args: list[Expr]) -> Expr:
@@ -139,18 +156,32 @@ def _operator(symbol: str, node: Node, args: list[Expr]) -> Expr:
     if symbol in ("+", "-"):
         operand = numeric(args[0], infinite=True)
         return operand if symbol == "+" else Sum([operand], [-1])
+    if symbol in _PRODUCTS or (not symbol.endswith("^") and any(arg.shape.is_scalar for arg in args)):
+        return _entrywise(_PRODUCTS.get(symbol, operators.multiply), args, node)
     left, right = _numbers(args, node)
-    if symbol.endswith("^"):
-        return operators.raise_to(left, right, entrywise=symbol == ".^")
-    return _PRODUCTS.get(symbol, operators.multiply)(left, right)
+    return operators.raise_to(left, right, symbol == ".^") if symbol.endswith("^") else operators.multiply(left, right)
 
 
-def _comparison(context: Context, node: tree.Comparison, args: list[Expr]) -> Expr:
+def _entrywise(make: Callable[..., Expr], args: list[Expr], node: Node) -> Expr:
+    """Among constants, an infinite bound may be scaled or shifted."""
+    numbers = _numbers(args, node, infinite=all(isinstance(arg, Constant) for arg in args))
+    if all(map(_is_finite, numbers)):
+        return make(*numbers)
+    result = fold_constants(make(*numbers))
+    assert isinstance(result, Constant)
+    if np.isnan(result.entries).any() or any(one.is_sparse for one in numbers if isinstance(one, Constant)):
+        hint = "inf - inf, 0*inf and inf/inf have none; choose with `where`, as in `where(x > 0, y, 0)`"
+        raise CvxError("this arithmetic on an infinite number has no value", help=hint)
+    return result
+
+
+def _comparison(context: Context, node: tree.Comparison, args: list[Expr], scope: Scope) -> Expr:
     links = []
     for symbol, left, right in zip(node.operators, args, args[1:], strict=False):
-        link, warning = operators.compare(symbol, left, right)
+        link = comparisons.compare(symbol, left, right)
         links.append(fold_constants(link) if len(args) > 2 else link)
-        context.warn(warning, node.span)
+    if node.operators in (("==",), ("!=",)):
+        filters.note_keys(context, node, args, scope)
     while len(links) > 1:
         links.append(fold_constants(operators.logical("and", links.pop(-2), links.pop())))
     return links[0]
@@ -170,6 +201,7 @@ def _index(context: Context, node: tree.Index, scope: Scope) -> Expr:
     ]
     if family:
         return indices.member(x, family, keys)
+    filters.note_empty(context, keys[0], written[0], scope)
     return indices.index(x, keys, [isinstance(key, tree.Range) for key in written])
 
 
@@ -179,10 +211,17 @@ def _call(context: Context, node: tree.Call, args: list[Expr], scope: Scope) -> 
     if failed := context.failed_functions.get(node.name):
         raise Blocked(failed.reason, failed.diagnostic)
     if ragged.could_be_ragged(node, scope):
+        if (joined := ragged.by_join(context, node, scope)) is not None:
+            return joined
         try:
             args = [lower_expression(context, node.children[0], scope)]
         except Varies as varies:
             return ragged.by_inner_loop(context, node, scope, varies)
+    if choice.is_where(node):
+        chosen = choice.lower_where(context, node, scope, lambda part, values: _result(context, part, values, scope))
+        if isinstance(chosen, Expr):
+            return chosen
+        args = chosen
     if node.name in SPECIAL_FORMS:
         return SPECIAL_FORMS[node.name](context, node, scope)
     if node.name not in BUILTINS:
@@ -195,7 +234,8 @@ def _call(context: Context, node: tree.Call, args: list[Expr], scope: Scope) -> 
 
 def _walks_itself(node: Node, scope: Scope) -> bool:
     if isinstance(node, tree.Call) and node.name not in scope.functions:
-        return node.name not in BUILTINS or node.name in SPECIAL_FORMS or ragged.could_be_ragged(node, scope)
+        is_special = node.name not in BUILTINS or node.name in SPECIAL_FORMS or choice.is_where(node)
+        return is_special or ragged.could_be_ragged(node, scope)
     return isinstance(node, tree.Index | tree.Loop)
 
 
@@ -203,11 +243,11 @@ def _is_finite(x: Expr) -> bool:
     return not isinstance(x, Constant) or (x.is_finite and x.dtype != object and x.undecided is None)
 
 
-def _numbers(args: Sequence[Expr], node: Node) -> list[Expr]:
+def _numbers(args: Sequence[Expr], node: Node, *, infinite: bool = False) -> list[Expr]:
     numbers = []
     for arg, child in zip(args, node.children, strict=True):
         try:
-            numbers.append(numeric(arg))
+            numbers.append(numeric(arg, infinite=infinite))
         except CvxError as error:
             raise locate(error, child.span) from None
     return numbers

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import permutations, takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +13,9 @@ import numpy as np
 from cvxc.atoms.piecewise import LoopExtreme, Maximum, Minimum
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Edit
-from cvxc.linalg.arrays import Ints
+from cvxc.data.keys import join, key_names, matches
+from cvxc.linalg.arrays import Cells, Ints
+from cvxc.model import keys
 from cvxc.model.cells import numeric, require_present
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import blocks, fill
@@ -19,6 +23,8 @@ from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import Combination, Listing, LoopSum, lift
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level
+from cvxc.model.shapes import Axis, Shape
+from cvxc.semantics import filters
 from cvxc.semantics.operations.indices import range_parts
 from cvxc.semantics.operations.settings import Varies, same_at_each_iteration
 from cvxc.semantics.scope.context import Context, Scope
@@ -27,19 +33,26 @@ from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 R = TypeVar("R")
+Pairs = tuple[Ints, Ints]  # For each iteration, the enclosing one, and its place in what the index runs over.
 
 
 def run_loop(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
     """The body's result for all iterations at once, or else for each by itself."""
+    if scope.loop or scope.indices:
+        return _run(context, node, scope, body)
+    context.sought.clear()
+    results = _run(context, node, scope, body)
+    filters.warn_of_loop_keys(context)
+    return results
+
+
+def _run(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Scope], R]) -> list[tuple[Scope, R]]:
     own: list[Loop] = []
     if node not in context.unrolled:
         try:
-            inner = scope
-            for clause in _steps(node):
-                inner = _enter(context, clause, inner)
+            for inner in entered(context, node.clauses, scope, node):
                 assert inner.loop
                 own.append(inner.loop)
-                context.note_loop(inner.loop, node)
                 if not inner.loop.count:
                     return []
             return [(inner, body(inner))]
@@ -47,12 +60,59 @@ def run_loop(context: Context, node: tree.Loop, scope: Scope, body: Callable[[Sc
             if varies.loop not in own:
                 raise
     scopes = [scope]
-    for clause in _steps(node):
+    for clause in _steps(node.clauses):
         scopes = list(_unroll(context, clause, scopes))
     return [(inner, body(inner)) for inner in scopes]
 
 
-def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
+def entered(context: Context, clauses: Sequence[tree.Clause], scope: Scope, node: Node) -> Iterator[Scope]:
+    """The scope inside each clause of the node."""
+    steps = list(_steps(clauses))
+    for at, clause in enumerate(steps):
+        conditions = [one.children[0] for one in takewhile(lambda one: one.index is None, steps[at + 1 :])]
+        scope = _enter(context, clause, scope, _joined(context, clause, conditions, scope))
+        assert scope.loop
+        context.note_loop(scope.loop, node)
+        yield scope
+
+
+def changes(node: Node, scope: Scope) -> bool:
+    return any(getattr(scope.local.get(use.name), "loop", None) for use in free_names(node))
+
+
+def _joined(context: Context, clause: tree.Clause, conditions: Sequence[Node], scope: Scope) -> Pairs | None:
+    """In `for j in 1:n if a[j] == k`, a join finds the j for each k, where trying all would take their product."""
+    if not (clause.index and scope.loop and conditions) or changes(clause.children[0], scope):
+        return None
+    columns, words, alone = [], [], cache(lambda: _enter(context, clause, replace(scope, loop=None)))
+    for own, other in _equalities(clause.index, conditions, scope):
+        try:
+            column, word = context.expression(own, alone()), context.expression(other, scope)
+        except CvxError:  # An earlier condition may guard this one.
+            continue
+        if isinstance(column, Constant) and isinstance(word, Constant) and column.shape.size == word.shape.size == 1:
+            columns.append(np.broadcast_to(column.data.ravel(), getattr(alone().loop, "count", 0)))
+            words.append(np.broadcast_to(word.data.ravel(), scope.loop.count))
+            source = own.children[0] if isinstance(own, tree.Index) and len(own.children) == 2 else own
+            filters.note_loop_keys(context, word, other, column, source.span.brief)
+    if not columns:
+        return None
+    pairs = matches(*join(*(np.column_stack(side) for side in (words, columns))))
+    limits.ITERATIONS.check(len(pairs[0]), clause.span, "this loop")
+    return pairs
+
+
+def _equalities(index: str, conditions: Sequence[Node], scope: Scope) -> Iterator[tuple[Node, Node]]:
+    """The sides of each equality in which one side changes with this index alone, and the other does not use it."""
+    for condition in conditions:
+        if isinstance(condition, tree.Comparison) and condition.operators == ("==",):
+            for own, other in permutations(condition.children, 2):
+                uses = [any(use.name == index for use in free_names(side)) for side in (own, other)]
+                if uses == [True, False] and not changes(own, scope.bind(index, as_expr(0))):
+                    yield own, other
+
+
+def _enter(context: Context, clause: tree.Clause, scope: Scope, pairs: Pairs | None = None) -> Scope:
     parents, written = scope.loop.count if scope.loop else 1, clause.children[0]
     if clause.index is None:
         return _where(_condition(context, written, scope), scope)
@@ -67,9 +127,11 @@ def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
             PrintedOnly(f"1:{counts[0]}", level=Level.RANGE),
         )
     first, step, counts = (np.broadcast_to(part, parents) for part in (first, step, counts))
-    limits.ITERATIONS.check(counts.sum(), clause.span, "this loop")
-    iterations = np.repeat(np.arange(parents), counts.astype(np.intp))
-    offsets = np.arange(len(iterations)) - (np.cumsum(counts) - counts).astype(np.intp)[iterations]
+    if pairs is None:
+        limits.ITERATIONS.check(counts.sum(), clause.span, "this loop")
+        outer = np.repeat(np.arange(parents), counts.astype(np.intp))
+        pairs = outer, np.arange(len(outer)) - (np.cumsum(counts) - counts).astype(np.intp)[outer]
+    iterations, offsets = pairs
     values = counted = first[iterations] + step[iterations] * offsets
     derivation = PrintedOnly(counter)
     if vector is not None:
@@ -84,21 +146,6 @@ def _enter(context: Context, clause: tree.Clause, scope: Scope) -> Scope:
 def _where(condition: Constant, scope: Scope) -> Scope:
     kept = np.flatnonzero(np.broadcast_to(condition.data.ravel(), scope.loop.count if scope.loop else 1))
     return replace(scope, loop=Loop(scope.loop, kept, condition))
-
-
-def enter_selection(context: Context, index: str, key: Node, scope: Scope) -> Scope | None:
-    """A loop over the positions along the scope's axis that the key selects, if it is a range or a mask."""
-    assert scope.axis
-    if isinstance(key, tree.Range):
-        return _enter(context, tree.Clause(key.span, (key,), index), scope)
-    mask = context.constant(key, scope, "an index")
-    if mask.data.dtype != bool or mask.shape.dims != (scope.axis.size, 1):
-        return None
-    everything = tree.Range(key.span, (tree.Literal(key.span, (), 1.0), tree.End(key.span, ())))
-    scope = _enter(context, tree.Clause(key.span, (everything,), index), scope)
-    assert scope.loop and scope.loop.counter
-    text = PrintedOnly(f"{{0}}[{scope.loop.counter[0]}]", [mask], inner=Level.ATOMIC)
-    return _where(Constant(mask.data.reshape(-1, 1, 1), loop=scope.loop, derivation=text), scope)
 
 
 def _fresh_counter(context: Context, name: str, scope: Scope) -> str:
@@ -121,6 +168,8 @@ def _vector(context: Context, node: Node, scope: Scope) -> Constant:
     if not vector.shape.is_vector:
         raise CvxError(f"an index runs over a range or a vector, not over {vector.shape}", node.span)
     require_present(vector)
+    if not (scope.in_output or context.point):
+        context.warn(keys.left_out_keys(vector), node.span)
     return vector
 
 
@@ -163,8 +212,27 @@ def lower_loop(context: Context, node: tree.Loop, scope: Scope) -> Expr:
         raise CvxError(f"`{function}` needs at least one item, but this loop has no turns")
     inner = iterations[0][0].loop
     if inner is not None and inner is not scope.loop:
-        return _combine(node, items[0], inner, scope.loop)
-    return _unrolled_list(node, iterations) if function is None else _unrolled_combination(function, items)
+        result = combine(function, items[0], inner, scope.loop)
+        indices = [values for _, values in inner.indices()]
+    elif function is None:
+        result = _unrolled_list(node, iterations)
+        indices = list(
+            np.array([[cell for _, cell in one.indices[len(scope.indices) :]] for one, _ in iterations], object).T
+        )
+    else:
+        return _unrolled_combination(function, items)
+    if function is None and not scope.loop and all(item.shape.is_scalar for item in items):
+        grids = [cells.reshape(result.shape.dims) for cells in indices]
+        rows = _named(result.shape.rows, grids[0][:, 0])
+        result.shape = Shape(rows, _named(result.shape.cols, grids[1][0]) if len(grids) > 1 else result.shape.cols)
+    return result
+
+
+def _named(axis: Axis, index: Cells) -> Axis:
+    """A list over names takes them, unless one is repeated."""
+    if not any(isinstance(cell, str) for cell in index) or len(set(index)) < len(index):
+        return axis
+    return Axis(axis.size, key_names(index[:, None]))
 
 
 def _unrolled_combination(function: str, items: list[Expr]) -> Expr:
@@ -183,9 +251,9 @@ def _is_zero(x: Expr) -> bool:
     return isinstance(x, Constant) and x.shape.is_scalar and x.equals(0)
 
 
-def _steps(node: tree.Loop) -> Iterator[tree.Clause]:
+def _steps(clauses: Sequence[tree.Clause]) -> Iterator[tree.Clause]:
     """The clauses, with `if a and b` as two, so that b is tested only where a holds."""
-    for clause in node.clauses:
+    for clause in clauses:
         conditions = [clause.children[0]]
         while clause.index is None and tree.is_operation(conditions[0], "and"):
             conditions[:1] = conditions[0].children
@@ -217,18 +285,18 @@ def _unrolled_list(node: tree.Loop, iterations: list[tuple[Scope, Expr]]) -> Exp
     return blocks([items[at : at + across] for at in range(0, len(items), across)])
 
 
-def _combine(node: tree.Loop, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+def combine(function: str | None, item: Expr, inner: Loop, outer: Loop | None) -> Expr:
     counts = np.bincount(inner.iterations_of(outer), minlength=outer.count) if outer else np.array([inner.count])
-    if node.function is None:
+    if function is None:
         return _list(item, inner, outer, counts)
-    if node.function != "sum" and not counts.all():
-        raise CvxError(f"`{node.function}` needs at least one item, but for some turns of the outer loop it has none")
-    if node.function in ("max", "min"):
+    if function != "sum" and not counts.all():
+        raise CvxError(f"`{function}` needs at least one item, but for some turns of the outer loop it has none")
+    if function in ("max", "min"):
         extreme = LoopExtreme([lift(item, inner)], item.shape, inner, outer)
-        extreme.called = node.function
+        extreme.called = function
         return extreme
-    total = sum_over(item, inner, outer)
-    if node.function == "sum":
+    total = _sum_over(item, inner, outer)
+    if function == "sum":
         return total
     ones = lift(as_expr(1), inner)
     return fold_constants(total) / (fold_constants(LoopSum([ones], ones.shape, inner, outer)) if outer else inner.count)
@@ -248,7 +316,7 @@ def _list(item: Expr, inner: Loop, outer: Loop | None, counts: Ints) -> Expr:
     return Listing(lift(item, inner), inner, outer, int(row_lengths[0]))
 
 
-def sum_over(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
+def _sum_over(item: Expr, inner: Loop, outer: Loop | None) -> Expr:
     if outer is None and type(item) is Times and item.is_linear:
         weights = item.operands[0]
         if item.factor.loop and weights.shape.is_scalar and not item.shape.is_scalar:

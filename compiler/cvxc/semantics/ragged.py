@@ -5,29 +5,32 @@ In `sum(exp(z[i:end])) for i in 1:n`, the sum is read as `sum(exp(z[j]) for j in
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.exponential import Exp, Log
 from cvxc.atoms.linear import total
+from cvxc.atoms.piecewise import Abs
+from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
 from cvxc.model.atom import Entrywise
 from cvxc.model.cells import numeric
 from cvxc.model.nodes.expression import Expr, fold_constants
+from cvxc.model.shapes import Axis, meet
 from cvxc.semantics import loops
 from cvxc.semantics.operations.settings import Varies
 from cvxc.semantics.scope.context import Context, Scope
-from cvxc.semantics.scope.names import free_names
 from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 _ENTRYWISE = (".*", "./", ".^", "+", "-")
+_TOTALS = ("sum", "log_sum_exp", "sum_squares", "norm1", "mean", "max", "min")
 
 
 def could_be_ragged(node: tree.Call, scope: Scope) -> bool:
-    is_total = node.name in ("sum", "log_sum_exp") and node.keywords == (None,)
-    return bool(is_total and scope.loop and _selections(node, scope))
+    return bool(node.name in _TOTALS and node.keywords == (None,) and scope.loop and _selections(node, scope))
 
 
 def _selections(node: Node, scope: Scope) -> list[tree.Index]:
@@ -37,8 +40,20 @@ def _selections(node: Node, scope: Scope) -> list[tree.Index]:
         one
         for one in indices
         if isinstance(key := one.children[1], tree.Range | tree.Comparison) or tree.is_operation(key, "and", "or")
-        if any(getattr(scope.local.get(use.name), "loop", None) for use in free_names(key))
+        if loops.changes(key, scope)
     ]
+
+
+def by_join(context: Context, node: tree.Call, scope: Scope) -> Expr | None:
+    """A mask that looks for a key goes straight to the inner loop, since it would have a row for each iteration."""
+    key = _selections(node, scope)[0].children[1]
+    while tree.is_operation(key, "and"):
+        key = key.children[0]
+    if isinstance(key, tree.Comparison) and key.operators == ("==",):
+        assert scope.loop
+        with suppress(Varies):
+            return by_inner_loop(context, node, scope, Varies(scope.loop))
+    return None
 
 
 def by_inner_loop(context: Context, node: tree.Call, scope: Scope, varies: Varies) -> Expr:
@@ -53,18 +68,27 @@ def by_inner_loop(context: Context, node: tree.Call, scope: Scope, varies: Varie
             raise varies
         taken = {one.name for one in node.descendants() if isinstance(one, tree.Name)}
         name = next(name for length in count() if (name := "j" + "_" * length) not in taken)
-        inner = loops.enter_selection(context, name, selections[0].children[1], replace(scope, axis=axis))
-        if inner is None or inner.loop is None:
+        rows, along = _RowByRow(context, scope, selections, name, varies), replace(scope, axis=axis)
+        clauses = rows.clauses(selections[0].children[1], along, [base.shape.rows for base in bases])
+        *_, inner = loops.entered(context, clauses, along, node)
+        assert inner.loop
+        item = numeric(context.expression(rows.rewritten(node.children[0]), replace(inner, axis=scope.axis)))
+        if not item.shape.is_scalar and node.name not in ("sum", "log_sum_exp", "sum_squares"):
             raise varies
-        context.note_loop(inner.loop, node)
-        body = _RowByRow(context, scope, selections, name, varies).rewritten(node.children[0])
-        item = numeric(context.expression(body, replace(inner, axis=scope.axis)))
-        item = fold_constants(Exp(item)) if node.name == "log_sum_exp" else item
-        item = item if item.shape.is_scalar else fold_constants(total(item))
-        result = fold_constants(loops.sum_over(item, inner.loop, scope.loop))
+        if entrywise := {"log_sum_exp": Exp, "sum_squares": Square, "norm1": Abs}.get(node.name):
+            item = entrywise.of(item)
+        function = node.name if node.name in ("mean", "max", "min") else "sum"
+        result = fold_constants(loops.combine(function, total(item), inner.loop, scope.loop))
         return fold_constants(Log(result)) if node.name == "log_sum_exp" else result
     except CvxError:
         raise varies from None
+
+
+def is_entrywise(node: Node, scope: Scope) -> bool:
+    if not isinstance(node, tree.Call):
+        return isinstance(node, tree.Sum) or tree.is_operation(node, *_ENTRYWISE)
+    make = BUILTINS[node.name].make if node.name in BUILTINS and node.name not in scope.functions else None
+    return isinstance(make, type) and issubclass(make, Entrywise)
 
 
 class _RowByRow:
@@ -75,6 +99,26 @@ class _RowByRow:
     ) -> None:
         self._context, self._scope, self._varies = context, scope, varies
         self._selections, self._index = selections, index
+
+    def clauses(self, key: Node, scope: Scope, axes: list[Axis]) -> list[tree.Clause]:
+        """The loop over the positions that a range or a mask selects."""
+        if isinstance(key, tree.Range):
+            return [tree.Clause(key.span, (key,), self._index)]
+        everything = tree.Range(key.span, (tree.Literal(key.span, (), 1.0), tree.End(key.span, ())))
+        condition = self._of_one_row(key, scope, axes)
+        return [tree.Clause(key.span, (everything,), self._index), tree.Clause(key.span, (condition,), None)]
+
+    def _of_one_row(self, mask: Node, scope: Scope, axes: list[Axis]) -> Node:
+        if isinstance(mask, tree.Comparison) or tree.is_operation(mask, "and", "or", "not"):
+            return replace(mask, children=tuple(self._of_one_row(child, scope, axes) for child in mask.children))
+        shape = self._context.expression(mask, scope).shape
+        if shape.is_scalar:
+            return mask
+        if shape.dims != (axes[0].size, 1):
+            raise self._varies
+        for axis in axes:
+            meet(axis, shape.rows)
+        return tree.Index(mask.span, (mask, tree.Name(mask.span, (), self._index)))
 
     def rewritten(self, node: Node) -> Node:
         if node in self._selections:
@@ -90,11 +134,5 @@ class _RowByRow:
     def _keeps_rows_apart(self, node: Node, selects: list[bool], others: list[Node]) -> bool:
         if tree.is_operation(node, "*", "/") and selects == [True, False]:
             return True
-        if isinstance(node, tree.Call):
-            make = BUILTINS[node.name].make if node.name in BUILTINS else None
-            is_entrywise = isinstance(make, type) and issubclass(make, Entrywise)
-            is_entrywise &= node.name not in self._scope.functions
-        else:
-            is_scaled = tree.is_operation(node, "*") and selects == [False, True]
-            is_entrywise = isinstance(node, tree.Sum) or tree.is_operation(node, *_ENTRYWISE) or is_scaled
-        return is_entrywise and all(self._context.expression(one, self._scope).shape.is_scalar for one in others)
+        keeps = is_entrywise(node, self._scope) or (tree.is_operation(node, "*") and selects == [False, True])
+        return keeps and all(self._context.expression(one, self._scope).shape.is_scalar for one in others)

@@ -7,15 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from cvxc.atoms.data.tables import unique
+from cvxc.atoms.data.tables import levels_of
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, shorten
-from cvxc.data.table import narrow_to_floats
-from cvxc.linalg.arrays import Floats
-from cvxc.model import shapes
+from cvxc.data.amounts import Category
+from cvxc.data.keys import join, spelling
+from cvxc.data.table import holds, narrow_to_floats
+from cvxc.linalg.arrays import Cells, Floats, Sparse
+from cvxc.linalg.matrix import SMALL
+from cvxc.model import keys, shapes
 from cvxc.model.atom import setting
-from cvxc.model.cells import holds_labels, numeric, require_present
+from cvxc.model.cells import holds_labels, numeric, require_present, require_readable, require_usable
 from cvxc.model.data_functions import on_data, with_shape
 from cvxc.model.nodes.expression import Constant, constant
 from cvxc.model.nodes.gather import part, positions_of
@@ -24,6 +28,7 @@ from cvxc.model.nodes.text import Level, scalar
 from cvxc.model.printing.column_titles import distinct, titles_of
 from cvxc.model.shapes import Axis, Shape
 
+_SPARSE_FROM = 20  # With more entries than this for each nonzero one, sparse products are the faster.
 _FEWEST_IDENTIFIERS = 10  # So many rows that all differ are names or dates. Fewer may be a list of levels.
 
 
@@ -31,43 +36,49 @@ def _unknown_setting() -> Any:
     return setting(default="error", kind="text", choices=("error", "zero"), by_name_only=True)
 
 
-def _level_name(level: str | float) -> str:
-    return level if isinstance(level, str) else f"{level:.15g}"
-
-
-def _spelling_warning(levels: Sequence[str | float]) -> str:
+def _spelling_warning(levels: Cells) -> str:
     """They stay apart, since a genotype's "Aa" is not its "AA"."""
     seen: dict[str, str] = {}
-    for name in map(_level_name, levels):
+    for name in map(spelling, levels):
         if (first := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)) != name:
             return f'"{shorten(first)}" and "{shorten(name)}" are two levels; if they are one, spell them alike'
     return ""
 
 
-def _indicators(x: Constant, levels: Sequence[str | float], unknown: str, title: str) -> Floats:
-    require_present(x)
-    limits.ENTRIES.check(x.size * len(levels))
-    places = {level: at for at, level in enumerate(levels)}
-    cells = x.array.ravel().tolist()
-    # A level such as "3" is read as a number in a file that has no other.
-    places |= {cell: places[name] for cell in set(cells) - places.keys() if (name := _level_name(cell)) in places}
-    codes = np.array([places.get(cell, -1) for cell in cells], int)
-    if unknown == "error" and (codes < 0).any():
-        cell, names = cells[int(codes.argmin())], list(map(_level_name, levels))
-        hint = did_you_mean(_level_name(cell), names).replace("`", '"')
+def _indicators(x: Constant, levels: Cells, unknown: str, title: str) -> Sparse:
+    require_usable(x)
+    cells = x.array.reshape(-1, 1)
+    codes = keys.present(x, join(levels[:, None], cells)[1])
+    if unknown == "error" and (is_new := codes >= len(levels)).any():
+        cell, names = cells[int(is_new.argmax()), 0], list(map(spelling, levels))
+        hint = did_you_mean(spelling(cell), names).replace("`", '"')
         raise CvxError(
             f"the training rows have no level {shorten(scalar(cell))}{title and f' of {title}'}; "
             f"their levels are {listing(names)}",
             help=hint or 'with `unknown="zero"`, such a row is zero in each indicator',
         )
-    indicators: Floats = (codes[:, None] == np.arange(len(levels))).astype(float)
-    return indicators
+    rows = np.flatnonzero(codes < len(levels))
+    return sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels)))
+
+
+def _stored(matrix: Sparse) -> Floats | Sparse:
+    rows, cols = matrix.shape
+    if rows > 1 and rows * cols > max(SMALL, _SPARSE_FROM * matrix.nnz):
+        return matrix.tocsr()
+    limits.ENTRIES.check(rows * cols)
+    dense: Floats = matrix.toarray()
+    return dense
+
+
+def _is_factor(column: Constant) -> bool:
+    require_readable(column)
+    return holds_labels(column.array) or (column.dtype == object and holds(column.array, Category))
 
 
 def _levels(train: Constant, **unused: object) -> Constant:
     shapes.require_vector(train.shape, "onehot")
     require_present(train)
-    levels = unique(train)
+    levels = levels_of(train)
     return with_shape(levels, Shape(Axis(len(levels)), Axis(1) if train.shape.is_row else train.shape.cols))
 
 
@@ -80,16 +91,16 @@ def onehot(
 ) -> Constant:
     """One column of zeros and ones for each level but `base`, in sorted order; the levels are those of `train`, if it
     is given. With unknown="zero", any other level is a row of zeros."""
-    rows, levels = shapes.require_vector(x.shape, "onehot"), _levels(train or x).array.ravel().tolist()
+    rows, levels = shapes.require_vector(x.shape, "onehot"), _levels(train or x).array.ravel()
     title = "" if x.shape.is_row else titles_of(x, Level.PRODUCT)[0]
-    indicators, names = _indicators(x, levels, unknown, title), list(map(_level_name, levels))
+    indicators, names = _indicators(x, levels, unknown, title), list(map(spelling, levels))
     if base is not None:
-        if _level_name(base) not in names:
+        if (at := join(levels[:, None], np.array([[base]], object))[1][0]) not in range(len(levels)):
             raise CvxError(f"the base {shorten(scalar(base))} is none of the levels, which are {listing(names)}")
-        at = names.index(_level_name(base))
-        indicators = np.delete(indicators, at, axis=1)
+        indicators = indicators[:, np.arange(len(levels)) != at]
         names = [f"{title}={name}" if title else name for name in (*names[:at], *names[at + 1 :])]
-    result = with_shape(indicators, Shape(rows, shapes.named_axis(names)))
+    columns = keys.axis_of(x, levels[:, None]) if base is None else shapes.named_axis(names)
+    result = with_shape(_stored(indicators), Shape(rows, columns))
     result.provenance = Provenance(warning=_spelling_warning(levels))
     return result
 
@@ -103,7 +114,7 @@ def _column(table: Constant, at: int) -> Constant:
 def _levels_by_column(train: Constant, **unused: object) -> Constant:
     """A short table that is encoded as `train` is: each column of text repeats its levels, and the others are zero."""
     columns = [_column(train, at) for at in range(train.shape.cols.size)]
-    levels = [_levels(one).array.ravel() if holds_labels(one.array) else np.zeros(1) for one in columns]
+    levels = [_levels(one).array.ravel() if _is_factor(one) else np.zeros(1) for one in columns]
     cells = np.empty((max(map(len, levels), default=0), len(levels)), object)
     for at, one in enumerate(levels):
         cells[:, at] = np.resize(one, len(cells))
@@ -128,27 +139,27 @@ def encode(D: Constant, train: Constant | None = None, unknown: str = _unknown_s
     """A design matrix: numbers as they are, and each column of text as indicators of all its levels but the first in
     sorted order, named as in site=north. `train` and `unknown` are as for `onehot`."""
     digest, titles = _levels_by_column(train or D), titles_of(D)
-    blocks: list[Floats] = [np.empty((D.shape.rows.size, 0))]
+    blocks = [sp.csc_array((D.shape.rows.size, 0))]
     names, warning = [], ""
     for at, place in enumerate(_matching_columns(D, digest)):
         column, known, title = _column(D, place), _column(digest, at), titles[place]
-        if not holds_labels(known.array):
+        if not _is_factor(known):
             numbers = numeric(column)
             assert isinstance(numbers, Constant)
-            blocks.append(numbers.array)
+            blocks.append(sp.csc_array(numbers.array))
             names.append(title)
             continue
-        levels, title = unique(known).tolist(), title or str(at + 1)
-        blocks.append(_indicators(column, levels, unknown, title)[:, 1:])
-        names += [f"{title}={_level_name(level)}" for level in levels[1:]]
+        levels, title = levels_of(known), title or str(at + 1)
+        blocks.append(_indicators(column, levels, unknown, title).tocsc()[:, 1:])
+        names += [f"{title}={spelling(level)}" for level in levels[1:]]
         warning = warning or _spelling_warning(levels)
         if train is None and len(levels) == D.shape.rows.size >= _FEWEST_IDENTIFIERS:
             warning = (
                 f'each row has its own level of "{shorten(title)}"; leave it out with `drop`, or use `days` on dates'
             )
-    limits.ENTRIES.check(D.shape.rows.size * len(names))
     result = with_shape(
-        np.hstack(blocks), Shape(D.shape.rows, shapes.named_axis(distinct(names)) if any(names) else Axis(len(names)))
+        _stored(sp.hstack(blocks)),
+        Shape(D.shape.rows, shapes.named_axis(distinct(names)) if any(names) else Axis(len(names))),
     )
     result.provenance = Provenance(warning=warning)
     return result

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, counted
-from cvxc.data.dates import count_days
+from cvxc.data.amounts import Spelt, number_in
+from cvxc.data.dates import count_days, read_dates
+from cvxc.data.keys import first_rows, join, spelling
 from cvxc.linalg.arrays import Cells, Ints, is_sparse
 from cvxc.model import shapes
 from cvxc.model.atom import builtin, setting
 from cvxc.model.cells import is_missing, require_present, require_readable, with_gaps
 from cvxc.model.data_functions import Pointwise, on_data, pointwise, with_shape
-from cvxc.model.nodes.expression import Constant, Expr, fold_constants
+from cvxc.model.nodes.expression import Constant, Expr, densify, fold_constants
 from cvxc.model.nodes.gather import Index, positions_of
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.printing.describe import describe
@@ -29,6 +33,7 @@ def load(
     decimal: str | None = setting(default=None, kind="text", choices=(".", ","), by_name_only=True),
     missing: tuple[str | float, ...] | None = setting(default=None, kind="list of cells", by_name_only=True),
     name: str | None = setting(default=None, kind="text", by_name_only=True),
+    text: tuple[str | float, ...] | None = setting(default=None, kind="list of cells", by_name_only=True),
 ) -> None:
     """A data file, found beside the model's file. The settings say how to read it, where that would be a guess."""
 
@@ -79,32 +84,56 @@ def where(condition: Cells, if_true: Cells, if_false: Cells) -> Cells:
     return np.where(condition, if_true, if_false)
 
 
+def levels_of(x: Constant) -> Cells:
+    """The different keys, with numbers before labels."""
+    cells = x.array.reshape(-1, 1)
+    if cells.dtype != object:
+        return np.unique(cells[cells == cells])
+    levels = [cell for cell in cells[first_rows(join(cells)[0]), 0].tolist() if cell == cell]
+
+    def rank(cell: str | float) -> tuple[bool, float, str]:
+        is_label = isinstance(cell, str) and not isinstance(cell, Spelt)
+        return is_label, 0 if is_label else number_in(cell), spelling(cell)
+
+    return np.array(sorted(levels, key=rank), object)
+
+
 @on_data("unique", "unique([3; 1; 3])", selects=True)
 def unique(x: Constant) -> Cells:
     """The different entries, of numbers or of text, in rising order. Missing ones are left out."""
-    entries = x.array[x.array == x.array]
-    return np.array(sorted(set(entries.tolist()), key=lambda cell: (isinstance(cell, str), cell)), entries.dtype)
+    return levels_of(x)
 
 
 def level_codes(x: Constant) -> Ints:
     """For each entry, the number of its level in sorted order, from 0."""
     require_present(x)
-    places = {level: at for at, level in enumerate(unique(x).tolist())}
-    return np.array([places[cell] for cell in x.array.ravel().tolist()], np.intp)
+    return join(levels_of(x)[:, None], x.array.reshape(-1, 1))[1]
+
+
+def dates_in(x: Constant, format: str | None) -> tuple[dict[str | float, datetime], str]:
+    """The time that each cell stands for, and a warning."""
+    require_readable(x)
+    cells = [cell for cell in dict.fromkeys(densify(x.data).ravel().tolist()) if cell == cell and cell != "?"]
+    found, warning = read_dates(list(map(spelling, cells)), format) if cells else ([], "")
+    return dict(zip(cells, found, strict=True)), warning
+
+
+def in_days(x: Constant, dates: dict[str | float, datetime], *, by_clock: bool = False) -> Constant:
+    counts = dict(zip(dates, count_days(dates.values(), by_clock=by_clock), strict=True))
+    found = [counts.get(cell, np.nan) for cell in densify(x.data).ravel().tolist()]
+    return Constant(np.reshape(found, x.dims), x.shape, x.loop)
 
 
 @on_data("days", 'days(["2020-02-27"; "2020-03-01"])', selects=True)
 def days(x: Constant, format: str | None = setting(default=None, kind="text", by_name_only=True)) -> Constant:
     """The days from 1970-01-01 to each date, with a time as a fraction. `format` has codes such as "%d/%m/%Y"."""
-    require_readable(x)
-    cells = x.array.ravel().tolist()
-    written = {
-        cell: cell if isinstance(cell, str) else f"{cell:.15g}" for cell in cells if cell == cell and cell != "?"
-    }
-    found, warning = count_days(list(written.values()), format) if written else ([], "")
-    counts = dict(zip(written, found, strict=True))
-    result = Constant(np.reshape([counts.get(cell, np.nan) for cell in cells], x.dims), x.shape)
-    result.provenance = Provenance(warning=warning)
+    dates, warning = dates_in(x, format)
+    result = in_days(x, dates)
+    has_offset = any(moment.utcoffset() for moment in dates.values())
+    has_zone = all(moment.tzinfo for moment in dates.values())
+    if has_offset and not has_zone:
+        raise CvxError("some of these times have a zone and others have none", help="give each its offset, or none")
+    result.provenance = Provenance(warning=warning, clock="offset" if has_offset else "utc" if has_zone else "local")
     return result
 
 

@@ -16,11 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxc.base.extras import install_hint
-from cvxc.data.cells import GAP_MARKS, MISSING, could_be_thousands, plain_number
+from cvxc.data.cells import GAP_MARKS, LARGEST_EXACT, MISSING, could_be_thousands, plain_number
 from cvxc.data.grid import Block, CellGrid, Row
 from cvxc.data.options import LoadOptions
 
 _MOST_THREADS = 4  # The checks around each call of pandas hold the GIL, so more would only wait.
+_CODE = re.compile(r"0\d+|\d{16,}")
 _SAMPLE = 20  # The last rows that were split show what the next ones should be like.
 
 
@@ -32,6 +33,7 @@ class Plan(NamedTuple):
     decimal: str
     foreign: str  # The marks that no number has had so far, and that could change the decimal mark.
     missing: frozenset[str]
+    whole: set[int]  # These columns have held only digits, so they may be codes.
 
 
 def is_available(grid: CellGrid) -> bool:
@@ -58,13 +60,30 @@ def make_plan(grid: CellGrid, rows: list[Row], options: LoadOptions, earlier: Pl
         for at, cells in enumerate(columns)
         if not cells or any(plain_number(cell, decimal) is None or set(cell) & set(foreign) for cell in cells)
     }
+    whole = {at for at, cells in enumerate(columns) if all(map(str.isdecimal, cells))}
+    text |= (
+        set(range(len(columns))) if options.text else _codes(rows, whole) | (earlier.text if earlier else set()) & whole
+    )
     full = [row.cells for row in grid.rows if len(row.cells) == len(columns) and sum(map(bool, row.cells[:3])) > 1]
     margins = {at for at in text if not any(cells[at] for cells in full[1:] + sample)} if full else set()
     first = next(at for at in range(len(columns)) if at not in margins)
     if any(row.is_quoted or not any(row.cells[first : first + 1]) for row in grid.rows[:-1] if any(row.cells)):
         text.add(first)  # The first column may hold row names, which are text even if they look like numbers.
     margins = {at for at in margins if (at < first or at > max(set(range(len(columns))) - margins)) and not full[0][at]}
-    return Plan(grid.separator or "\x1f", len(columns), text, margins, decimal, foreign, missing)
+    return Plan(grid.separator or "\x1f", len(columns), text, margins, decimal, foreign, missing, whole - text)
+
+
+def _codes(rows: list[Row], whole: set[int]) -> set[int]:
+    """The columns whose digits would not come back from a float."""
+    full = [row.cells for row in rows if len(row.cells) > max(whole, default=0)]
+    return {at for at in whole if any(_CODE.fullmatch(cells[at]) for cells in full)}
+
+
+def _leading_zeros(text: str, separator: str) -> int:
+    """NumPy counts them ten times as fast as a pattern does."""
+    marks = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+    zeros = np.flatnonzero((marks[:-1] == ord("0")) & (marks[1:] - np.uint8(ord("0")) < 10))
+    return int(np.isin(marks[zeros - 1], list(f'{separator}\n\t "'.encode())).sum())
 
 
 def _decimal_mark(columns: list[set[str]], separator: str | None, options: LoadOptions) -> tuple[str, str]:
@@ -138,6 +157,10 @@ def _is_regular(block: Block, chunk: str, plan: Plan) -> bool:
 
     if any(any(block.text[at]) for at in plan.margins) or any(map(count_outside_text, plan.foreign)):
         return False
+    if plan.whole:
+        in_text = sum(_leading_zeros("\n".join(cells), plan.separator) for cells in block.text.values())
+        if _leading_zeros(chunk, plan.separator) > in_text or (block.numbers[:, [*plan.whole]] >= LARGEST_EXACT).any():
+            return False
     last = plan.width - 1
     if all(block.text[last]) if last in block.text else not np.isnan(block.numbers[:, last]).any():
         return True

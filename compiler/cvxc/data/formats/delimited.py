@@ -7,7 +7,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, BinaryIO, TextIO
 
 from cvxc.base.diagnostics import CvxError
@@ -37,6 +37,7 @@ def read_grid(stream: BinaryIO, file: str, options: LoadOptions, *, is_tsv: bool
     if head and (declared := _DECLARED.fullmatch(head[0])):
         head, separator, done = head[1:], separator or declared[1], done + 1
     grid = CellGrid(file, [], separator or find_separator(head, is_tsv=is_tsv), notes)
+    grid.is_aligned = grid.separator == " " and _is_aligned(head)
     in_bulk = size > _LARGE and bulk.is_available(grid)
     require_room(file, 0 if in_bulk else _MEMORY_FOR_A_BYTE * size)
     plan, unclosed, tail = None, "", _TAIL_LINES + 2 * (options.footer or 0)
@@ -61,6 +62,13 @@ def read_grid(stream: BinaryIO, file: str, options: LoadOptions, *, is_tsv: bool
 def _require_text(text: str, file: str) -> None:
     if "\0" in text:
         raise CvxError(f"{file} is not a text file: it holds zero bytes", help="save it as CSV, in UTF-8")
+
+
+def _is_aligned(head: list[str]) -> bool:
+    """Tell whether cells are padded, and a gap runs down between them through all the lines."""
+    lines = [line.rstrip() for line in head[:_HEAD_ROWS] if line.strip()]
+    profile = "".join("x" if "".join(marks).strip() else " " for marks in zip_longest(*lines, fillvalue=" "))
+    return " " in profile.strip() and any("  " in line for line in lines)
 
 
 def _head(text: TextIO) -> list[str]:

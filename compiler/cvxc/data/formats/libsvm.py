@@ -17,7 +17,8 @@ from cvxc.data.table import Table
 from cvxc.linalg.arrays import Floats
 
 _NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-_LINE = re.compile(rf"\s*{_NUMBER}(?:\s++[0-9]{{1,15}}:{_NUMBER})*+\s*")
+_QUERY = re.compile(r"\s++qid:([0-9]{1,15})")
+_LINE = re.compile(rf"\s*{_NUMBER}(?:{_QUERY.pattern})?(?:\s++[0-9]{{1,15}}:{_NUMBER})*+\s*")
 _TIME_OF_DAY = re.compile(r"\S+(?:\s+\d\d?:[0-5]\d)*\s*")
 _MEMORY_FOR_A_BYTE = 10  # A pair of four bytes becomes two floats, and then an entry of the matrix.
 _CHUNK = 2**20
@@ -35,12 +36,16 @@ def could_hold(stream: BinaryIO) -> bool:
 def read_libsvm(stream: BinaryIO, file: str) -> dict[str, Table]:
     require_room(file, _MEMORY_FOR_A_BYTE * (size := size_of(stream)))
     text, numbers, counts, fields, done = decoded(stream, file)[0], list[int](), list[int](), list[Floats](), 0
+    queries: list[float] = []
     with track_reading(file, size) as advance:
         while chunk := text.readlines(_CHUNK):
             lines = {done + at: kept for at, line in enumerate(chunk, 1) if (kept := line.partition("#")[0].strip())}
             for number, line in lines.items():
-                if not _LINE.fullmatch(line):
+                if not (found := _LINE.fullmatch(line)):
                     raise _bad_line(line, number, file)
+                queries.append(float(found[1] or "nan"))
+                if found[1]:
+                    lines[number] = _QUERY.sub("", line)
             numbers += lines
             counts += (line.count(":") for line in lines.values())
             fields.append(np.array(" ".join(lines.values()).replace(":", " ").split(), float))
@@ -59,10 +64,11 @@ def read_libsvm(stream: BinaryIO, file: str) -> dict[str, Table]:
         number = numbers[int((np.diff(X.indptr) < counts).argmax())]
         raise CvxError(f"{file}, line {number}: an index is given twice")
     notes = [f"in LIBSVM's format, with columns counted from {base}"]
-    return {
-        "X": Table(X.toarray() if 1 in shape else X, file=file, notes=notes),
+    tables = {
+        "X": Table(X.toarray() if 1 in shape else X, file=file, notes=notes, first_index=base),
         "y": Table(entries[labels], file=file),
     }
+    return tables if np.isnan(queries).all() else tables | {"qid": Table(np.array(queries), file=file)}
 
 
 def _bad_line(line: str, number: int, file: str) -> CvxError:

@@ -26,6 +26,9 @@ _FRONT_BYTES = 256  # A variable's flags and name lie within so many.
 def read_mat(stream: BinaryIO, file: str) -> dict[str, Table]:
     from scipy.io import matlab
 
+    if stream.read(1) == b"#":
+        raise CvxError(f"{file} is in Octave's text format, which is not read", help="in Octave, write `save -v7 FILE`")
+    stream.seek(0)
     version = call_library(matlab.matfile_version, stream)[0]
     if version == 2:
         raise CvxError(f"{file} is in MATLAB's format 7.3, which is not read", help="save it with the option '-v7'")

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from cvxc.data.amounts import Amount
+from cvxc.data.amounts import Amount, Category, Spelt, amount
 from cvxc.data.guards import DamagedFile, call_library, check_indices, require_sides
-from cvxc.data.table import Table, from_file
+from cvxc.data.table import Table, from_file, holds
 from cvxc.linalg.arrays import Cells, is_sparse
 
 # The forms of the saved records, in the notation of `saved.has_form`.
@@ -42,10 +43,17 @@ def from_record(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: st
 def _packed(table: Table, store: Callable[[Cells], Any]) -> dict[str, Any]:
     values = table.values
     about = {"shape": values.shape, "rows": table.row_names, "columns": table.column_names, "role": table.saved_as}
+    if table.first_index == 0:
+        about["first_index"] = 0
     if is_sparse(values):
         about |= {"indices": store(values.indices), "pointers": store(values.indptr)}
     cells = values.data if is_sparse(values) else values.ravel()
     if cells.dtype == object:
+        if holds(cells, Spelt):
+            about["spellings"] = store(
+                np.array([str(cell) if isinstance(cell, Spelt) else "" for cell in cells], object)
+            )
+            about["categories"] = store(np.array([isinstance(cell, Category) for cell in cells], float))
         cells = np.array([cell.value if isinstance(cell, Amount) else cell for cell in cells], object)
     elif np.isinf(cells).any():  # JSON has no infinity.
         about["infinite"] = store(np.where(np.isinf(cells), np.sign(cells), 0))
@@ -62,6 +70,9 @@ def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Cells], file: st
     if "infinite" in record:
         signs = call_library(np.asarray, array("infinite"), float)
         values = call_library(np.where, signs, np.copysign(np.inf, signs), values)
+    if "spellings" in record:
+        spellings, categories = (from_file(array(key), file, name).values for key in ("spellings", "categories"))
+        values = call_library(np.frompyfunc(_respelt, 3, 1), values, spellings, categories)
     if "indices" in record:
         require_sides(file, [0, *shape])
         indices, pointers = (call_library(np.asarray, array(key), np.intp) for key in ("indices", "pointers"))
@@ -71,4 +82,9 @@ def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Cells], file: st
     names = record["rows"], record["columns"]
     if any(one is not None and len(one) != size for one, size in zip(names, shape, strict=False)):
         raise DamagedFile(f"the names of `{name}` do not fit its values")
-    return Table(values, *names, saved_as="digest" if record["role"] == "digest" else None)
+    table = Table(values, *names, saved_as="digest" if record["role"] == "digest" else None)
+    return replace(table, first_index=0) if record.get("first_index") == 0 else table
+
+
+def _respelt(cell: Any, spelling: str, is_category: float) -> Any:
+    return amount(spelling, float(cell), Category if is_category else Spelt) if spelling else cell

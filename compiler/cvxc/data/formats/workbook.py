@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import io
 import re
 import unicodedata
 import zipfile
@@ -23,6 +24,7 @@ _GAP = re.compile(
     rb"""<(?:\w+:)?c\s(?:[^<>]*\bt=["']e["'][^<>]*>|(?![^<>]*\bt=["']str["'])[^<>]*>\s*"""
     rb"""<(?:\w+:)?f\b(?:[^<>]*/>|[^<>]*>[^<]*<[^<>]*>)\s*(?!\s|<(?:\w+:)?v>[^<]))"""
 )
+_XLS = b"\xd0\xcf\x11\xe0"
 Places = list[tuple[int, int]]
 _BYTES_FOR_A_CELL = 150  # Each cell is held by the reader, as a Python value, and as a string.
 _MEMORY_FOR_A_BYTE = 5  # The unpacked XML is held whole, beside the cells that are found in it.
@@ -32,6 +34,9 @@ def read_grid(stream: BinaryIO, file: str, options: LoadOptions) -> CellGrid:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     gaps = _inspect_archive(stream, file) if call_library(zipfile.is_zipfile, stream) else None
+    stream.seek(0)
+    if stream.read(len(_XLS)) == _XLS:
+        gaps = _errors_in_xls(stream)
     stream.seek(0)
     book = call_library(CalamineWorkbook.from_filelike, stream)
 
@@ -61,11 +66,28 @@ def read_grid(stream: BinaryIO, file: str, options: LoadOptions) -> CellGrid:
     return grid
 
 
+def _errors_in_xls(stream: BinaryIO) -> dict[str, Places]:
+    """The reader of values leaves an error blank, and a row of them would pass for an empty one."""
+    import xlrd
+
+    stream.seek(0)
+    book = call_library(xlrd.open_workbook, file_contents=stream.read(), logfile=io.StringIO(), ragged_rows=True)
+    return {
+        sheet.name: [
+            (i, j)
+            for i in range(sheet.nrows)
+            for j, kind in enumerate(sheet.row_types(i))
+            if kind == xlrd.XL_CELL_ERROR
+        ]
+        for sheet in book.sheets()
+    }
+
+
 def _inspect_archive(stream: BinaryIO, file: str) -> dict[str, Places] | None:
     """Check the sizes. For an .xlsx, find each sheet's errors and unsaved formulas, which the reader leaves blank."""
     with call_library(zipfile.ZipFile, stream) as archive:
         require_room(file, _MEMORY_FOR_A_BYTE * sum(member.file_size for member in archive.infolist()))
-        members = {member.rpartition("/")[2]: member for member in archive.namelist()}
+        members = {_last_parts(member, count): member for member in archive.namelist() for count in (1, 2)}
 
         def read(name: str) -> bytes:
             return call_library(archive.read, members.get(name, name))
@@ -75,7 +97,7 @@ def _inspect_archive(stream: BinaryIO, file: str) -> dict[str, Places] | None:
         if "workbook.xml" not in members:
             return None
         links, book = (call_library(ElementTree.fromstring, read(one)) for one in ("workbook.xml.rels", "workbook.xml"))
-        targets = {link.get("Id"): link.get("Target", "").rpartition("/")[2] for link in links}
+        targets = {link.get("Id"): _last_parts(link.get("Target", ""), 2) for link in links}
         gaps = {}
         for sheet in book.iterfind(".//{*}sheet"):
             parts = [targets.get(link) for key, link in sheet.items() if key.endswith("}id")]
@@ -86,6 +108,11 @@ def _inspect_archive(stream: BinaryIO, file: str) -> dict[str, Places] | None:
             cells = (_FILLED_CELL.match(found[0]) for found in _GAP.finditer(content))
             gaps[sheet.attrib["name"]] = [(int(cell[2]) - 1, _column_number(cell[1]) - 1) for cell in cells if cell]
         return gaps
+
+
+def _last_parts(path: str, count: int) -> str:
+    """A chart sheet and a worksheet may both be sheet1.xml, in their own folders."""
+    return "/".join(path.split("/")[-count:])
 
 
 def _require_extent(sheet: bytes, file: str) -> None:
@@ -137,7 +164,7 @@ def _grid(sheet: Any, gaps: Places | None, file: str) -> CellGrid:
         for i, cells in enumerate(table, top - first):
             whole[i][left - start : left - start + len(cells)] = cells
         for i, j in gaps:
-            whole[i - first][j - start] = whole[i - first][j - start] or "NA"
+            whole[i - first][j - start] = whole[i - first][j - start] or "NaN"
         table, top, left = whole, first, start
     return CellGrid(file, [Row(number, cells) for number, cells in enumerate(table, top + 1)], skipped_columns=left)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 from typing import Literal, TypeVar
@@ -11,6 +12,8 @@ import scipy.sparse as sp
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, formulas, listing, shorten
+from cvxc.data.amounts import Spelt, number_in
+from cvxc.data.keys import spelling
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Cells, Ints, Sparse, is_sparse
 from cvxc.linalg.matrix import Matrix
@@ -152,8 +155,13 @@ def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
         meet(axis, key.shape.cols if key.shape.is_row else key.shape.rows)
         return np.nonzero(cells)[1].reshape(len(cells), -1 if cells.any() else 0)
     if cells.dtype == object:
-        places = {cell: _named_position(cell, axis, word, owner) for cell in dict.fromkeys(cells.flat)}
-        return np.array([places[cell] for cell in cells.flat], np.intp).reshape(cells.shape)
+        wanted = dict.fromkeys(cells.flat)
+        places = _exact_positions(axis) if len(wanted) > 1 or any(isinstance(cell, Spelt) for cell in wanted) else {}
+        if not all(isinstance(cell, Spelt) for cell in wanted) or wanted.keys() & places.keys():
+            places |= {cell: _named_position(cell, axis, word, owner) for cell in wanted if cell not in places}
+            return np.fromiter(map(places.__getitem__, cells.flat), np.intp).reshape(cells.shape)
+        cells = np.vectorize(number_in, [float])(cells)
+    _refuse_numbers_as_names(cells, axis, word, owner)
     positions = cells.astype(np.intp)
     if (bad := (positions != cells) | (positions < 1) | (positions > axis.size)).any():
         at = cells[bad][0]
@@ -171,8 +179,27 @@ def positions_of(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
     return positions - 1
 
 
-def _named_position(name: object, axis: Axis, word: str, owner: str) -> int:
+def _exact_positions(axis: Axis) -> dict[object, int]:
+    names = [] if axis.shown is None else axis.shown.tolist()
+    counts = Counter(names)
+    return {name: at for at, name in enumerate(names) if name and counts[name] == 1}
+
+
+def _refuse_numbers_as_names(positions: Cells, axis: Axis, word: str, owner: str) -> None:
+    """Keys such as weeks stand in order of first appearance, where the third need not be week 3."""
+    if axis.key is None or axis.names is None or axis.is_rising or not all(map(str.isdecimal, axis.names)):
+        return
+    if len(meant := np.intersect1d(positions, axis.names.astype(float))):
+        raise CvxError(
+            f"the names of `{owner}` are numbers in no rising order, so {meant[0]:g} could be a name or a position",
+            help=f'write the name in quotes, as in "{meant[0]:g}", or use `lookup`, or sort the table by these keys',
+        )
+
+
+def _named_position(name: str | float, axis: Axis, word: str, owner: str) -> int:
     """An exact match, or else the only one in another letter case, or with or without a header's leading #."""
+    if axis.names is not None and not isinstance(name, str) and spelling(name) in axis.names:
+        name = spelling(name)
     if not isinstance(name, str) or axis.names is None:
         cause = "has no names there" if isinstance(name, str) else "cannot be indexed by names and numbers together"
         raise CvxError(f"`{owner}` {cause}, so it has no {word} {shorten(scalar(name))}")
@@ -202,6 +229,30 @@ def part(x: Expr, rows: range | None = None, cols: range | None = None) -> Expr:
     ]
     down, across = (None if at is None else np.arange(at.start, at.stop)[None] for at in (rows, cols))
     return fold_constants(Index(x, down, across, keys[:1] if cols is None and x.shape.cols.size == 1 else keys))
+
+
+class Picks(Rearrangement):
+    """The entries of x at `places`, counted from 0 row by row, or of the default where a place is negative."""
+
+    def __init__(self, args: Sequence[Expr], places: Ints, shape: Shape, written: PrintedOnly) -> None:
+        self.places, self.written = places, written
+        super().__init__(args, shape, written.loop)
+
+    @property
+    def printed(self) -> Sequence[Expr]:
+        return *self.args, *self.written.args
+
+    def key(self) -> tuple[object, ...]:
+        return (self.places,)
+
+    def value(self, x: Cells, default: Cells | None = None) -> Cells:
+        if default is not None and not x.size:
+            return default
+        picked = x.reshape(len(x), self.args[0].shape.size)[np.arange(len(x))[:, None, None], self.places]
+        return picked if default is None else np.where(self.places < 0, default, picked)
+
+    def show(self, *parts: Text) -> Text:
+        return self.written.show(*parts)
 
 
 class Join(Rearrangement):

@@ -19,5 +19,6 @@ class Provenance:
     may_be_row: bool = False  # Undeclared data with one axis may be a row.
     is_table: bool = False  # The function `table` made it.
     is_digest: bool = False  # A digest stands for training rows, and holds only what a function learnt from them.
+    clock: str = ""  # `days` counted times that had an "offset", were in "utc", or were "local" and had no zone.
     note: str = ""  # The report says this of it.
     warning: str = ""  # The function that made it gave this warning.

@@ -37,6 +37,10 @@ def with_titles(joined: Axis, blocks: Sequence[Expr]) -> Axis:
     if joined.names is None:
         return joined
     parts = [titles_of(block) for block in blocks]
+    if any(isinstance(block, Constant) and block.dtype == object for block in blocks):  # A table is for reading.
+        parts = [
+            [block.name] if part == [""] and block.name else part for block, part in zip(blocks, parts, strict=True)
+        ]
     counts = Counter(title for part in parts for title in part if title)
     titles = [
         title

@@ -11,8 +11,9 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, Edit, Span, counted, formulas, locate
 from cvxc.model.atom import REQUIRED, Atom, Builtin
 from cvxc.model.cells import as_matrix, numeric, with_gaps
-from cvxc.model.nodes.expression import Constant, Expr, constant
+from cvxc.model.nodes.expression import Constant, Expr, as_expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.semantics.operations.groups import by_groups
 from cvxc.semantics.operations.settings import Varies, same_at_each_iteration, setting_value
 from cvxc.semantics.scope.unavailable import Blocked
 
@@ -37,13 +38,15 @@ class Argument(NamedTuple):
 
 def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) -> Expr:
     operands, by_name, given = bind(function, arguments)
+    if by_name and "dim" in function.settings:
+        return _call_by_groups(function, arguments, value_of)
     if function.name == "norm" and "p" in given and (meant := _NORMS.get(given["p"].span.text.lower())):
         hint = f"write `{meant}({operands[0].span.brief})`"
         raise CvxError("`norm` takes a number for p", help=hint, fixes=formulas(f"{meant}({{0}})"))
     settings = read_settings(function, given, value_of)
     values = [_prepare(function, argument) for argument in (*operands, *by_name)]
     if not function.on_data:
-        for at in getattr(function.make, "fixed", ()):
+        for at in function.fixed:
             values[at] = same_at_each_iteration(
                 value_of(values[at], f"argument {at + 1} of `{function.name}` must be a constant")
             )
@@ -66,14 +69,39 @@ def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) ->
         return value if isinstance(value, Constant) else constant(value)
 
     result = _at_each_iteration(once, constants)
-    words = ", ".join(f"{argument.keyword}={{}}" if argument.keyword else "{}" for argument in arguments)
     parts = [
         same_at_each_iteration(one.value) if one in given.values() and isinstance(one.value, Constant) else one.value
         for one in arguments
     ]
-    result.derivation = PrintedOnly(f"{function.name}({words})", parts)
+    result.derivation = _as_typed(function, arguments, parts)
     result.provenance = replace(result.provenance, function=function.name)
     return result
+
+
+def _call_by_groups(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) -> Expr:
+    (operand, *more), by_name, given = bind(function, arguments)
+    keys = {key: same_at_each_iteration(value_of(value, f"`{key}` must be a constant")) for key, value, _ in by_name}
+    if "by" not in keys:
+        raise CvxError("`over=` lists the groups, so it needs `by=`, the group of each row")
+    if more:
+        raise CvxError(f"with `by=`, `{function.name}` takes one argument", more[0].span)
+
+    others = [one for one in arguments if one.keyword not in (*keys, "dim")]
+
+    def along_rows(matrix: Expr) -> Expr:
+        rest = (one._replace(value=matrix) if one is operand else one for one in others)
+        return call(function, [*rest, Argument("dim", as_expr(2), operand.span)], value_of)
+
+    dim = read_settings(function, given, value_of)["dim"] if "dim" in given else None
+    result = by_groups(function, along_rows, _prepare(function, operand), keys["by"], keys.get("over"), dim)
+    if isinstance(result, Constant):
+        result.derivation = _as_typed(function, arguments, [one.value for one in arguments])
+    return result
+
+
+def _as_typed(function: Builtin, arguments: Sequence[Argument], parts: Sequence[Expr]) -> PrintedOnly:
+    words = ", ".join(f"{argument.keyword}={{}}" if argument.keyword else "{}" for argument in arguments)
+    return PrintedOnly(f"{function.name}({words})", parts)
 
 
 def read_settings(function: Builtin, given: dict[str, Argument], value_of: ValueOf) -> dict[str, Any]:
@@ -119,6 +147,8 @@ def bind(
     single = [one.name for one in function.operands if one.kind is one.POSITIONAL_OR_KEYWORD]
     takes = {one.kind.name for one in function.operands}
     slots = [*single, *(name for name, rule in function.settings.items() if not rule.by_name_only)]
+    named_only = [one.name for one in function.operands if one.kind is one.KEYWORD_ONLY]
+    named_only += ["by", "over"] * ("dim" in function.settings)
     bound: dict[str, Argument] = {}
     extra: list[Argument] = []
     by_name: dict[str, Argument] = {}
@@ -137,9 +167,7 @@ def bind(
             raise CvxError(f"`{name}` is given twice")
         if name in single or name in function.settings:
             bound[name] = argument
-        elif "VAR_KEYWORD" in takes or any(
-            one.name == name and one.kind is one.KEYWORD_ONLY for one in function.operands
-        ):
+        elif "VAR_KEYWORD" in takes or name in named_only:
             by_name[name] = argument
         else:
             by_axis = name == "axis" and "dim" in function.settings

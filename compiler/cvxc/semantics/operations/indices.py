@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.linalg.arrays import Floats, Ints
-from cvxc.model.cells import as_matrix, numeric
+from cvxc.model.cells import as_matrix, holds_labels, numeric
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import EVERYTHING, Index, positions_of
 from cvxc.model.nodes.iterations import Loop
@@ -78,7 +79,7 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         raise CvxError(f"`{name}` is {x.shape}, so it needs two indices", help=hint, fixes=fixes)
     else:
         keys_by_axis = list(keys)
-    if keys_by_axis[0] is not None and keys_by_axis[0].data.dtype == object:
+    if keys_by_axis[0] is not None and keys_by_axis[0].dtype == object and holds_labels(keys_by_axis[0].data):
         x = as_matrix(x)
     words = ("entry", "entry") if len(keys) == 1 else ("row", "column")
     rows, cols = (
@@ -94,7 +95,18 @@ def index(x: Expr, keys: Sequence[Key], are_ranges: Sequence[bool]) -> Expr:
         raise CvxError(
             "two vectors of positions could mean their pairs, or all their combinations", help=hint, fixes=fixes
         )
-    return Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
+    node = Index(x, rows, cols, [key or EVERYTHING for key in keys], _loop_of(keys))
+    node.shape = Shape(*map(_joined_axis, (node.shape.rows, node.shape.cols), keys_by_axis))
+    return node
+
+
+def _joined_axis(picked: Axis, key: Key) -> Axis:
+    """A column of names joins its table to what it indexes, so the result runs along that table's rows."""
+    if key is None or key.dtype != object or key.shape.is_row or picked.names is None or not key.shape.rows.records:
+        return picked
+    if (rows := key.shape.rows).names is None:
+        return replace(rows, names=np.full(rows.size, "", object), index=picked.index, titles=picked.shown)
+    return replace(rows, index=picked.index) if (rows.names == picked.names).all() else rows
 
 
 def _could_be_pairs(rows: Ints, cols: Ints) -> bool:
@@ -119,7 +131,21 @@ def member(family: Expr, dims: tuple[int, int, int], keys: Sequence[Key]) -> Exp
 def _positions(key: Constant, axis: Axis, word: str, owner: str) -> Ints:
     if key.loop and key.dtype == bool and np.ptp(key.data.sum(axis=(1, 2))):
         raise Varies(key.loop)
+    _refuse_keys_as_positions(key, axis, owner)
     return positions_of(key, axis, word, owner)
+
+
+def _refuse_keys_as_positions(key: Constant, axis: Axis, owner: str) -> None:
+    """A column of numbers is positions, but one that the indexed table has too holds its keys."""
+    header = "" if key.shape.cols.names is None or key.shape.is_row else key.shape.cols.names[0]
+    if key.dtype != float or not axis.records or header not in axis.records.headers or key.shape.rows.records is None:
+        return
+    own, is_other = axis.records.names([header]), key.shape.rows.records.cells is not axis.records.cells
+    if is_other and len(set(own)) == axis.size and own.tolist() != list(map(str, range(1, axis.size + 1))):
+        raise CvxError(
+            f'numbers in an index are positions, but `{owner}` has other numbers in its column "{header}"',
+            help=f'join by them: `lookup(..., by=TABLE[:, "{header}"], at={describe(key)})`',
+        )
 
 
 def _loop_of(keys: Sequence[Key]) -> Loop | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxc.atoms.data.matrices import Determinant, Inverse
 from cvxc.atoms.exponential import Exp, Logistic
-from cvxc.atoms.linear import Mean, Total
+from cvxc.atoms.linear import AlongAxis, Mean, Total
 from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
 from cvxc.atoms.spectral import LogDeterminant, TraceOfInverse
@@ -28,7 +28,7 @@ from cvxc.model.nodes.gather import Index
 from cvxc.model.nodes.text import Level, Text
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.describe import describe
-from cvxc.model.shapes import Axis
+from cvxc.model.shapes import Axis, are_of_one_table
 from cvxc.model.walk import post_order
 
 # Lints run for every sum and product, and a sum may have thousands of terms, so only its first few are looked at.
@@ -225,6 +225,10 @@ def _is_zero_or_one(labels: Constant) -> bool:
 
 
 def _anywhere(node: Expr) -> Iterator[str]:
+    if isinstance(node, AlongAxis):
+        along = node.args[0].shape.rows if node.dim == 1 else node.args[0].shape.cols
+        if along.key is not None and not along.is_rising:
+            yield f"`{node.called}` runs along keys that are not in rising order; sort the table, or give `over=`"
     if isinstance(node, Product):
         yield from _partly_shared(node.args[0].shape.cols, node.args[1].shape.rows)
     if isinstance(node, Sum | Times) and not node.shape.is_vector:
@@ -243,7 +247,7 @@ def _anywhere(node: Expr) -> Iterator[str]:
 
 
 def _partly_shared(first: Axis, second: Axis) -> Iterator[str]:
-    if first.names is None or second.names is None or first.size != second.size:
+    if first.names is None or second.names is None or first.size != second.size or are_of_one_table(first, second):
         return
     ours, theirs = set(first.names) - {""}, set(second.names) - {""}
     both_named = (first.names != "") & (second.names != "")

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeGuard
 
 import numpy as np
 
-from cvxc.atoms.data.tables import days
 from cvxc.atoms.exponential import Exp, Log
 from cvxc.atoms.linear import Diagonal, Dot, Sandwich, Trace
 from cvxc.atoms.monomials import Powers
 from cvxc.atoms.power import power
-from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, formulas, shorten
-from cvxc.linalg.arrays import Cells, Mask
-from cvxc.model.cells import Retyped, holds_labels, is_missing, numeric, require_readable
+from cvxc.base.diagnostics import CvxError, formulas
+from cvxc.model.cells import widened
 from cvxc.model.data_functions import Pointwise
-from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times, fold_constants
+from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
 from cvxc.model.nodes.gather import Join, as_column, fill, transpose
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.column_titles import with_titles
@@ -27,6 +24,7 @@ from cvxc.semantics.operations.settings import same_at_each_iteration
 
 
 def multiply(left: Expr, right: Expr) -> Expr:
+    left = widened(left, right.shape.rows) if isinstance(left, Constant) else left
     if left.shape.is_scalar or right.shape.is_scalar:
         return Times(left, right)
     if left.shape.cols.size != right.shape.rows.size:
@@ -122,66 +120,6 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
     return power(base, float(same_at_each_iteration(exponent).data.item()))
 
 
-_COMPARISONS: dict[str, Callable[[Cells, Cells], Mask]] = {
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
-}  # fmt: skip
-
-
-def compare(symbol: str, left: Expr, right: Expr) -> tuple[Expr, str]:
-    """A comparison as a value, and a warning if it looks for text that is not there."""
-    if symbol not in _COMPARISONS:
-        raise CvxError(f"`{symbol}` can only be a constraint", help="to test data, write `lambda_min(A - B) >= 0`")
-    texts = [side for side in (left, right) if isinstance(side, Constant) and side.dtype == object]
-    for side in texts:
-        require_readable(side)
-    is_equality, warning = symbol in ("==", "!="), ""
-    if len(texts) < 2 or not (is_equality or all(holds_labels(side.data) for side in texts)):
-        blank = [side for side in (left, right) if texts and isinstance(side, Constant) and _is_blank(side)]
-        if not (blank and is_equality):
-            return _comparison(symbol, numeric(left, infinite=True), numeric(right, infinite=True)), ""
-        sides = [*texts, *blank]
-    elif is_equality:
-        sides, warning = texts, _absent_word(*sorted(texts, key=lambda side: side.size))
-    else:
-        sides = [_as_days(side) for side in texts]
-    result = fold_constants(_comparison(symbol, *sides))
-    assert isinstance(result, Constant)
-    first, second = (is_missing(side.data) for side in sides)
-    looks_for_mark = any(side.size == 1 and side.data.item() == "?" for side in sides)
-    gaps = (first | second) & (not looks_for_mark)
-    result.undecided = np.broadcast_to(gaps, result.dims) if gaps.any() else None
-    return result, warning
-
-
-def _comparison(symbol: str, left: Expr, right: Expr) -> Expr:
-    return Pointwise(symbol, _COMPARISONS[symbol], [left, right], f"{{}} {symbol} {{}}", Level.COMPARISON)
-
-
-def _is_blank(x: Constant) -> bool:
-    """Cells picked from a column of text are no longer known for text if all are missing."""
-    return x.dtype == float and not x.is_sparse and bool(np.isnan(x.data).all())
-
-
-def _as_days(x: Constant) -> Constant:
-    try:
-        result = days(x, None)
-    except CvxError as error:
-        cause = diagnostic_of(error)
-        raise CvxError(f"text has an order only as dates, but {cause.message}", help=cause.help) from None
-    result.derivation = Retyped(x)
-    return result
-
-
-def _absent_word(word: Constant, column: Constant) -> str:
-    searches_column = word.size == 1 and column.size > 1 and not column.loop
-    if not searches_column or (column.data == word.data).any():
-        return ""
-    warning = f'`{describe(column)}` never holds "{shorten(word.data.item())}"'
-    levels = [cell for cell in column.data.flat if isinstance(cell, str)]
-    hint = did_you_mean(word.data.item(), levels).replace("`", '"')
-    return f"{warning}; {hint}" if hint else warning
-
-
 def logical(symbol: str, *args: Expr) -> Expr:
     for arg in args:
         if isinstance(arg, Constant) and arg.dtype != bool:
@@ -195,8 +133,6 @@ def join(rows: Sequence[Sequence[Expr]], zeros: set[tuple[int, int]]) -> Expr:
     blocks = [list(row) for row in rows]
     if len(blocks) == 1 == len(blocks[0]):
         return blocks[0][0]
-    if not all(isinstance(block, Constant) for row in blocks for block in row):
-        blocks = [[numeric(block) for block in row] for row in blocks]
     try:
         return _titled(Join(blocks), blocks[0])
     except CvxError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.model.atom import Setting
-from cvxc.model.cells import numeric
+from cvxc.model.cells import as_numbers, numeric
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.text import scalar
@@ -35,6 +35,8 @@ def setting_value(x: Constant, rule: Setting, what: str) -> Any:
     if rule.kind == "list of cells":
         return tuple(densify(fixed.data).ravel().tolist())
     value: Any = None
+    if rule.kind in ("number", "whole", "vector") and fixed.dtype == object:
+        fixed = Constant(as_numbers(fixed.data), fixed.shape)
     if fixed.data.dtype != object:
         numeric(fixed, infinite=True)
     if rule.kind == "vector" and fixed.shape.is_vector and fixed.data.dtype != object:

@@ -92,6 +92,7 @@ class Context:
     counters: set[str] = field(default_factory=set)
     warnings: dict[str, Diagnostic] = field(default_factory=dict)  # The message is the key, so each is given once.
     notes: dict[str, None] = field(default_factory=dict)
+    sought: dict[tuple[str, str], tuple[str, Span]] = field(default_factory=dict)  # See `filters`.
     operations: int = 0  # This and the next are counted against their limits.
     unknowns: int = 0
     _effects: list[Effect] = field(default_factory=list)

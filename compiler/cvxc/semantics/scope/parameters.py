@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, did_you_mean, listing, respelling
+from cvxc.data.amounts import Amount
+from cvxc.data.keys import key_names
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Floats, Sparse, as_dense, is_sparse
+from cvxc.linalg.arrays import Cells, Floats, Sparse, as_dense, is_sparse
 from cvxc.model import definite, shapes
-from cvxc.model.cells import as_matrix, numeric, with_gaps
+from cvxc.model.cells import as_matrix, numeric, with_gaps, without_repeated_names
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.variable import ATTRIBUTES, SIGNS, SYMMETRIC
-from cvxc.model.shapes import Axis, Shape
+from cvxc.model.shapes import Axis, Records, Shape
 from cvxc.syntax import tree
 from cvxc.syntax.errors import NO_COMPLEX
 
@@ -39,7 +42,19 @@ def from_table(table: Table, name: str | None = None) -> Constant:
         Axis(size, None if names is None else np.array(names, object), index)
         for size, names, index in zip(values.shape, (table.row_names, table.column_names), table.indexes, strict=True)
     ]
-    result = Constant(values if is_sparse(values) else values[None], Shape(*axes))
+    rows, cols = axes
+    if table.column_names is not None and not is_sparse(values) and rows.size:
+        rows = replace(rows, records=Records(values, list(table.column_names)))
+    if _is_only_counted(rows) and cols.size > 1 and values.dtype == object and _are_codes(values[:, 0]):
+        rows = replace(rows, names=key_names(values[:, :1]), is_implied=True)
+    if table.first_index is not None:
+        # A saved fit keeps it for its coefficients, which are in a column.
+        is_fit = table.file is None
+        rows, cols = (
+            replace(one, first_index=table.first_index) if is_it else one
+            for one, is_it in ((rows, is_fit), (cols, not is_fit))
+        )
+    result = Constant(values if is_sparse(values) else values[None], Shape(rows, cols))
     result.name, result.family = name, family
     result.provenance = Provenance(
         table.file or "", may_be_row=table.values.ndim == 1, is_digest=table.saved_as == "digest"
@@ -47,9 +62,23 @@ def from_table(table: Table, name: str | None = None) -> Constant:
     return result
 
 
+def _are_codes(column: Cells) -> bool:
+    """Labels, or whole numbers among labels, with no gap and no repeat. The first few cells mostly tell."""
+    kinds = set(map(type, column)) if len(set(column[:99])) == len(column[:99]) else {float}
+    if kinds == {float} or Amount in kinds or len(set(column)) < len(column):
+        return False
+    return kinds == {str} or all(isinstance(cell, str) or cell % 1 == 0 for cell in column)
+
+
+def _is_only_counted(rows: Axis) -> bool:
+    """A frame that was sorted or filtered still has the numbers of its rows."""
+    return rows.names is None or (rows.index is not None and rows.index.dtype.kind in "iu" and rows.index.name is None)
+
+
 def to_table(value: Constant, file: str | None = None) -> Table:
-    rows, cols = value.shape.rows, value.shape.cols
-    return Table(with_gaps(value).matrix, rows.labels(), cols.labels(), file, indexes=(rows.index, cols.index))
+    rows, cols = without_repeated_names(value).rows, value.shape.cols
+    table = Table(with_gaps(value).matrix, rows.labels(), cols.labels(), file, indexes=(rows.index, cols.index))
+    return replace(table, first_index=(rows if file is None else cols).first_index)
 
 
 def attribute_names(written: Sequence[tree.Name]) -> list[str]:
