@@ -13,6 +13,7 @@ import numpy as np
 from cvxc.conic.features import Features, Method, semidefinite_side
 from cvxc.conic.functions.hessian import Squares
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
+from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.functions.spectral import NuclearNorm
 from cvxc.conic.functions.terms import SQUARED
 from cvxc.conic.kkt.sparse import sparse_factors
@@ -25,13 +26,21 @@ from cvxc.linalg.matrix import Matrix
 
 _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
 _EQUALITIES = 1e3  # They are always active, so a stiff penalty only helps.
-_REVIEW, _IMBALANCE = 10, 2.0  # At first after so many steps, the penalty is reset if it is off by this factor.
-_DIVERGENCE, _STUCK = 100, 0.5  # A certificate is looked for if so many steps have left this share of the error.
-_MOST_STALLS = 8  # Max-cut recovers from a few such stretches, but a run that diverges never does.
+_CHECK = 5  # To measure the errors takes another linear solve, so that is done only once in so many steps.
+_REVIEW, _IMBALANCE = 10, 1.5  # At first after so many steps, the penalty is reset if it is off by this factor.
+# If so many steps leave this share of the error, and one residual is this many times the other, the penalty leans
+# against that one. Robust PCA else spends a thousand steps while a few multipliers creep to their bounds.
+_SLOW_STEPS, _SLOW, _LOPSIDED = 20, 0.5, 2
+_BIAS_AT_ONCE, _MOST_BIAS = 5, 1e4  # Residuals can differ by any factor, but a far penalty leaves few digits.
+# After the first number of steps that leave this share of the error, a certificate is offered. The second ends a run.
+_DIVERGENCE, _HOPELESS, _STUCK = 100, 1000, 0.9
 _FIRST_OFFER, _NEXT_OFFER = 0.1, 0.2  # A point is offered at this share of the tolerance, and at each such gain after.
-# ADMM takes about so many steps on a linear objective, as of max-cut, and on a curved one, but never more.
-_STEPS_IF_LINEAR, _STEPS_IF_CURVED, _MOST_STEPS = 2000, 100, 20_000
-_PATIENCE = 240  # Unless the user has set a limit, a run of more seconds than this is not begun.
+_NOISE = 1e-12  # An eigendecomposition is right to about this share.
+_ROUNDS = 3  # Refinement pushes a few degenerate inequalities over their bounds, and its next round holds those.
+# ADMM takes about so many steps on a linear objective, as of Lovász's theta, and on a curved one, but never more.
+_STEPS_IF_LINEAR, _STEPS_IF_CURVED, _MOST_STEPS = 500, 100, 20_000
+_MOST_COUPLING = 15  # The steps grow with the entries in a row, by up to this factor, as in control problems.
+LONGEST_RUN = 240  # Unless the user has set a limit, a run of more seconds than this is not begun.
 _SET_UP = 0.4  # Clarabel is charged this much for a side of 45, below which it has more digits for little more time.
 
 
@@ -51,11 +60,10 @@ def _seconds(features: Features) -> float | None:
     cones = ((block, part) for block, part in rows.parts if semidefinite_side(block.function))
     if not any(4 * how_many(rows.norms[part] + np.abs(block.b)) > len(block.b) for block, part in cones):
         return None
-    seconds = _step_seconds(features) * (
-        _STEPS_IF_CURVED if features.terms or program.P is not None else _STEPS_IF_LINEAR
-    )
-    seconds += _SET_UP
-    is_in_reach = seconds <= _PATIENCE or features.has_deadline
+    if_linear = _STEPS_IF_LINEAR * min(max(program.entries / len(rows), 1), _MOST_COUPLING)
+    is_curved = features.terms or program.P is not None
+    seconds = _SET_UP + _step_seconds(features) * (_STEPS_IF_CURVED if is_curved else if_linear)
+    is_in_reach = seconds <= LONGEST_RUN or features.has_deadline
     return seconds if is_in_reach and all(block.function.has_prox for block in rows.blocks) else None
 
 
@@ -64,8 +72,10 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
     run.log.did("admm", "ADMM steps for the large semidefinite cones")
     steps = int(min(_MOST_STEPS, run.budget.seconds / _step_seconds(features)))
     for found, targets in _iterates(program, start, run, steps):
-        if isinstance(found, Point):
-            yield from islice(refine_point(program, found, run, targets), 1)
+        if isinstance(found, Point) and targets is not None:
+            yield from islice(refine_point(program, found, run, targets), _ROUNDS)
+            if projected := _projected(program.rows, found, targets):
+                yield from islice(refine_point(program, projected[0], run, projected[1]), _ROUNDS)
         else:
             yield from refined(program, found, run)
 
@@ -73,39 +83,68 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
 ADMM = Method("ADMM", _seconds, _propose)
 
 
+def _projected(rows: Rows, point: Point, targets: Floats) -> tuple[Point, Floats] | None:
+    """The point with each matrix variable at its projection, and the terms' kinks not held.
+
+    An entry that an ℓ₁ term holds at zero may be needed on the diagonal, to keep a tiny row of the matrix in its cone.
+    """
+    x, is_term = point.x.copy(), rows.is_polyhedral & ~rows.is_constraint
+    for block, part in rows.parts:
+        if isinstance(block.function, Semidefinite):
+            columns, values = block.A.singletons
+            x[columns[columns >= 0]] = (targets[part] - block.b)[columns >= 0] / values[columns >= 0]
+    if not is_term.any() or np.array_equal(x, point.x):
+        return None
+    states = np.where(is_term, WORKING, point.states).astype(np.int8)
+    return Point(x, point.y, states), np.where(is_term, rows.at(x), targets)
+
+
 def _iterates(program: Program, start: Point | None, run: Run, steps: int) -> Iterator[tuple[Proposal, Floats | None]]:
     """Ever better points, each with values of its rows that lie in their domains. Iterates that run off are
     offered as a certificate and as a ray.
     """
-    splitting, wanted, review = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW
-    v, anderson, before = splitting.begin(start), _Anderson(np.sqrt(splitting.metric)), np.inf
-    stalls = 0
-    for step in range(1, steps + 1):
+    splitting, wanted, review, bias = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW, 1.0
+    v, anderson, errors = splitting.begin(start), _Anderson(np.sqrt(splitting.metric)), list[float]()
+    for step in range(steps):
         run.step("ADMM steps")
         z, residual = splitting.step(v)
-        sizes = splitting.norm(z), splitting.norm(v - z)
-        if not np.isfinite(error := splitting.norm(residual) / max(min(sizes) or max(sizes), TINY)):
+        if step % _CHECK and step < steps - 1:
+            v = anderson.next(v, residual)
+            continue
+        values, multipliers, (primal, dual) = splitting.norm(z), splitting.norm(v - z), splitting.parts(v - z, residual)
+        errors.append(error := max(primal / (values or multipliers or 1), dual / (multipliers or values or 1)))
+        if not np.isfinite(error):
             return
-        if error <= wanted or step == steps:
+        is_last = step == steps - 1 or _is_stuck(errors, _HOPELESS, _STUCK)
+        if error <= wanted or is_last:
             yield splitting.point(v, z)
             wanted = _NEXT_OFFER * error
-        if step % _DIVERGENCE == 0 and error > _STUCK * before:
-            point, targets = splitting.point(v, z)
-            yield from ((Farkas(denoised(point.y)), None), (Ray(denoised(point.x)), None))
-            if (stalls := stalls + 1) == _MOST_STALLS:
-                yield point, targets
-                return
-        before = error if step % _DIVERGENCE == 0 else before
-        if step >= review and min(sizes) > 0 and max(sizes) > _IMBALANCE * min(sizes):
-            factor = float(np.clip(sizes[1] / sizes[0], 1e-2, 1e2))  # This makes multipliers and values alike in size.
+        if step % _DIVERGENCE == 0 and _is_stuck(errors, _DIVERGENCE, _STUCK):
+            x, y, *_ = splitting.point(v, z)[0]
+            yield Farkas(denoised(y)) if primal > dual else Ray(denoised(x)), None
+        if is_last:
+            return
+        is_lopsided = max(primal, dual) > _LOPSIDED * min(primal, dual)
+        if step % _SLOW_STEPS == 0 and is_lopsided and _is_stuck(errors, _SLOW_STEPS, _SLOW):
+            bias, review = _within(bias * _within((primal / max(dual, TINY)) ** 0.5, _BIAS_AT_ONCE), _MOST_BIAS), step
+        # But for the bias, the penalty makes multipliers and values alike in size.
+        factor = _within(bias * multipliers / values, 100) if values and multipliers else 1.0
+        if step >= review and factor != _within(factor, _IMBALANCE):
             splitting.set_penalty(splitting.penalty * factor)
-            v, anderson, review = (
-                z + (v - z) / factor,
-                _Anderson(np.sqrt(splitting.metric)),
-                step + review // 4 + _REVIEW,
-            )
+            v, review = z + (v - z) / factor, step + review // 4 + _REVIEW
+            anderson = _Anderson(np.sqrt(splitting.metric))
         else:
             v = anderson.next(v, residual)
+
+
+def _within(factor: float, limit: float) -> float:
+    return min(max(factor, 1 / limit), limit)
+
+
+def _is_stuck(errors: list[float], steps: int, share: float) -> bool:
+    """Whether the last so many steps have left more than this share of the error."""
+    checks = steps // _CHECK
+    return len(errors) > checks and min(errors[-checks:]) > share * min(errors[:-checks])
 
 
 class _Splitting:
@@ -146,18 +185,30 @@ class _Splitting:
         self._solve = factor
 
     def step(self, v: Floats) -> tuple[Floats, Floats]:
-        z, stiffness, x = np.empty(len(v)), self.penalty * self.metric, self.x
+        z = np.empty(len(v))
         for block, part in self.split.parts:
-            z[part] = block.function.prox(v[part], block.weights / stiffness[part])
-        gradient = self.program.gradient(x) + self.squares.adjoint(self.squares.derivatives(self.squares.at(x))[0])
-        self.x = x - self._solve(gradient + self.split.adjoint(stiffness * (self.split.at(x) - 2 * z + v)))
+            z[part] = block.function.prox(v[part], block.weights / (self.penalty * self.metric[part]))
+        self.x = self.x - self._move(self.split.at(self.x) - 2 * z + v)
         return z, self.split.at(self.x) - z
+
+    def _move(self, forces: Floats) -> Floats:
+        """The change in x that balances the objective's gradient and these multipliers, in units of the penalty."""
+        x, squares = self.x, self.squares
+        gradient = self.program.gradient(x) + squares.adjoint(squares.derivatives(squares.at(x))[0])
+        return self._solve(gradient + self.split.adjoint(self.penalty * self.metric * forces))
+
+    def parts(self, multipliers: Floats, residual: Floats) -> tuple[float, float]:
+        """The sizes of the residual's parts that are owed to infeasible values, and to infeasible multipliers."""
+        dual = self.split @ self._move(multipliers)
+        return self.norm(residual + dual), self.norm(dual)
 
     def point(self, v: Floats, z: Floats) -> tuple[Point, Floats]:
         rows = self.program.rows
         is_split, targets = self.is_split, rows.at(self.x).copy()
         y = rows.derivatives(targets)[0]
-        y[is_split], targets[is_split] = self.penalty * self.metric * (v - z), z
+        # A slack cone's multiplier is only the rounding of its projection, which need not lie in the dual cone.
+        is_real = np.abs(v - z) > _NOISE * self.split.scales(z)
+        y[is_split], targets[is_split] = self.penalty * self.metric * (v - z) * is_real, z
         sides = np.where(targets > 0, ABOVE, np.where(targets < 0, BELOW, ACTIVE))
         return Point(self.x, y, np.where(rows.is_polyhedral, sides, WORKING).astype(np.int8)), targets
 
