@@ -24,12 +24,14 @@ def shortfall(program: ConeProgram, decomposed: bool) -> tuple[float, float] | N
     needed = float(sum(_BYTES * cone.dimension * (rows.stop - rows.start) for cone, rows in cones))
     if needed < _SURELY_FITS or needed < (free := available()):
         return None
-    if decomposed:
-        used = used_rows(program)
-        needed = sum(
-            _decomposed(cone, pattern) for cone, rows in cones for pattern in used[rows].reshape(-1, cone.dimension)
-        )
+    needed = decomposed_bytes(program) if decomposed else needed
     return None if needed < free else (needed, free)
+
+
+def decomposed_bytes(program: ConeProgram) -> float:
+    """What the semidefinite cones need, once each is split into its cliques."""
+    used, cones = used_rows(program), ((cone, rows) for cone, rows in program.parts() if isinstance(cone, Semidefinite))
+    return sum(_decomposed(cone, pattern) for cone, rows in cones for pattern in cone.groups(used[rows]))
 
 
 def surely_fits(program: ConeProgram) -> bool:

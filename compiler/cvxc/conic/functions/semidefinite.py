@@ -36,11 +36,15 @@ class Semidefinite(Cone):
         columns, rows = np.tril_indices(self.side)
         return rows, columns, np.where(rows == columns, 1.0, 2.0)
 
+    @cached_property
+    def places(self) -> Ints:
+        """The member at each place of the matrix."""
+        (rows, columns, _), places = self.entries, np.empty((self.side, self.side), np.intp)
+        places[rows, columns] = places[columns, rows] = np.arange(self.dimension)
+        return places
+
     def unpack(self, points: Floats | Ints) -> Floats:
-        rows, columns, _ = self.entries
-        matrices = np.empty((len(points), self.side, self.side))
-        matrices[:, rows, columns] = matrices[:, columns, rows] = points
-        return matrices
+        return np.asarray(points, float).take(self.places, axis=1)
 
     def factors(self, r: Floats) -> Floats | None:
         """The Cholesky factors, if every matrix has one."""
