@@ -24,6 +24,7 @@ from cvxc.conic.methods.dual_newton import DUAL_NEWTON
 from cvxc.conic.methods.interior_point import INTERIOR_POINT
 from cvxc.conic.methods.lagrangian import PROXIMAL_GRADIENT
 from cvxc.conic.methods.semidefinite.admm import ADMM
+from cvxc.conic.methods.semidefinite.schur import SCHUR_COMPLEMENT
 from cvxc.conic.methods.subproblem import NEWTON
 from cvxc.conic.methods.working_set import WORKING_SETS
 from cvxc.conic.presolve.canonical import Part, canonical_steps, independent_parts
@@ -37,7 +38,7 @@ from cvxc.conic.run import Budget, Log, OverBudget, Run
 from cvxc.conic.verify.optimality import verify
 from cvxc.linalg.arrays import EPSILON
 
-METHODS = (DUAL_NEWTON, PROXIMAL_GRADIENT, WORKING_SETS, NEWTON, ADMM, INTERIOR_POINT)
+METHODS = (DUAL_NEWTON, PROXIMAL_GRADIENT, WORKING_SETS, NEWTON, ADMM, SCHUR_COMPLEMENT, INTERIOR_POINT)
 _SHARE = 0.5  # No method may spend more than this share of Clarabel's time on the whole program.
 # A step towards the canonical form takes some milliseconds, so one more is allowed for this much of Clarabel's time.
 _FEWEST_STEPS, _SECONDS_FOR_A_STEP = 2, 0.015
