@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.linalg import solve_continuous_lyapunov
 from support import solved_by
 
 import cvxc
@@ -104,6 +105,24 @@ def test_the_schur_complement_agrees_with_clarabel(name, seed):
     solution, whole = by_schur(MIXED[name], data), cvxc.solve(MIXED[name], data, optimize=False)
     assert solution.status == whole.status == "optimal"
     assert solution.objective == pytest.approx(whole.objective, rel=2e-6)
+
+
+def stable_system(n, seed):
+    rng = np.random.default_rng(seed)
+    A, (B, C) = rng.normal(size=(n, n)) / np.sqrt(n) - 1.5 * np.eye(n), rng.normal(size=(2, n, 2))
+    return {"A": A, "B": B, "C": C.T}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_norms_of_a_system_pass_though_its_gramians_are_nearly_singular(seed):
+    data, start = stable_system(20, seed), "variable P(20, 20) psd; "
+    A, B, C = data.values()
+    energy = by_schur(start + "minimize trace(B'*P*B); A'*P + P*A + C'*C << 0", data)
+    gain = by_schur(start + "variable g; minimize g; [A'*P + P*A + C'*C, P*B; B'*P, -g*eye(2)] << 0", data)
+    responses = C @ np.linalg.solve(1j * np.linspace(0, 5, 2001)[:, None, None] * np.eye(20) - A, B)
+    assert energy.status == gain.status == "optimal"
+    assert energy.objective == pytest.approx(np.trace(B.T @ solve_continuous_lyapunov(A.T, -C.T @ C) @ B), rel=2e-6)
+    assert gain.objective == pytest.approx(np.linalg.norm(responses, 2, axis=(1, 2)).max() ** 2, rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -26,12 +26,12 @@ from cvxc.conic.methods.semidefinite.face import Face
 from cvxc.conic.methods.semidefinite.inequality import EQUALITY, SCALAR, Form, Inequality
 from cvxc.conic.methods.semidefinite.newton_system import NewtonSystem, Piece, each
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray, denoised
-from cvxc.conic.refinement import refined
+from cvxc.conic.refinement import refine_point, refined
 from cvxc.conic.run import Run
 from cvxc.conic.verify.tolerances import FAR_OUT
 from cvxc.linalg.arrays import EPSILON, Floats, how_many, ratio
 
-_USUAL_STEPS, _MOST_STEPS = 17, 100  # Max-cut takes 14 steps, and a truss 23.
+_USUAL_STEPS, _MOST_STEPS = 17, 100  # Max-cut takes 14 steps, and a truss 25.
 _BYTES_OF_COMPLEMENT, _BYTES_OF_CONE = 40, 250  # These are for each entry, with all the copies that are alive at once.
 _SMALL = 1000  # With up to so many variables and linear rows, a second opinion after Clarabel's is surely affordable.
 _NEAR_ZERO = 1e-4  # An objective under this share of what the data suggest is no measure for the gap.
@@ -42,8 +42,9 @@ _AMPLY = 0.03  # While the linear systems are easy, a point is offered only at t
 # To restore A'z = c can cost the gap some thousand times the residual, so that is kept to this share of the error.
 _RESIDUAL = 1e-6
 _EASY, _MOST_ROUNDS = 4, 60  # These count conjugate gradients. The last step of a control problem may need all.
-_VERSIONS = 2  # A point is offered as it is, and after one round of refinement, since a second seldom helps.
-_FAR = 10  # The first S and Z should be larger than the optimal ones, and each digit too many costs under a step.
+# The first S and Z are these multiples of the constants and the costs. A larger S leaves x far out in its flat
+# directions, where a system's H₂ norm then misses the tolerance.
+_FIRST_S, _FIRST_Z = 0.3, 10
 
 
 def _seconds(features: Features) -> float | None:
@@ -71,6 +72,14 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
     form = Form(lowering.cone_program)
     problem, path = form.inequality, _Path(form.inequality)
     run.log.did("schur", "interior-point steps on the Schur complement")
+
+    def point(x: Floats, z: Floats) -> Point:
+        x, z = form.back(x, z)
+        # With these states, refinement gives a slack cone a multiplier of zero, where the iterate has one of noise.
+        s = np.abs(lowering.cone_program.A @ x + lowering.cone_program.b)
+        states = lowering.states(ratio(s, s.max()), ratio(z, np.abs(z).max()))
+        return Point(x[: program.columns], lowering.multipliers(x[: program.columns], z), states)
+
     for x, z in path.iterates(run):
         # A slack may miss its cone by the tolerance, which keeps a variable near that would else run off. A multiplier
         # is charged for that in the gap.
@@ -78,11 +87,11 @@ def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Prop
         slacks = problem.A @ x + problem.b
         for face in path.faces:
             x = x + face.step(slacks[face.rows], run.tolerance / 2, float(most))
-        x, z = form.back(x, z)
-        # Refinement gives a slack cone a multiplier of zero, where the iterate has one of noise.
-        s, x = np.abs(lowering.cone_program.A @ x + lowering.cone_program.b), x[: program.columns]
-        states = lowering.states(ratio(s, s.max()), ratio(z, np.abs(z).max()))
-        yield from islice(refined(program, Point(x, lowering.multipliers(x, z), states), run), _VERSIONS)
+        yield point(x, path.balanced(z))
+        # Where no multiplier is definite, the Newton system's metric takes a small one out of its cone.
+        yield from islice(refine_point(program, point(x, z), run), 1)
+    if path.error < _NEARLY:
+        return
     x, z = form.back(path.x, path.z, 0.0)
     yield from refined(program, Farkas(denoised(lowering.multipliers(None, z))), run)
     yield from refined(program, Ray(denoised(x[: program.columns])), run)
@@ -113,8 +122,8 @@ class _Path:
         norms = np.sqrt((A * A) @ problem.units**2)
         asked = ratio(np.abs(problem.b), norms)[(problem.sides == EQUALITY) & (norms > 0)].max(initial=self.constants)
         self.x: Floats = np.zeros(len(problem.c))
-        self.s, self.z = _FAR * asked * self.identity / problem.counts, _FAR * self.costs * self.identity
-        self.last_length, self.is_easy = 0.0, True
+        self.s, self.z = _FIRST_S * asked * self.identity / problem.counts, _FIRST_Z * self.costs * self.identity
+        self.error, self.last_length, self.is_easy = np.inf, 0.0, True
         self.last_easy: NewtonSystem | None = None
 
     def iterates(self, run: Run) -> Iterator[tuple[Floats, Floats]]:
@@ -129,14 +138,14 @@ class _Path:
                 if self.error < least:
                     best, least, idle = (self.x, self.z), self.error, 0
                 if best and least <= run.tolerance * (_AMPLY if self.is_easy else 1):
-                    yield best[0], self._balanced(best[1])
+                    yield best
                     best = None
                 if (least < _NEARLY and idle >= _PATIENCE) or least < EPSILON / _RESIDUAL or self._has_run_off():
                     break
         if best and least < _NEARLY:
-            yield best[0], self._balanced(best[1])
+            yield best
 
-    def _balanced(self, z: Floats) -> Floats:
+    def balanced(self, z: Floats) -> Floats:
         """A'z = c is restored by the last Newton system that was still accurate, whose metric suits z's cone."""
         if self.last_easy is None:
             return z
@@ -178,7 +187,7 @@ class _Path:
         if self.is_easy:
             self.last_easy = newton
         else:
-            dz = self._balanced(z + dz) - z
+            dz = self.balanced(z + dz) - z
         primal, dual = self._lengths(ds, dz, 0.9 + 0.09 * self.last_length)  # After a short step, stay further inside.
         for share in (1, 0.8, 0.5, 0.1):  # The Lanczos method may have missed the least eigenvalue.
             with suppress(np.linalg.LinAlgError):
