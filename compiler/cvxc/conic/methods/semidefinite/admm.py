@@ -26,7 +26,7 @@ from cvxc.linalg.matrix import Matrix
 
 _MEMORY = 10  # Anderson acceleration gains little from more steps than this.
 _EQUALITIES = 1e3  # They are always active, so a stiff penalty only helps.
-_CHECK = 5  # To measure the errors takes another linear solve, so that is done only once in so many steps.
+_CHECK = 5  # To measure the errors takes another linear solve, so until the end that is done once in so many steps.
 _REVIEW, _IMBALANCE = 10, 1.5  # At first after so many steps, the penalty is reset if it is off by this factor.
 # If so many steps leave this share of the error, and one residual is this many times the other, the penalty leans
 # against that one. Robust PCA else spends a thousand steps while a few multipliers creep to their bounds.
@@ -105,10 +105,12 @@ def _iterates(program: Program, start: Point | None, run: Run, steps: int) -> It
     """
     splitting, wanted, review, bias = _Splitting(program, run), _FIRST_OFFER * run.tolerance, _REVIEW, 1.0
     v, anderson, errors = splitting.begin(start), _Anderson(np.sqrt(splitting.metric)), list[float]()
+    values = multipliers = 0.0
     for step in range(steps):
         run.step("ADMM steps")
         z, residual = splitting.step(v)
-        if step % _CHECK and step < steps - 1:
+        is_near = splitting.norm(residual) < wanted * min(values, multipliers)
+        if step % _CHECK and step < steps - 1 and not is_near:
             v = anderson.next(v, residual)
             continue
         values, multipliers, (primal, dual) = splitting.norm(z), splitting.norm(v - z), splitting.parts(v - z, residual)
