@@ -54,7 +54,7 @@ def fold_slacks(program: Program) -> Slacks | None:
     possible[columns[program.c[columns] * values < 0]] = False
     chosen = np.flatnonzero((possible & (np.bincount(columns, minlength=program.columns) == 2))[columns])
     pairs = chosen[np.argsort(columns[chosen], kind="stable")].reshape(-1, 2)
-    starts = np.array([members.start for _, members in program.rows.parts])
+    starts = np.array([members.start for _, members in program.rows.parts], np.intp)
     numbers = starts[blocks[pairs]] + rows[pairs]
     pairs = pairs[(np.bincount(numbers.ravel(), minlength=len(program.rows))[numbers] == 1).all(axis=1)]
     if not len(pairs):

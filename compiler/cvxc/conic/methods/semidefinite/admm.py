@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 
 from cvxc.conic.features import Features, Method, semidefinite_side
+from cvxc.conic.functions.cones import ZERO
 from cvxc.conic.functions.hessian import Squares
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW, WORKING
 from cvxc.conic.functions.semidefinite import Semidefinite
@@ -39,6 +40,7 @@ _NOISE = 1e-12  # An eigendecomposition is right to about this share.
 _ROUNDS = 3  # Refinement pushes a few degenerate inequalities over their bounds, and its next round holds those.
 # ADMM takes about so many steps on a linear objective, as of Lovász's theta, and on a curved one, but never more.
 _STEPS_IF_LINEAR, _STEPS_IF_CURVED, _MOST_STEPS = 500, 100, 20_000
+_SLOWED = 6  # Even a slack bound pulls each step back to the last one, which made fits 3 to 15 times as slow.
 _MOST_COUPLING = 15  # The steps grow with the entries in a row, by up to this factor, as in control problems.
 LONGEST_RUN = 240  # Unless the user has set a limit, a run of more seconds than this is not begun.
 _SET_UP = 0.4  # Clarabel is charged this much for a side of 45, below which it has more digits for little more time.
@@ -63,6 +65,8 @@ def _seconds(features: Features) -> float | None:
     if_linear = _STEPS_IF_LINEAR * min(max(program.entries / len(rows), 1), _MOST_COUPLING)
     is_curved = features.terms or program.P is not None
     seconds = _SET_UP + _step_seconds(features) * (_STEPS_IF_CURVED if is_curved else if_linear)
+    if is_curved and any(block.function.is_indicator and block.function is not ZERO and not semidefinite_side(block.function) for block in rows.blocks):
+        seconds *= _SLOWED
     is_in_reach = seconds <= LONGEST_RUN or features.has_deadline
     return seconds if is_in_reach and all(block.function.has_prox for block in rows.blocks) else None
 
