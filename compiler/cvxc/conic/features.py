@@ -143,7 +143,7 @@ def cone_seconds(blocks: list[Block], dense_side: int = 0, entries: int = 0) -> 
         if isinstance(function, Semidefinite):  # Each cone's dense block fills in over the variables that it couples.
             used = len(block.A.used_columns)
             coupled = min(used, (block.A.entries - used) * function.dimension / max(rows, 1))
-            arithmetic += 3 * rows * coupled * (function.dimension + coupled)
+            arithmetic += 3 * rows * coupled * (function.dimension + min(coupled, rows))
     # From 100,000 entries on, each costs more: three times as much on dense data of 200 × 3,000 and 2,000 × 400.
     return seconds + 1e-6 * entries * min(max(entries / 1e5, 1), 3) + 2e-9 * arithmetic
 

@@ -61,6 +61,7 @@ def _seconds(features: Features) -> float | None:
     gathering = sum(split_columns(cone.side, problem.A[rows])[2] for cone, rows in problem.matrices)
     of_complement = _USUAL_STEPS * (1e-8 * size**2 + 1e-11 * size**3 + gathering)
     seconds = least + of_complement + _USUAL_STEPS * sum(2e-7 * side**2 + 4e-10 * side**3 for side in sides)
+    seconds += _USUAL_STEPS * 1e-7 * problem.A.nnz  # Dense data, as of a design, is read many times in each step.
     fits = _BYTES_OF_COMPLEMENT * size**2 + _BYTES_OF_CONE * sum(side**2 for side in sides) < available()
     # A sparse inequality in many variables is left to Clarabel, if that can split it into small cliques.
     is_chordal = 2 * of_complement > seconds and _SECONDS_A_BYTE * decomposed_bytes(program) < of_complement
