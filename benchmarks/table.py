@@ -21,7 +21,7 @@ from classes import CLASSES
 from edits import EDITS, MODELS
 from everyday import EVERYDAY
 from families import FAMILIES, documents, labelled
-from inference import FITS, STUDIES, coverage
+from inference import FITS, STUDIES, coverage, coverage_by_groups
 from reading import FILES
 from repeats import REPEATS
 from workloads import COMPILE, HUBER, SOLVE, regression
@@ -220,6 +220,7 @@ def coverage_table():
     header("95% intervals over 1,000 data sets", "Coverage of each of three coefficients, %")
     for name, (source, make) in STUDIES.items():
         row(name, ", ".join(f"{100 * share:.1f}" for share in coverage(source, make)))
+    row("bootstrap of 40 groups with fixed effects", ", ".join(f"{100 * share:.1f}" for share in coverage_by_groups()))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,11 @@ class Bootstrap:
         """So many draws had no optimum, or lacked a coefficient, and are left out."""
         return self._result.failed
 
+    @property
+    def warnings(self) -> list[str]:
+        """These were also issued as Python warnings."""
+        return list(self._result.warnings)
+
     def table(self, level: float = 0.95) -> Any:
         """Return a pandas frame with each entry's estimate, standard error and percentile interval."""
         return self._result.table(check_level(level)).to_pandas("table")

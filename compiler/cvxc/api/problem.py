@@ -100,12 +100,21 @@ class Problem:
         groups: Any = None,
         seed: int = 0,
         executor: Executor | None = None,
+        tolerance: float | None = None,
+        time_limit: float | None = None,
+        optimize: bool = True,
+        verbose: bool = False,
+        clarabel_settings: Mapping[str, Any] | None = None,
     ) -> Bootstrap:
-        """Solve again on the rows of these parameters, or on `groups` of those rows, drawn with replacement."""
+        """Solve again on the rows of these parameters, or on `groups` of those rows, drawn with replacement.
+
+        The options of `solve` apply to each solve.
+        """
         from cvxc.api.bootstrap import Bootstrap
         from cvxc.sweep import bootstrap, workers
 
-        job, whole = bootstrap.make_resampling(self._compiled, resample, draws, groups, seed, Options())
+        options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings and dict(clarabel_settings))
+        job, whole = bootstrap.make_resampling(self._compiled, resample, draws, groups, seed, options)
         found = bootstrap.gather_draws(job, whole, workers.run_on_executor(job, executor))
         warn([*self._data_warnings, *found.warnings])
         return Bootstrap(found)

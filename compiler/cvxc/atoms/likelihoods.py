@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from cvxc.atoms.linear import Dot, vec
-from cvxc.atoms.risk_sets import NestedLogSumExps, entries_at
+from cvxc.atoms.risk_sets import NestedLogSumExps, OverlappingLogSumExps, RiskSets, entries_at
 from cvxc.base.diagnostics import CvxError, listing
-from cvxc.linalg.arrays import TINY, Floats, Ints
+from cvxc.linalg.arrays import TINY, Floats
 from cvxc.model import shapes
-from cvxc.model.atom import POSITIVE, Atom, Builder
+from cvxc.model.atom import POSITIVE, Atom, Builder, Reducible, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, INCREASING, NEITHER, NONNEGATIVE, NONPOSITIVE
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.text import Level, Text
@@ -93,23 +91,35 @@ class LogExponentialCdf(Differentiable):
 
 
 class CoxLoss(Atom, name="cox_loss"):
-    """The negative partial log-likelihood of a Cox model with the scores z, and Breslow's ties. `event` is 1 or true
-    where the time is that of an event, and 0 or false where it is censored."""
+    """The negative partial log-likelihood of a Cox model with the scores z. `event` is 1 or true where the time is
+    that of an event, and 0 or false where it is censored. A row is at risk within its stratum, after its `start`."""
 
+    strata: Floats | None = setting(default=None, kind="labels", by_name_only=True)
+    start: Floats | None = setting(default=None, kind="vector", by_name_only=True)
+    ties: str = setting(default="breslow", kind="text", choices=("breslow", "efron"), by_name_only=True)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (NEITHER,) * 3
     fixed, is_batched = (1, 2), False
-    samples = ("cox_loss([0.5; -1; 2; 0], [3; 1; 3; 4], [1; 0; 1; 0])",)
+    samples = (
+        "cox_loss([0.5; -1; 2; 0], [3; 1; 3; 4], [1; 0; 1; 0])",
+        'cox_loss([0.5; -1; 2; 0], [3; 1; 3; 4], [1; 1; 1; 0], start=[0; 0; 1; 2], ties="efron")',
+    )
 
     def result_shape(self, z: Shape, time: Shape, event: Shape) -> Shape:
         axes = [shapes.require_vector(one, "cox_loss") for one in (z, time, event)]
-        if len(set(sizes := [f"{axis.size:,}" for axis in axes])) > 1:
-            raise CvxError(f"`cox_loss` needs as many scores, times and events, not {listing(sizes)}")
+        extra = {name: len(one) for name, one in (("strata", self.strata), ("starts", self.start)) if one is not None}
+        sizes = dict(zip(("scores", "times", "events"), (axis.size for axis in axes), strict=True)) | extra
+        if len(set(sizes.values())) > 1:
+            raise CvxError(
+                f"`cox_loss` needs as many {listing(sizes)}, not {listing(map('{:,}'.format, sizes.values()))}"
+            )
         shapes.broadcast(*map(Shape, axes))
         if len(odd := np.setdiff1d(self._data(2), (0, 1))):
             hint = "compare it with the code of an event, as in `x == 2`"
             raise CvxError(f"`event` of `cox_loss` must be 0 or 1, but one is {odd[0]:g}", help=hint)
-        if not self._data(2).any():
-            raise CvxError("`cox_loss` needs at least one event")
+        times, strata = self._data(1), np.zeros(z.size) if self.strata is None else self.strata
+        self.risk = RiskSets(
+            times, self._data(2) == 1, strata.astype(np.intp), self.start, is_efron=self.ties == "efron"
+        )
         return SCALAR
 
     def _data(self, at: int) -> Floats:
@@ -117,21 +127,21 @@ class CoxLoss(Atom, name="cox_loss"):
         assert isinstance(known, Constant)
         return known.array.ravel()
 
-    @cached_property
-    def _risk_sets(self) -> tuple[Ints, Floats]:
-        """The rows that are ever at risk, in order of time, and the number of events whose set starts at each."""
-        time, has_event = self._data(1), self._data(2) == 1
-        order = np.argsort(time, kind="stable")
-        order = order[time[order] >= time[has_event].min()]
-        return order, np.bincount(np.searchsorted(time[order], time[has_event]), minlength=len(order)).astype(float)
+    def _at_risk(self, z: Expr) -> Reducible:
+        scores, risk = entries_at(vec(z), self.risk.rows), self.risk
+        return (
+            NestedLogSumExps(scores, risk.counts, risk.continues)
+            if risk.are_nested
+            else OverlappingLogSumExps(scores, risk.sets)
+        )
 
     def value(self, z: Floats, time: Floats, event: Floats) -> Floats:
-        scores, (order, counts) = z.reshape(len(z), -1), self._risk_sets
-        tails = np.logaddexp.accumulate(scores[:, order[::-1]], axis=1)[:, ::-1]
-        return (tails @ counts - scores @ event.ravel())[:, None, None]
+        scores = z.reshape(len(z), self.args[0].shape.size)
+        if not len(self.risk.events):
+            return np.zeros((len(z), 1, 1))
+        term = self._at_risk(self.args[0])
+        return np.reshape([term.value(one[self.risk.rows]).item() - one @ event.ravel() for one in scores], (-1, 1, 1))
 
     def rule(self, build: Builder, z: Expr, time: Expr, event: Expr) -> Expr:
-        """Each event costs the log-sum-exp of the scores at risk, less its own. Those sets are nested."""
-        order, counts = self._risk_sets
-        at_risk = NestedLogSumExps(entries_at(vec(z), order), counts, np.arange(len(order)) < len(order) - 1)
-        return at_risk - Dot(event, z)
+        """Each event costs the log-sum-exp of the scores at risk, less its own."""
+        return self._at_risk(z) - Dot(event, z) if len(self.risk.events) else Dot(event, z)

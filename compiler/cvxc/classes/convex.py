@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
+from cvxc.classes.uniqueness import with_uniqueness
 from cvxc.conic.answer import Answer, Status
-from cvxc.conic.presolve.flat import flat_directions
-from cvxc.conic.program import Block
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
 from cvxc.lower.lowered import Lowered, Values
@@ -18,9 +15,6 @@ from cvxc.model.model import Model
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.dcp import Violation, by_statements, certify_constraint, certify_objective, in_units_of
 from cvxc.passes.rewrite.rewriter import Rewriter
-
-_FEWEST_ROWS = 5  # A term with fewer rows is a formula and no fit.
-INVOLVED = 1e-4  # Other columns have no larger share in a flat direction, through rounding.
 
 
 @dataclass(eq=False)
@@ -51,7 +45,7 @@ class ProblemClass:
     def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         """`lowered` is made from `model`, and the answer is in its rows and columns."""
         answer = lowered.solve(run, optimize=optimize, start=start)
-        return _shortest(lowered.of(answer), answer) if answer.status is Status.OPTIMAL else answer
+        return with_uniqueness(lowered.of(answer), answer) if answer.status is Status.OPTIMAL else answer
 
     def values(self, point: Values) -> Values:
         """The values of the convex model's variables, together with those of the user's."""
@@ -78,29 +72,3 @@ def as_convex(written: Model, rewriter: Rewriter) -> ProblemClass:
         written, lambda one: certify_objective(one, rewriter), lambda one: certify_constraint(one, rewriter)
     )
     return ProblemClass(model, written if violations else in_units_of(model, written), violations)
-
-
-def _shortest(lowered: Lowered, answer: Answer) -> Answer:
-    """A fit is not unique if its unknowns can move along a line on which nothing changes. The shortest one is given.
-
-    A quadratic is left alone: a singular kernel has many coefficients for one function, which is no mistake.
-    """
-    program, columns = lowered.program, lowered.layout.columns
-    if program.P is not None or not any(map(_is_data, program.rows.blocks)) or not (flat := flat_directions(program)):
-        return answer
-    (basis, units), is_own = flat, np.zeros(program.columns, bool)
-    for variable in lowered.model.variables:
-        is_own[columns.of(variable)] = not variable.is_local
-    is_flat = is_own & (np.linalg.norm(basis, axis=1) > INVOLVED)
-    if not is_flat.any() or not answer.verdict or answer.cancellation:  # Where digits cancel, a move would lose some.
-        return replace(answer, flat=is_flat)
-    x = answer.verdict.point.x
-    step = basis @ np.linalg.lstsq(basis[is_flat], (units * x)[is_flat], INVOLVED)[0] / units
-    point = answer.verdict.point._replace(x=np.where(np.abs(x - step) > INVOLVED**3 * np.abs(x), x - step, 0.0))
-    return replace(answer, verdict=replace(answer.verdict, point=point), flat=is_flat)
-
-
-def _is_data(block: Block) -> bool:
-    is_loss = not block.function.is_indicator or block.function.dimension == len(block.b)
-    is_full = len(block.A.dense_columns) > 0 or block.A.entries > 3 * len(block.b)
-    return is_loss and is_full and len(block.b) >= _FEWEST_ROWS

@@ -32,7 +32,8 @@ class Table:
     saved_as: Literal["variable", "output", "digest"] | None = None  # The role of a part of a saved result.
     warnings: Sequence[str] = ()  # Where the file may have been meant otherwise than it was read.
     indexes: tuple[Any, Any] = (None, None)  # A pandas frame's own indexes, to be given back with the results.
-    first_index: int | None = None  # LIBSVM's columns count from here, and those that are all zero at an end are lost.
+    # Along each axis, where LIBSVM's indices start. A file loses the columns of zeros at either end.
+    first_indices: tuple[int | None, int | None] = (None, None)
 
     def is_same(self, other: Table | None) -> bool:
         """Whether both are made of the very same objects."""

@@ -47,14 +47,14 @@ class Derivatives:
         weights = self._weights()
         return sum((A.adjoint(weights[leaf]) for leaf, A in self._maps.items()), np.zeros(self._count))
 
-    def hessian(self, basis: Floats | None = None) -> Curvature:
-        side, weights = self._count if basis is None else basis.shape[1], self._weights()
-        matrix, sizes = np.zeros((side, side)), np.zeros(side)
+    def hessian(self, basis: Floats | None = None) -> list[Curvature]:
+        weights = self._weights()
         jacobians = iter(self._jacobians([arg for node in self._expansions for arg in node.args], basis))
-        for node, expansion in self._expansions.items():
-            for part in expansion.curvature([next(jacobians) for _ in node.args], weights[node]):
-                matrix, sizes = matrix + part.matrix, sizes + part.sizes
-        return Curvature(matrix, sizes)
+        return [
+            part
+            for node, expansion in self._expansions.items()
+            for part in expansion.curvature([next(jacobians) for _ in node.args], weights[node])
+        ]
 
     def _jacobians(self, roots: Sequence[Expr], basis: Floats | None) -> list[Matrix]:
         def visit(node: Expr, parts: list[Matrix]) -> Matrix:
@@ -64,6 +64,8 @@ class Derivatives:
             if basis is None:
                 return A
             limits.ENTRIES.check(A.shape[0] * basis.shape[1], subject="the Jacobian")
+            if A.sparse is not None:
+                return Matrix.of(A.to_sparse() @ basis)
             return Matrix.of(A.to_dense(A.used_columns) @ basis[A.used_columns])
 
         return fold(roots, _below, visit)

@@ -15,8 +15,9 @@ from cvxc.atoms.monomials import PowerRatio, WeightedMean
 from cvxc.atoms.piecewise import Abs
 from cvxc.atoms.power import Power
 from cvxc.atoms.quadratic import Deviation, Euclidean, QuadForm, QuadOverLin, Sqrt, Square, SumSquares, Variance
-from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps
+from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps
 from cvxc.atoms.spectral import LogDeterminant
+from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span
 from cvxc.conic.functions.terms import Smooth
 from cvxc.linalg.affine import Affine
@@ -39,15 +40,19 @@ from cvxc.model.terms import Kink, SmoothAtom, WithoutConeForm
 from cvxc.model.walk import fold
 from cvxc.passes.rewrite.perspective import Perspective
 
-BOOTSTRAP = "`cvxc bootstrap` gives standard errors for any model"
+BOOTSTRAP = (
+    "`cvxc bootstrap` shows how the estimate varies, but beside a penalty or an active bound its intervals do not cover"
+)
 _AT_KINK = 1e-7  # A verified solution leaves an entry that is at a kink this near it, beside the largest.
-_TERMS = (SmoothAtom, Square, LogDeterminant, NestedLogSumExps)
+_TERMS = (SmoothAtom, Square, LogDeterminant, NestedLogSumExps, OverlappingLogSumExps)
 
 
 class Curvature(NamedTuple):
-    """A part of a Hessian, and how large its diagonal would be if nothing cancelled."""
+    """The part sign·A'·diag(weights)·A of a Hessian, and how large its diagonal would be if nothing cancelled."""
 
-    matrix: Floats
+    sign: float
+    A: LinearMap
+    weights: Floats
     sizes: Floats
 
 
@@ -157,7 +162,7 @@ def _signed(weights: Floats) -> Iterator[tuple[float, Floats]]:
 def _of_entries(first: Floats, second: Floats) -> Expansion:
     def curvature(parts: Sequence[Matrix], weights: Floats) -> Iterator[Curvature]:
         for sign, part in _signed(weights * second):
-            yield Curvature(sign * squares(parts[0], part), parts[0].adjoint_squares(part))
+            yield Curvature(sign, parts[0], part, parts[0].adjoint_squares(part))
 
     return Expansion(lambda parts: parts[0].scaled(first), curvature)
 
@@ -178,7 +183,7 @@ def _of_term(atom: Expr, x: Floats) -> Expansion:
         for sign, part in _signed(own_sign * weights[groups]):
             weighted = hessian.weighted(part)
             # As a sum of squares it stays flat along a common shift, where a difference of Gram matrices leaves noise.
-            yield Curvature(sign * squares(*weighted.squares(rows)), rows.adjoint_squares(weighted.curvatures))
+            yield Curvature(sign, *weighted.squares(rows), rows.adjoint_squares(weighted.curvatures))
 
     return Expansion(jacobian, curvature)
 
@@ -193,10 +198,16 @@ def _of_product(node: Bilinear, values: Sequence[Floats]) -> Expansion:
         return add([with_fixed(0, values[0], parts[1]), with_fixed(1, values[1], parts[0])])
 
     def curvature(parts: Sequence[Matrix], weights: Floats) -> Iterator[Curvature]:
+        limits.ENTRIES.check(parts[0].shape[1] ** 2, node.span, "the Hessian of this product")
         mixed = np.zeros((parts[0].shape[1],) * 2)
         for column in parts[1].used_columns:
             change = parts[1] @ (1.0 * (np.arange(len(mixed)) == column))
             mixed[column] = with_fixed(1, change, parts[0]).adjoint(weights)
-        yield Curvature(mixed + mixed.T, 2 * np.abs(mixed.diagonal()))
+        # With M for `mixed`, M + M' is half of (I + M)'(I + M) less (I − M)'(I − M).
+        units = np.sqrt(np.abs(mixed).max(axis=1, initial=0))
+        scaled = mixed / np.where(units > 0, units, 1)[:, None]
+        for sign in (1.0, -1.0):
+            rows = Matrix.of(np.diag(units) + sign * scaled)
+            yield Curvature(sign, rows, np.full(len(mixed), 0.5), np.abs(mixed.diagonal()))
 
     return Expansion(jacobian, curvature)

@@ -40,6 +40,8 @@ from cvxc.passes.reduce import FreshNames, reduce
 FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
 _MOST_FACTORED = 1000  # The eigenvalues of a larger matrix take over a second.
 
+_ACTIVE = 1e-6  # An interior point leaves smaller multipliers, beside the largest, on constraints that are slack.
+
 
 class Placed(NamedTuple):
     """Where a constraint's rows went in the program; -1 for an infinite bound, which is no row."""
@@ -56,6 +58,16 @@ class Layout:
     placed: list[Placed]
     terms: list[tuple[Span, slice]]
     sign: int  # The sign is -1 if the model maximises.
+
+    def active_lines(self, multipliers: Floats) -> set[int]:
+        """The lines of the user's inequalities, and of the attributes, that have a price."""
+        sizes = np.abs(multipliers)
+        return {
+            placed.step.span.line
+            for placed in self.placed
+            if placed.cone is not ZERO and placed.step.restricts and not placed.step.rule
+            if (sizes[placed.rows[placed.rows >= 0]] > _ACTIVE * sizes.max(initial=0)).any()
+        }
 
 
 @lru_cache(maxsize=64)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from cvxc.atoms.quadratic import QuadForm, Square
-from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps, entries_at
+from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps, entries_at
 from cvxc.atoms.spectral import LogDeterminant, NuclearNorm
 from cvxc.conic.functions import spectral
 from cvxc.conic.functions.hessian import Hessian, LessRankOne
 from cvxc.conic.functions.nested import NestedSums
+from cvxc.conic.functions.overlapping import OverlappingSums
 from cvxc.conic.functions.protocol import Complementarity, ConeForm, Function, RecessionCone
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.functions.terms import SQUARED, PiecewiseLinear, Smooth, is_at_edge
@@ -31,7 +32,16 @@ from cvxc.passes.rewrite.sum_of_squares import reshape_to
 
 QUADRATICS = (Square, QuadForm)
 PRINTED = (*QUADRATICS, WithoutConeForm)  # These stay whole in a printed reduction.
-IN_LEVELS = (Square, Kink, SmoothAtom, LogDeterminant, NuclearNorm, LoopLogSumExp, NestedLogSumExps)
+IN_LEVELS = (
+    Square,
+    Kink,
+    SmoothAtom,
+    LogDeterminant,
+    NuclearNorm,
+    LoopLogSumExp,
+    NestedLogSumExps,
+    OverlappingLogSumExps,
+)
 TERMS = (QuadForm, *IN_LEVELS)
 _INSIDE = 1e-100  # Derivatives are taken at least this far inside a domain, where a cube's inverse is still finite.
 
@@ -79,6 +89,9 @@ def function_of(atom: Expr, rule: Rule) -> Function:
             return spectral.NuclearNorm((rows, cols), form)
         case NestedLogSumExps():
             return _nested_sums(atom.counts, atom.continues, rule)
+        case OverlappingLogSumExps():
+            form = partial(rule, OverlappingLogSumExps, (("sets", atom.sets),), atom.args[0].size, False)
+            return OverlappingSums(atom.sets, form)
     return SQUARED
 
 

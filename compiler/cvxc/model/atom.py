@@ -23,7 +23,7 @@ from cvxc.model.shapes import SCALAR, Shape
 
 REQUIRED: Any = inspect.Parameter.empty
 F = TypeVar("F", bound=Callable[..., Any])
-_NOUNS = {"whole": "a whole number", "text": "text", "cell": "one number or text"}
+_NOUNS = {"whole": "a whole number", "text": "text", "cell": "one number or text", "labels": "a vector of labels"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Setting:
     """An argument that is one fixed constant, such as a threshold or a power."""
 
     default: Any = REQUIRED
-    kind: Literal["number", "whole", "text", "vector", "name or position", "cell", "list of cells"] = "number"
+    kind: Literal["number", "whole", "text", "vector", "labels", "name or position", "cell", "list of cells"] = "number"
     above: float | None = None
     least: float | None = None
     below: float | None = None
@@ -268,10 +268,10 @@ class Atom(Reducible):
         words, by_name = list(map(str, parts)), False
         for name, one in self.settings.items():
             value = getattr(self, name)
-            if value is None or (one.kind != "vector" and value == one.default):
+            if value is None or (not isinstance(value, np.ndarray) and value == one.default):
                 by_name = True
             else:
-                text = literal(value[:, None]) if one.kind == "vector" else scalar(value)
+                text = literal(value[:, None]) if isinstance(value, np.ndarray) else scalar(value)
                 words.append(f"{name}={text}" if by_name or one.by_name_only else str(text))
         return Text(f"{self.called}({', '.join(words)})")
 

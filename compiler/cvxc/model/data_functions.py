@@ -11,7 +11,7 @@ from cvxc.base.diagnostics import CvxError, Diagnostic
 from cvxc.linalg.arrays import Cells, Floats, Ints, Sparse
 from cvxc.model import shapes
 from cvxc.model.atom import Atom, F, register
-from cvxc.model.convexity import not_convex
+from cvxc.model.convexity import ANY, Sign, not_convex
 from cvxc.model.nodes.expression import Constant, Expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import Level, Text
@@ -49,6 +49,8 @@ class NotConvex(Atom):
 class Pointwise(NotConvex):
     """A NumPy function of each entry. `form` prints it."""
 
+    sign = ANY
+
     def __init__(
         self,
         called: str,
@@ -71,13 +73,13 @@ class Pointwise(NotConvex):
         return self.written.show(*parts)
 
 
-def pointwise(name: str, *samples: str, selects: bool = False) -> Callable[[F], F]:
+def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY) -> Callable[[F], F]:
     """For a function of arrays that works entry by entry, and so in a loop too."""
 
     def decorate(function: F) -> F:
         def make(*args: Any) -> Expr:
             node = Pointwise(name, function, args)
-            node.selects = selects
+            node.selects, node.sign = selects, sign
             return node
 
         register(name, make, function, samples=samples, selects=selects)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from cvxc.base.diagnostics import Report, raise_error
 from cvxc.base.memo import Memo
@@ -45,7 +45,9 @@ def check(
     """Raises the first error."""
     names = memo.recall(frozenset(data), lambda: resolve_names(statements, data, raise_error))
     analysis, problem_class = run_passes(statements, names, data, load, raise_error, memo, most=1, watch=watch)
-    return CheckedModel(**vars(analysis), problem_class=problem_class)
+    return CheckedModel(
+        **{one.name: getattr(analysis, one.name) for one in fields(analysis)}, problem_class=problem_class
+    )
 
 
 def run_passes(

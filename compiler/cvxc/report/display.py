@@ -31,7 +31,6 @@ def readings(compiled: Compiled) -> list[str]:
         reading(table, name) for name, table in checked.data.items() if name in checked.names.parameters and table.file
     ]
     lines += [reading(table) for table in compiled.inputs.loaded.values() if table.file]
-    lines += checked.notes
     if checked.inferred:
         lines.append(f"inferred: `{checked.inferred.name}` is the variable, {checked.inferred.shape}")
     return [number(line) for line in lines]

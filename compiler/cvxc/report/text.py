@@ -57,7 +57,7 @@ def print_solution(solution: SolveResult, time_left: float | None = None) -> Non
 
 def print_prediction(prediction: PredictionResult, data: Mapping[str, Data]) -> None:
     out = console()
-    if read := [*(reading(table, name) for name, table in data.items() if table.file), *prediction.notes]:
+    if read := [reading(table, name) for name, table in data.items() if table.file]:
         out.print("\n".join(map(number, read)), soft_wrap=True)
     print_results(out, prediction.outputs)
     if prediction.skipped:

@@ -49,7 +49,7 @@ def at_solution(
                 help="give the new data another name, or solve again with `with_data`",
             )
     with guarded():
-        return resume(checked, Point(partial(_value_at, checked, point), dual, infer), data)
+        return resume(checked, Point(partial(value_at, checked, point), dual, infer), data)
 
 
 def evaluate_outputs(context: Context) -> Outputs:
@@ -86,7 +86,7 @@ def evaluate_constant(source: Source) -> Constant:
         return context.constant(node, Scope({}), "this")
 
 
-def _value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Constant:
+def value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Constant:
     for node in post_order([x], lambda node: node.args) if checked.functions else ():
         if isinstance(node, PartialOptimum):  # A call that came through a definition need not have optimal variables.
             raise locate(never_evaluated(node.called), node.span)

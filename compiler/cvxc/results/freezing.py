@@ -10,12 +10,14 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from cvxc.atoms import BUILTINS
-from cvxc.base.diagnostics import CvxError, Span
+from cvxc.base.diagnostics import CvxError, Span, diagnostic_of
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.table import Table
-from cvxc.model.cells import with_gaps
-from cvxc.model.nodes.expression import Constant
+from cvxc.model.cells import with_gaps, without_repeated_names
+from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.passes.reduce import FreshNames
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.semantics.operations import calls
@@ -27,6 +29,7 @@ from cvxc.syntax import tree
 from cvxc.syntax.tree import Node
 
 TEST_SUFFIX = "_test"
+_EVIDENCE = ("log_likelihood", "residual", "loss", "cluster")
 
 
 def open_names(checked: Analysis) -> list[str]:
@@ -64,7 +67,8 @@ def freeze(compiled: Compiled, context: Context) -> Predictor:
         and (names := symbol.shape.cols.labels())
     }
     opened = [name for name in opened if name in wanted]
-    return Predictor(compiled.inputs.source.name, text, freezer.known, opened, columns)
+    name = compiled.inputs.source.name
+    return Predictor(name, text, freezer.known, opened, columns, freezer.written, list(freezer.uncertain))
 
 
 class _Freezer:
@@ -75,6 +79,11 @@ class _Freezer:
         self._fresh = FreshNames(lambda name: checked.is_taken(name) or name in local)
         self._called: set[str] = set()
         self.known: dict[str, Table] = {}
+        self.written: dict[str, str] = {}
+        self.uncertain: dict[str, Expr] = {}  # The estimates of a waiting `summary` are made from these.
+        self._inferences: dict[str, tree.Call] = {}
+        self._in_estimates: set[str] = set()
+        self._is_estimate = False
 
     def text(self, statements: Sequence[Node], wanted: Set[str], opened: Sequence[str]) -> str:
         """Later statements go first, since they show which of the user's functions are still called."""
@@ -86,6 +95,8 @@ class _Freezer:
         for name in opened:
             if name in wanted and name not in self._checked.names.defined:
                 kept.append((1, f"parameter {name}{self._default(name)}"))
+        for name, call in self._inferences.items():
+            self.known[name] = replace(self._covariance(call), saved_as="digest")
         text, line = "", 1
         for start, written in reversed(kept):
             text += ("\n" * (start - line) or "; " * bool(text)) + written
@@ -93,6 +104,7 @@ class _Freezer:
         return text
 
     def _statement(self, statement: tree.Named, is_open: bool) -> str:
+        self._is_estimate = statement.name in self._in_estimates or isinstance(statement, tree.Function)
         if not isinstance(statement, tree.Declaration):
             return self._frozen(statement.span, statement.children, _bound_in(statement))
         sizes = ", ".join(self._frozen(size.span, [size], set()) for size in statement.sizes)
@@ -107,7 +119,7 @@ class _Freezer:
         value = self._context.values.get(name)
         if not isinstance(value, Constant) or not value.shape.is_scalar or name.endswith(TEST_SUFFIX):
             return ""
-        return " = " + self._keep(value, self._fresh(name))
+        return " = " + self._keep(value, self._made_up(name, name))
 
     def _frozen(self, span: Span, roots: Sequence[Node], bound: Set[str]) -> str:
         source, text, at = span.source.text, "", span.start
@@ -125,11 +137,57 @@ class _Freezer:
                 self._keep_name(node)
             elif name := self._evaluated(node, bound):
                 yield node, name
+            elif isinstance(node, tree.Call) and self._is_inference(node, bound):
+                yield from self._inference(node, bound)
             else:
                 digest = self._digest(node, bound) if isinstance(node, tree.Call) else None
                 yield from [digest] if digest else ()
                 self._called |= {node.name} & self._context.functions.keys() if isinstance(node, tree.Call) else set()
                 pending += [child for child in node.children if not (digest and child is digest[0])]
+
+    def _is_inference(self, call: tree.Call, bound: Set[str]) -> bool:
+        """Whether it is a `summary` of which only the estimates wait."""
+        named = [one for one, keyword in zip(call.children, call.keywords, strict=True) if keyword in _EVIDENCE]
+        is_built_in = call.name in ("summary", "covariance") and call.name not in self._context.functions
+        return is_built_in and bool(named) and not any(self._waits(one, bound) for one in named)
+
+    def _inference(self, call: tree.Call, bound: Set[str]) -> Iterator[tuple[Node, str]]:
+        others, was_estimate = [], self._is_estimate
+        for child, keyword in zip(call.children, call.keywords, strict=True):
+            if keyword in _EVIDENCE:
+                self._inferences[name := self._made_up("learnt", child.span.text)] = call
+                yield child, name
+            else:
+                others.append(child)
+                self._in_estimates |= {
+                    one for name in self._checked.names.read_by(child) for one in self._checked.sources(name)
+                }
+        self._is_estimate = True
+        yield from self._replacements(others, bound)
+        self._is_estimate = was_estimate
+
+    def _covariance(self, call: tree.Call) -> Table:
+        """That of the uncertain values, beside the degrees of freedom; or else why there is none."""
+        names = [tree.Name(call.span, (), f" {name}") for name in self.uncertain]
+        named = [(word, one) for word, one in zip(call.keywords, call.children, strict=True) if word in _EVIDENCE]
+        keywords, evidence = zip(*named, strict=True)
+        whole = tree.Call(call.span, (*names, *evidence), "covariance", (*[None] * len(names), *keywords))
+        scope = replace(self._scope, local={f" {name}": value for name, value in self.uncertain.items()})
+        try:
+            found = self._context.constant(whole, scope, "")
+        except CvxError as error:
+            return Table(np.array([[diagnostic_of(error).message]], object))
+        return Table(
+            np.column_stack([found.array, np.full(found.shape.rows.size, found.provenance.degrees_of_freedom)])
+        )
+
+    def _made_up(self, hint: str, written: str) -> str:
+        self.written[name := self._fresh(hint)] = written
+        return name
+
+    def _note(self, name: str, value: Expr) -> None:
+        if self._is_estimate and self._inferences and not isinstance(value, Constant):
+            self.uncertain[name] = value
 
     def _waits(self, node: Node, bound: Set[str]) -> bool:
         return any(name in self._waiting or name in bound for name in self._checked.names.read_by(node))
@@ -137,10 +195,12 @@ class _Freezer:
     def _keep_name(self, node: tree.Name) -> None:
         """A name that some loop binds may also be the file's, where that loop does not reach."""
         is_built_in = node.name in BUILT_IN_VALUES and node.name not in self._context.values
-        if node.name not in self._waiting and node.name not in self.known and not is_built_in:
+        if node.name not in self._waiting and not is_built_in:
             with suppress(CvxError):
                 value = require(self._context.lookup(node, self._scope))
-                self._keep(self._context.value_of(value, ""), node.name, value.family)
+                if node.name not in self.known:
+                    self._keep(self._context.value_of(value, ""), node.name, value.family)
+                self._note(node.name, value)
 
     def _evaluated(self, node: Node, bound: Set[str]) -> str | None:
         """Literals stay as they are. So does what has no value by itself, as a range up to `end` has none."""
@@ -148,7 +208,12 @@ class _Freezer:
         reads = any(isinstance(one, tree.Name | tree.Call) for one in node.descendants())
         if reads and not (is_statement or isinstance(node, tree.Range) or self._waits(node, bound)):
             with suppress(CvxError):
-                return self._keep(self._context.constant(node, self._scope, ""), self._fresh("fitted"))
+                value = self._context.expression(node, self._scope)
+                self._note(
+                    name := self._keep(self._context.value_of(value, ""), self._made_up("fitted", node.span.text)),
+                    value,
+                )
+                return name
         return None
 
     def _digest(self, call: tree.Call, bound: Set[str]) -> tuple[Node, str] | None:
@@ -169,15 +234,17 @@ class _Freezer:
             if len(operands) == len(learner.operands):  # `train` is the last of them.
                 digest = calls.call(learner, arguments, self._context.value_of)
                 assert isinstance(digest, Constant)
-                name = self._keep(digest, self._fresh("learnt"))
+                name = self._keep(digest, self._made_up("learnt", operands[-1].span.text))
                 self.known[name] = replace(self.known[name], saved_as="digest")
                 return next(one for one in call.children if one.span == operands[-1].span), name
         return None
 
     def _keep(self, value: Constant, name: str, family: tuple[int, int, int] | None = None) -> str:
         cells = with_gaps(value).matrix
-        rows, cols = (None if axis.names is None else list(axis.names) for axis in (value.shape.rows, value.shape.cols))
-        self.known[name] = Table(cells.reshape(family)) if family else Table(cells, rows, cols)
+        axes = without_repeated_names(value).rows, value.shape.cols
+        rows, cols = (None if axis.names is None else list(axis.names) for axis in axes)
+        table = Table(cells, rows, cols, first_indices=(axes[0].first_index, axes[1].first_index))
+        self.known[name] = Table(cells.reshape(family)) if family else table
         return name
 
 

@@ -2,24 +2,46 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, error_from, listing, shorten
+from cvxc.base.diagnostics import (
+    CvxError,
+    Diagnostic,
+    Source,
+    Span,
+    counted,
+    diagnostic_of,
+    did_you_mean,
+    error_from,
+    listing,
+    shorten,
+)
 from cvxc.data.cells import Unusable
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.options import LoadOptions
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import is_sparse
-from cvxc.model.nodes.expression import Constant
+from cvxc.linalg.arrays import Mask, is_sparse
+from cvxc.model.nodes.expression import Constant, densify
+from cvxc.model.nodes.variable import Variable
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.diagnose import diagnose
+from cvxc.results.evaluate import value_at
 from cvxc.results.freezing import TEST_SUFFIX
 from cvxc.results.values import NamedArray
-from cvxc.semantics.scope.unavailable import Reason, Unavailable
+from cvxc.semantics.expressions import lower_expression
+from cvxc.semantics.scope.context import Context, Point
+from cvxc.semantics.scope.parameters import from_table
+from cvxc.semantics.scope.symbols import Analysis
+from cvxc.semantics.scope.unavailable import Reason, Unavailable, Value, failure, require
+from cvxc.semantics.statements import run_statement
+from cvxc.syntax import tree
 from cvxc.syntax.parse import parse
+from cvxc.syntax.tree import Node
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +49,6 @@ class PredictionResult:
     outputs: dict[str, NamedArray]
     skipped: dict[str, Diagnostic]
     warnings: Sequence[str]
-    notes: Sequence[str]
 
     def look_up(self, name: str) -> NamedArray:
         if name in self.skipped:
@@ -40,12 +61,83 @@ class PredictionResult:
 
 def predict(predictor: Predictor, data: Mapping[str, Table]) -> PredictionResult:
     _check_names(predictor, data)
-    first, *others = (_evaluate(predictor, one) for one in _arrangements(predictor, data))
+    try:
+        first, *others = (_around_gaps(predictor, one) for one in _arrangements(predictor, data))
+    except CvxError as error:
+        raise error_from(_as_written(predictor, diagnostic_of(error))) from None
     result = max([first, *others], key=lambda one: len(one.outputs))
     if not result.outputs:
-        cause = next(iter(first.skipped.values()))
+        cause = _as_written(predictor, next(iter(first.skipped.values())))
         raise error_from(replace(cause, help=_differences(predictor, data) or cause.help))
-    return result
+    skipped = {name: _as_written(predictor, one) for name, one in result.skipped.items()}
+    return PredictionResult(result.outputs, skipped, [_restored(predictor, one) for one in result.warnings])
+
+
+def _restored(predictor: Predictor, text: str) -> str:
+    return re.sub(r"\w+", lambda word: predictor.written.get(word[0], word[0]), text)
+
+
+def _as_written(predictor: Predictor, error: Diagnostic) -> Diagnostic:
+    """The diagnostic with the user's own text in place of the names that stand for it."""
+    span = error.span
+    if span and span.source.text == predictor.text:
+        start, end = (len(_restored(predictor, predictor.text[:at])) for at in (span.start, span.end))
+        span = Span(Source(_restored(predictor, predictor.text), predictor.name), start, end)
+    message, note, hint = (_restored(predictor, one) for one in (error.message, error.note, error.help))
+    return replace(error, message=message, span=span, note=note, others=(), help=hint, fixes=())
+
+
+def _around_gaps(predictor: Predictor, data: Mapping[str, Table]) -> PredictionResult:
+    """An output that fails for a gap is evaluated with the gaps filled in, and is missing wherever one could matter."""
+    found = _evaluate(predictor, data)
+    gaps = {name: marks for name, table in data.items() if found.skipped and (marks := _gaps(table)).any()}
+    if not gaps:
+        return found
+    filled, other = ({**data, **{name: _filled(data[name], gaps[name], end) for name in gaps}} for end in (0, -1))
+    first, second = _evaluate(predictor, filled), _evaluate(predictor, other)
+    needs = [
+        (
+            marks[:, at],
+            _evaluate(
+                predictor, {**filled, name: _filled(data[name], marks & (np.arange(marks.shape[1]) != at), 0)}
+            ).skipped,
+        )
+        for name, marks in gaps.items()
+        for at in np.flatnonzero(marks.any(axis=0))
+    ]
+    warnings = list(found.warnings)
+    for name in [name for name in found.skipped if name in first.outputs and name in second.outputs]:
+        values, voids = np.atleast_1d(first.outputs[name].values), [rows for rows, skipped in needs if name in skipped]
+        if (
+            values.size == second.outputs[name].values.size
+            and voids
+            and {(len(one),) for one in voids} == {values.shape[:1]}
+        ):
+            differs = (values != second.outputs[name].values) & (values == values)
+            is_void = np.any([*voids, differs.reshape(len(values), -1).any(axis=1)], axis=0)
+            values = values.astype(float if values.dtype == bool else values.dtype)
+            values[is_void] = np.nan
+            found.outputs[name] = first.outputs[name]._replace(values=values.reshape(first.outputs[name].values.shape))
+            cause = found.skipped.pop(name).message
+            warnings.append(f"`{name}` is missing in {counted(int(is_void.sum()), 'row')}, since {cause}")
+    return replace(found, warnings=warnings)
+
+
+def _gaps(table: Table) -> Mask:
+    cells = table.values
+    if is_sparse(cells) or cells.ndim not in (1, 2) or not cells.size:
+        return np.zeros((0, 0), bool)
+    gaps: Mask = (cells != cells).reshape(len(cells), -1)
+    return gaps
+
+
+def _filled(table: Table, gaps: Mask, end: int) -> Table:
+    """Each gap takes the first, or the last, value that its column has."""
+    cells = table.values.reshape(gaps.shape).copy()
+    for column, is_gap in zip(cells.T, gaps.T, strict=True):
+        if is_gap.any():
+            column[is_gap] = (np.array([1.0, 2.0]) if is_gap.all() else column[~is_gap])[end]
+    return replace(table, values=cells.reshape(table.values.shape))
 
 
 def _check_names(predictor: Predictor, data: Mapping[str, Table]) -> None:
@@ -71,16 +163,19 @@ def _no_files(folder: str, written: str, options: LoadOptions) -> Table:
 
 def _evaluate(predictor: Predictor, data: Mapping[str, Table]) -> PredictionResult:
     with guarded():
-        analysis = diagnose(parse(Source(predictor.text, predictor.name)), {**predictor.known, **data}, _no_files)
-    found = PredictionResult({}, {}, analysis.warnings, analysis.notes)
+        statements = parse(Source(predictor.text, predictor.name))
+        analysis = diagnose(statements, {**predictor.known, **data}, _no_files)
+        values = {name: symbol.value for name, symbol in analysis.symbols.items()}
+        values |= _with_errors(predictor, analysis, statements) if analysis.postponed and predictor.uncertain else {}
+    found = PredictionResult({}, {}, analysis.warnings)
     failures: list[tuple[str, Unavailable]] = []
-    for name, symbol in analysis.outputs.items():
-        if isinstance(symbol.value, Constant) and (data.keys() & analysis.sources(name)):
-            found.outputs[name] = NamedArray.of_output(symbol.value)
+    for name in analysis.outputs:
+        if isinstance(value := values[name], Constant) and (data.keys() & analysis.sources(name)):
+            found.outputs[name] = NamedArray.of_output(value)
     for name, symbol in analysis.symbols.items():
         is_wanted = symbol.kind == "output" or name in analysis.outputs
-        if is_wanted and isinstance(symbol.value, Unavailable) and data.keys() & analysis.sources(name):
-            failures.append((name, symbol.value))
+        if is_wanted and isinstance(value := values[name], Unavailable) and data.keys() & analysis.sources(name):
+            failures.append((name, value))
     # A real error is a better cause than data that was not given.
     found.skipped.update(
         {name: one.diagnostic for name, one in sorted(failures, key=lambda pair: pair[1].reason is Reason.NO_DATA)}
@@ -90,6 +185,31 @@ def _evaluate(predictor: Predictor, data: Mapping[str, Table]) -> PredictionResu
             (error_from(one) for one in analysis.diagnostics if one.severity == "error"),
             CvxError("no output uses this data"),
         )
+    return found
+
+
+def _with_errors(predictor: Predictor, analysis: Analysis, statements: Sequence[Node]) -> dict[str, Value]:
+    """The values that wait for a `summary`. For its derivatives, the uncertain values are variables again."""
+    from cvxc.inference.summary import infer_from_digest
+
+    known = {name: from_table(predictor.known[name]) for name in predictor.uncertain}
+    point = {Variable(name, value.shape): densify(value.data) for name, value in known.items()}
+
+    def no_dual(label: str) -> Constant:
+        raise CvxError("a saved fit has no duals")
+
+    at = Point(partial(value_at, analysis, point), no_dual, partial(infer_from_digest, point))
+    context = Context(lower_expression, analysis.names, analysis.data, _no_files, point=at)
+    context.values |= {variable.name: variable for variable in point}
+    found: dict[str, Value] = {}
+    for statement in statements:
+        try:
+            run_statement(context, statement)
+            if isinstance(statement, tree.Output) and statement in analysis.postponed:
+                found[statement.name] = context.value_of(require(context.values[statement.name]), "")
+        except CvxError as error:
+            if isinstance(statement, tree.Named):
+                context.values[statement.name] = found[statement.name] = failure(error)
     return found
 
 

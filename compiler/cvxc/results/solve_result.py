@@ -23,6 +23,7 @@ from cvxc.results.conflicts import Conflict, find_conflict
 from cvxc.results.duals import Dual, dual_of
 from cvxc.results.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
 from cvxc.results.explanation import explanation, rounding_warnings, uniqueness_warnings
+from cvxc.results.outcomes import outcome_warnings
 from cvxc.results.values import NamedArray
 from cvxc.semantics.scope.context import Context, Inference
 
@@ -88,8 +89,9 @@ class SolveResult:
         if self.error:
             return []
         later = [*self._context.diagnostics, *self._evaluation.diagnostics] if self.has_point else []
+        of_model = [*self.compiled.checked.warnings, *outcome_warnings(self.compiled.checked.model.objective)]
         of_answer = [*rounding_warnings(self.compiled, self.answer), *self.uniqueness_warnings]
-        return [*self.data_warnings, *self.compiled.checked.warnings, *of_answer, *(one.summary for one in later)]
+        return [*self.data_warnings, *of_model, *of_answer, *(one.summary for one in later)]
 
     @property
     def uniqueness_warnings(self) -> list[str]:

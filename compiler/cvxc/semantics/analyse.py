@@ -16,6 +16,7 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.live import Watch
 from cvxc.semantics.expressions import lower_expression
 from cvxc.semantics.operations import lints
+from cvxc.semantics.relearning import relearning_errors
 from cvxc.semantics.scope.context import Context, Point, unsized
 from cvxc.semantics.scope.inference import Sized
 from cvxc.semantics.scope.names import Names
@@ -41,7 +42,10 @@ def analyse(
     context.values |= {name: Unavailable(Reason.FAILED, error) for name, error in names.unknown.items()}
     _report_unused_definitions(statements, names, report)
     _run_statements(context, [one for one in statements if one not in names.duplicates], report)
-    return _freeze(context)
+    analysis = _freeze(context)
+    for error in relearning_errors(statements, analysis, context):
+        report(error)
+    return analysis
 
 
 def resume(analysis: Analysis, point: Point | None, data: Mapping[str, Table]) -> Context:
@@ -123,7 +127,6 @@ def _freeze(context: Context) -> Analysis:
         labels=context.labels,
         loops=context.loops,
         diagnostics=tuple(warnings.values()),
-        notes=tuple(context.notes),
         names=context.names,
         data=context.data,
         load=context.load,

@@ -91,7 +91,6 @@ def _inspect(context: Context, result: Constant, node: Node) -> None:
     ):
         raise CvxError("the result is too large to store as a number")
     context.warn(result.provenance.warning, node.span)
-    context.remark(result.provenance.note)
 
 
 def _name(context: Context, node: tree.Name, scope: Scope, *, indexed: bool = False) -> Value:
@@ -126,7 +125,7 @@ def _operation(context: Context, node: Node, args: list[Expr], scope: Scope) -> 
             remaining = iter(_blocks(context, args))
             return operators.join([[next(remaining) for _ in range(length)] for length in node.row_lengths], zeros)
         case tree.Loop():
-            return lower_loop(context, node, scope)
+            return ragged.as_strata(context, node, scope) or lower_loop(context, node, scope)
     if scope.axis is None:
         raise CvxError("`end` stands for the last position, and only inside an index")
     return as_expr(scope.axis.size)

@@ -5,6 +5,7 @@ In `sum(exp(z[i:end])) for i in 1:n`, the sum is read as `sum(exp(z[j]) for j in
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -17,9 +18,12 @@ from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
 from cvxc.model.atom import Entrywise
 from cvxc.model.cells import numeric
-from cvxc.model.nodes.expression import Expr, fold_constants
+from cvxc.model.nodes.expression import Expr, constant, fold_constants
+from cvxc.model.nodes.iterations import Loop
+from cvxc.model.nodes.loops import Listing, lift
 from cvxc.model.shapes import Axis, meet
 from cvxc.semantics import loops
+from cvxc.semantics.operations import calls
 from cvxc.semantics.operations.settings import Varies
 from cvxc.semantics.scope.context import Context, Scope
 from cvxc.syntax import tree
@@ -58,30 +62,67 @@ def by_join(context: Context, node: tree.Call, scope: Scope) -> Expr | None:
 
 def by_inner_loop(context: Context, node: tree.Call, scope: Scope, varies: Varies) -> Expr:
     """Whatever stands in the way, the loop is unrolled after all, which also words any error best."""
-    selections = _selections(node, scope)
-    if node in context.unrolled or len({one.children[1].span.text.replace(" ", "") for one in selections}) > 1:
-        raise varies
     try:
-        bases = [context.expression(one.children[0], scope) for one in selections]
-        axis = bases[0].shape.rows
-        if any(base.family or base.shape.rows.size != axis.size for base in bases) or axis.size < 2:
-            raise varies
-        taken = {one.name for one in node.descendants() if isinstance(one, tree.Name)}
-        name = next(name for length in count() if (name := "j" + "_" * length) not in taken)
-        rows, along = _RowByRow(context, scope, selections, name, varies), replace(scope, axis=axis)
-        clauses = rows.clauses(selections[0].children[1], along, [base.shape.rows for base in bases])
-        *_, inner = loops.entered(context, clauses, along, node)
-        assert inner.loop
-        item = numeric(context.expression(rows.rewritten(node.children[0]), replace(inner, axis=scope.axis)))
+        (item,), inner = _row_by_row(context, node, node.children, scope, varies)
         if not item.shape.is_scalar and node.name not in ("sum", "log_sum_exp", "sum_squares"):
             raise varies
         if entrywise := {"log_sum_exp": Exp, "sum_squares": Square, "norm1": Abs}.get(node.name):
             item = entrywise.of(item)
         function = node.name if node.name in ("mean", "max", "min") else "sum"
-        result = fold_constants(loops.combine(function, total(item), inner.loop, scope.loop))
+        result = fold_constants(loops.combine(function, total(item), inner, scope.loop))
         return fold_constants(Log(result)) if node.name == "log_sum_exp" else result
     except CvxError:
         raise varies from None
+
+
+def as_strata(context: Context, node: tree.Loop, scope: Scope) -> Expr | None:
+    """A sum of `cox_loss` over selections of rows is one stratified loss."""
+    is_negated = tree.is_operation(body := node.children[0], "-")
+    call = body.children[0] if is_negated else body
+    if not (isinstance(call, tree.Call) and call.name == "cox_loss" and node.function == "sum") or scope.loop:
+        return None
+    if call.name in scope.functions or "strata" in call.keywords or node in context.unrolled:
+        return None
+    with suppress(Varies, CvxError):
+        *_, outer = loops.entered(context, node.clauses, scope, node)
+        assert outer.loop
+        columns = [child for child, keyword in zip(call.children, call.keywords, strict=True) if keyword != "ties"]
+        items, inner = _row_by_row(context, call, columns, outer, Varies(outer.loop))
+        stacked = {
+            one: fold_constants(Listing(lift(item, inner), inner, None))
+            for one, item in zip(columns, items, strict=True)
+        }
+        arguments = [
+            calls.Argument(keyword, stacked.get(child) or context.expression(child, scope), child.span)
+            for keyword, child in zip(call.keywords, call.children, strict=True)
+        ]
+        strata = calls.Argument("strata", constant(inner.iterations_of(outer.loop) + 1.0), node.span)
+        loss = fold_constants(calls.call(BUILTINS[call.name], [*arguments, strata], context.value_of))
+        loss.span = call.span
+        return -loss if is_negated else loss
+    return None
+
+
+def _row_by_row(
+    context: Context, node: tree.Call, parts: Sequence[Node], scope: Scope, varies: Varies
+) -> tuple[list[Expr], Loop]:
+    """Each part for a single row, in a loop over the rows that the node selects."""
+    selections = _selections(node, scope)
+    if node in context.unrolled or len({one.children[1].span.text.replace(" ", "") for one in selections}) != 1:
+        raise varies
+    bases = [context.expression(one.children[0], scope) for one in selections]
+    axis = bases[0].shape.rows
+    if any(base.family or base.shape.rows.size != axis.size for base in bases) or axis.size < 2:
+        raise varies
+    taken = {one.name for one in node.descendants() if isinstance(one, tree.Name)}
+    name = next(name for length in count() if (name := "j" + "_" * length) not in taken)
+    rows, along = _RowByRow(context, scope, selections, name, varies), replace(scope, axis=axis)
+    clauses = rows.clauses(selections[0].children[1], along, [base.shape.rows for base in bases])
+    *_, inner = loops.entered(context, clauses, along, node)
+    assert inner.loop
+    return [
+        numeric(context.expression(rows.rewritten(one), replace(inner, axis=scope.axis))) for one in parts
+    ], inner.loop
 
 
 def is_entrywise(node: Node, scope: Scope) -> bool:

@@ -7,15 +7,15 @@ from typing import Any
 
 from cvxc.atoms import BUILTINS
 from cvxc.atoms.data.tables import level_codes
-from cvxc.atoms.linear import Mean
 from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, respelling
 from cvxc.data import files
 from cvxc.data.options import LoadOptions
 from cvxc.linalg.arrays import Ints
-from cvxc.model.nodes.expression import Constant, Expr
+from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import scalar
 from cvxc.semantics.operations import calls
+from cvxc.semantics.operations.averages import is_average
 from cvxc.semantics.operations.settings import Varies
 from cvxc.semantics.scope import parameters
 from cvxc.semantics.scope.context import Context, Inference, Scope
@@ -53,6 +53,8 @@ def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
             help="give the log-likelihood that is maximised, the residuals that are squared, or each row's loss",
         )
     ((kind, evidence, span),) = kinds
+    if isinstance(evidence, Constant) and evidence.provenance.is_digest:  # A saved fit has only the covariance.
+        return _inferred(context, name, Inference([one.value for one in estimates], "", evidence, None, level))
     for one in (*estimates, *kinds):
         if one.value.loop:
             raise Varies(one.value.loop)
@@ -62,20 +64,36 @@ def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
         raise CvxError(f"`{kind}` needs an entry for each row, but this is one number", span, help="leave out the sum")
     if kind == "loss" and not evidence.shape.is_vector:
         raise CvxError(f"`loss` needs one entry for each row, not {evidence.shape}", span, help="write `sum(A, dim=2)`")
-    if kind == "log_likelihood" and any(isinstance(one, Mean) for one in (evidence, *evidence.args[:1])):
-        raise CvxError("a log-likelihood is a sum, and a mean would give standard errors that are too large", span)
-    if cluster and kind != "loss":
-        raise CvxError("`cluster` goes with `loss`", cluster.span, help="give each row's loss, such as `loss=r.^2`")
-    clusters = _clusters(context, cluster, evidence) if cluster else None
+    if kind == "log_likelihood" and is_average(evidence):
+        hint = "give the sum itself; if the factor belongs to the likelihood, give it as a formula, such as `2*5^2`"
+        raise CvxError(
+            "this log-likelihood is a mean over its rows, which would give standard errors that are too large",
+            span,
+            help=hint,
+        )
+    if cluster and kind == "residual":
+        raise CvxError(
+            "`cluster` goes with `loss` or `log_likelihood`",
+            cluster.span,
+            help="give each row's loss, such as `loss=r.^2`",
+        )
+    clusters = _clusters(context, cluster, evidence.size if kind == "loss" else None) if cluster else None
+    return _inferred(context, name, Inference([one.value for one in estimates], kind or "", evidence, clusters, level))
+
+
+def _inferred(context: Context, function: str, request: Inference) -> Constant:
     if context.point is None:
-        raise Blocked(Reason.NEEDS_POINT, Diagnostic(f"`{name}` needs the solution, so only outputs can use it"))
-    return context.point.infer(Inference([one.value for one in estimates], kind or "", evidence, clusters, level))
+        raise Blocked(Reason.NEEDS_POINT, Diagnostic(f"`{function}` needs the solution, so only outputs can use it"))
+    return context.point.infer(request)
 
 
-def _clusters(context: Context, cluster: calls.Argument, loss: Expr) -> Ints:
+def _clusters(context: Context, cluster: calls.Argument, rows: int | None) -> Ints:
     labels = context.value_of(cluster.value, "`cluster` must be a constant")
-    if not labels.shape.is_vector or labels.size != loss.size:
-        raise CvxError(f"`cluster` needs a label for each of the {loss.size} rows, but is {labels.shape}", cluster.span)
+    if not labels.shape.is_vector or rows not in (None, labels.size):
+        raise CvxError(
+            f"`cluster` needs a label for each {f'of the {rows} rows' if rows else 'row'}, but is {labels.shape}",
+            cluster.span,
+        )
     if not (codes := level_codes(labels)).any():
         raise CvxError("`cluster` needs at least two clusters", cluster.span)
     return codes

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,10 +22,10 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import Options, solve_compiled
 from cvxc.results.solve_result import SolveResult
 from cvxc.results.values import NamedArray
-from cvxc.sweep.cases import count_rows, read_labels, read_names, tables_of
-from cvxc.sweep.folds import check_seed, take_rows
+from cvxc.sweep.cases import count_rows, label_columns, read_labels, read_names, tables_of
+from cvxc.sweep.folds import check_seed, rows_by_group, take_rows
 from cvxc.sweep.outcome import Task, TaskOutcome
-from cvxc.sweep.probes import find_statistics, matching
+from cvxc.sweep.probes import find_statistics, free_of_labels, matching
 from cvxc.sweep.request import check_size
 from cvxc.sweep.workers import OutcomeStream, collect
 
@@ -33,21 +33,45 @@ COLUMNS = ("estimate", "std_error", "low", "high")
 
 
 @dataclass(frozen=True)
-class Resampling:
-    """Each draw has its own random numbers and starts cold, so no executor or order can change it."""
+class Cases:
+    """The tables whose rows are drawn. Each copy of a group takes a label of its own, so copies never merge."""
 
     compiled: Compiled
     options: Options
     tables: Mapping[str, Table]
-    groups: Ints | None
+    members: Sequence[Ints] | None = None  # These are the rows of each group.
+    label_columns: Mapping[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        return count_rows(self.tables) if self.members is None else len(self.members)
+
+    def solve(self, chosen: Ints, *, relabel: bool = False) -> SolveResult:
+        """With `relabel`, the groups that are chosen get the labels of all groups, in turn."""
+        rows = chosen if self.members is None else np.concatenate([self.members[at] for at in chosen])
+        data = {name: take_rows(table, rows, "drawn rows") for name, table in self.tables.items()}
+        if relabel and self.members:
+            slots = np.repeat([one[0] for one in self.members], [len(self.members[at]) for at in chosen])
+            for name, columns in self.label_columns.items():
+                source, cells = self.tables[name].values, data[name].values
+                if cells.ndim == 1:
+                    cells[:] = source[slots]
+                else:
+                    cells[:, columns] = source[slots[:, None], columns]
+        drawn = self.compiled.with_data(data)
+        return SolveResult(drawn, *solve_compiled(drawn, self.options))
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Each draw has its own random numbers and starts cold, so no executor or order can change it."""
+
+    cases: Cases
     solves: int
     seed: int
     estimates: Mapping[str, NamedArray]  # The results on all the data, which are looked for in each draw.
     is_unique: bool
     warnings: Sequence[str]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Resampling, tuple(getattr(self, one.name) for one in fields(self))  # The cache stays behind.
 
     def runs(self, longest: int) -> list[list[Task]]:
         pieces = np.array_split(np.arange(self.solves), math.ceil(self.solves / longest))
@@ -56,22 +80,13 @@ class Resampling:
     def in_turn(self, tasks: Iterable[Task]) -> Iterator[TaskOutcome]:
         for task in tasks:
             try:
-                yield self._outcome(_solve_on(self.compiled, self.tables, self.options, self.rows(task.fold or 0)))
+                yield self._outcome(self.cases.solve(self.chosen(task.fold or 0), relabel=True))
             except CvxError as error:
                 yield TaskOutcome(Status.FAILED, diagnostic_of(error).message)
 
-    def rows(self, draw: int) -> Ints:
-        random = np.random.default_rng([self.seed, draw])
-        if self.groups is None:
-            return np.sort(random.integers(count_rows(self.tables), size=count_rows(self.tables)))
-        return np.concatenate(
-            [self._members[at] for at in random.integers(len(self._members), size=len(self._members))]
-        )
-
-    @cached_property
-    def _members(self) -> list[Ints]:
-        assert self.groups is not None
-        return np.split(np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))[:-1])
+    def chosen(self, draw: int) -> Ints:
+        chosen = np.random.default_rng([self.seed, draw]).integers(self.cases.count, size=self.cases.count)
+        return np.sort(chosen) if self.cases.members is None else chosen
 
     def _outcome(self, result: SolveResult) -> TaskOutcome:
         if result.status is not Status.OPTIMAL:
@@ -82,11 +97,6 @@ class Resampling:
         if lost := [name for name in result.variables if name in self.estimates and name not in found]:
             return TaskOutcome(Status.FAILED, f"`{lost[0]}` has other entries, as when no row of a level is drawn")
         return TaskOutcome(result.status, variables={name: NamedArray(one.values, ()) for name, one in found.items()})
-
-
-def _solve_on(compiled: Compiled, tables: Mapping[str, Table], options: Options, rows: Ints) -> SolveResult:
-    drawn = compiled.with_data({name: take_rows(table, rows, "drawn rows") for name, table in tables.items()})
-    return SolveResult(drawn, *solve_compiled(drawn, options))
 
 
 def make_resampling(
@@ -107,20 +117,18 @@ def make_resampling(
         raise CvxError(
             f"on all the data the status is {whole.status}, so there is nothing to bootstrap. {whole.explanation}"
         )
-    # Groups move as wholes here too, so a model may read the rows of each in order.
-    units = np.arange(count_rows(tables)) if labels is None else labels
-    shuffle = np.argsort(_derangement(units.max() + 1)[units], kind="stable")
-    estimates, warnings = find_statistics(whole, partial(_solve_on, compiled, tables, options), tables, shuffle)
+    cases = Cases(compiled, options, tables, None if labels is None else rows_by_group(labels))
+    estimates, warnings = find_statistics(whole, cases.solve, tables, cases.count, count_rows(tables))
+    if labels is not None and (columns := label_columns(compiled, tables, groups)):
+        apart = replace(cases, label_columns=columns)
+        if (kept := free_of_labels(whole, partial(apart.solve, relabel=True), cases.count, estimates)) is None:
+            warnings.append("the model reads the labels of the groups, so the copies of a group in a draw share one")
+        else:
+            cases, estimates = apart, kept
     if not estimates:
-        raise CvxError("each result has an entry for each row, so none can be bootstrapped", help="add an output")
-    is_unique = not whole.uniqueness_warnings
-    return Resampling(compiled, options, tables, labels, int(draws), seed, estimates, is_unique, warnings), whole
-
-
-def _derangement(count: int) -> Ints:
-    """A random cycle, in which nothing stays in its place."""
-    order = np.random.default_rng(0).permutation(count)
-    return np.roll(order, 1)[np.argsort(order)]
+        unit = "row" if labels is None else "row or group"
+        raise CvxError(f"each result has an entry for each {unit}, so none can be bootstrapped", help="add an output")
+    return Resampling(cases, int(draws), seed, estimates, not whole.uniqueness_warnings, warnings), whole
 
 
 def check_level(level: float) -> float:

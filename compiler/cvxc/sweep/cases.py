@@ -6,10 +6,13 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from cvxc.atoms.data.tables import level_codes
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing
+from cvxc.data.keys import join
 from cvxc.data.table import Table, from_python
-from cvxc.linalg.arrays import Ints
+from cvxc.linalg.arrays import Ints, is_sparse
 from cvxc.model import shapes
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.gather import part
@@ -72,7 +75,26 @@ def _table_of(compiled: Compiled, name: str, verb: str) -> Table:
 
 
 def read_labels(compiled: Compiled, tables: Mapping[str, Table], given: Any, role: str) -> Ints:
-    """Number each row's level. They are given as values, as an expression's text, or as the name of a column."""
+    """Number each row's level."""
+    return level_codes(_labels(compiled, tables, given, role))
+
+
+def label_columns(compiled: Compiled, tables: Mapping[str, Table], given: Any) -> dict[str, list[int]]:
+    """The columns of each table that hold these labels of groups."""
+    labels, found = _labels(compiled, tables, given, "groups").array.reshape(-1, 1), {}
+    for name, table in tables.items():
+        cells = (
+            np.empty((len(labels), 0))
+            if is_sparse(table.values) or table.values.ndim > 2
+            else table.values.reshape(len(labels), -1)
+        )
+        alike = np.flatnonzero(np.equal(*join(labels[:1], cells[:1].T))) if cells.size else ()
+        found[name] = [int(at) for at in alike if np.equal(*join(labels, cells[:, [at]])).all()]
+    return {name: columns for name, columns in found.items() if columns}
+
+
+def _labels(compiled: Compiled, tables: Mapping[str, Table], given: Any, role: str) -> Constant:
+    """They are given as values, as an expression's text, or as the name of a column."""
     name, table = next(iter(tables.items()))
     cases = from_table(table, name)
     if not isinstance(given, str):
@@ -90,4 +112,4 @@ def read_labels(compiled: Compiled, tables: Mapping[str, Table], given: Any, rol
         )
     if not cases.family:
         shapes.meet(cases.shape.rows, shapes.require_vector(labels.shape, role))
-    return level_codes(labels)
+    return labels

@@ -112,3 +112,8 @@ def _read_fold(pair: Any, number: int, rows: int) -> Fold:
 def take_rows(table: Table, positions: Ints, role: str) -> Table:
     """Messages number the rows anew, so the file's name gains `role`."""
     return replace(table.take_rows(positions), file=table.file and f"{table.file} ({role})")
+
+
+def rows_by_group(labels: Ints) -> list[Ints]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -99,6 +99,7 @@ class Plan:
     held_out: Sequence[str] = ()  # The model has NAME_test for these split names.
     folds: Sequence[Fold] = ()
     one_se: str | None = None  # Whether the "largest" or "smallest" value near the best is taken.
+    warnings: Sequence[str] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, tuple(getattr(self, one.name) for one in fields(self))  # The caches stay behind.
@@ -126,13 +127,13 @@ class Plan:
             if task.fold != fold:
                 fold, latest = task.fold, None
             try:
-                latest = self._solve(task, latest)
+                latest = self.solve(task, latest)
             except CvxError as error:
                 yield TaskOutcome(Status.FAILED, diagnostic_of(error).message, error=str(error) if fold is None else "")
             else:
                 yield self._outcome(task, latest)
 
-    def _solve(self, task: Task, latest: SolveResult | None) -> SolveResult:
+    def solve(self, task: Task, latest: SolveResult | None = None) -> SolveResult:
         compiled = latest.compiled.with_data(self.grid.data(task.point)) if latest else self.compile(task)
         start = latest.start_for(compiled) if latest and latest.status is Status.OPTIMAL else None
         return SolveResult(compiled, *solve_compiled(compiled, self.options, start=start))

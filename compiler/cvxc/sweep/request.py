@@ -5,17 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, listing
+from cvxc.conic.answer import Status
 from cvxc.data.table import Table
+from cvxc.linalg.arrays import Ints
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs, read_data
 from cvxc.pipeline.solve import Options
 from cvxc.results.freezing import TEST_SUFFIX
+from cvxc.results.solve_result import SolveResult
 from cvxc.sweep.cases import count_rows, read_labels, read_name, read_names, require_parameter, tables_of
-from cvxc.sweep.folds import Folds, make_folds
+from cvxc.sweep.folds import Fold, Folds, make_folds
+from cvxc.sweep.outcome import Task
 from cvxc.sweep.plan import ParameterGrid, Plan
+from cvxc.sweep.probes import attempt, changed_results, derangement, has_another_optimum
 
 DEFAULT_FOLDS = 5  # scikit-learn has the same default.
 _FLAGS = {"groups": "--group", "one_se": "--one-se", "folds": "--folds or --seed"}
@@ -122,14 +130,51 @@ def make_plan(compiled: Compiled, grid: ParameterGrid, options: Options, scoring
         plan = _add_folds(plan, compiled, scoring)
     if plan.score:
         _check_score(_compile_a_fold(plan, compiled) if scoring.split else compiled, plan.score, grid)
+    if scoring.split and isinstance(scoring.folds, Integral) and scoring.scheme != "ordered":
+        groups = read_labels(compiled, plan.split, scoring.labels, "groups") if scoring.scheme == "groups" else None
+        plan = replace(plan, warnings=_check_independence(plan, groups))
     return plan
+
+
+def _check_independence(plan: Plan, groups: Ints | None) -> list[str]:
+    """Random folds make strangers of neighbouring rows, so the score may not depend on the order of a fold's rows."""
+    fold, point = plan.folds[0], plan.grid.path()[len(plan.grid) // 2]
+
+    def shuffled(rows: Ints) -> Ints:
+        cases = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+        return rows[np.argsort(derangement(cases.max() + 1)[cases], kind="stable")]
+
+    def solve(train: Ints, test: Ints) -> SolveResult:
+        return replace(plan, folds=[Fold(train, test)], options=replace(plan.options, verbose=False)).solve(
+            Task(point, 0)
+        )
+
+    train = fold.training_rows(count_rows(plan.split))
+    try:
+        first = solve(train, fold.test)
+    except CvxError:  # The sweep itself will report that.
+        return []
+    if first.status is not Status.OPTIMAL or plan.score not in first.outputs:
+        return []
+    score, names = {plan.score: first.outputs[plan.score]}, listing(map("`{}`".format, plan.split))
+    other = attempt(first, lambda: solve(shuffled(train), shuffled(fold.test)))
+    if changed_results(other, score) and changed_results(
+        attempt(first, lambda: solve(train, shuffled(fold.test))), score
+    ):
+        raise CvxError(
+            f"`{plan.score}` changes when the rows of {names} are shuffled, as with a lag, so random folds mislead",
+            help="write `ordered=True` or `--ordered`, or make each lag a column of the data that is split",
+        )
+    if has_another_optimum(first, other):
+        return [f"the optimum changes when the rows of {names} are shuffled, but the folds take them to be independent"]
+    return []
 
 
 def lint_plan(plan: Plan, compiled: Compiled) -> list[str]:
     tests = [name + TEST_SUFFIX for name in plan.held_out]
     if plan.score and tests and not compiled.checked.sources(plan.score) & set(tests):
         return [f"`{plan.score}` does not use {listing(map('`{}`'.format, tests), 'or')}, so it is a training score"]
-    return []
+    return list(plan.warnings)
 
 
 def _require_output(compiled: Compiled, name: str) -> str:
@@ -148,6 +193,12 @@ def _add_folds(plan: Plan, compiled: Compiled, scoring: Scoring) -> Plan:
             hint = "split the data that it is made from"
             raise CvxError(f"`{name}` changes with the swept `{swept[0]}`, so it cannot be split", help=hint)
     split = tables_of(compiled, names, "split")
+    if compiled.checked.variables and compiled.checked.fitted.isdisjoint(names):
+        hint = "split the parameters that the objective uses"
+        raise CvxError(
+            f"the fit does not use {listing(map('`{}`'.format, names), 'or')}, so each fold would fit all rows",
+            help=hint,
+        )
     held_out = [name for name in names if name + TEST_SUFFIX in compiled.checked.names.parameters]
     if not held_out:
         hint = f"declare `parameter {', '.join(name + TEST_SUFFIX for name in names)}`, and use it in `{plan.score}`"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy.sparse as sp
 
 from cvxc.atoms.data.tables import levels_of
 from cvxc.base import limits
-from cvxc.base.diagnostics import CvxError, did_you_mean, listing, shorten
+from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shorten
 from cvxc.data.amounts import Category
 from cvxc.data.keys import join, spelling
 from cvxc.data.table import holds, narrow_to_floats
@@ -61,6 +62,11 @@ def _indicators(x: Constant, levels: Cells, unknown: str, title: str) -> Sparse:
     return sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels)))
 
 
+def _unseen_warning(indicators: Sparse, title: str) -> str:
+    count = indicators.shape[0] - indicators.nnz
+    return f"the training rows lack the level{title and f' of {title}'} in {counted(count, 'row')}" if count else ""
+
+
 def _stored(matrix: Sparse) -> Floats | Sparse:
     rows, cols = matrix.shape
     if rows > 1 and rows * cols > max(SMALL, _SPARSE_FROM * matrix.nnz):
@@ -94,6 +100,7 @@ def onehot(
     rows, levels = shapes.require_vector(x.shape, "onehot"), _levels(train or x).array.ravel()
     title = "" if x.shape.is_row else titles_of(x, Level.PRODUCT)[0]
     indicators, names = _indicators(x, levels, unknown, title), list(map(spelling, levels))
+    warning = _unseen_warning(indicators, title) or _spelling_warning(levels)
     if base is not None:
         if (at := join(levels[:, None], np.array([[base]], object))[1][0]) not in range(len(levels)):
             raise CvxError(f"the base {shorten(scalar(base))} is none of the levels, which are {listing(names)}")
@@ -101,7 +108,7 @@ def onehot(
         names = [f"{title}={name}" if title else name for name in (*names[:at], *names[at + 1 :])]
     columns = keys.axis_of(x, levels[:, None]) if base is None else shapes.named_axis(names)
     result = with_shape(_stored(indicators), Shape(rows, columns))
-    result.provenance = Provenance(warning=_spelling_warning(levels))
+    result.provenance = Provenance(warning=warning)
     return result
 
 
@@ -150,17 +157,15 @@ def encode(D: Constant, train: Constant | None = None, unknown: str = _unknown_s
             names.append(title)
             continue
         levels, title = levels_of(known), title or str(at + 1)
-        blocks.append(_indicators(column, levels, unknown, title).tocsc()[:, 1:])
+        blocks.append((indicators := _indicators(column, levels, unknown, title)).tocsc()[:, 1:])
         names += [f"{title}={spelling(level)}" for level in levels[1:]]
-        warning = warning or _spelling_warning(levels)
+        warning = "; ".join(filter(None, [warning, _unseen_warning(indicators, title) or _spelling_warning(levels)]))
         if train is None and len(levels) == D.shape.rows.size >= _FEWEST_IDENTIFIERS:
             warning = (
                 f'each row has its own level of "{shorten(title)}"; leave it out with `drop`, or use `days` on dates'
             )
-    result = with_shape(
-        _stored(sp.hstack(blocks)),
-        Shape(D.shape.rows, shapes.named_axis(distinct(names)) if any(names) else Axis(len(names))),
-    )
+    columns = replace(shapes.named_axis(distinct(names)), key=()) if any(names) else Axis(len(names))
+    result = with_shape(_stored(sp.hstack(blocks)), Shape(D.shape.rows, columns))
     result.provenance = Provenance(warning=warning)
     return result
 

@@ -123,7 +123,7 @@ def tanh(x: Floats) -> Floats:
     return np.tanh(x)
 
 
-@pointwise("sigmoid", "sigmoid([0; 1])")
+@pointwise("sigmoid", "sigmoid([0; 1])", sign=NONNEGATIVE)
 def sigmoid(x: Floats) -> Floats:
     """1/(1 + e⁻ˣ)."""
     chances: Floats = 1 / (1 + np.exp(-x))

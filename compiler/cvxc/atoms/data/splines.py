@@ -27,10 +27,13 @@ def _knots(df: Constant, train: Constant, least: int, function: str) -> Constant
         raise CvxError(f"`df` of `{function}` must be {rule.requirement()}")
     if not shapes.require_vector(train.shape, function).size:
         raise CvxError(f"`{function}` needs at least one training row")
-    knots = np.quantile(train.array, np.linspace(0, 1, int(count) - least + 2))
-    if not np.diff(knots).all():
-        tied = knots[np.diff(knots).argmin()]
-        raise CvxError(f"so many values are {tied:g} that two knots of `{function}` fall there", help="lower `df`")
+    shares = np.linspace(0, 1, int(count) - least + 2)
+    if not np.diff(knots := np.quantile(train.array, shares)).all():  # Ties would put two knots in one place.
+        if len(values := np.unique(train.array)) <= count:
+            raise CvxError(
+                f"`{function}` needs more than {count:g} different values, not {len(values)}", help="lower `df`"
+            )
+        knots = np.quantile(values, shares)
     return constant(knots)
 
 

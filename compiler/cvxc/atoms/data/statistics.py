@@ -8,7 +8,7 @@ from cvxc.base.diagnostics import CvxError, Diagnostic, formulas
 from cvxc.linalg.arrays import EPSILON, Floats, Mask
 from cvxc.model import shapes
 from cvxc.model.atom import builtin, dim_setting, setting
-from cvxc.model.convexity import not_convex
+from cvxc.model.convexity import NONNEGATIVE, not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, with_shape
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.provenance import Provenance
@@ -90,6 +90,7 @@ class Softmax(NotConvex, name="softmax"):
     """exp(x) over its sum: of a vector, of each column with dim=1, or of each row with dim=2."""
 
     dim: int | None = dim_setting()
+    sign = NONNEGATIVE
     samples = ("softmax([1; 2; 3])", "softmax([1, 2; 3, 5], dim=2)")
 
     def result_shape(self, x: Shape) -> Shape:
@@ -110,7 +111,7 @@ class Softmax(NotConvex, name="softmax"):
         return chances
 
 
-@pointwise("normcdf", "normcdf([0; 1])")
+@pointwise("normcdf", "normcdf([0; 1])", sign=NONNEGATIVE)
 def normcdf(x: Floats) -> Floats:
     """The standard normal distribution function."""
     from scipy.special import ndtr

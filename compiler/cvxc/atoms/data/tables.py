@@ -63,8 +63,9 @@ def complete(table: Expr) -> Expr:
         raise CvxError(f"every row has a missing cell, most often in column {worst}", help="leave it out with `drop`")
     result = fold_constants(Index(table, np.flatnonzero(~has_gap)[None], None, (), form="complete({})"))
     assert isinstance(result, Constant)
-    note = f"`complete` left out {has_gap.sum():,} of the {counted(has_gap.size, 'row')} of {describe(table)}"
-    result.provenance = Provenance(note=note)
+    if has_gap.any():
+        rows = f"{has_gap.sum():,} of the {counted(has_gap.size, 'row')} of {describe(table)}"
+        result.provenance = Provenance(warning=f"`complete` left out {rows}")
     return result
 
 

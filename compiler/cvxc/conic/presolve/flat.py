@@ -14,7 +14,7 @@ from cvxc.conic.proposals import Point, Transform
 from cvxc.linalg.arrays import Floats, Ints, Mask, evenly_spaced, how_many, submatrix
 from cvxc.linalg.factorisations import pivot_rows
 
-_MOST_COLUMNS = 500  # Beyond this the factorisation below could take longer than the fit.
+MOST_COLUMNS = 500  # Beyond this the factorisation below could take longer than the fit.
 _MOST_WORK = 2e8  # Products with all rows may read this many entries, in about a tenth of a second.
 _SAMPLE = 3  # This many rows for each column mostly show full rank, and the other rows are then never read.
 _COLLINEAR = 1e-13  # Columns that are computed from each other differ by a few hundred roundings at most.
@@ -53,17 +53,22 @@ def may_drift(program: Program) -> bool:
     )
 
 
-def flat_directions(program: Program) -> tuple[Floats, Floats] | None:
-    """An orthonormal basis of the directions that change no function but linearly, and the units that it is in."""
-    blocks, is_open = program.rows.blocks, np.zeros(program.columns + 1, bool)
-    for block in blocks:
+def open_columns(program: Program) -> Mask:
+    """Those that some row uses, and that no penalty, bound or quadratic form holds."""
+    is_open = np.zeros(program.columns + 1, bool)
+    for block in program.rows.blocks:
         is_open[block.A.used_columns] = True
-    for block in blocks:  # A penalty or a bound on a column holds it.
+    for block in program.rows.blocks:
         if len(block.b) <= 2 * program.columns and block.function.leaders(len(block.b)) is None:
             is_open[block.A.singletons[0]] = False
     is_open[[level.column for level in program.levels]] = False
-    is_open = is_open[:-1] if program.P is None else is_open[:-1] & (program.P.diagonal() == 0)
-    if not 0 < (count := how_many(is_open)) <= _MOST_COLUMNS:
+    return is_open[:-1] if program.P is None else is_open[:-1] & (program.P.diagonal() == 0)
+
+
+def flat_directions(program: Program) -> tuple[Floats, Floats] | None:
+    """An orthonormal basis of the directions that change no function but linearly, and the units that it is in."""
+    blocks, is_open = program.rows.blocks, open_columns(program)
+    if not 0 < (count := how_many(is_open)) <= MOST_COLUMNS:
         return None
     samples, sizes = zip(*(_sample(block, is_open, _SAMPLE * count) for block in blocks), strict=True)
     candidates = _null_space(np.vstack(samples), np.sqrt(sum(sizes)))

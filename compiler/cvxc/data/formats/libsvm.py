@@ -65,7 +65,7 @@ def read_libsvm(stream: BinaryIO, file: str) -> dict[str, Table]:
         raise CvxError(f"{file}, line {number}: an index is given twice")
     notes = [f"in LIBSVM's format, with columns counted from {base}"]
     tables = {
-        "X": Table(X.toarray() if 1 in shape else X, file=file, notes=notes, first_index=base),
+        "X": Table(X.toarray() if 1 in shape else X, file=file, notes=notes, first_indices=(None, base)),
         "y": Table(entries[labels], file=file),
     }
     return tables if np.isnan(queries).all() else tables | {"qid": Table(np.array(queries), file=file)}

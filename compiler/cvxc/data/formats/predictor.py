@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +27,8 @@ class Predictor(NamedTuple):
     known: Mapping[str, Table]
     open_names: list[str]  # New data may supply these parameters.
     columns: Mapping[str, list[str]]  # The tables of the fit had these columns.
+    written: Mapping[str, str]  # Each name that freezing made up stands for this text of the user's.
+    uncertain: list[str]  # A `summary` in `text` has the covariance of these known values, in this order.
 
 
 def to_record(predictor: Predictor, store: Callable[[Cells], Any]) -> dict[str, Any]:
@@ -37,14 +38,20 @@ def to_record(predictor: Predictor, store: Callable[[Cells], Any]) -> dict[str, 
 
 def from_record(record: Mapping[str, Any], fetch: Callable[[Any], Any], file: str) -> Predictor:
     known = {name: _unpacked(one, fetch, file, name) for name, one in record["known"].items()}
-    return Predictor(record["name"], record["text"], known, record["open_names"], record["columns"])
+    written, uncertain = record.get("written", {}), record.get("uncertain", [])
+    is_text = isinstance(written, dict) and all(isinstance(one, str) for one in written.values())
+    if not (
+        is_text and isinstance(uncertain, list) and all(isinstance(one, str) and one in known for one in uncertain)
+    ):
+        raise DamagedFile("the names in its predictor are malformed")
+    return Predictor(record["name"], record["text"], known, record["open_names"], record["columns"], written, uncertain)
 
 
 def _packed(table: Table, store: Callable[[Cells], Any]) -> dict[str, Any]:
     values = table.values
     about = {"shape": values.shape, "rows": table.row_names, "columns": table.column_names, "role": table.saved_as}
-    if table.first_index == 0:
-        about["first_index"] = 0
+    if 0 in table.first_indices:
+        about["from_zero"] = table.first_indices.index(0)
     if is_sparse(values):
         about |= {"indices": store(values.indices), "pointers": store(values.indptr)}
     cells = values.data if is_sparse(values) else values.ravel()
@@ -82,8 +89,8 @@ def _unpacked(record: Mapping[str, Any], fetch: Callable[[Any], Cells], file: st
     names = record["rows"], record["columns"]
     if any(one is not None and len(one) != size for one, size in zip(names, shape, strict=False)):
         raise DamagedFile(f"the names of `{name}` do not fit its values")
-    table = Table(values, *names, saved_as="digest" if record["role"] == "digest" else None)
-    return replace(table, first_index=0) if record.get("first_index") == 0 else table
+    rows, cols = (0 if record.get("from_zero") == axis else None for axis in (0, 1))
+    return Table(values, *names, saved_as="digest" if record["role"] == "digest" else None, first_indices=(rows, cols))
 
 
 def _respelt(cell: Any, spelling: str, is_category: float) -> Any:

@@ -20,5 +20,5 @@ class Provenance:
     is_table: bool = False  # The function `table` made it.
     is_digest: bool = False  # A digest stands for training rows, and holds only what a function learnt from them.
     clock: str = ""  # `days` counted times that had an "offset", were in "utc", or were "local" and had no zone.
-    note: str = ""  # The report says this of it.
+    degrees_of_freedom: float = 0  # The tests that go with this covariance have so many.
     warning: str = ""  # The function that made it gave this warning.

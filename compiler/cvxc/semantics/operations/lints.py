@@ -13,6 +13,7 @@ import numpy as np
 
 from cvxc.atoms.data.matrices import Determinant, Inverse
 from cvxc.atoms.exponential import Exp, Logistic
+from cvxc.atoms.likelihoods import CoxLoss
 from cvxc.atoms.linear import AlongAxis, Mean, Total
 from cvxc.atoms.piecewise import Hinge, Maximum, Norm1, Pos
 from cvxc.atoms.quadratic import SumSquares
@@ -157,6 +158,10 @@ def warnings(model: Sequence[Expr], outputs: Sequence[Expr]) -> Iterator[Diagnos
     in_model = list(post_order(model, _parts))
     for node in in_model:
         yield from (warning(text, node.span) for text in (*_in_model(node), *_anywhere(node)))
+    if (studies := [node for node in in_model if isinstance(node, CoxLoss)]) and not any(
+        len(one.risk.events) for one in studies
+    ):
+        yield warning("`cox_loss` has no event, so it is zero", studies[0].span)
     yield from _margins_of_zero_or_one(in_model)
     for node in post_order(outputs, _parts, set(in_model)):
         yield from (warning(text, node.span) for text in _anywhere(node))

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cvxc.atoms.data.tables import level_codes
 from cvxc.base.diagnostics import CvxError, shorten
 from cvxc.model.atom import Setting
 from cvxc.model.cells import as_numbers, numeric
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.text import scalar
+from cvxc.model.shapes import require_vector
 
 
 class Varies(Exception):
@@ -34,6 +36,9 @@ def setting_value(x: Constant, rule: Setting, what: str) -> Any:
     fixed = same_at_each_iteration(x)
     if rule.kind == "list of cells":
         return tuple(densify(fixed.data).ravel().tolist())
+    if rule.kind == "labels":
+        require_vector(fixed.shape, "strata")
+        return level_codes(fixed).astype(float)
     value: Any = None
     if rule.kind in ("number", "whole", "vector") and fixed.dtype == object:
         fixed = Constant(as_numbers(fixed.data), fixed.shape)

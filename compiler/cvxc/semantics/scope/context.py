@@ -91,7 +91,6 @@ class Context:
     loops: dict[Loop, Node] = field(default_factory=dict)
     counters: set[str] = field(default_factory=set)
     warnings: dict[str, Diagnostic] = field(default_factory=dict)  # The message is the key, so each is given once.
-    notes: dict[str, None] = field(default_factory=dict)
     sought: dict[tuple[str, str], tuple[str, Span]] = field(default_factory=dict)  # See `filters`.
     operations: int = 0  # This and the next are counted against their limits.
     unknowns: int = 0
@@ -105,10 +104,6 @@ class Context:
         """An empty message is no warning."""
         if message:
             self._apply(lambda context: context.warnings.setdefault(message, warning(message, span)))
-
-    def remark(self, note: str) -> None:
-        if note:
-            self._apply(lambda context: context.notes.setdefault(note))
 
     def warn_of(self, table: Table, span: Span) -> None:
         for message in table.warnings:

@@ -38,22 +38,15 @@ def from_table(table: Table, name: str | None = None) -> Constant:
         family, values = values.shape, values.reshape(values.shape[0] * values.shape[1], values.shape[2])
     elif values.ndim < 2:
         values = values.reshape(-1, 1)
-    axes = [
-        Axis(size, None if names is None else np.array(names, object), index)
-        for size, names, index in zip(values.shape, (table.row_names, table.column_names), table.indexes, strict=True)
-    ]
-    rows, cols = axes
+    parts = zip(values.shape, (table.row_names, table.column_names), table.indexes, table.first_indices, strict=True)
+    rows, cols = (
+        Axis(size, None if names is None else np.array(names, object), index, first_index=first)
+        for size, names, index, first in parts
+    )
     if table.column_names is not None and not is_sparse(values) and rows.size:
         rows = replace(rows, records=Records(values, list(table.column_names)))
     if _is_only_counted(rows) and cols.size > 1 and values.dtype == object and _are_codes(values[:, 0]):
         rows = replace(rows, names=key_names(values[:, :1]), is_implied=True)
-    if table.first_index is not None:
-        # A saved fit keeps it for its coefficients, which are in a column.
-        is_fit = table.file is None
-        rows, cols = (
-            replace(one, first_index=table.first_index) if is_it else one
-            for one, is_it in ((rows, is_fit), (cols, not is_fit))
-        )
     result = Constant(values if is_sparse(values) else values[None], Shape(rows, cols))
     result.name, result.family = name, family
     result.provenance = Provenance(
@@ -77,8 +70,7 @@ def _is_only_counted(rows: Axis) -> bool:
 
 def to_table(value: Constant, file: str | None = None) -> Table:
     rows, cols = without_repeated_names(value).rows, value.shape.cols
-    table = Table(with_gaps(value).matrix, rows.labels(), cols.labels(), file, indexes=(rows.index, cols.index))
-    return replace(table, first_index=(rows if file is None else cols).first_index)
+    return Table(with_gaps(value).matrix, rows.labels(), cols.labels(), file, indexes=(rows.index, cols.index))
 
 
 def attribute_names(written: Sequence[tree.Name]) -> list[str]:

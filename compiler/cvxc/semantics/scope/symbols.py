@@ -60,7 +60,6 @@ class Analysis:
     loops: Mapping[Loop, tree.Node]  # Each loop that is not unrolled was written here.
     counters: frozenset[str]  # The loop indices are printed with these names.
     diagnostics: Sequence[Diagnostic]
-    notes: Sequence[str]  # They tell the report what was done to the data.
 
     # Evaluation at a solution starts again from the rest.
     names: Names

@@ -65,7 +65,10 @@ def _seconds(features: Features) -> float | None:
     if_linear = _STEPS_IF_LINEAR * min(max(program.entries / len(rows), 1), _MOST_COUPLING)
     is_curved = features.terms or program.P is not None
     seconds = _SET_UP + _step_seconds(features) * (_STEPS_IF_CURVED if is_curved else if_linear)
-    if is_curved and any(block.function.is_indicator and block.function is not ZERO and not semidefinite_side(block.function) for block in rows.blocks):
+    if is_curved and any(
+        block.function.is_indicator and block.function is not ZERO and not semidefinite_side(block.function)
+        for block in rows.blocks
+    ):
         seconds *= _SLOWED
     is_in_reach = seconds <= LONGEST_RUN or features.has_deadline
     return seconds if is_in_reach and all(block.function.has_prox for block in rows.blocks) else None
