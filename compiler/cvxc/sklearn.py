@@ -107,7 +107,7 @@ class _ConvexEstimator(BaseEstimator):  # type: ignore[misc]
         weights = {}
         if sample_weight is not None or (_takes_weights(self) and _WEIGHTS not in (self.data or ())):
             if not _takes_weights(self):
-                raise CvxError(f"the model does not use `{_WEIGHTS}`", help="multiply each row's loss by it")
+                raise ValueError(f"the model does not use {_WEIGHTS}; multiply each row's loss by it")
             weights[_WEIGHTS] = np.ones(len(y)) if sample_weight is None else _checked_weights(sample_weight, y)
         data = read_data({**(self.data or {}), "X": X, "y": y, **weights})
         data["X_test"] = data["X"].take_rows(

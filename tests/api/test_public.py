@@ -39,10 +39,10 @@ def test_names(tmp_path):
     assert exported == set(cvxc.__all__) == {"compile", "solve", "load", "Problem", "Solution", "CvxError"}
     for thing, names in [
         (problem, "solve sweep bootstrap with_data reduction standard_form"),
-        (solution, f"status objective dual labels to_pandas evaluate warnings explanation {more}"),
-        (saved(tmp_path), "status objective labels to_pandas predict"),
+        (solution, f"status objective bound gap dual labels to_pandas evaluate warnings explanation {more}"),
+        (saved(tmp_path), "status objective bound gap labels to_pandas predict"),
         (saved(tmp_path).predict({"t": 1}), "labels to_pandas warnings"),
-        (resampled().bootstrap("y", draws=2), "table draws failed"),
+        (resampled().bootstrap("y", draws=2), "table draws failed warnings"),
         (problem.sweep({"c": [1]}), "solutions scores best best_parameters table plot"),
         (form, "P q A b cones offset sign variables labels"),
         (conflict, "constraints minimal"),
@@ -61,11 +61,11 @@ def test_arguments(tmp_path):
     folds = "split=None, folds=None, seed=0, lowest=None, highest=None"
     folds += ", stratify=None, groups=None, ordered=False, one_se=None, executor=None"
     for function, expected in [
-        (cvxc.compile, "source, data=None, *, plain=False"),
-        (cvxc.solve, f"source, data=None, *, plain=False, {SOLVE_OPTIONS}"),
+        (cvxc.compile, "source, data=None, *, plain=False, relax=False"),
+        (cvxc.solve, f"source, data=None, *, plain=False, relax=False, {SOLVE_OPTIONS}"),
         (problem.solve, f"*, start=None, {SOLVE_OPTIONS}"),
         (problem.sweep, f"over, *, {folds}, {SOLVE_OPTIONS}"),
-        (problem.bootstrap, "resample, *, draws=1000, groups=None, seed=0, executor=None"),
+        (problem.bootstrap, f"resample, *, draws=1000, groups=None, seed=0, executor=None, {SOLVE_OPTIONS}"),
         (resampled().bootstrap("y", draws=2).table, "level=0.95"),
         (resampled().bootstrap("y", draws=2).draws, "name"),
         (cvxc.load, "path"),
@@ -90,7 +90,7 @@ def test_arguments(tmp_path):
 
 
 def test_commands_and_flags():
-    model, solving = "-e --plain --json", "--tolerance --time-limit --no-optimize --verbose --plot"
+    model, solving = "-e --plain --relax --json", "--tolerance --time-limit --no-optimize --verbose --plot"
     many = "--seed --group --jobs --scheduler --out"
     expected = {
         "solve": f"{model} {solving} --out",

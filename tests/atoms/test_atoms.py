@@ -46,6 +46,15 @@ def eigenvalues(matrix):
     return scipy.linalg.eigh(matrix, eigvals_only=True)
 
 
+def cox_loss(z, time, event, start=-np.inf, ties="breslow"):
+    z, time, event, total = z.ravel(), time.ravel(), event.ravel() == 1, 0.0
+    for at in set(time[event]):
+        tied, at_risk = event & (time == at), np.exp(z[(start < at) & (time >= at)]).sum()
+        shares = np.arange(tied.sum()) / tied.sum() * (ties == "efron")
+        total += np.log(at_risk - shares * np.exp(z[tied]).sum()).sum() - z[tied].sum()
+    return total
+
+
 REFERENCES = {
     "sum": along(np.sum),
     "mean": along(np.mean),
@@ -108,9 +117,7 @@ REFERENCES = {
     "logistic": cp.logistic,
     "xexp": cp.xexp,
     "log_normcdf": scipy.stats.norm.logcdf,
-    "cox_loss": lambda z, time, event: (
-        sum(np.log(np.exp(z[time >= at]).sum()) for at in time[event == 1]) - z.T @ event
-    ),
+    "cox_loss": cox_loss,
     "lambda_max": lambda M: eigenvalues(M)[-1],
     "lambda_min": lambda M: eigenvalues(M)[0],
     "lambda_sum_largest": lambda M, k: cp.lambda_sum_largest(M, int(k)),

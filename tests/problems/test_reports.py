@@ -20,7 +20,7 @@ def test_logistic_report():
         disp=0, cov_type="cluster", cov_kwds={"groups": D["clinic"].factorize()[0], "use_correction": False}
     )
     assert solution["fit"][:, :2] == approx(np.column_stack([plain.params, plain.bse])[order])
-    assert solution["by_clinic"][:, 1] == approx(clustered.bse.to_numpy()[order])
+    assert solution["by_clinic"][:, 1] == approx(clustered.bse.to_numpy()[order] * np.sqrt(24 / 23))
     assert solution["odds_ratio"][:, 1:] == approx(np.exp(plain.conf_int().to_numpy()[order[1:]]))
 
 

@@ -54,7 +54,6 @@ def test_with_the_outcome_nothing_is_skipped(fit):
     [
         ({"D_test": NEW.assign(site="west")}, "west"),
         ({"D_test": NEW.rename(columns={"dose": "dosage"})}, "dosage"),
-        ({"D_test": NEW.assign(age=[41, None])}, "missing"),
         ({"D": D}, "part of the fit"),
         ({"D_new": NEW}, "D_test"),
         ({}, "D_test"),

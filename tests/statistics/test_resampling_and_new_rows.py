@@ -124,7 +124,7 @@ def test_estimators_take_weights_if_their_model_does():
     weighted = ConvexRegressor(model.format("sample_weight.*"))
     assert weighted.fit(X, y, sample_weight=weights).predict([[1]]) == approx(sm.WLS(y, X, weights).fit().params)
     assert weighted.fit(X, y).predict([[1]]) == approx(sm.OLS(y, X).fit().params)
-    with pytest.raises(cvxc.CvxError, match="sample_weight"):
+    with pytest.raises(ValueError, match="sample_weight"):
         ConvexRegressor(model.format("")).fit(X, y, sample_weight=weights)
 
 

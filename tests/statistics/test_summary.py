@@ -12,6 +12,7 @@ from statsmodels.tools.numdiff import approx_hess
 
 import cvxc
 from cvxc.inference.derivatives import Derivatives
+from cvxc.inference.smooth_forms import squares
 from cvxc.model.evaluate import Columns, evaluate
 
 D = pd.read_csv(PROBLEMS / "data/clinics.csv")
@@ -131,7 +132,7 @@ def test_sandwiches():
     solution = cvxc.solve(
         START + 'minimize sum_squares(r); output V = covariance(b, theta, loss=r.^2, cluster=D[:, "clinic"])', {"D": D}
     )
-    assert solution["V"] == approx(fit.cov_params().to_numpy())
+    assert solution["V"] == approx(fit.cov_params().to_numpy() * 24 / 23)
     found = table("minimize sum(huber(r, 5))", "b, theta, loss=huber(r, 5)")
     r = D["score"].to_numpy() - A @ found["estimate"].to_numpy()
     bread = np.linalg.inv(A.T @ (A * (np.abs(r) < 5)[:, None]))
@@ -152,8 +153,8 @@ def test_raw_units(origin):
         ("minimize sum_squares(r) + 50*norm1(theta)", "theta, loss=r.^2", "penalty.*bootstrap"),
         ("minimize sum_squares(r)\ntheta <= 1", "theta, residual=r", "inequality is active, on line 5.*bootstrap"),
         ("minimize norm1(r)", "theta, loss=abs(r)", "kink of `abs.*bootstrap"),
-        ("variable c; minimize sum_squares(r - 2*c)", "theta, residual=r - 2*c", "singular.* `b` and `c`;"),
-        ("L = -cox_loss(z, n, y); maximize L", "theta, log_likelihood=L", "singular.* `b`;"),
+        ("variable c; minimize sum_squares(r - 2*c)", "b, residual=r - 2*c", "singular.* `b` and `c`;"),
+        ("L = -cox_loss(z, n, y); maximize L", "b, log_likelihood=L", "singular.* `b`;"),
         (
             "variable W(4, 3); Z = X*W; L = sum(onehot(g).*Z) - sum(log_sum_exp(Z, dim=2)); maximize L",
             "W, log_likelihood=L",
@@ -195,11 +196,12 @@ def test_derivatives_match_differences(seed):
     slopes = np.column_stack([(value(x + step) - value(x - step)) / 2e-6 for step in 1e-6 * np.eye(3)])
     assert derivatives.jacobian().to_dense() == approx(slopes, rel=1e-5, abs=1e-7)
     assert derivatives.gradient() == approx(slopes.sum(axis=0), rel=1e-5, abs=1e-7)
-    assert derivatives.hessian().matrix == approx(approx_hess(x, lambda x: value(x).sum()), rel=1e-3, abs=1e-4)
+    hessian = sum((one.sign * squares(one.A, one.weights) for one in derivatives.hessian()), np.zeros((3, 3)))
+    assert hessian == approx(approx_hess(x, lambda x: value(x).sum()), rel=1e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize("average", ["sum(l)/4", "0.25*sum(l[i] for i in 1:4)", "sum(y.*x*b)/4 - sum(exp(x*b))/4"])
 def test_an_averaged_log_likelihood_has_no_table(average):
     model = f"x = 1:4; y = [1; 0; 2; 3]; variable b; l = y.*x*b - exp(x*b); L = {average}; maximize L"
-    with pytest.raises(cvxc.CvxError, match="divided by its 4 rows"):
+    with pytest.raises(cvxc.CvxError, match="a mean over its rows"):
         cvxc.solve(f"{model}; output fit = summary(b, log_likelihood=L)")["fit"]

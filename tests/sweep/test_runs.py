@@ -63,7 +63,7 @@ def test_runs_of_any_length_match_scikit_learn(threads):
 def test_a_fold_starts_cold_once_even_past_an_error(starts):
     found = sweep([0.5, "text", 0.1, 0.2])
     assert [one.status for one in found.solutions] == ["optimal", "failed", "optimal", "optimal"]
-    assert starts == [False, True, True] * 4
+    assert starts[-12:] == [False, True, True] * 4  # The test for lags comes before them.
 
 
 def test_more_points_form_no_more_gram_matrices(monkeypatch):

@@ -12,6 +12,7 @@ from cvxc.pipeline.inputs import Data, read_data
 from cvxc.report.display import skip_notes
 from cvxc.results.fit import FitResult
 from cvxc.results.prediction import PredictionResult
+from cvxc.results.solve_result import relative_gap
 
 
 class Prediction(Results):
@@ -42,6 +43,15 @@ class Fit(Results):
     @property
     def objective(self) -> float:
         return self._result.objective
+
+    @property
+    def bound(self) -> float:
+        """It is NaN in a fit that was saved without one."""
+        return self._result.bound
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.objective, self.bound)
 
     def predict(self, data: Data) -> Prediction:
         """Return the outputs that were waiting for these names."""

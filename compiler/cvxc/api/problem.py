@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cvxc.api.results import warn
@@ -148,14 +149,14 @@ class Problem:
         return problem_html(self._compiled)
 
 
-def compile(source: SourceLike, data: Data | None = None, *, plain: bool = False) -> Problem:
+def compile(source: SourceLike, data: Data | None = None, *, plain: bool = False, relax: bool = False) -> Problem:
     """Check a model against its data, and reduce it.
 
     `source` is the text, or a file: a `Path`, or a string without line breaks that ends in `.cvx`, `.cbf` or
     `.dat-s`. With `plain`, only the textbook rules are used: a linear objective, every function in its cone, and no
     optimiser.
     """
-    return Problem(*_compile(source, data, plain))
+    return Problem(*_compile(source, data, plain, relax))
 
 
 def solve(
@@ -163,6 +164,7 @@ def solve(
     data: Data | None = None,
     *,
     plain: bool = False,
+    relax: bool = False,
     tolerance: float | None = None,
     time_limit: float | None = None,
     optimize: bool = True,
@@ -171,13 +173,13 @@ def solve(
 ) -> Solution:
     """Call `compile`, and then `Problem.solve`."""
     options = Options(tolerance, time_limit, optimize, verbose, clarabel_settings)
-    compiled, data_warnings = _compile(source, data, plain)
+    compiled, data_warnings = _compile(source, data, plain, relax)
     result = SolveResult(compiled, *solve_compiled(compiled, options), data_warnings)
     warn(result.warnings)
     return Solution(result)
 
 
-def _compile(source: SourceLike, data: Data | None, plain: bool) -> tuple[Compiled, list[str]]:
+def _compile(source: SourceLike, data: Data | None, plain: bool, relax: bool) -> tuple[Compiled, list[str]]:
     """Compile a model, with a warning for each name in the data that it never uses."""
-    compiled = Compiled(read_model(source, read_data(data), plain=plain))
+    compiled = Compiled(replace(read_model(source, read_data(data), plain=plain), relax=relax))
     return compiled, [warning.summary for warning in compiled.unused(compiled.inputs.data)]

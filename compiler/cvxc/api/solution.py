@@ -35,6 +35,16 @@ class Solution(Results):
         return self._result.objective
 
     @property
+    def bound(self) -> float:
+        """No feasible point has a better objective than this."""
+        return self._result.bound
+
+    @property
+    def gap(self) -> float:
+        """The distance from the objective to the bound, over the larger of the two."""
+        return self._result.gap
+
+    @property
     def explanation(self) -> str:
         """It says why the status is not `optimal`."""
         return self._result.explanation

@@ -39,6 +39,9 @@ class ProblemClass:
         """Whether the rules assumed something that only a solve can show."""
         return False
 
+    def relax(self) -> None:
+        """From here on, whole numbers may be any numbers."""
+
     def prove(self, run: Run | None = None) -> None:
         """Raises if such an assumption is false. Without a `run`, which keeps a deadline, only quick work is done."""
 

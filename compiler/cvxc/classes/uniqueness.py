@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxc.conic.answer import Answer
+from cvxc.conic.features import semidefinite_side
 from cvxc.conic.functions.cones import NONNEGATIVE
 from cvxc.conic.presolve.flat import MOST_COLUMNS, flat_directions, open_columns
 from cvxc.conic.program import Block, Program
@@ -29,12 +30,14 @@ _UNPRICED = 1e-6  # A bound's multiplier below this share of the forces on its c
 def with_uniqueness(lowered: Lowered, answer: Answer) -> Answer:
     """The answer with its flat columns marked. Where a dense basis of the directions is at hand, it is the shortest."""
     program, is_own = lowered.program, np.zeros(lowered.program.columns, bool)
-    if not answer.verdict or not _is_fit(lowered):
+    if not answer.verdict or not (losses := _losses(lowered)):
         return answer
     for variable in lowered.model.variables:
         is_own[lowered.layout.columns.of(variable)] = not variable.is_local
     point = answer.verdict.point
-    is_slack, is_weak = _idle_bounds(program, point)
+    # Weights that match no response, as of a design or a point in a hull, are no estimates, and may well have a choice.
+    has_response = any(block.b.any() and not semidefinite_side(block.function) for block in losses)
+    is_slack, is_weak = _idle_bounds(program, point) if has_response else np.zeros((2, len(program.rows)), bool)
     is_few = how_many(open_columns(free := _without(program, is_slack | is_weak))) <= MOST_COLUMNS
     if not is_few:
         return replace(answer, flat=is_own & _flat_among_many(_without(program, is_slack) if is_weak.any() else free))
@@ -51,13 +54,13 @@ def with_uniqueness(lowered: Lowered, answer: Answer) -> Answer:
     return replace(answer, verdict=replace(answer.verdict, point=point._replace(x=x)), flat=is_flat)
 
 
-def _is_fit(lowered: Lowered) -> bool:
-    """Rows of data stand in a term, or in the constraints that a function's rule made."""
+def _losses(lowered: Lowered) -> list[Block]:
+    """The blocks with rows of data: terms, or constraints that a function's rule made."""
     rows = lowered.program.rows
     is_loss = ~rows.is_constraint
     for placed in lowered.layout.placed:
         is_loss[placed.rows[placed.rows >= 0]] = bool(placed.step.rule)
-    return any(_holds_data(block) and is_loss[part].any() for block, part in rows.parts)
+    return [block for block, part in rows.parts if _holds_data(block) and is_loss[part].any()]
 
 
 def _holds_data(block: Block) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -82,12 +83,15 @@ def _read_many(word: str) -> dict[str, Table]:
     raise click.UsageError(f"{word!r} is neither NAME=VALUE nor a file of many names (.npz, .mat, .json, LIBSVM)")
 
 
-def read_inputs(words: Sequence[str], text: str | None, *, plain: bool = False) -> tuple[Inputs, list[str]]:
+def read_inputs(
+    words: Sequence[str], text: str | None, *, plain: bool = False, relax: bool = False
+) -> tuple[Inputs, list[str]]:
     """Read the model and its data, and list the names that were given one by one."""
     words = list(words)
     model = _take_model(words) if text is None else text_source(text)
     data, named = read_data_words(words)
-    return read_model(model, data, plain=plain) if isinstance(model, Path) else Inputs(model, data, plain), named
+    inputs = read_model(model, data, plain=plain) if isinstance(model, Path) else Inputs(model, data, plain)
+    return replace(inputs, relax=relax), named
 
 
 def read_data_words(words: Sequence[str]) -> tuple[dict[str, Table], list[str]]:
@@ -107,8 +111,8 @@ def read_data_words(words: Sequence[str]) -> tuple[dict[str, Table], list[str]]:
     return bulk | named, list(named)
 
 
-def compile_words(words: Sequence[str], text: str | None, *, plain: bool = False) -> Compiled:
-    inputs, named = read_inputs(words, text, plain=plain)
+def compile_words(words: Sequence[str], text: str | None, *, plain: bool = False, relax: bool = False) -> Compiled:
+    inputs, named = read_inputs(words, text, plain=plain, relax=relax)
     compiled = Compiled(inputs)
     compiled.require_used(named)
     return compiled

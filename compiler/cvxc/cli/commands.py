@@ -55,7 +55,7 @@ def cli() -> None:
     """Compile and solve convex optimisation models.
 
     In NAME=VALUE, the value is a data file or a constant expression. A bare .npz, .mat or .json file supplies every
-    name in it. In place of a model, a .cbf or .dat-s file is a whole cone program.
+    name in it. In place of a model, a .cbf, .dat-s, .mps or .lp file is a whole problem.
     """
 
 
@@ -69,6 +69,7 @@ def solve(
     words: Sequence[str],
     source: str | None,
     plain: bool,
+    relax: bool,
     as_json: bool,
     targets: Sequence[Target],
     plot: Path | None,
@@ -77,7 +78,7 @@ def solve(
     """Solve a model."""
     with report_errors(as_json):
         options = solve_options(**flags)
-        compiled = compile_words(words, source, plain=plain)
+        compiled = compile_words(words, source, plain=plain, relax=relax)
         start, limit = time.monotonic(), options.time_limit
         with progress.track_solve(enabled=not options.verbose) as listener, redirect_stdout(sys.stderr):
             solution = SolveResult(compiled, *solve_compiled(compiled, options, listener))
@@ -124,13 +125,13 @@ cli.add_command(bootstrap)
 @takes_model
 @json_option
 @click.option("--explain", "explains", is_flag=True, help="Show each part's shape, sign and curvature, and the plan.")
-def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool, explains: bool) -> None:
+def check(words: Sequence[str], source: str | None, plain: bool, relax: bool, as_json: bool, explains: bool) -> None:
     """Check a model's names, shapes and convexity."""
     from cvxc.pipeline.diagnose import all_errors
     from cvxc.report.explain import explain, explanation_text
 
     with report_errors(as_json):
-        inputs, named = read_inputs(words, source, plain=plain)
+        inputs, named = read_inputs(words, source, plain=plain, relax=relax)
         parts: dict[str, Any] = {"explanation": explain(inputs)} if explains else {}
         if explains and not as_json:  # It is printed before any error, which it helps to understand.
             click.echo(explanation_text(parts["explanation"]))
@@ -154,10 +155,10 @@ def check(words: Sequence[str], source: str | None, plain: bool, as_json: bool, 
 @cli.command()
 @takes_model
 @json_option
-def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool) -> None:
+def reduce(words: Sequence[str], source: str | None, plain: bool, relax: bool, as_json: bool) -> None:
     """Print a model's cone program, as .cvx text."""
     with report_errors(as_json):
-        compiled = compile_words(words, source, plain=plain)
+        compiled = compile_words(words, source, plain=plain, relax=relax)
         warnings, reduction = compiled.checked.warnings, compiled.reduction()
         if as_json:
             click.echo(records.dumps({"reduction": reduction, "warnings": warnings}))
@@ -168,15 +169,17 @@ def reduce(words: Sequence[str], source: str | None, plain: bool, as_json: bool)
 
 @cli.command()
 @takes_words
-@click.option("--out", "target", required=True, metavar="FILE.cbf", help="The file to write: .cbf or .cbf.gz.")
+@click.option(
+    "--out", "target", required=True, metavar="FILE", help="The file to write: .cbf, .mps or .lp, or that and .gz."
+)
 def export(words: Sequence[str], source: str | None, target: str) -> None:
-    """Write a model's cone program in the Conic Benchmark Format."""
+    """Write a model's cone program for another solver: in the Conic Benchmark Format, MPS or LP."""
     from cvxc.report.export import export
 
-    if not target.lower().endswith((".cbf", ".cbf.gz")):
-        raise click.BadParameter("the file's name must end in .cbf or .cbf.gz", param_hint="--out")
+    if not (name := target.lower().removesuffix(".gz")).endswith((".cbf", ".mps", ".lp")):
+        raise click.BadParameter("the file's name must end in .cbf, .mps or .lp, or that and .gz", param_hint="--out")
     with report_errors():
-        compiled = compile_words(words, source, plain=True)
+        compiled = compile_words(words, source, plain=name.endswith(".cbf"))
         warn(compiled.checked.warnings)
         click.echo(printable(export(compiled, Path(target).expanduser())))
 

@@ -60,7 +60,8 @@ def takes_words(command: Command) -> Command:
 
 def takes_model(command: Command) -> Command:
     plain = click.option("--plain", is_flag=True, help="Use only the textbook rules: every function in its cone.")
-    return takes_words(plain(command))
+    relax = click.option("--relax", is_flag=True, help="Let whole numbers be any numbers: the continuous relaxation.")
+    return takes_words(plain(relax(command)))
 
 
 def takes_solve_options(command: Command) -> Command:

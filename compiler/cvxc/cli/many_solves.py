@@ -89,6 +89,7 @@ def sweep(
     words: Sequence[str],
     source: str | None,
     plain: bool,
+    relax: bool,
     over: Sequence[str],
     split: Sequence[str],
     folds: int | None,
@@ -140,7 +141,7 @@ def sweep(
 
     with report_errors(as_json):
         options, grid = solve_options(**flags), request.read_grid(read_swept_values(over))
-        inputs, named = read_inputs(words, source, plain=plain)
+        inputs, named = read_inputs(words, source, plain=plain, relax=relax)
         if twice := [name for name in named if name in grid.values]:
             raise click.UsageError(f"{twice[0]} is both given and swept")
         compiled = request.compile_any_point(inputs, grid)
@@ -206,6 +207,7 @@ def bootstrap(
     words: Sequence[str],
     source: str | None,
     plain: bool,
+    relax: bool,
     resample: Sequence[str],
     draws: int,
     group: str | None,
@@ -228,7 +230,11 @@ def bootstrap(
     _require(not jobs or scheduler is None, "give --jobs or --scheduler, not both")
     _require(all(one.path.suffix.lower() != ".npz" for one in targets), "a bootstrap is saved as .csv or .json")
     with report_errors(as_json):
-        options, compiled, level = solve_options(**flags), compile_words(words, source, plain=plain), check_level(level)
+        options, compiled, level = (
+            solve_options(**flags),
+            compile_words(words, source, plain=plain, relax=relax),
+            check_level(level),
+        )
         with redirect_stdout(sys.stderr):
             job, whole = make_resampling(compiled, _names(resample), draws, group, seed, options)
         with _running(job, jobs, scheduler, verbose=options.verbose) as running:

@@ -29,3 +29,5 @@ class Answer:
     flat: Mask | None = None  # These columns of an optimum can move without changing anything.
     keeps_levels: bool = False  # The vectors are of a model's program with levels, and not of that in cones.
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.
+    bound: float | None = None  # A search has shown that no point is better than this.
+    is_interrupted: bool = False  # Ctrl-C ended the search, so a caller with more solves ahead stops too.

@@ -25,6 +25,7 @@ from cvxc.conic.methods.interior_point import INTERIOR_POINT
 from cvxc.conic.methods.lagrangian import PROXIMAL_GRADIENT
 from cvxc.conic.methods.semidefinite.admm import ADMM
 from cvxc.conic.methods.semidefinite.schur import SCHUR_COMPLEMENT
+from cvxc.conic.methods.simplex import SIMPLEX
 from cvxc.conic.methods.subproblem import NEWTON
 from cvxc.conic.methods.working_set import WORKING_SETS
 from cvxc.conic.presolve.canonical import Part, canonical_steps, independent_parts
@@ -66,6 +67,8 @@ class Plan:
         if whole.program.levels:
             return _plan(whole, (), [SEARCH])
         plan = _plan(whole, (), METHODS)
+        if (seconds := SIMPLEX.seconds(whole)) is not None:  # Only this method promises a vertex, so it goes first.
+            return replace(plan, stages=[Stage(SIMPLEX, seconds, math.inf), *plan.stages])
         if whole.cone_seconds < _SECONDS_FOR_A_STEP:
             return plan
         steps = tuple(islice(canonical_steps(whole.program), _affordable_steps(whole)))

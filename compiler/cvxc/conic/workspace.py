@@ -26,6 +26,7 @@ class Workspace:
     is_ill_conditioned: bool | None = None  # This is known of those rows.
     lowered: Sparse | None = None  # This is the matrix of their cone program.
     solver: KeptSolver | None = None
+    basis: object = None  # HiGHS refuses it if it does not fit.
     system: AugmentedSystem | None = None
     factor: tuple[Floats, Equilibrated] | None = None  # A large dense Hessian and its factor last for one solve only.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -26,7 +26,7 @@ from cvxc.data.grid import CellGrid, Row, quote
 from cvxc.data.guards import require_entries
 from cvxc.data.options import LoadOptions, offer, text_columns
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Cells, Floats, Ints
+from cvxc.linalg.arrays import Floats, Ints
 
 # Climate records and surveys mark gaps by these. They could be values, so they are only pointed out.
 _SENTINEL = re.compile(r"-(?:99\.9+|999+(?:\.9+)?|99+00)")
@@ -62,16 +62,19 @@ def read_body(grid: CellGrid, rows: list[Row], across: range, names: list[str] |
     shape = len(every_line), len(columns)
     require_entries(grid.file, shape, _BYTES_FOR_AN_OBJECT if kind is object else 8)
     values = np.empty(shape, kind)
+    lowest = np.zeros(len(columns))
     while grid.blocks:  # Each block is let go as soon as it is copied.
         block = grid.blocks.pop()
         top = np.searchsorted(every_line, block.first_line)
-        values[top : top + len(block.numbers)] = block.numbers[:, across.start + first : across.stop]
+        values[top : top + len(block.numbers)] = numbers = block.numbers[:, across.start + first : across.stop]
+        lowest = np.fmin(lowest, np.fmin.reduce(numbers, axis=0))
     for j, column in columns.items():
         found = column.values.astype(float) if column.values.dtype == bool else column.values
         values[np.searchsorted(every_line, lines[j]), j - first] = found
     grid.notes += filter(None, [note, *_assumptions(columns)])
-    plain = [j - first for j, column in columns.items() if column.values.dtype == float]
-    _point_out_sentinels(grid, _with_negative_marks(values, plain), options)
+    plain = {j - first: column.values for j, column in columns.items() if column.values.dtype == float}
+    low = (j for j, own in plain.items() if np.fmin.reduce(own, initial=lowest[j]) < -99)
+    _point_out_sentinels(grid, (values[:, j].astype(float) for j in low), options)
     return Table(values, row_names, names, grid.file)
 
 
@@ -93,12 +96,6 @@ def _assumptions(columns: Mapping[int, Column]) -> list[str]:
     if examples := [shorten(column.example) for column in columns.values() if column.example]:
         notes.append(f"took {listing(examples, most=4)}")
     return notes
-
-
-def _with_negative_marks(values: Cells, plain: list[int]) -> Iterator[Floats]:
-    """One pass along the rows finds the few columns that are worth a look."""
-    numbers = values if len(plain) == values.shape[1] else values[:, plain].astype(float)
-    return (numbers[:, j] for j in np.flatnonzero(np.fmin.reduce(numbers, axis=0) < -99))
 
 
 def _point_out_sentinels(grid: CellGrid, columns: Iterable[Floats], options: LoadOptions) -> None:

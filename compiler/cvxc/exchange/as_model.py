@@ -15,6 +15,7 @@ from cvxc.data.guards import require_room
 from cvxc.data.streams import decoded, opened, size_of, suffix_of
 from cvxc.data.table import Table, from_python
 from cvxc.exchange.cbf import read_cbf
+from cvxc.exchange.linear import read_linear
 from cvxc.exchange.problem import Cone, ConicProblem
 from cvxc.exchange.sdpa import read_sdpa
 from cvxc.linalg.arrays import Sparse
@@ -34,11 +35,16 @@ _CONSTRAINTS = {
 
 
 def read_as_model(path: Path) -> tuple[Source, dict[str, Table]]:
+    if suffix_of(path) not in _READERS:
+        return read_linear(path)
     with opened(path) as stream:
         require_room(str(path), _MEMORY_FOR_A_BYTE * size_of(stream))
         problem = _READERS[suffix_of(path)](decoded(stream, str(path))[0], str(path))
     data: dict[str, object] = {"c": problem.c}
     lines = [*_variables(problem)]
+    if problem.integers:
+        data["whole"] = np.unique(problem.integers) + 1
+        lines += ["variable k(length(whole)) integer", "x[whole] == k"]
     z, offset = "z" if problem.sides else "x", f" + {problem.offset!r}" * bool(problem.offset)
     lines.append(f"{'maximize' if problem.maximize else 'minimize'} c'*{z}{offset}")
     for k, (cone, count, rows) in enumerate(_groups(problem), 1):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from math import isqrt
 
@@ -40,6 +41,7 @@ def read_cbf(text: Iterable[str], file: str) -> ConicProblem:
 class _Reader:
     def __init__(self, lines: Lines) -> None:
         self.lines, self.entries, self.maximize = lines, Entries(), False
+        self.integers: list[int] = []
         self.cones: dict[str, list[Cone]] = {"VAR": [], "CON": []}
         self.sides: dict[str, list[int]] = {"PSDVAR": [], "PSDCON": []}
         self.weights: dict[str, list[Floats]] = {"POW": [], "POW*": []}
@@ -52,7 +54,8 @@ class _Reader:
         # The cones of the variables follow all constraints, as rows of the identity.
         cones = [*self.cones["CON"], *(Cone("PSD", side**2) for side in self.sides["PSDCON"])]
         self.entries.add(sum(cone.size for cone in cones) + np.arange(scalars), np.arange(scalars), np.ones(scalars))
-        return self.entries.problem(self.maximize, scalars, sides, cones + self.cones["VAR"])
+        problem = self.entries.problem(self.maximize, scalars, sides, cones + self.cones["VAR"])
+        return replace(problem, integers=self.integers)
 
     def _sections(self) -> None:
         lines, seen = self.lines, dict[str, int]()
@@ -89,9 +92,11 @@ class _Reader:
         self.maximize = sense == "MAX"
 
     def _integers(self) -> None:
-        keyword = self.lines.current
-        if self.lines.counts("the number of integer variables")[0]:
-            raise self.lines.has_integers(keyword)
+        lines, last = self.lines, self._count("VAR") - 1
+        for _ in range(lines.counts("the number of integer variables")[0]):
+            self.integers += lines.counts("an integer variable")
+            if self.integers[-1] > last:
+                raise lines.error(f"the variable is out of range: it must be from 0 to {last}")
 
     def _weights(self, kind: str) -> None:
         lines = self.lines

@@ -17,7 +17,7 @@ _NAMES = {"zero": "L=", "nonnegative": "L+", "soc": "Q", "exp": "EXP"}
 _LONGEST_COMMENT = 500  # The format allows 509 characters in a line, all of them ASCII.
 
 
-def cbf_lines(program: ConeProgram, sign: int, comments: Iterable[str]) -> Iterator[str]:
+def cbf_lines(program: ConeProgram, sign: int, comments: Iterable[str], integers: Ints) -> Iterator[str]:
     """The program has a linear objective, and the file's is `sign` times that."""
     assert not program.P.nnz
     for comment in comments:
@@ -29,6 +29,7 @@ def cbf_lines(program: ConeProgram, sign: int, comments: Iterable[str]) -> Itera
         "POWCONES": [f"{len(layout.weights)} {len(weights) - len(layout.weights)}", *weights] * bool(weights),
         "OBJSENSE": ["MIN" if sign > 0 else "MAX"],
         "VAR": [f"{count} 1", f"F {count}"],
+        "INT": [len(integers), *integers] * bool(len(integers)),
         "PSDCON": [len(layout.sides), *layout.sides] * bool(layout.sides),
         "CON": [f"{len(layout.rows)} {len(layout.cones)}", *layout.cones] * bool(layout.cones),
         "OBJBCOORD": [sign * float(program.offset)] * bool(program.offset),

@@ -38,10 +38,6 @@ class Lines:
     def error(self, message: str, line: Line | None = None, help: str = "") -> CvxError:
         return CvxError(message, self._span(line or self.current), help=help)
 
-    def has_integers(self, line: Line) -> CvxError:
-        message = "the problem has integer variables, and cvxc solves only continuous ones"
-        return self.error(message, line, "for its convex relaxation, remove this section")
-
     def _span(self, line: Line) -> Span:
         number, text = line
         source = Source("\n" * (number - 1) + text, self.file)

@@ -30,6 +30,7 @@ class ConicProblem:
     A: Sparse
     b: Floats
     cones: Sequence[Cone]
+    integers: Sequence[int] = ()  # These entries of x, counted from 0, are whole.
 
 
 class Entries:

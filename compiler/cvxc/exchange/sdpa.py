@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +15,8 @@ _PUNCTUATION = str.maketrans(",(){}", "     ")
 
 
 def read_sdpa(text: Iterable[str], file: str) -> ConicProblem:
-    lines, entries = Lines(_without_comments(text, file), file), Entries()
+    integers: list[Line] = []
+    lines, entries = Lines(_without_comments(text, file, integers), file), Entries()
     count = lines.whole(_words(lines, 1, "the number of variables")[0], "the number of variables", 1)
     lines.reserve(count)
     blocks = lines.whole(_words(lines, 1, "the number of blocks")[0], "the number of blocks", 1)
@@ -37,20 +40,30 @@ def read_sdpa(text: Iterable[str], file: str) -> ConicProblem:
     lines.require_distinct(found, is_symmetric=True)
     rows, copied = mirrored(starts, sides.clip(min=0), i, j)
     entries.add(rows, matrix[copied], np.where(matrix < 0, -found.values, found.values)[copied])
-    return entries.problem(False, count, [], cones)
+    if wrong := next((line for line in integers if not 1 <= int(line[1]) <= count), None):
+        raise lines.error(f"the integer variable is out of range: it must be from 1 to {count}", wrong)
+    return replace(entries.problem(False, count, [], cones), integers=[int(text) - 1 for _, text in integers])
 
 
-def _without_comments(text: Iterable[str], file: str) -> Iterator[Line]:
+def _without_comments(text: Iterable[str], file: str, integers: list[Line]) -> Iterator[Line]:
+    """SCIP-SDP's sections stand in what would otherwise be comments. The lines of its integers are set aside."""
+    is_listing = False
     for number, line in enumerate(map(str.strip, text), 1):
-        if line.replace(" ", "").upper() == "*INTEGER":  # SCIP-SDP lists them in what would otherwise be comments.
-            raise Lines((), file).has_integers((number, line))
-        if not line.startswith(('"', "*")) and (plain := line.translate(_PUNCTUATION).strip()):
+        word = line.replace(" ", "").strip("*").upper() if line.startswith("*") else ""
+        if word == "RANK1":
+            raise Lines((), file).error("a constraint on a matrix's rank is not convex", (number, line))
+        if is_listing and (listed := re.match(r"\*\s*(-?\d{1,18})\b", line)):
+            integers.append((number, listed[1]))
+        is_listing = is_listing or word == "INTEGER"
+        if not line.startswith('"') and (plain := line.partition("*")[0].translate(_PUNCTUATION).strip()):
             yield number, plain
 
 
 def _words(lines: Lines, count: int, what: str) -> list[str]:
-    """So many words of the next line. A remark may follow them, as in `3 = mDIM`, but no further number."""
-    words = lines.text(what).replace("=", " = ").split()
-    if len(words) < count or (len(words) > count and words[count].lstrip("+-.")[:1].isdigit()):
-        raise lines.error(f"expected {what}" + f", {count:,} numbers on one line" * (count > 1))
+    """So many words, which may run over several lines. A remark may follow them, as in `3 = mDIM`, but no number."""
+    words: list[str] = []
+    while len(words) < count:
+        words += lines.text(what).replace("=", " = ").split()
+    if len(words) > count and words[count].lstrip("+-.")[:1].isdigit():
+        raise lines.error(f"expected {what}" + f", {count:,} numbers" * (count > 1))
     return words[:count]

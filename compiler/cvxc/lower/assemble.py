@@ -39,7 +39,8 @@ from cvxc.passes.reduce import FreshNames, reduce
 
 FAR = 1e4  # The square of a centre this far out takes half the digits of a constant.
 _MOST_FACTORED = 1000  # The eigenvalues of a larger matrix take over a second.
-
+_BOUNDS = {"nonneg": {">=": 0}, "positive": {">=": 0}, "nonpos": {"<=": 0}, "binary": {">=": 0, "<=": 1}}
+_BOUNDS |= {"psd": {">>": 0}, "nsd": {"<<": 0}}
 _ACTIVE = 1e-6  # An interior point leaves smaller multipliers, beside the largest, on constraints that are slack.
 
 
@@ -215,10 +216,10 @@ def _sum_of_terms(written: Expr, sign: int, variables: list[Variable], memo: Mem
 def _attributes(variable: Variable) -> list[Step]:
     steps = []
     for attribute in variable.attributes:
-        if relation := {"nonneg": ">=", "positive": ">=", "nonpos": "<=", "psd": ">>", "nsd": "<<"}.get(attribute):
+        for relation, bound in _BOUNDS.get(attribute, {}).items():
             assert variable.span
             members = matrices_of(variable) if relation in (">>", "<<") else [variable]
-            made = [constraint(relation, [x, as_expr(0)], Statement(variable.span), x.loop) for x in members]
+            made = [constraint(relation, [x, as_expr(bound)], Statement(variable.span), x.loop) for x in members]
             steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
     return steps
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from cvxc.atoms.linear import CumulativeSum
 from cvxc.base.diagnostics import Span
 from cvxc.base.memo import Memo
 from cvxc.model.atom import Builder, Reducible
@@ -50,7 +51,7 @@ def reduce(model: Model, keeps: Kinds, fresh: Callable[[str], str], memo: Memo, 
 
     Variables that `memo` recalls keep their earlier names, so a model that is to be printed needs an empty one.
     """
-    reducer = _Reducer(fresh, memo)
+    reducer = _Reducer(fresh, memo, keeps_stocks=any(one.is_whole for one in model.variables))
     objective = model.objective
     if objective:
         objective = replace(objective, expression=reducer.terms(objective.expression, objective.span, keeps))
@@ -68,8 +69,9 @@ def _is_level(one: Constraint) -> bool:
 
 
 class _Reducer:
-    def __init__(self, fresh: Callable[[str], str], memo: Memo) -> None:
-        self._fresh, self._memo = fresh, memo
+    def __init__(self, fresh: Callable[[str], str], memo: Memo, *, keeps_stocks: bool) -> None:
+        """With `keeps_stocks`, even short running sums are variables, in whose balances a search finds its cuts."""
+        self._fresh, self._memo, self._keeps_stocks = fresh, memo, keeps_stocks
         self.steps: list[Step] = []
         self.variables: list[Variable] = []
         self._affine: dict[Expr, Expr] = {}
@@ -121,7 +123,8 @@ class _Reducer:
             return node
         if all(isinstance(arg, Constant) for arg in args):
             return self._with_args(node, args)
-        if isinstance(node, Reducible) and (not node.is_linear or node.fills_in):
+        is_stock = self._keeps_stocks and isinstance(node, CumulativeSum) and node.length > 1
+        if isinstance(node, Reducible) and (not node.is_linear or node.fills_in or is_stock):
             return self.affine(self._expansion(node, args, span), span)
         if isinstance(node, Sum | Times):
             args = [self._before_broadcast(arg, node, at, span) for at, arg in enumerate(args)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
+from cvxc.atoms.counts import Nonzero
 from cvxc.base.diagnostics import Report, raise_error
 from cvxc.base.memo import Memo
 from cvxc.classes.convex import ProblemClass, as_convex
@@ -29,7 +30,7 @@ _MOST_UNROLLED = 10_000
 
 @dataclass(frozen=True)
 class CheckedModel(Analysis):
-    """An analysis whose model is known to be convex, geometric or quasiconvex."""
+    """An analysis whose model is known to be convex, geometric, quasiconvex or integer."""
 
     problem_class: ProblemClass
 
@@ -71,11 +72,16 @@ def run_passes(
         signs = {one: bounded.get(one) for one in analysis.written.variables}
         rewriter = make_rewriter(bounded, attempt.section("rewrite", signs))
         convex = as_convex(analysis.written, rewriter)
-        if not convex.violations:
-            return analysis, convex
-        from cvxc.classes.choice import beyond_convex
+        if is_discrete(analysis.written):  # The other classes' restatements would not keep whole numbers whole.
+            from cvxc.classes.integer.problem import IntegerProblem
 
-        problem_class = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
+            problem_class: ProblemClass = IntegerProblem(convex.model, convex.audited, convex.violations)
+        elif not convex.violations:
+            return analysis, convex
+        else:
+            from cvxc.classes.choice import beyond_convex
+
+            problem_class = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
         if not problem_class.violations and not problem_class.needs_proof:
             return analysis, problem_class
         unproven = unproven or (None if problem_class.violations else (analysis, problem_class))
@@ -92,6 +98,11 @@ def run_passes(
     for violation in before_unrolling if most == 1 else problem_class.violations:
         report(wording[violation.statement])
     return analysis, problem_class
+
+
+def is_discrete(model: Model) -> bool:
+    curved = post_order(model.expressions(), lambda node: () if node.is_affine else node.args)
+    return any(one.is_whole for one in model.variables) or any(isinstance(node, Nonzero) for node in curved)
 
 
 def _uncertain_signs(statements: Sequence[Node], analysis: Analysis) -> dict[Variable, Sign]:

@@ -81,6 +81,8 @@ class Compiled:
                 section = memo.section("check", {"folder": _working_directory()})
                 self.checked = check(statements, inputs.data_for(statements), inputs.load, section, watch)
                 problem_class = self.checked.problem_class
+                if inputs.relax:
+                    problem_class.relax()
                 problem_class.prove()  # A proof that could take long is left to the solve, which has a time limit.
             with self.stage("assemble"):
                 self.lowered = Lowered(

@@ -20,7 +20,7 @@ from cvxc.syntax.parse import parse
 
 Data: TypeAlias = Mapping[str, Any]
 SourceLike: TypeAlias = str | os.PathLike[str]
-CONE_PROGRAMS = (".cbf", ".dat-s")
+CONE_PROGRAMS = (".cbf", ".dat-s", ".mps", ".lp")
 
 
 def read_model(model: SourceLike, data: Mapping[str, Table], *, plain: bool = False) -> Inputs:
@@ -92,6 +92,7 @@ class Inputs:
     data: Mapping[str, Table]
     plain: bool = False
     loaded: dict[tuple[str, str, LoadOptions], Table] = field(default_factory=dict)
+    relax: bool = False
 
     def load(self, folder: str, written: str, options: LoadOptions) -> Table:
         if (key := (folder, written, options)) not in self.loaded:

@@ -40,6 +40,12 @@ class RawResult(NamedTuple):
     answer: Answer
     stats: dict[str, Any]
 
+    def unless_interrupted(self) -> RawResult:
+        """One solve among many passes Ctrl-C on."""
+        if self.answer.is_interrupted:
+            raise KeyboardInterrupt
+        return self
+
 
 def solve_compiled(
     compiled: Compiled, options: Options, listener: Callable[[str], None] | None = None, start: Point | None = None

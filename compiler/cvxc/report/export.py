@@ -6,20 +6,40 @@ import gzip
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from cvxc.base.diagnostics import CvxError, counted
-from cvxc.data.streams import replace_atomically
+from cvxc.conic.backend.standard_form import ConeProgram, Lowering
+from cvxc.conic.program import Program
+from cvxc.data.streams import replace_atomically, suffix_of
 from cvxc.exchange.export import cbf_lines
+from cvxc.exchange.linear import linear_file
+from cvxc.model.printing.entries import unknown_names
 from cvxc.pipeline.compile import Compiled, guarded
-from cvxc.results.cone_form import lower
+from cvxc.results.cone_form import as_exported
 
 
 def export(compiled: Compiled, path: Path) -> str:
-    """The model must be compiled plainly. Gives a report of what was written."""
+    """For CBF the model must be compiled plainly. Gives a report of what was written."""
     with guarded():
-        program, comments = lower(compiled), list(_comments(compiled))
+        whole, integers = as_exported(compiled)
+        program, comments = Lowering(whole).cone_program, list(_comments(compiled))
     if not len(program.q):
         raise CvxError("the model has no variable, so there is no cone program to write")
-    content = "".join(f"{line}\n" for line in cbf_lines(program, compiled.layout.sign, comments)).encode()
+    if (suffix := suffix_of(path)) == ".cbf":
+        content = "".join(f"{line}\n" for line in cbf_lines(program, compiled.layout.sign, comments, integers)).encode()
+    elif all(cone.is_polyhedral for cone, _ in program.cones) and not list(
+        compiled.checked.problem_class.remarks_on_standard_form()
+    ):
+        comments, names = (
+            [],
+            (unknown_names(compiled.lowered.as_stated.layout.columns), _row_names(compiled, whole, program)),
+        )
+        content = linear_file(suffix, program, compiled.layout.sign, integers, names)
+    else:
+        raise CvxError(
+            f"a {suffix} file holds only linear constraints and a quadratic objective", help="write a .cbf file"
+        )
     with replace_atomically(path) as file:
         file.write(gzip.compress(content) if path.suffix.lower() == ".gz" else content)
     sizes = f"{counted(len(program.q), 'variable')}, {counted(len(program.b), 'row')}"
@@ -34,3 +54,12 @@ def _comments(compiled: Compiled) -> Iterator[str]:
         if count:
             columns = f"variable {first}" if count == 1 else f"variables {first} to {first + count - 1}"
             yield f"{variable.name} is {columns}"
+
+
+def _row_names(compiled: Compiled, whole: Program, program: ConeProgram) -> list[str]:
+    """The terms' rows come first in the cone program, and the constraints' follow in their own order."""
+    names, shift = [""] * len(program.b), len(program.b) - len(whole.rows)
+    for _, one, _, rows in compiled.lowered.as_stated.layout.placed:
+        for entry in np.flatnonzero(rows >= 0).tolist() if one.statement.label else ():
+            names[shift + rows[entry]] = f"{one.statement.label} {one.place(entry).replace('entry ', '')}"
+    return names

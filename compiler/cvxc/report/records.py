@@ -23,6 +23,8 @@ def solution_record(solution: SolveResult) -> dict[str, Any]:
     return {
         "status": str(solution.status),
         "objective": solution.objective,
+        "bound": solution.bound,
+        "gap": solution.gap,
         "variables": {name: result.values for name, result in variables.items()},
         "outputs": {name: result.values for name, result in outputs.items()},
         "duals": {name: result.values for name, result in duals.items()},

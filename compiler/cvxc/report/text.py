@@ -30,6 +30,8 @@ def print_solution(solution: SolveResult, time_left: float | None = None) -> Non
     lines = [*readings(compiled), f"status: {solution.status}"]
     if compiled.checked.model.objective and not np.isnan(solution.objective):
         lines.append(f"objective: {solution.objective:.8g}")
+    if solution.answer.bound is not None and compiled.checked.model.objective:
+        lines.append(f"bound: {solution.bound:.8g}" + f" (gap {solution.gap:.2%})" * solution.has_point)
     if solution.explanation:
         lines += ["", printable(solution.explanation)]
     if solution.status == "infeasible":
@@ -45,6 +47,8 @@ def print_solution(solution: SolveResult, time_left: float | None = None) -> Non
             counted(stats[key], noun)
             for key, noun in (
                 ("levels", "level"),
+                ("nodes", "node"),
+                ("pivots", "pivot"),
                 ("cone_programs", "cone program"),
                 ("linear_systems", "linear system"),
             )

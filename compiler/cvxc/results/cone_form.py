@@ -5,23 +5,41 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from cvxc.base.diagnostics import listing
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, listing
+from cvxc.classes.integer.problem import TREE, IntegerProblem, method_for, structure_of
 from cvxc.conic.backend.standard_form import ConeProgram, Lowering
 from cvxc.conic.features import Features
 from cvxc.conic.functions.cones import Exponential, Power, Rotated
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.plan import Plan
+from cvxc.conic.program import Program
+from cvxc.linalg.arrays import Ints
 from cvxc.model.nodes.expression import Expr
 from cvxc.pipeline.compile import Compiled
 
 
 def lower(compiled: Compiled) -> ConeProgram:
     compiled.checked.problem_class.require_standard_form()
-    return Lowering(compiled.lowered.as_stated.program).cone_program
+    return Lowering(as_exported(compiled)[0]).cone_program
+
+
+def as_exported(compiled: Compiled) -> tuple[Program, Ints]:
+    """The program for another solver, and its whole columns. Each switch needs bounds, since no big M is guessed."""
+    if not isinstance(problem := compiled.checked.problem_class, IntegerProblem):
+        problem.require_standard_form()
+        return compiled.lowered.as_stated.program, np.empty(0, np.intp)
+    structure = structure_of(compiled.lowered)
+    if not (problem.is_relaxed or structure.is_bounded.all()):
+        raise CvxError("another solver can take `nnz` or `or` only of bounded expressions", help="state bounds on them")
+    return structure.linked(), structure.whole[: 0 if problem.is_relaxed else None]
 
 
 def plan_in_words(compiled: Compiled) -> list[str]:
     """What a solve with the default options would try, in order."""
+    if isinstance(problem := compiled.checked.problem_class, IntegerProblem) and not problem.is_relaxed:
+        return [TREE if compiled.inputs.plain else method_for(structure_of(compiled.lowered))]
     plan = Plan.cheapest(Features(compiled.program))
     folded = [one.summary for one in compiled.lowered.epigraphs]
     return [*folded, *(replace(plan, stages=()) if compiled.inputs.plain else plan).lines()]

@@ -74,11 +74,22 @@ class _Owner(NamedTuple):
     constraint: Constraint | None
 
 
-def find_conflict(compiled: Compiled, certificate: Floats, run: Run) -> Conflict:
+def find_conflict(compiled: Compiled, certificate: Floats | None, run: Run) -> Conflict:
+    """Without a certificate, whole numbers are part of the cause."""
     groups, owners = _group_rows(compiled.layout, len(compiled.program.rows))
-    found = irreducible_subsystem(compiled.program, certificate, groups, run)
     listed: dict[Span, ConflictingConstraint] = {}
-    for group in found.groups:
+    whole = []
+    if certificate is None:
+        from cvxc.classes.integer import conflict, problem
+
+        declared = [one for one in compiled.checked.written.variables if one.is_whole]
+        columns = list(map(compiled.layout.columns.of, declared))
+        kept, needed, minimal = conflict.needed_groups(problem.structure_of(compiled.lowered), groups, columns, run)
+        whole = [declared[at] for at in needed]
+    else:
+        found = irreducible_subsystem(compiled.program, certificate, groups, run)
+        kept, minimal = np.asarray(found.groups), found.minimal
+    for group in kept.tolist():
         first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]
         statement = listed.setdefault(
             span, ConflictingConstraint(span.line, one.statement.label if one else None, span.text, [])
@@ -90,7 +101,12 @@ def find_conflict(compiled: Compiled, certificate: Floats, run: Run) -> Conflict
         return bool(listed[span].entries) or not any(other is not span and other.holds(span) for other in listed)
 
     spans = sorted(filter(needs_own_line, listed), key=lambda span: span.start)
-    return Conflict([listed[span] for span in spans], found.minimal)
+    wholeness = [
+        ConflictingConstraint(one.span.line, None, f"{one.name} is whole", [ConflictingEntry({}, (), "")])
+        for one in whole
+        if one.span
+    ]
+    return Conflict([*wholeness, *(listed[span] for span in spans)], minimal)
 
 
 def _group_rows(layout: Layout, rows: int) -> tuple[Ints, list[_Owner]]:

@@ -27,19 +27,22 @@ class FitResult:
     objective: float
     results: Mapping[str, NamedArray]
     predictor: Predictor | None
+    bound: float = math.nan
 
     @staticmethod
     def of(solution: SolveResult) -> FitResult:
         solution.require_point()
-        return FitResult(solution.status, solution.objective, solution.by_name, solution.predictor)
+        return FitResult(solution.status, solution.objective, solution.by_name, solution.predictor, solution.bound)
 
     @staticmethod
     def read(path: Path) -> FitResult:
         if not isinstance(saved := files.read(path), Saved) or saved.status not in set(Status):
             raise CvxError(f"{path} is no saved fit", help="`cvxc solve MODEL --out FILE.npz` saves one, as does .json")
         results = {name: _named(table, saved.labels.get(name, ())) for name, table in saved.items()}
-        objective = saved.objective if isinstance(saved.objective, float | int) else math.nan
-        return FitResult(Status(saved.status), float(objective), results, saved.predictor)
+        objective, bound = (
+            float(one) if isinstance(one, float | int) else math.nan for one in (saved.objective, saved.bound)
+        )
+        return FitResult(Status(saved.status), objective, results, saved.predictor, bound)
 
     def look_up(self, name: str) -> NamedArray:
         if name not in self.results:

@@ -81,6 +81,21 @@ class SolveResult:
         return float(value + 0.0)
 
     @property
+    def bound(self) -> float:
+        """No point is better than this. It is NaN where a continuous solve has proved nothing."""
+        answer, verdict = self.answer, self.answer.verdict
+        if answer.bound is None and answer.status is not Status.OPTIMAL:
+            return self.objective if answer.status in (Status.INFEASIBLE, Status.UNBOUNDED) else np.nan
+        value = verdict.objective - verdict.shortfall if answer.bound is None and verdict else answer.bound
+        assert value is not None
+        return float(self.compiled.checked.problem_class.objective(value * self.compiled.layout.sign) + 0.0)
+
+    @property
+    def gap(self) -> float:
+        """The distance from the objective to the bound, over the larger of the two."""
+        return relative_gap(self.objective, self.bound)
+
+    @property
     def explanation(self) -> str:
         return self.error or explanation(self.compiled, self.answer)
 
@@ -159,7 +174,6 @@ class SolveResult:
     def find_conflict(self, time_limit: float | None) -> Conflict:
         if self.status is not Status.INFEASIBLE:
             raise CvxError(f"the status is {self.status}, so there is no conflict")
-        assert self.answer.certificate is not None
         run = Run(deadline=time.monotonic() + (np.inf if time_limit is None else time_limit))
         with guarded():
             return find_conflict(self.compiled, self.answer.certificate, run)
@@ -177,7 +191,9 @@ class SolveResult:
             if status is not Status.OPTIMAL:
                 raise CvxError(f"standard errors need an optimum, but the status is {status}")
             if not compiled.checked.problem_class.has_standard_errors:
-                raise CvxError("standard errors need a model that is convex as written; `cvxc bootstrap` takes any")
+                raise CvxError(
+                    "standard errors need a continuous model that is convex as written; `cvxc bootstrap` takes any"
+                )
             return summary.infer(compiled, point, y, request)
 
         return at_solution(compiled.checked, point, dual, infer, data)
@@ -199,3 +215,9 @@ class SolveResult:
             except CvxError as error:
                 found[label] = diagnostic_of(error)
         return found
+
+
+def relative_gap(objective: float, bound: float) -> float:
+    if not np.isfinite(objective) or np.isnan(bound):
+        return np.nan
+    return np.inf if np.isinf(bound) else abs(objective - bound) / (max(abs(objective), abs(bound)) or 1)

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxc.atoms.counts import Nonzero
+from cvxc.atoms.piecewise import Maximum
 from cvxc.base.diagnostics import CvxError, Edit, did_you_mean, formulas, listing, locate, respelling
 from cvxc.model.atom import Setting
 from cvxc.model.cells import numeric
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
 from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
-from cvxc.model.nodes.expression import Constant, Expr, densify
+from cvxc.model.nodes.expression import Constant, Expr, Sum, as_expr, densify, fold_constants
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.rows import constants, rows_of
 from cvxc.semantics.loops import run_loop
@@ -48,6 +50,8 @@ def lower_constraint(context: Context, statement: tree.Constraint, scope: Scope)
         try:
             if isinstance(relation, tree.Membership):
                 return [_membership(context, relation, inner, source)]
+            if tree.is_operation(relation, "or"):
+                return [_choice(context, relation, inner, source)]
             return _comparisons(context, relation, inner, source)
         except CvxError as error:
             raise locate(error, relation.span) from None
@@ -106,6 +110,34 @@ def _comparisons(context: Context, node: Node, scope: Scope, source: Statement) 
     return made
 
 
+def _choice(context: Context, node: Node, scope: Scope, source: Statement) -> Constraint:
+    """Of the alternatives, all but one may be broken, so `or` is a count of violations."""
+    broken = []
+    for alternative in _joined(node, "or"):
+        parts = [one for part in _joined(alternative, "and") for one in _comparisons(context, part, scope, source)]
+        if not all(one.relation in _ENTRYWISE and all(x.is_affine for x in one.members) for one in parts):
+            hint = "bound a convex function by a variable of its own, and choose on that variable"
+            raise CvxError(
+                "`or` chooses between affine comparisons with `<=`, `>=` or `==`", alternative.span, help=hint
+            )
+        excesses = []
+        for one in parts:
+            low, high = map(numeric, one.smaller_first(one.members))
+            excesses += [low - high, high - low] if one.relation == "==" else [low - high]
+        if len(parts) == 1 and parts[0].relation == "==":
+            left, right = parts[0].members
+            violation = left if isinstance(right, Constant) and right.equals(0) and right.size == 1 else left - right
+        else:
+            violation = Maximum.of(*excesses, 0)
+        broken.append(Nonzero.of(violation))
+    count = fold_constants(Sum(broken, [1] * len(broken)))
+    return constraint("<=", [count, as_expr(len(broken) - 1)], source, scope.loop)
+
+
+def _joined(node: Node, word: str) -> list[Node]:
+    return [one for child in node.children for one in _joined(child, word)] if tree.is_operation(node, word) else [node]
+
+
 def _membership(context: Context, node: tree.Membership, scope: Scope, source: Statement) -> Constraint:
     *written, cone = node.children
     assert isinstance(cone, tree.Name | tree.Call)
@@ -148,8 +180,8 @@ def _refuse_impossible_bound(symbol: str, sides: tuple[Expr, Expr]) -> None:
 
 def _no_constraint(node: Node) -> CvxError:
     if tree.is_operation(node, "and", "or"):
-        hint = "write each constraint on its own line; a choice between constraints is not convex"
-        return CvxError("constraints cannot be joined by `and` or `or`", help=hint)
+        hint = "write each constraint on its own line"
+        return CvxError("`and` joins constraints only inside one alternative of an `or`", help=hint)
     hint = "compare it with `<=`, `>=` or `==`, or put `minimize`, `maximize` or `output name =` before it"
     fixes = []
     if isinstance(node, tree.Call) and node.name in ("min", "max"):

@@ -13,7 +13,7 @@ from cvxc.model.atom import Setting
 from cvxc.model.cells import holds_labels, widened
 from cvxc.model.nodes.expression import Constant, as_expr
 from cvxc.model.nodes.provenance import Provenance
-from cvxc.model.nodes.variable import SIGNS, Variable
+from cvxc.model.nodes.variable import SIGNS, WHOLE, Variable
 from cvxc.model.shapes import Axis, Shape
 from cvxc.semantics.operations.settings import Varies, same_at_each_iteration, setting_value
 from cvxc.semantics.scope import parameters
@@ -46,7 +46,7 @@ def lower_variable(context: Context, statement: tree.Declaration, scope: Scope) 
     axes = [axis for axis, _ in declared]
     sizes = tuple(size for _, size in declared)
     shape = Shape(*axes[-2:])
-    if matrix_only := set(attributes) - set(SIGNS):
+    if matrix_only := set(attributes) - {*SIGNS, *WHOLE}:
         shapes.require_square(shape, matrix_only.pop())
     if {"psd", "nsd"} & set(attributes):
         limits.SEMIDEFINITE_SIDE.check(shape.rows.size)

@@ -59,7 +59,7 @@ class Cases:
                 else:
                     cells[:, columns] = source[slots[:, None], columns]
         drawn = self.compiled.with_data(data)
-        return SolveResult(drawn, *solve_compiled(drawn, self.options))
+        return SolveResult(drawn, *solve_compiled(drawn, self.options).unless_interrupted())
 
 
 @dataclass(frozen=True)

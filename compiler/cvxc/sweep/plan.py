@@ -136,7 +136,7 @@ class Plan:
     def solve(self, task: Task, latest: SolveResult | None = None) -> SolveResult:
         compiled = latest.compiled.with_data(self.grid.data(task.point)) if latest else self.compile(task)
         start = latest.start_for(compiled) if latest and latest.status is Status.OPTIMAL else None
-        return SolveResult(compiled, *solve_compiled(compiled, self.options, start=start))
+        return SolveResult(compiled, *solve_compiled(compiled, self.options, start=start).unless_interrupted())
 
     def _outcome(self, task: Task, result: SolveResult) -> TaskOutcome:
         numbers = {

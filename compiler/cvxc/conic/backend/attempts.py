@@ -67,7 +67,7 @@ class Iterate(NamedTuple):
 
 
 def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | None = None) -> Iterate | None:
-    lowering = before.lowering if before else _lowered(program, run.workspace)
+    lowering = before.lowering if before else lowered(program, run.workspace)
     cone_program = lowering.cone_program
     try:
         if how.units == "point" and before:
@@ -82,7 +82,7 @@ def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | 
     return result and Iterate(program.columns, lowering, units, result)
 
 
-def _lowered(program: Program, workspace: Workspace) -> Lowering:
+def lowered(program: Program, workspace: Workspace) -> Lowering:
     if workspace.rows is not program.rows or program.entries > _WORTH_KEEPING:
         return Lowering(program)
     lowering = Lowering(program, workspace.lowered)

@@ -26,6 +26,7 @@ class Saved(dict[str, Table]):
     """The variables and outputs of a saved result, by name, with the rest of what was saved."""
 
     status: str
+    bound: object = None
     objective: float | None
     labels: Mapping[str, Any]
     predictor: Predictor | None
@@ -100,6 +101,7 @@ def _results(about: Mapping[str, Any], values: Mapping[str, Any], fetch: Callabl
     notes = [] if status == "optimal" else [f"saved from a solve whose status was {status}"]
     tables, record = Saved(), about.get("predictor")
     tables.status, tables.objective, tables.labels = status, about.get("objective"), about["labels"]
+    tables.bound = about.get("bound")
     tables.predictor = from_record(record, fetch, file) if record else None
     for name, value in values.items():
         table, axes = from_file(value, file, name), [*labels.get(name, ()), None, None]

@@ -15,7 +15,8 @@ from cvxc.model.shapes import Shape
 
 SYMMETRIC = {"symmetric", "psd", "nsd"}
 SIGNS = ("nonneg", "nonpos", "positive")
-ATTRIBUTES = (*SIGNS, "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
+WHOLE = ("integer", "binary")
+ATTRIBUTES = (*SIGNS, *WHOLE, "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
 
 
 class Variable(Expr):
@@ -25,6 +26,7 @@ class Variable(Expr):
     name: str
     sizes: Sequence[Expr] | None = None  # They are as the user declared them.
     is_local = False  # A local variable belongs to one call of a function.
+    switches: Variable | None = None  # Wherever this binary variable is 0, that one must be 0 too.
 
     def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
         self.name, self.attributes = name, tuple(attributes)
@@ -33,7 +35,7 @@ class Variable(Expr):
     @property
     def sign(self) -> Sign:
         sign = ANY
-        if "nonneg" in self.attributes or "positive" in self.attributes:
+        if any(one in self.attributes for one in ("nonneg", "positive", "binary")):
             sign |= NONNEGATIVE
         if "nonpos" in self.attributes:
             sign |= NONPOSITIVE
@@ -42,7 +44,11 @@ class Variable(Expr):
     @property
     def structure(self) -> set[str]:
         """The attributes that only a square matrix can have."""
-        return set(self.attributes) - set(SIGNS)
+        return set(self.attributes) - {*SIGNS, *WHOLE}
+
+    @property
+    def is_whole(self) -> bool:
+        return any(one in self.attributes for one in WHOLE)
 
     @property
     def matrices(self) -> tuple[int, int, int]:

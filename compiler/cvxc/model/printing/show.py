@@ -63,7 +63,7 @@ class _Printer:
     @staticmethod
     def _parts(node: Expr) -> Sequence[Expr]:
         if isinstance(node, Variable):
-            return node.sizes or ()
+            return [node.switches] if node.switches else node.sizes or ()
         return node.printed
 
     def _write(self, roots: Sequence[Expr]) -> list[Text]:
@@ -92,10 +92,15 @@ class _Printer:
         return Text(name)
 
     def _declare(self, variable: Variable, sizes: list[Text]) -> Text:
-        dims = _declared_sizes(variable, sizes)
+        dims = _declared_sizes(variable, [] if variable.switches else sizes)
         name = self._fresh(variable.name) if variable.is_local else variable.name  # Each call has its own.
         shape = f"({', '.join(map(str, dims))})" if dims else ""
         self._lines.append(" ".join([f"variable {name}{shape}", *variable.attributes]))
+        if variable.switches and len(dims) == 3:
+            turn, other = self._fresh("turn"), sizes[0].text.partition("[")[0]
+            self._lines.append(f"{name}[{turn}] == 1 or {other}[{turn}] == 0 for {turn} in 1:{dims[0]}")
+        elif variable.switches:
+            self._lines.append(f"{name} == 1 or {sizes[0].text.partition('[')[0]} == 0")
         return Text(f"{name}[{self._iteration(variable.loop)}]" if variable.loop else name)
 
     def _iteration(self, loop: Loop) -> str:

@@ -43,6 +43,9 @@ def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) ->
     if function.name == "norm" and "p" in given and (meant := _NORMS.get(given["p"].span.text.lower())):
         hint = f"write `{meant}({operands[0].span.brief})`"
         raise CvxError("`norm` takes a number for p", help=hint, fixes=formulas(f"{meant}({{0}})"))
+    if function.name == "norm" and "p" in given and given["p"].span.text == "0":
+        hint, fixes = f"write `nnz({operands[0].span.brief})`", formulas("nnz({0})")
+        raise CvxError("the number of nonzero entries is no norm", help=hint, fixes=fixes)
     settings = read_settings(function, given, value_of)
     values = [_prepare(function, argument) for argument in (*operands, *by_name)]
     if not function.on_data:

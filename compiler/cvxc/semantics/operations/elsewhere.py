@@ -22,6 +22,7 @@ _SPELLINGS = {
     "rowSums": ["sum(a, dim=2)"], "colSums": ["sum(a, dim=1)"],
     "rowMeans": ["mean(a, dim=2)"], "colMeans": ["mean(a, dim=1)"],
     "maximum pmax": ["max(a, b)"], "minimum pmin": ["min(a, b)"], "amax": ["max(a)"], "amin": ["min(a)"],
+    "card norm0 count_nonzero": ["nnz(a)"],
     "relu": ["pos(a)"], "fabs absolute": ["abs(a)"], "clip clamp": ["min(max(a, b), c)"], "ifelse": ["where(a, b, c)"],
     "pow pow_p": ["a.^b"], "sqr": ["square(a)"], "cbrt": ["a.^(1/3)"], "reciprocal": ["1./a"],
     "square_pos": ["pow_pos(a, 2)"], "sum_square_pos": ["sum(pow_pos(a, 2))"], "square_abs": ["square(a)"],

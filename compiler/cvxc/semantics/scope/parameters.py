@@ -18,12 +18,13 @@ from cvxc.model.cells import as_matrix, numeric, with_gaps, without_repeated_nam
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.provenance import Provenance
-from cvxc.model.nodes.variable import ATTRIBUTES, SIGNS, SYMMETRIC
+from cvxc.model.nodes.variable import ATTRIBUTES, SIGNS, SYMMETRIC, WHOLE
 from cvxc.model.shapes import Axis, Records, Shape
 from cvxc.syntax import tree
 from cvxc.syntax.errors import NO_COMPLEX
 
 _SYNONYMS = {"nonnegative": "nonneg", "pos": "positive", "semidefinite": "psd"}
+_SYNONYMS |= {"int": "integer", "bool": "binary", "boolean": "binary", "bin": "binary"}
 _SIGN_TESTS: dict[str, Callable[[float, float], bool]] = {
     "nonneg": lambda least, _: least >= 0,
     "positive": lambda least, _: least > 0,
@@ -75,11 +76,6 @@ def to_table(value: Constant, file: str | None = None) -> Table:
 
 def attribute_names(written: Sequence[tree.Name]) -> list[str]:
     for one in written:
-        if one.name in ("integer", "int", "binary", "boolean", "bool"):
-            hint = "relax it to a bound such as `0 <= x <= 1`, and round in an output"
-            raise CvxError(
-                f"cvxc has no {one.name} variables, since whole numbers are no convex set", one.span, help=hint
-            )
         if one.name in ("complex", "hermitian", "imag"):
             raise CvxError(f"there is no attribute `{one.name}`", one.span, help=NO_COMPLEX)
         if one.name not in ATTRIBUTES:
@@ -112,10 +108,10 @@ def orient(value: Constant, name: str, count: int) -> tuple[Constant, list[Axis]
 
 def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
     """The data, after a check that it has the attribute. For `psd` and `nsd`, rounding is mended."""
-    is_sign = attribute in SIGNS
+    is_sign = attribute in (*SIGNS, *WHOLE)
     number = numeric(value, infinite=is_sign)
     assert isinstance(number, Constant)
-    if is_sign and not number.is_sparse and number.ranged(_SIGN_TESTS[attribute]):
+    if attribute in SIGNS and not number.is_sparse and number.ranged(_SIGN_TESTS[attribute]):
         return value
     if not is_sign and not value.family:
         shapes.require_square(number.shape, attribute)
@@ -141,6 +137,9 @@ def _first_offender(matrix: Floats | Sparse, attribute: str) -> tuple[int, int] 
         rows, cols = (matrix < 0).nonzero()
     elif attribute == "positive":
         rows, cols = (as_dense(matrix) <= 0).nonzero()
+    elif attribute in WHOLE:
+        dense = as_dense(matrix)
+        rows, cols = (dense != (dense.clip(0, 1) if attribute == "binary" else dense).round()).nonzero()
     elif attribute == "nonpos":
         rows, cols = (matrix > 0).nonzero()
     else:

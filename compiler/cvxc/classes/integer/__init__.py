@@ -1,0 +1,1 @@
+"""Whole numbers, counts and choices: the class of problems that a search solves."""
