@@ -17,6 +17,7 @@ from workloads import SOLVE
 
 import cvxc
 from cvxc.conic.features import Features
+from cvxc.conic.methods.simplex import SIMPLEX
 from cvxc.conic.plan import METHODS, Plan
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
@@ -57,7 +58,7 @@ def main(models):
         source, data = model.source, model.data()
         program, untouched = program_of(source, data), program_of(source, data)
         chosen, forced = seconds(untouched), {}
-        for method in METHODS:
+        for method in (*METHODS, SIMPLEX):
             for _, estimate, _ in Plan.forced(program, method).stages:
                 forced[method.name] = seconds(untouched, method, min(1.5 * chosen + 0.1, PATIENCE)), estimate
         regret = chosen / min([chosen, *(taken for taken, _ in forced.values())])

@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
 
-usage: table.py [TABLE...], of compile, solve, everyday, classes, families, repeats, edits, growth, reading, start,
-inference and coverage
+usage: table.py [TABLE...], of compile, solve, everyday, classes, families, repeats, integers, edits, growth, reading,
+start, inference and coverage
 """
 
 import statistics
@@ -22,6 +22,7 @@ from edits import EDITS, MODELS
 from everyday import EVERYDAY
 from families import FAMILIES, documents, labelled
 from inference import FITS, STUDIES, coverage, coverage_by_groups
+from integers import INTEGERS
 from reading import FILES
 from repeats import REPEATS
 from workloads import COMPILE, HUBER, SOLVE, regression
@@ -87,13 +88,13 @@ def classes_table():
         row(name, ms(ours), ms(peer), f"{peer / ours:.1f}")
 
 
-def repeats_table():
-    header("Solving again", "cvxc, ms", "Other tool, ms", "Ours ÷ theirs")
-    for name, (sides, peer_name) in REPEATS.items():
+def paired_table(title, pairs):
+    header(title, "cvxc, ms", "Other tool, ms", "Ours ÷ theirs")
+    for name, (sides, peer_name) in pairs.items():
         (ours, found), (peer, wanted) = map(timed, sides())
         if not np.allclose(found, wanted, rtol=1e-4, atol=1e-4 * np.abs(wanted).mean()):
             sys.exit(f"{name}: the results differ from those of {peer_name}")
-        row(name, ms(ours), f"{ms(peer)} ({peer_name})", f"{ours / peer:.1f}")
+        row(name, ms(ours), f"{ms(peer)} ({peer_name})", f"{ours / peer:.2f}")
 
 
 def edits_table():
@@ -231,7 +232,8 @@ if __name__ == "__main__":
         "everyday": everyday_table,
         "classes": classes_table,
         "families": families_table,
-        "repeats": repeats_table,
+        "repeats": partial(paired_table, "Solving again", REPEATS),
+        "integers": partial(paired_table, "Whole numbers", INTEGERS),
         "edits": edits_table,
         "growth": growth_table,
         "reading": reading_table,

@@ -57,7 +57,7 @@ def test_the_report_names_what_was_read_inferred_and_found():
 
 def test_json_is_one_strict_object():
     found = record("solve", "-e", NEAREST, "a=5")
-    keys = "version status objective variables outputs duals labels warnings explanation stats"
+    keys = "version status objective bound gap variables outputs duals labels warnings explanation stats"
     assert list(found) == keys.split()
     assert (found["version"], found["status"], found["objective"]) == (1, "optimal", approx(9))
     assert found["variables"] | found["outputs"] | found["duals"] == approx({"x": 2, "twice": 4, "cap": 6})

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 import cvxc
 from cvxc.cli.commands import cli
 from cvxc.conic.features import Features
+from cvxc.conic.methods.simplex import SIMPLEX
 from cvxc.conic.plan import ADMM, DUAL_NEWTON, INTERIOR_POINT, NEWTON, PROXIMAL_GRADIENT, WORKING_SETS, Plan
 
 
@@ -21,7 +22,7 @@ from cvxc.conic.plan import ADMM, DUAL_NEWTON, INTERIOR_POINT, NEWTON, PROXIMAL_
         ("sum(logistic(r)) + t'*t", (200, 3000), PROXIMAL_GRADIENT),
         ("-sum(entr(t)); r == 0", (5, 300), DUAL_NEWTON),
         ("norm_nuc(reshape(t, 40, 40)) + sum_squares(r)", (5, 1600), ADMM),
-        ("norm1(r)", (30, 10), None),
+        ("norm1(r)", (30, 10), SIMPLEX),
         ("norm_inf(r) + norm2(t)", (30, 10), None),
     ],
 )

@@ -129,4 +129,6 @@ def test_hints_that_work():
     write("marks.csv", "a,b\n1,-9999\n2,5\n-9900,6\n3,7\n")
     assert "missing=[-9900; -9999]" in str(cvxc.solve('output D = load("marks.csv")').warnings[0])
     solution = cvxc.solve('output n = rows(complete(load("marks.csv", missing=[-9900; -9999])))')
-    assert (solution["n"], solution.warnings) == (2, [])
+    (warning,) = solution.warnings
+    assert solution["n"] == 2
+    assert "left out 2 of the 4 rows" in warning

@@ -186,7 +186,6 @@ def test_verdicts_without_coefficients():
         (MATRICES, "VER\n", "!ver\n", "starts with `VER`"),
         (MATRICES, "VER\n1", "VER\n!5", "versions 1 to 4"),
         (MATRICES, "MIN", "!least", "`MIN` or `MAX`"),
-        (MATRICES, "PSDCON", "!INT\n1\n0\nPSDCON", "integer variables"),
         (MATRICES, "OBJBCOORD", "!CHANGE\nOBJBCOORD", "series of problems"),
         (MATRICES, "OBJBCOORD", "!OBJACOORD", "already a section"),
         (MATRICES, "OBJBCOORD", "!INT\n0\nOBJBCOORD", "before all coefficients"),
@@ -211,14 +210,14 @@ def test_verdicts_without_coefficients():
         (SDPA, "2 = mDIM", "!two", "whole number"),
         (SDPA, "2 = mDIM", "!2000000000", "limit"),
         (SDPA, "(2, -2)", "!(2, 0)", "not be 0"),
-        (SDPA, "(2, -2)", "!(2, -2, 1)", "2 numbers on one line"),
+        (SDPA, "(2, -2)", "!(2, -2, 1)", "blocks, 2 numbers"),
         (SDPA, "(2, -2)", "!(50000, -2)", "limit"),
-        (SDPA, "{1, +2.0}", "!{1}", "the costs"),
+        (SDPA, "{1, +2.0}", "!{1, 2, 3}", "the costs"),
         (SDPA, "2 2 1 1 1", "!3 2 1 1 1", "matrix is out of range"),
         (SDPA, "2 2 1 1 1", "!2 0 1 1 1", "block is out of range"),
         (SDPA, "2 2 1 1 1", "!2 2 1 2 1", "is diagonal"),
         (SDPA, "2 2 1 1 1", "!2 2 1 1", "expected matrix, block"),
-        (SDPA, "2 2 2 2 1\n", "2 2 2 2 1\n!*INTEGER\n*1\n", "integer variables"),
+        (SDPA, "2 2 2 2 1\n", "2 2 2 2 1\n!*RANK1\n*1\n", "RANK1"),
     ],
     ids=lambda value: "" if len(value) > 60 else None,
 )
@@ -274,6 +273,9 @@ def test_a_shipped_problem_keeps_its_optimum(path):
         assert re.search("quasiconvex|no cone form", run("export", path, "--out", "p.cbf", status=1).stderr)
         assert not Path("p.cbf").exists()
         return
+    if path.stem in ("best_subset", "fewest_mistakes"):
+        assert "only of bounded" in run("export", path, "--out", "p.cbf", status=1).stderr
+        return
     assert ("logarithms" in run("export", path, "--out", "p.cbf").stdout) == ("geometric" in kind)
     again, expected = cvxc.solve("p.cbf"), cvxc.solve(path).objective
     assert again.status == "optimal"
@@ -310,11 +312,11 @@ def test_the_text_of_an_export():
 
 
 def test_what_cannot_be_exported():
-    assert "must end in .cbf" in run("export", "-e", "variable x", "--out", "p.mps", status=2).stderr
+    assert "must end in .cbf" in run("export", "-e", "variable x", "--out", "p.nl", status=2).stderr
     assert "no variable" in run("export", "-e", "output a = 1", "--out", "p.cbf", status=1).stderr
     assert "cannot write" in run("export", "-e", "variable x", "--out", "none/p.cbf", status=1).stderr
 
 
 def test_a_file_in_an_unknown_format_is_told_the_known_ones():
-    Path("p.mps").write_text("NAME demo\nROWS\n N cost\n")
-    assert "named .cbf or .dat-s" in run("check", "p.mps", status=1).stderr
+    Path("p.nl").write_text("g3 1 1 0\n 2 1 1 0 0\n")
+    assert ".dat-s" in run("check", "p.nl", status=1).stderr
