@@ -13,15 +13,15 @@ import cvxc
 
 
 def best_subset() -> Sides:
-    data = planted(100, 30, 6)
+    data = planted(100, 20, 5)
     X, y = data["X"], data["y"]
 
     def peer() -> float:
-        w, on = cp.Variable(30), cp.Variable(30, boolean=True)
-        problem = cp.Problem(cp.Minimize(cp.sum_squares(X @ w - y)), [cp.abs(w) <= 10 * on, on.sum() <= 6])
+        w, on = cp.Variable(20), cp.Variable(20, boolean=True)
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(X @ w - y)), [cp.abs(w) <= 3 * on, on.sum() <= 5])
         return problem.solve(solver="SCIP")
 
-    return lambda: cvxc.solve("minimize sum_squares(X*w - y); nnz(w) <= 6", data).objective, peer
+    return lambda: cvxc.solve("minimize sum_squares(X*w - y); nnz(w) <= 5", data).objective, peer
 
 
 def facility_location() -> Sides:
@@ -69,7 +69,7 @@ def battery() -> Sides:
 
 
 INTEGERS: dict[str, tuple[Callable[[], Sides], str]] = {  # the two sides, and the peer
-    "best 6 of 30 features": (best_subset, "CVXPY, SCIP"),
+    "best 5 of 20 features": (best_subset, "CVXPY, SCIP"),
     "20 facilities and 60 customers": (facility_location, "CVXPY, HiGHS"),
     "a battery's 364 linear programs": (battery, "CVXPY, HiGHS"),
 }

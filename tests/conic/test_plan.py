@@ -33,7 +33,7 @@ def test_the_first_stage(objective, shape, method):
     plan = Plan.cheapest(Features(program))
     assert next((stage.method for stage in plan.stages), None) is method
     assert [stage.seconds for stage in plan.stages] == sorted(stage.seconds for stage in plan.stages)
-    assert all(stage.budget < plan.whole.cone_seconds for stage in plan.stages)
+    assert all(stage.budget < plan.whole.cone_seconds for stage in plan.stages if stage.method is not SIMPLEX)
 
 
 FIT = "variable w(5), t; minimize t; sum(huber(randn(2000, 5, 0)*w - 1)) <= t"

@@ -116,3 +116,9 @@ def test_a_sweep_over_a_bound_starts_from_the_last_multiplier():
     assert warm.status == "optimal" and warm.stats["prices"] < cold.stats["prices"]
     points = problem.sweep({"k": [0.9, 0.899]})
     assert [one.objective for one in points.solutions] == pytest.approx([cold.objective, warm.objective], rel=2e-6)
+
+
+@pytest.mark.parametrize(("constraint", "levels"), [("abs(x[1]) <= 1", 0), ("sum(huber(x - 1)) <= 1", 1)])
+def test_only_a_term_of_many_rows_stays_whole_in_a_constraint(constraint, levels):
+    problem = cvxc.compile(f"variable x(2000); minimize sum_squares(x); {constraint}")
+    assert len(problem._compiled.program.levels) == levels
