@@ -58,3 +58,10 @@ def test_check_explains_the_plan():
 )
 def test_a_quick_program_is_one_call_to_clarabel(source):
     assert cvxc.solve(source).stats["cone_programs"] == 1
+
+
+@pytest.mark.parametrize("fit", ["minimize norm1(r)", "variable t(rows(X)); minimize sum(t); -t <= r <= t"])
+@pytest.mark.parametrize(("rows", "pivots"), [(50, True), (400, False)])
+def test_a_tall_fit_is_not_left_to_the_simplex_method(fit, rows, pivots):
+    problem = cvxc.compile(f"X = randn({rows}, 5, 0); variable w(5); r = X*w - 1; {fit}")
+    assert (SIMPLEX.seconds(Features(problem._compiled.program)) is not None) == pivots

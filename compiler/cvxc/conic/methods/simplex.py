@@ -12,6 +12,8 @@ from cvxc.conic.backend.standard_form import Lowering
 from cvxc.conic.background import in_thread
 from cvxc.conic.features import Features, Method
 from cvxc.conic.kkt.restriction import states_at
+from cvxc.conic.presolve.slacks import fold_slacks
+from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Proposal
 from cvxc.conic.refinement import finish, refined
 from cvxc.conic.run import Run
@@ -20,7 +22,8 @@ from cvxc.linalg.arrays import Floats, how_many
 _SMALL = 20_000  # With so few entries any program is quick.
 _NOT_WORTH_PRESOLVE = 2000  # With fewer entries, presolve takes longer than the pivots that it saves.
 _DENSE = 20  # With more entries for each row and column, pivots are dear, and the optimum is mostly one vertex anyway.
-_MANY_KINKS = 1000  # Each kink of a larger fit takes a pivot, where working sets and interior points take few steps.
+# Each kink takes a pivot, where working sets and interior points take few steps. In a tall fit they win much sooner.
+_MANY_KINKS, _MANY_IF_TALL = 1000, 100
 _TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}  # These are the least it takes.
 _NEAR, _MET = 1e-12, 1e-9  # The factors of a basis leave about the first share as rounding, and seldom the second.
 
@@ -30,7 +33,15 @@ def _seconds(features: Features) -> float | None:
     if program.P is not None or not rows.is_polyhedral.all() or not (program.has_objective and len(rows)):
         return None
     is_dense = program.entries > max(_SMALL, _DENSE * (len(rows) + program.columns))
-    return None if is_dense or how_many(~rows.is_constraint) > _MANY_KINKS else features.cone_seconds / 4
+    return None if is_dense or _has_many_kinks(program) else features.cone_seconds / 4
+
+
+def _has_many_kinks(program: Program) -> bool:
+    """They may be spelt as slacks."""
+    folded = fold_slacks(program) if len(program.rows) > 2 * _MANY_IF_TALL else None
+    form = folded.program if folded else program
+    is_tall = how_many(~form.rows.is_constraint) > max(_MANY_IF_TALL, 2 * form.columns)
+    return is_tall or how_many(~program.rows.is_constraint) > _MANY_KINKS
 
 
 def _propose(features: Features, start: Point | None, run: Run) -> Iterator[Proposal]:
