@@ -36,6 +36,9 @@ def test_a_problem_at_the_edge_of_the_tolerances_gets_no_false_verdict(case):
     assert invariants.problem_of(*case).judge()[0] != "false"
 
 
-@pytest.mark.parametrize(("kind", "how", "seed"), [("exp", "basis", 110), ("l1", "basis", 210), ("exp", "offset", 402)])
+@pytest.mark.parametrize(
+    ("kind", "how", "seed"),
+    [("exp", "basis", 110), ("l1", "basis", 210), ("exp", "offset", 402), ("socp", "none", 705)],
+)
 def test_an_asymptote_is_found_in_a_poor_basis_or_far_out(kind, how, seed):
     assert restated.outcome(restated.problem_of(kind, "unattained", how, seed)) == "right"

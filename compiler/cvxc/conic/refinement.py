@@ -212,7 +212,14 @@ def _by_one_system(
     gradient = replace(program, c=program.gradient(point.x) + program.rows.adjoint(point.y), centre=None).gradient
     first = system.step(gradient, misses, np.zeros(count + len(misses)))
     step = system.converge(gradient, misses, first, first, np.concatenate([point.x, point.y]))
-    return None if step is None else Point.of(_plus(point.x, step[:count]), _plus(point.y, step[count:]))
+    if step is None:
+        return None
+    for block, part in program.rows.parts:  # These must hold exactly, since noise in a ray's zeros leaves the set.
+        if is_fixed[part].any():
+            columns, values = block.A.singletons
+            is_bound = is_fixed[part] & (columns >= 0)
+            step[columns[is_bound]] = -misses[part][is_bound] / values[is_bound]
+    return Point.of(_plus(point.x, step[:count]), _plus(point.y, step[count:]))
 
 
 def _plus(vector: Floats, step: Floats) -> Floats:
