@@ -14,14 +14,16 @@ from cvxc.model.atom import Builder, Reducible
 from cvxc.model.evaluate import linear_args
 from cvxc.model.model import Constraint, Model, Step
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, fold_constants
-from cvxc.model.nodes.gather import fill
+from cvxc.model.nodes.gather import Index, fill
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 
 # A broadcast sum fills in the matrix, but a variable for it costs a row and a column, and clutters a printed reduction.
 _FILL = 2000  # So it gets one only if it would repeat this many entries.
 _FEW = 16  # With fewer terms or repeats than this it gets none, since the fill is linear in the model's size.
-_LARGE = 300  # With fewer entries under a constraint's terms, one cone program beats a search for its multiplier.
+_LARGE = 300  # If no part of a constraint has so many entries, one cone program beats a search for its multiplier.
+_PICKED = 30  # So few entries are a small part, however large the array that they are picked from.
+
 Kinds = tuple[type[Expr], ...]
 
 
@@ -65,8 +67,8 @@ def _is_level(one: Constraint) -> bool:
     if one.size != 1 or one.loop or one.relation not in ("<=", ">=") or all(x.is_affine for x in one.members):
         return False
     is_finite = all(x.is_finite for x in one.members if isinstance(x, Constant))
-    nodes = post_order(one.members, lambda node: () if node.is_affine else node.args)
-    return is_finite and sum(node.size for node in nodes if node.is_affine) >= _LARGE
+    nodes = post_order(one.members, lambda node: () if isinstance(node, Index) and node.size < _PICKED else node.args)
+    return is_finite and any(node.size >= _LARGE for node in nodes)
 
 
 class _Reducer:
