@@ -34,7 +34,9 @@ class NormalEquations:
         is_dense = np.zeros(len(columns), bool)
         for A, _ in terms:
             is_dense[A.dense_columns] = True
-        is_dense &= (diagonal != 0) & ((is_dense & columns).sum() <= _MOST_WHITENED)
+        # Wide data has fewer rows than columns, and so takes fewer steps than whitening would cost.
+        most = min(_MOST_WHITENED, sum(A.shape[0] for A, _ in terms if len(A.dense_columns)))
+        is_dense &= (diagonal != 0) & ((is_dense & columns).sum() <= most)
         self._dense, self._whitening = np.flatnonzero(is_dense), self._inverse_root(is_dense)
         self._held = np.empty((len(columns), 0))
         if ties is not None:
