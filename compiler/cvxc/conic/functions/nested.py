@@ -18,13 +18,11 @@ from cvxc.linalg.arrays import EPSILON, TINY, Floats, Ints, Mask, ratio
 from cvxc.linalg.chains import from_the_end, recurrence
 
 
-class NestedSums(Smooth):
-    slopes, is_asymptotic = (0.0, np.inf), True
+class LogSums(Smooth):
+    """A sum of log-sum-exps over sets of rows. Its cone form is large, so it is made only when it is asked for."""
 
-    def __init__(self, counts: Floats, continues: Mask, form: Callable[[], ConeForm]) -> None:
-        """A row `continues` unless it is the last of its chain."""
-        self._counts, self._continues, self._form, self.dimension = counts, continues, form, len(counts)
-        self._starts = np.flatnonzero(np.append(True, ~continues[:-1]))
+    slopes, is_asymptotic = (0.0, np.inf), True
+    _form: Callable[[], ConeForm]
 
     @property
     def has_prox(self) -> bool:
@@ -32,6 +30,13 @@ class NestedSums(Smooth):
 
     def cone_form(self) -> ConeForm:
         return self._form()
+
+
+class NestedSums(LogSums):
+    def __init__(self, counts: Floats, continues: Mask, form: Callable[[], ConeForm]) -> None:
+        """A row `continues` unless it is the last of its chain."""
+        self._counts, self._continues, self._form, self.dimension = counts, continues, form, len(counts)
+        self._starts = np.flatnonzero(np.append(True, ~continues[:-1]))
 
     def value(self, r: Floats) -> Floats:
         return np.array([self._counts @ from_the_end(np.logaddexp, r, self._continues)])

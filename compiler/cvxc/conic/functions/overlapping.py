@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvxc.conic.functions.hessian import Hessian
+from cvxc.conic.functions.nested import LogSums
 from cvxc.conic.functions.protocol import Complementarity, ConeForm, RecessionCone
-from cvxc.conic.functions.terms import Smooth
 from cvxc.linalg.arrays import TINY, Floats, Ints, Sparse
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
@@ -54,20 +54,11 @@ class _Variances(Hessian):
         return Hessian(values.clip(min=0)).squares(Matrix((len(gram), A.shape[1]), vectors.T * sizes, A.used_columns))
 
 
-class OverlappingSums(Smooth):
-    slopes, is_asymptotic = (0.0, np.inf), True
-
+class OverlappingSums(LogSums):
     def __init__(self, sets: Sets, form: Callable[[], ConeForm]) -> None:
         self._sets, self._form, self.dimension = sets, form, len(sets.families)
         _, first, families = np.unique(sets.families, return_index=True, return_inverse=True)
         self._leaders: Ints = first[families]
-
-    @property
-    def has_prox(self) -> bool:
-        return False
-
-    def cone_form(self) -> ConeForm:
-        return self._form()
 
     def value(self, r: Floats) -> Floats:
         return np.array([self._sets.log_sums(r)[0].sum()])
