@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
 
-usage: table.py [TABLE...], of compile, solve, everyday, classes, families, repeats, integers, edits, growth, reading,
-start, inference and coverage
+usage: table.py [TABLE...], of compile, solve, everyday, complex, classes, families, repeats, integers, edits, growth,
+reading, start, inference and coverage
 """
 
 import statistics
@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from classes import CLASSES
+from complex_models import COMPLEX
 from edits import EDITS, MODELS
 from everyday import EVERYDAY
 from families import FAMILIES, documents, labelled
@@ -86,6 +87,18 @@ def classes_table():
         if solution.status != "optimal" or abs(solution.objective - value) > 1e-5 * abs(value):
             sys.exit(f"{name}: {solution.status} at {solution.objective}, but CVXPY has {value}")
         row(name, ms(ours), ms(peer), f"{peer / ours:.1f}")
+
+
+def complex_table():
+    header("Complex", "cvxc, ms", "CVXPY, ms", "Times faster")
+    for name, sizes, in_cvxpy in COMPLEX:
+        path = Path(__file__).parents[1] / "problems" / f"{name}.cvx"
+        (ours, solution), (peer, value) = timed(partial(cvxc.solve, path, sizes)), timed(partial(in_cvxpy, **sizes))
+        if solution.status != "optimal" or abs(solution.objective - value) > 1e-5 * abs(value):
+            sys.exit(f"{name}: {solution.status} at {solution.objective}, but CVXPY has {value}")
+        row(
+            name + "".join(f", {key} = {size}" for key, size in sizes.items()), ms(ours), ms(peer), f"{peer / ours:.1f}"
+        )
 
 
 def paired_table(title, pairs):
@@ -230,6 +243,7 @@ if __name__ == "__main__":
         "compile": compile_table,
         "solve": solve_table,
         "everyday": everyday_table,
+        "complex": complex_table,
         "classes": classes_table,
         "families": families_table,
         "repeats": partial(paired_table, "Solving again", REPEATS),

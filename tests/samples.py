@@ -11,7 +11,8 @@ from cvxc.syntax.parse import parse_expression
 
 SIZES = {"rows", "cols", "length"}
 FOR_DATA = {name for name, one in BUILTINS.items() if one.source.__module__.startswith("cvxc.atoms.data.")}
-ATOMS = [name for name in BUILTINS if name not in FOR_DATA | SIZES | {"nnz"}]  # A count is not convex.
+OF_COMPLEX = {"real", "imag", "conj", "angle"}  # These have their tests in test_complex_arguments.py.
+ATOMS = [name for name in BUILTINS if name not in FOR_DATA | SIZES | OF_COMPLEX | {"nnz"}]  # A count is not convex.
 CONSTANT_OPERANDS = {"dot": (1,), "kron": (1,), "conv": (1,), "quad_form": (1,), "cox_loss": (1, 2)}
 WITHOUT_CONE_FORM = {"log_normcdf"}
 OF_SYMMETRIC = {"lambda_max", "lambda_min", "lambda_sum_largest", "lambda_sum_smallest", "matrix_frac"}

@@ -201,7 +201,7 @@ def test_a_quadratic_far_from_zero_keeps_its_constant(source, optimum, plain):
 @pytest.mark.parametrize("objective", ["sqrt((x - 1e5)^2 - 1)", "(1e5*x + 1e5*y)^2 - y^2"])
 def test_slight_nonconvexity_beside_large_numbers_is_refused(objective):
     with pytest.raises(cvxc.CvxError, match="cannot be shown convex"):
-        cvxc.compile(f"variable x, y; minimize {objective}")
+        cvxc.solve(f"variable x, y; minimize {objective}")
 
 
 @pytest.mark.parametrize(("source", "x"), [("minimize exp(x); x >= -100", -100), ("minimize (x - 3)^10", 3)])

@@ -107,7 +107,6 @@ def test_declared_size(tmp_path, entries, cause):
         ("a.mtx", MTX + "1000000000000 2 1\n1 1 1\n", "limit"),
         ("a.mtx", MTX + "2 2 1\n1 1 1,5\n", "line 3"),
         ("a.mtx", MTX + "2 2 1\n3 1 1\n", "out of bounds"),
-        ("a.mtx", MTX.replace("real", "complex") + "2 2 1\n1 1 1 1\n", "complex"),
         ("a.json", '{"a": 1,\n}', "line [12], column"),
         ("a.json", '{"a": 1, "a": 2}', "twice"),
         ("a.json", "[[1], [2, 3]]", "differ in length"),
@@ -152,10 +151,8 @@ def with_matlab_string(path):
 @pytest.mark.parametrize(
     ("name", "write", "cause"),
     [
-        ("a.npz", lambda path: np.savez(path, A=A, odd=[1j]), "complex"),
         ("a.npz", lambda path: np.savez(path, A=A, odd=np.zeros(1, "V3")), "V3"),
         ("a.npz", lambda path: np.savez(path, A=A, odd=np.array([{}])), "pickled"),
-        ("a.mat", lambda path: scipy.io.savemat(path, {"odd": 1j, "A": A}), "complex"),
         ("a.mat", with_matlab_string, "MATLAB object"),
         ("a.json", lambda path: path.write_text(json.dumps({"A": A.tolist(), "odd": [{"by": 1}]})), "dict"),
     ],

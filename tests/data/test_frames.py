@@ -62,9 +62,7 @@ def test_a_frame_is_copied():
     assert [table.values.flat[0] for table in tables] == [1, 1]
 
 
-@pytest.mark.parametrize(
-    "value", [pd.DataFrame([[1, 2]], columns=["a", "a"]), pd.DataFrame(), pd.Series([1j]), pl.Series([[1], [2]])]
-)
+@pytest.mark.parametrize("value", [pd.DataFrame([[1, 2]], columns=["a", "a"]), pd.DataFrame(), pl.Series([[1], [2]])])
 def test_refusals(value):
     with pytest.raises(cvxc.CvxError, match="`D`"):
         from_python(value, "`D`")

@@ -56,7 +56,7 @@ def test_check_keeps_an_error_that_only_a_whole_compile_finds():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (FIT + "minimize sqrt(norm1(X*theta - y))", "convex"),
+        (FIT + "minimize sqrt(norm1(X*theta - y)) + norm1(theta)", "convex"),
         (FIT + "minimize sum_squares(X*theta - y) - norm1(theta)", "convex"),
         (FIT + "minimize abs(X*theta - y)", "a vector of m entries"),
         (FIT + "minimize theta*theta", "vector"),

@@ -73,9 +73,11 @@ def check_one(seed):
     assert solution.status not in ("infeasible", "unbounded")
     if not is_constraint:
         kind = record("check", "-e", source)["class"]
-        kind = next((one for one in ("geometric", "quasiconvex") if one in kind), "convex")
+        other = "monotone" if "monotone" in kind else "convex"
+        kind = next((one for one in ("geometric", "quasiconvex") if one in kind), other)
         # A ratio that changes sign, as Sharpe's does, has convex level sets only on its optimum's side of zero.
-        share = 0.05 if kind == "quasiconvex" and " - " in text else 1
+        # Likewise a difference is log-log concave only where it is positive.
+        share = 0.05 if kind != "convex" and " - " in text else 1
         assert_shape(kind, lambda at: side * by_numpy(text, at), points, share)
     if solution.status == "optimal":
         # An optimum may lie on the edge of the domain, so the points around it count too.

@@ -143,7 +143,7 @@ def test_every_diagnostic_has_a_model(monkeypatch):
             outcome(source)
     package = Path(cvxc.__file__).parent
     stages = ("syntax", "model", "atoms", "semantics", "passes", "classes")
-    solvers = ("problem.py", "level_search.py", "denominators.py")  # Their errors come from solving.
+    solvers = ("problem.py", "level_search.py", "denominators.py", "around.py")  # Their errors come from solving.
     paths = [path for name in stages for path in (package / name).rglob("*.py") if path.name not in solvers]
     lacking = [
         f"{path.name}:{node.lineno}"

@@ -44,7 +44,8 @@ def test_problem(name, golden, monkeypatch):
     monkeypatch.chdir(PROBLEMS)  # so that data files are printed by their relative paths
     text = cvxc.compile(name, plain=True).reduction()
     golden(f"problems/{name}", text)
-    assert_solves_again(text, optimum(name))
+    # The filter's decibels are left off its objective.
+    assert_solves_again(text, 10 ** (optimum(name) / 20) if name == "filter_low_delay.cvx" else optimum(name))
 
 
 RULES = {  # Each has its optimum in closed form.

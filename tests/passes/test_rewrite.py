@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import assert_same_program, checked, optimum, refusal, value_at
 
+import cvxc
 from cvxc.model.convexity import CONCAVE, CONVEX
 from cvxc.passes.attributes import DcpTable
 from cvxc.passes.rewrite.rewriter import Rewriter
@@ -14,7 +15,7 @@ from cvxc.passes.rewrite.rules import RULES
 rng = np.random.RandomState(0)
 A = rng.randn(4, 3)
 DATA = {"A": A, "P": A.T @ A, "a": rng.randn(3), "w": rng.uniform(0.5, 2, 3), "C": rng.uniform(0.5, 2, (3, 2))}
-DATA["prob"] = [0.3, 0, 0.7]
+DATA |= {"prob": [0.3, 0, 0.7], "flag": [1, 0, 1], "count": [2, 0, 3], "mask": [[0, 2, 0], [1, 0, 1], [1, 1, 0.5]]}
 VARIABLES = {  # each with its shape and attribute
     **dict.fromkeys("st", ((1, 1), "")),
     **dict.fromkeys("uv", ((1, 1), "nonneg")),
@@ -28,6 +29,14 @@ VARIABLES = {  # each with its shape and attribute
 
 # A spelling may follow definitions, which end in `;`.
 CONVEX_SPELLINGS = """
+(w + 1)'*pos(x) - w'*neg(x)
+3*pos(x) - w.*neg(x)
+0.1*min(x, 1) + 0.2*pos(x - 1)
+2*norm1(L) - sum(pos(-L/2))
+max(3*max(x, 0) + min(x, 0) - a)
+s^2 + s*t + t^2 + 2*pos(s) - neg(s)
+log(mask*exp(x) + 1)
+mu = exp(x); w.*log(w./mu)
 V = poly_features([10; 11; 12], 2); tr_inv(V'*diag(p)*V)
 max(abs(x - a))
 max(abs(L))
@@ -239,6 +248,44 @@ sum(p[i]*huber(x[i]/p[i] - w[i]) for i in 1:3)
 sum(p[i]*sum(exp((x[j] - i)/p[i]) for j in 1:3) for i in 1:3)
 """
 CONCAVE_SPELLINGS = """
+c = sigmoid(x); log(c.^flag.*(1 - c).^(1 - flag))
+c = 1./(1 + exp(-x)); log(c.^count.*(1 - c).^(4 - count))
+c = exp(x)./(1 + exp(x)); log(prod(c.^flag.*(1 - c).^(1 - flag)))
+c = normcdf(x); log(c.^flag.*(1 - c).^(1 - flag))
+c = sigmoid(x); log(flag.*c + (1 - flag).*(1 - c))
+c = normcdf(x); log(where(flag == 1, c, 1 - c))
+c = 1 - exp(-exp(x)); log(c.^flag.*(1 - c).^(1 - flag))
+c = sigmoid(x); [log(c[i]^flag[i]*(1 - c[i])^(1 - flag[i])) for i in 1:3]
+c = sigmoid(x); log(c.*(1 - c)/2)
+c = sigmoid(x); -rel_entr(flag, c) - rel_entr(1 - flag, 1 - c)
+mu = w.*exp(x); log(mu.^count.*exp(-mu)./exp(lgamma(count + 1)))
+mu = exp(x); -kl_div(count, mu)
+mu = exp(x); count.*log(mu./(mu + w)) + w.*log(w./(mu + w))
+mu = exp(x); log((1 - mu./(mu + 2)).^2.*(mu./(2 + mu)).^count)
+mu = exp(x); log(1./(1 + mu./w))
+e = exp(u*log(w) - x); log((u*e./w./(1 + e).^2).^flag.*(1./(1 + e)).^(1 - flag))
+log(u/sqrt(2*pi)*exp(-(u*w - x).^2/2))
+log(exp(x)./(mask*exp(x)))
+x - log(cumsum(exp(x)))
+log(sum(eye(3).*softmax([x, y, a], dim=2), dim=2))
+log(exp(x[1:2])./sum(exp(x), by=[1; 1; 2]))
+log(u^2/u)
+log(m*u*m)
+log(normcdf(x + p) - normcdf(x))
+log(normcdf(-x) - normcdf(-x - p))
+log(2*(1 - normcdf(L - Q)) - 2*(1 - normcdf(L)))
+[log(normcdf(x[i] + u) - normcdf(x[i])) for i in 1:3]
+F = normcdf([x, x + p]); log(F[:, 2] - F[:, 1])
+F = normcdf([s - x, s + u - x]); log([F[:, 1], F[:, 2] - F[:, 1], 1 - F[:, 2]])
+F = [zeros(3), sigmoid([s - x, s + u - x]), ones(3)]; log(diff(F, dim=2))
+F = [zeros(3), normcdf([s - x, s + u - x]), ones(3)]; log(sum(eye(3).*diff(F, dim=2), dim=2))
+log(exp(x + p)./(1 + exp(x + p)) - exp(x)./(1 + exp(x)))
+log(exp(-exp(x)) - exp(-exp(x + p)))
+log((1 - exp(-exp(x + p))) - (1 - exp(-exp(x))))
+log(exp(-w.*exp(x)) - exp(-2*w.*exp(x)))
+(w - 0.2)'*pos(x) - w'*neg(-x)
+2*min(x, 1) - pos(x - 1) + 0.5*abs(2 - 2*x)
+sum(0.1*max(x[i], 0) for i in 1:3) + sum(w[i]*min(x[i], 0) for i in 1:3)
 s*(1 - s)
 (x + 1).*(2 - x)
 -x'*P*x
@@ -286,6 +333,20 @@ log10(Q)
 u*sqrt(v/u + 1)
 """
 NEAR_MISSES = """
+pos(x) - 2*neg(x) + abs(y)
+2*pos(x) - neg(x + 1)
+a'*pos(x) - w'*neg(x) + [9, 0, -9]*pos(x)
+log(sigmoid(x) + sigmoid(y))
+log(normcdf(x) + normcdf(y))
+log(normcdf(x) - 2*normcdf(y))
+log(normcdf(x) - sigmoid(y))
+log((normcdf(x) - normcdf(y)).^2)
+log((sigmoid(x) - sigmoid(y)).*(1 - exp(x)))
+log(x.^count.*exp(-x))
+log(s*t*exp(u))
+log(prob.*sigmoid(x) + (1 - prob).*(1 - sigmoid(x)))
+log(0.1 + 0.9*sigmoid(x))
+kl_div(count, exp(x) + 1)
 s*t
 x.*y
 x'*y
@@ -387,7 +448,10 @@ def test_spelling_keeps_its_value(line, curvature):
     source += "".join(f"\n{name} == at_{name}" for name in used)
     data = DATA | {f"at_{name}": point[name] for name in used}
     assert optimum(source, data) == pytest.approx(as_written(line, point).sum(), 1e-5, 1e-5)
-    assert_same_program(source, data)
+    if "normcdf" in line or "exp(-" in line:  # These may have no cone form.
+        assert optimum(cvxc.compile(source, data).reduction(), data) == pytest.approx(optimum(source, data), 1e-6)
+    else:
+        assert_same_program(source, data)
 
 
 @pytest.mark.parametrize("line", NEAR_MISSES.strip().splitlines())

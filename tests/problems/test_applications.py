@@ -184,3 +184,24 @@ def test_huber_scale():
     assert solution["theta"] == approx(peer.coef_, abs=0.02)
     assert solution["scale"] == approx(peer.scale_, rel=1e-4)
     assert solution["outliers"] == peer.outliers_.sum()
+
+
+def test_the_filter_meets_its_ripple_and_reports_decibels():
+    from scipy.signal import freqz
+
+    solution = solve("filter_low_delay")
+    passband, stopband = np.linspace(0, 0.2 * np.pi, 60), np.linspace(0.35 * np.pi, np.pi, 190)
+    passed, stopped = (freqz(solution["h"], worN=w)[1] for w in (passband, stopband))
+    assert abs(passed - np.exp(-9j * passband)).max() == approx(0.02, rel=1e-4)
+    assert solution.objective == approx(20 * np.log10(abs(stopped).max()), rel=1e-6)
+
+
+def test_without_mismatch_the_beamformer_is_capons():
+    a, *others = np.exp(1j * np.pi * np.outer(np.sin(np.radians([10, -35, 40])), np.arange(16)))
+    weights = np.linalg.solve(np.eye(16) + 1000 * sum(np.outer(g, g.conj()) for g in others), a)
+    np.testing.assert_allclose(solve("beamformer", {"mismatch": 0})["w"], weights / np.vdot(a, weights), atol=1e-6)
+
+
+def test_phase_retrieval_finds_the_signal():
+    signal = (randn(10, 1, 3) + 1j * randn(10, 1, 4))[:, 0]
+    np.testing.assert_allclose(solve("phase_retrieval")["recovered"], signal, atol=1e-4)

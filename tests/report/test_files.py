@@ -81,11 +81,11 @@ def test_numpy_reads_the_archive(save):
 
 
 def test_a_later_version_is_refused(tmp_path):
-    later = json.dumps({"version": 3, "variables": {}})
+    later = json.dumps({"version": 4, "variables": {}})
     (tmp_path / "a.json").write_text(later)
     np.savez(tmp_path / "a.npz", **{"cvxc.json": later})
     for name in ("a.json", "a.npz"):
-        with pytest.raises(cvxc.CvxError, match=f"{name} has the format version 3"):
+        with pytest.raises(cvxc.CvxError, match=f"{name} has the format version 4"):
             read(tmp_path / name)
 
 

@@ -33,11 +33,18 @@ def standard_form(compiled: Compiled) -> StandardForm:
     layout = stated.layout
     program = unpacked.mapped(unpacked.packing())
     np.negative(program.A.data, out=program.A.data)
-    variables, labels = {}, dict[str, list[Ints]]()
+    variables, labels = dict[str, Ints](), dict[str, list[Ints]]()
     for variable in map(compiled.checked.problem_class.stand_in, compiled.checked.variables):
         (count, picks), start = variable.unknowns, layout.columns.starts[variable]
         numbers = np.arange(start, start + count) if picks is None else np.where(picks < 0, -1, picks + start)
-        variables[variable.name] = NamedArray.of_variable(variable, numbers).values
+        parts = {variable.name: numbers}
+        if variable.is_complex:  # Below the diagonal of a Hermitian matrix, an imaginary part is its column negated.
+            picks = variable.imaginary_unknowns[0]
+            parts = {
+                f"real({variable.name})": numbers,
+                f"imag({variable.name})": np.where(picks < 0, -1, picks + start),
+            }
+        variables |= {name: NamedArray.of_variable(variable, own).values for name, own in parts.items()}
     # Constraints follow the terms in both programs, and keep their rows.
     moved = len(program.b) - len(stated.program.rows)
     for placed in layout.placed:

@@ -1,6 +1,6 @@
 """The built-in functions live here, and importing this package fills their registry."""
 
-from cvxc.atoms import counts, exponential, likelihoods, linear, piecewise, power, quadratic, spectral
+from cvxc.atoms import complex, counts, exponential, likelihoods, linear, piecewise, power, quadratic, spectral
 from cvxc.atoms.data import designs, factors, features, long_tables, matrices, numeric, splines, statistics, tables
 from cvxc.model.atom import BUILTINS
 
@@ -14,6 +14,7 @@ SECTIONS = {
     likelihoods: "Likelihoods",
     spectral: "Semidefinite",
     counts: "Counts",
+    complex: "Complex numbers",
     numeric: "Data and outputs only",
     matrices: "Linear algebra",
     tables: "Tables, text and dates",

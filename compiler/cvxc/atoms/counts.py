@@ -21,6 +21,7 @@ class Nonzero(Entrywise):
     """1 where an entry is not zero."""
 
     called, curvature, sign, monotonicity = "nnz", CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    of_moduli = True
 
     def value(self, x: Floats) -> Floats:
         parts = post_order(self.args, lambda node: node.args)
@@ -52,7 +53,7 @@ class Count(Total):
         return Text(text.replace("sum", "nnz", 1) if isinstance(self.args[0], Nonzero) else text)
 
 
-@builtin("nnz", "nnz([1; 0; -2])", "nnz([1, 0, 3; 0, 0, -7], dim=2)")
+@builtin("nnz", "nnz([1; 0; -2])", "nnz([1, 0, 3; 0, 0, -7], dim=2)", takes_complex=True)
 def nnz(x: Expr, dim: int | None = dim_setting()) -> Expr:
     """The number of nonzero entries. In a model, x is affine, or convex and nonnegative, and the solve is a search."""
     return Count(fold_constants(Nonzero(x)), dim=dim)

@@ -23,6 +23,7 @@ class Exp(Differentiable, name="exp"):
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
     slopes, is_asymptotic = (0.0, np.inf), True
+    takes_complex = True
     samples = ("exp([-3, 0.5; 0, 2])",)
 
     def value(self, x: Floats) -> Floats:
@@ -44,6 +45,7 @@ class Log(Differentiable, name="log"):
 
     curvature, monotonicity, domain = CONCAVE, (INCREASING,), (POSITIVE,)
     slopes, is_asymptotic = (np.inf, 0.0), True
+    takes_complex = True
     samples = ("log([3, 0.5; 1, 2])",)
 
     def sign_given(self, sign_of: SignOf) -> Sign:
@@ -72,13 +74,13 @@ def _in_base(x: Expr, base: int, exact: Callable[[Floats], Floats]) -> Expr:
     return Pointwise(exact.__name__, exact, [x]) if isinstance(x, Constant) else natural / Log.of(base)
 
 
-@builtin("log2", "log2([3, 0.5; 1, 2])")
+@builtin("log2", "log2([3, 0.5; 1, 2])", takes_complex=True)
 def log2(x: Expr) -> Expr:
     """log(x)/log(2)."""
     return _in_base(x, 2, np.log2)
 
 
-@builtin("log10", "log10([3, 0.5; 1, 2])")
+@builtin("log10", "log10([3, 0.5; 1, 2])", takes_complex=True)
 def log10(x: Expr) -> Expr:
     """log(x)/log(10)."""
     return _in_base(x, 10, np.log10)

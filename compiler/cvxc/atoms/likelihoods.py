@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cvxc.atoms.linear import Dot, vec
@@ -12,14 +14,15 @@ from cvxc.model import shapes
 from cvxc.model.atom import POSITIVE, Atom, Builder, Reducible, setting
 from cvxc.model.convexity import CONCAVE, CONVEX, INCREASING, NEITHER, NONNEGATIVE, NONPOSITIVE
 from cvxc.model.nodes.expression import Constant, Expr
-from cvxc.model.nodes.text import Level, Text
+from cvxc.model.nodes.gather import Join
+from cvxc.model.nodes.text import Level, Text, negated
 from cvxc.model.shapes import SCALAR, Shape
 from cvxc.model.terms import Differentiable, WithoutConeForm
 
 _FAR_TAIL = -1e4  # Here the curvature of log Φ is within 1e-8 of its limit, and its formula has lost as much.
 
 
-class LogNormalCdf(WithoutConeForm, name="log_normcdf"):
+class LogNormalCdf(WithoutConeForm, Differentiable, name="log_normcdf"):
     """log(normcdf(x)), of probit and Tobit models. It has no cone form, so it may only be a term of the objective."""
 
     curvature, sign, monotonicity = CONCAVE, NONPOSITIVE, (INCREASING,)
@@ -45,7 +48,12 @@ def _log_of_one_less_exp(u: Floats) -> Floats:
     return np.where(u < np.log(2), np.log(-np.expm1(-u)), np.log1p(-np.exp(-u)))
 
 
-class LogGumbelCdf(WithoutConeForm):
+def _log_gumbel_cdf(x: Floats) -> Floats:
+    hazard = np.exp(x)
+    return np.where(hazard > TINY, _log_of_one_less_exp(hazard), x)
+
+
+class LogGumbelCdf(WithoutConeForm, Differentiable):
     """log(1 − exp(−eˣ))."""
 
     called = "log(1 - exp(-exp(x)))"
@@ -53,8 +61,7 @@ class LogGumbelCdf(WithoutConeForm):
     slopes, curved_radius, is_asymptotic = (1.0, 0.0), 1.0, True
 
     def value(self, x: Floats) -> Floats:
-        hazard = np.exp(x)
-        return np.where(hazard > TINY, _log_of_one_less_exp(hazard), x)
+        return _log_gumbel_cdf(x)
 
     def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         hazard = np.exp(x).clip(TINY, -np.log(TINY))
@@ -63,6 +70,73 @@ class LogGumbelCdf(WithoutConeForm):
 
     def show(self, x: Text) -> Text:
         return Text(f"log(1 - exp(-exp({x})))")
+
+
+class LogInterval(WithoutConeForm):
+    """log(F(u) − F(−v)) for each row (u, v) of a matrix, with u + v > 0. A subclass is the `Distribution` F."""
+
+    cdf: str  # This prints F.
+    curvature, sign, monotonicity, restricts = CONCAVE, NONPOSITIVE, (INCREASING,), True
+
+    def log_chances(self, pairs: Floats) -> Floats:
+        raise NotImplementedError
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        raise NotImplementedError
+
+    def least_excess(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+    def result_shape(self, pairs: Shape) -> Shape:
+        return Shape(pairs.rows)
+
+    def value(self, pairs: Floats) -> Floats:
+        return self.log_chances(pairs)[:, :, None]
+
+    @property
+    def printed(self) -> Sequence[Expr]:
+        return self.args[0].args if isinstance(self.args[0], Join) else self.args
+
+    def show(self, *parts: Text) -> Text:
+        u, v = parts if len(parts) == 2 else (Text(f"{parts[0].at(Level.ATOMIC)}[:, {at}]") for at in (1, 2))
+        return Text(f"log({self.cdf.format(u)} - {self.cdf.format(negated(v))})")
+
+
+class LogNormalInterval(LogInterval):
+    called, cdf = "log(normcdf(a) - normcdf(b))", "normcdf({})"
+
+    def log_chances(self, pairs: Floats) -> Floats:
+        """It is symmetric in u and v, so the tail that has more digits is taken."""
+        from scipy.special import log_ndtr
+
+        whole, beyond = log_ndtr(pairs.min(axis=-1)), log_ndtr(-pairs.max(axis=-1))
+        logarithms: Floats = whole + _log_of_one_less_exp((whole - beyond).clip(min=0))
+        return logarithms
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        return -(x**2 + np.log(2 * np.pi)) / 2, -x
+
+    def least_excess(self, x: Floats) -> Floats:
+        bounds: Floats = 1 / (np.abs(x) + 2)
+        return bounds
+
+
+class LogGumbelInterval(LogInterval):
+    called, cdf = "log(exp(-exp(b)) - exp(-exp(a)))", "(1 - exp(-exp({})))"
+
+    def log_chances(self, pairs: Floats) -> Floats:
+        """It is the chance to outlast the lower end, and then to fail under the hazard between the ends."""
+        between = pairs[..., 0] + _log_of_one_less_exp(pairs.sum(axis=-1).clip(min=0))
+        logarithms: Floats = _log_gumbel_cdf(between) - np.exp(-pairs[..., 1])
+        return logarithms
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        hazard = np.exp(x).clip(max=1 / TINY**0.5)
+        return x - hazard, 1 - hazard
+
+    def least_excess(self, x: Floats) -> Floats:
+        bounds: Floats = np.exp(x).clip(TINY, 1) / 2
+        return bounds
 
 
 class LogExponentialCdf(Differentiable):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +15,7 @@ from cvxc.linalg.arrays import Cells, Floats, Sparse, is_sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import convexity, shapes
 from cvxc.model.atom import Aggregate, Atom, Builder, builtin, dim_setting, setting
+from cvxc.model.nodes.complex import conjugate
 from cvxc.model.nodes.expression import Bilinear, Constant, Expr, SignOf, densify, fold_constants
 from cvxc.model.nodes.gather import Rearrangement, as_column, blocks, matrices_of, part, transpose
 from cvxc.model.nodes.loops import Listing
@@ -142,10 +144,8 @@ class Difference(AlongAxis, name="diff"):
         return x.premultiplied(self.each_line(self._differences()))
 
 
-class Dot(Bilinear, Atom, name="dot"):
-    """The sum of the entrywise products of two vectors, or of two matrices of one shape."""
-
-    samples = ("dot([1; -2], [3; 5])", "dot([1, -2; 0, 3], [2, 1; 7, 4])")
+class Dot(Bilinear, Atom, name="dot", listed=False):
+    """The sum of the entrywise products, with no conjugate."""
 
     def __init__(self, x: Expr, y: Expr) -> None:
         super().__init__(*((as_column(x), as_column(y)) if x.shape.is_row != y.shape.is_row else (x, y)))
@@ -167,6 +167,15 @@ class Dot(Bilinear, Atom, name="dot"):
             return x.premultiplied(data.reshape(1, each).tocsr() if is_sparse(data) else data.reshape(len(data), each))
         weights = np.broadcast_to(densify(data), self.operands[0].dims).ravel()
         return x.scaled(weights).summed(np.repeat(np.arange(self.size), each), self.size)
+
+    def show(self, *parts: Text) -> Text:
+        return super().show(Text(f"conj({parts[0]})") if self.args[0].is_complex else parts[0], parts[1])
+
+
+@builtin("dot", "dot([1; -2], [3; 5])", "dot([1, -2; 0, 3], [2, 1; 7, 4])", takes_complex=True)
+def dot(x: Expr, y: Expr) -> Expr:
+    """The sum of the entrywise products of two vectors, or of two matrices of one shape. It conjugates x."""
+    return Dot(conjugate(x), y)
 
 
 class Trace(Atom, name="trace"):
@@ -226,8 +235,15 @@ class Sandwich(Bilinear):
     """A*diag(w)*B with dense constants A and B, whose map holds one outer product for each weight."""
 
     def __init__(self, left: Constant, weights: Expr, right: Constant) -> None:
-        self.left, self.right = left, right
         super().__init__([left, weights, right], Shape(left.shape.rows, right.shape.cols))
+
+    @property
+    def left(self) -> Constant:
+        return cast(Constant, self.args[0])
+
+    @property
+    def right(self) -> Constant:
+        return cast(Constant, self.args[2])
 
     def monotonicity_given(self, sign_of: SignOf) -> Sequence[convexity.Monotonicity]:
         return (convexity.along(convexity.product_sign(self.left.sign, self.right.sign)),) * 3
@@ -308,6 +324,7 @@ class UpperTriangle(Atom, Rearrangement, name="upper_tri"):
 class Kronecker(Bilinear, Atom, name="kron"):
     """The Kronecker product."""
 
+    takes_complex = True
     samples = ("kron([1, -2; 0, 3], [2, 1, -1])",)
 
     def result_shape(self, left: Shape, right: Shape) -> Shape:
@@ -333,6 +350,7 @@ class Kronecker(Bilinear, Atom, name="kron"):
 class Convolution(Bilinear, Atom, name="conv"):
     """The full convolution of two vectors, as a vector."""
 
+    takes_complex = True
     samples = ("conv([1; -2], [2; 1; -1])",)
 
     def result_shape(self, x: Shape, y: Shape) -> Shape:
@@ -372,19 +390,19 @@ def _size(function: str, x: Expr, axis: Axis) -> Expr:
     return size
 
 
-@builtin("rows", "rows([1, 2, 3; 4, 5, 6])", selects=True)
+@builtin("rows", "rows([1, 2, 3; 4, 5, 6])", selects=True, takes_complex=True)
 def rows(x: Expr) -> Expr:
     """The number of rows of anything. A variable of this size takes their names."""
     return _size("rows", x, x.shape.rows)
 
 
-@builtin("cols", "cols([1, 2, 3; 4, 5, 6])", selects=True)
+@builtin("cols", "cols([1, 2, 3; 4, 5, 6])", selects=True, takes_complex=True)
 def cols(x: Expr) -> Expr:
     """The number of columns of anything. A variable of this size takes their names."""
     return _size("cols", x, x.shape.cols)
 
 
-@builtin("length", "length([1; 2; 3])", selects=True)
+@builtin("length", "length([1; 2; 3])", selects=True, takes_complex=True)
 def length(x: Expr) -> Expr:
     """The number of entries of any row or column."""
     if not x.shape.is_vector:

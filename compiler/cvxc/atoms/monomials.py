@@ -106,8 +106,8 @@ class Powers(Pointwise):
 
 
 def _power(base: Floats, exponent: Floats) -> Floats:
-    if ((base < 0) & (exponent % 1 != 0)).any():
+    if not np.iscomplexobj(base) and not np.iscomplexobj(exponent) and ((base < 0) & (exponent % 1 != 0)).any():
         raise CvxError("a fractional power needs a nonnegative argument")
-    if ((base == 0) & (exponent < 0)).any():
+    if ((base == 0) & (exponent.real < 0)).any():
         raise CvxError("this divides by zero")
     return base**exponent

@@ -36,6 +36,7 @@ class Abs(Kink, name="abs"):
     """The absolute value."""
 
     curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (WITH_SIGN,), (-1.0, 1.0)
+    of_moduli = True
     samples = ("abs([-3, 0.5; 0, 2])", "abs(-3)")
 
     def sparse_value(self, x: Sparse) -> Sparse:
@@ -382,6 +383,7 @@ class DotSort(Atom, name="dotsort"):
 
 class Norm(Aggregate):
     curvature, sign, monotonicity, by_rows_or_columns = CONVEX, NONNEGATIVE, (WITH_SIGN,), True
+    of_moduli = True
 
 
 class Norm1(Norm, name="norm1"):

@@ -49,6 +49,7 @@ from cvxc.model.terms import Differentiable
 class PowAbs(Differentiable, name="pow_abs", listed=False):
     p: float = setting(above=1)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    of_moduli = True
 
     def value(self, x: Floats) -> Floats:
         return np.abs(x) ** self.p
@@ -65,7 +66,7 @@ class PowAbs(Differentiable, name="pow_abs", listed=False):
 
 
 class PowPos(PowAbs, name="pow_pos", listed=False):
-    monotonicity, slopes = (INCREASING,), (0.0, np.inf)
+    monotonicity, slopes, of_moduli = (INCREASING,), (0.0, np.inf), False
 
     def value(self, x: Floats) -> Floats:
         return np.maximum(x, 0) ** self.p
@@ -81,7 +82,7 @@ class PowPos(PowAbs, name="pow_pos", listed=False):
         return pow_abs(above, self.p)
 
 
-@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)")
+@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)", takes_complex=True)
 def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     """|x|ᵖ."""
     if p == 1:
@@ -195,7 +196,14 @@ class LowPower(Power, Differentiable):
         return bound
 
 
-@builtin("power", "power([-3, 0.5; 0, 2], 4)", "power([3; 0.5], 1.5)", "power([3; 0.5], 0.3)", "power([3; 0.5], -1.5)")
+@builtin(
+    "power",
+    "power([-3, 0.5; 0, 2], 4)",
+    "power([3; 0.5], 1.5)",
+    "power([3; 0.5], 0.3)",
+    "power([3; 0.5], -1.5)",
+    takes_complex=True,
+)
 def power(x: Expr, p: float = setting()) -> Expr:
     """x.^p. An odd power above 1, or a negative whole one, needs an argument that is known to be nonnegative."""
     if p in (0, 1):
@@ -226,7 +234,12 @@ class PNorm(VectorNorm, name="norm", listed=False):
 
 
 @builtin(
-    "norm", "norm([1; -2; 3])", "norm([1; -2; 3], 3)", "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)", "norm([1; -2], inf)"
+    "norm",
+    "norm([1; -2; 3])",
+    "norm([1; -2; 3], 3)",
+    "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)",
+    "norm([1; -2], inf)",
+    takes_complex=True,
 )
 def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
     """The p-norm of a vector."""
@@ -247,6 +260,7 @@ class MixedNorm(Atom, name="mixed_norm"):
     p: float = setting(default=2.0, least=1, infinite=True)
     q: float = setting(default=1.0, least=1, infinite=True)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    of_moduli = True
     samples = ("mixed_norm([1, -2, 3; 4, 5, -7], 2, 1)", "mixed_norm([1, -2, 3; 4, 5, -7], 1, inf)")
 
     def value(self, x: Floats) -> Floats:

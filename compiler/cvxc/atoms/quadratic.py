@@ -39,6 +39,7 @@ class Square(Entrywise, name="square"):
     """x²."""
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    takes_complex = True
     samples = ("square([-3, 0.5; 0, 2])", "square(-3)")
 
     def value(self, x: Floats) -> Floats:
@@ -76,6 +77,7 @@ class SumSquares(Norm, name="sum_squares"):
 class QuadForm(Atom, name="quad_form"):
     """x'·P·x for a constant P: convex if P is positive semidefinite, and concave if it is negative semidefinite."""
 
+    takes_complex = True
     samples = ("quad_form([1; -2], [2, 1; 1, 3])", "quad_form([1; -2], [-1, 1; 1, -1])")
     fixed = (1,)
 
@@ -134,7 +136,7 @@ class QuadForm(Atom, name="quad_form"):
 
     def evaluate(self, values: Sequence[Floats | Sparse]) -> Floats:
         x, P = values[0].reshape(len(values[0]), self.args[0].shape.size), values[1]
-        forms: Floats = np.einsum("ki,ki->k", x @ (P if is_sparse(P) else P[0]), x)
+        forms: Floats = np.einsum("ki,ki->k", x.conj() @ (P if is_sparse(P) else P[0]), x)
         return forms[:, None, None]
 
     def value(self, x: Floats, P: Floats) -> Floats:
@@ -153,6 +155,7 @@ class QuadOverLin(Atom, name="quad_over_lin"):
     """sum_squares(x)/y for y > 0; with a vector y, for each row of x."""
 
     curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (WITH_SIGN, DECREASING), (None, NOT_NEGATIVE)
+    of_moduli = True
     samples = ("quad_over_lin([1, -2; 0, 3], 2)", "quad_over_lin([1, -2; 0, 3], [2; 0.5])")
 
     def result_shape(self, x: Shape, y: Shape) -> Shape:
@@ -207,17 +210,22 @@ class TotalVariation(Atom, name="tv"):
     """Σ|xᵢ₊₁ − xᵢ| of a vector; of a matrix, the sum of the lengths of its forward differences."""
 
     curvature, sign = CONVEX, NONNEGATIVE
+    takes_complex, keeps_complex = True, False
     samples = ("tv([1; -2; 3])", "tv([1, -2, 3; 4, 5, -7; 0, 2, 2])")
 
     def value(self, x: Floats) -> Floats:
         if self.args[0].shape.is_vector:
             total: Floats = np.abs(np.diff(x.reshape(len(x), -1))).sum(axis=1)
         else:
-            total = np.hypot(np.diff(x, axis=1)[:, :, :-1], np.diff(x, axis=2)[:, :-1]).sum(axis=(1, 2))
+            total = np.hypot(abs(np.diff(x, axis=1)[:, :, :-1]), abs(np.diff(x, axis=2)[:, :-1])).sum(axis=(1, 2))
         return total[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """Total variation is the sum of the norms of the forward differences."""
+        return self.in_norms(x)
+
+    @staticmethod
+    def in_norms(x: Expr) -> Expr:
         if x.shape.is_vector:
             return Norm1(Difference(as_column(x)))
         rows, cols = x.shape.dims
@@ -231,6 +239,7 @@ class Huber(Differentiable, name="huber"):
 
     d: float = setting(default=1.0, above=0)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    of_moduli = True
     samples = ("huber([-3, 0.5; 0, 2])", "huber(-3, 2)")
 
     @property
@@ -261,6 +270,7 @@ class ReverseHuber(Entrywise, name="berhu"):
 
     d: float = setting(default=1.0, above=0)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
+    of_moduli = True
     samples = ("berhu([-3, 0.5; 0, 2])", "berhu(-3, 2)")
 
     def value(self, x: Floats) -> Floats:
@@ -277,6 +287,7 @@ class Sqrt(Differentiable, name="sqrt"):
 
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
     slopes, is_asymptotic = (np.inf, 0.0), True
+    takes_complex = True
     samples = ("sqrt([3, 0.5; 1, 2])",)
 
     def value(self, x: Floats) -> Floats:
@@ -336,6 +347,7 @@ class Variance(Aggregate, name="var"):
 
     ddof: int = setting(default=0, kind="whole", least=0, by_name_only=True)
     curvature, sign, allows_empty, by_rows_or_columns = CONVEX, NONNEGATIVE, False, True
+    takes_complex, keeps_complex = True, False
     samples = ("var([1; -2; 4])", "var([1, -2, 3; 4, 5, -7], dim=2, ddof=1)")
 
     def result_shape(self, x: Shape) -> Shape:

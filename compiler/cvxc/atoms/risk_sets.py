@@ -8,15 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.atoms.exponential import LogSumExp
-from cvxc.atoms.linear import total
+from cvxc.atoms.linear import flattened, total
 from cvxc.base.diagnostics import CvxError
-from cvxc.linalg.arrays import EPSILON, Floats, Ints, Mask
+from cvxc.linalg.arrays import EPSILON, Cells, Floats, Ints, Mask
 from cvxc.linalg.chains import from_the_end
 from cvxc.linalg.sets import Sets, tree_cover
 from cvxc.model.atom import Builder, Reducible
 from cvxc.model.convexity import CONVEX, INCREASING
 from cvxc.model.nodes.expression import Expr, constant
-from cvxc.model.nodes.gather import Index, blocks, transpose
+from cvxc.model.nodes.gather import Index, blocks, rows_at, transpose
 from cvxc.model.nodes.loops import LoopSum, OverLoop, lift
 from cvxc.model.nodes.text import Text
 from cvxc.model.shapes import SCALAR, Shape
@@ -33,6 +33,10 @@ class LoopLogSumExp(OverLoop, Reducible):
 
     called, curvature, monotonicity = "sum", CONVEX, (INCREASING,)
 
+    @property
+    def items(self) -> Cells:
+        return self.inner.indices()[-1][1]
+
     def value(self, body: Floats) -> Floats:
         starts = np.searchsorted(self.groups, np.arange(self.dims[0]))
         largest = np.maximum.reduceat(body, starts, axis=0)
@@ -47,6 +51,31 @@ class LoopLogSumExp(OverLoop, Reducible):
         build.cone("exp_cone", body - lift(bound, self.inner), 1, shares)
         build.at_most(LoopSum([shares], SCALAR, self.inner, self.loop), 1)
         return bound
+
+
+class LogOfSums(Reducible):
+    """Each entry is log Σ exp over its own stretch of a vector. Each exponent has its group, and stands for an item."""
+
+    curvature, monotonicity = CONVEX, (INCREASING,)
+
+    def __init__(self, exponents: Expr, groups: Ints, items: Ints, like: Expr) -> None:
+        super().__init__([exponents], like.shape, like.loop)
+        self.groups, self.items = groups, items
+
+    def value(self, exponents: Floats) -> Floats:
+        starts = np.searchsorted(self.groups, np.arange(self.size))
+        return np.logaddexp.reduceat(exponents.ravel(), starts).reshape(self.dims)
+
+    def rule(self, build: Builder, exponents: Expr) -> Expr:
+        """log Σ exp(xᵢ) ≤ t exactly when exp(xᵢ − t) ≤ uᵢ for some u with Σ uᵢ ≤ 1: exponential cones."""
+        bound, shares = build.variable("t", self.shape), build.within(None).variable("u", exponents.shape)
+        build.cone("exp_cone", exponents - rows_at(flattened(bound), self.groups), 1, shares)
+        count = len(self.groups)
+        build.at_most(constant(sp.csr_array((np.ones(count), (self.groups, np.arange(count))))) @ shares, 1)
+        return bound
+
+    def show(self, exponents: Text) -> Text:
+        return Text(f"log_sum_exp({exponents})")
 
 
 class NestedLogSumExps(Reducible):

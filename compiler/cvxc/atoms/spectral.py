@@ -27,8 +27,19 @@ def _singular_values(matrices: Floats, function: str) -> Floats:
     return np.linalg.svd(definite.finite(matrices, function), compute_uv=False)
 
 
-class OfEigenvalues(Atom):
-    """A function of a symmetric matrix's eigenvalues."""
+class Spectral(Atom):
+    """A function of eigenvalues or singular values. A complex matrix's real embedding has each of those twice."""
+
+    takes_complex, keeps_complex = True, False
+    adds_up = True  # It adds up something of every value, so it is twice as large on the embedding.
+
+    def of_embeddings(self, *matrices: Expr) -> Expr:
+        """The same value, from the real embeddings of the arguments."""
+        return self.with_args(matrices) / (2 if self.adds_up else 1)
+
+
+class OfEigenvalues(Spectral):
+    """A function of a symmetric or Hermitian matrix's eigenvalues."""
 
     def result_shape(self, matrix: Shape) -> Shape:
         if not shapes.require_square(matrix, self.called).size:
@@ -51,6 +62,7 @@ class LambdaMax(OfEigenvalues, name="lambda_max"):
     """The largest eigenvalue of a symmetric matrix."""
 
     curvature = CONVEX
+    adds_up = False
     samples = ("lambda_max([2, 1, 0; 1, -2, 1; 0, 1, 3])", "lambda_max(-4)")
 
     def combine(self, eigenvalues: Floats) -> Floats:
@@ -67,6 +79,7 @@ class LambdaMin(OfEigenvalues, name="lambda_min"):
     """The smallest eigenvalue of a symmetric matrix."""
 
     curvature = CONCAVE
+    adds_up = False
     samples = ("lambda_min([2, 1, 0; 1, -2, 1; 0, 1, 3])",)
 
     def combine(self, eigenvalues: Floats) -> Floats:
@@ -117,6 +130,9 @@ class LambdaSumLargest(OfEigenvalues, name="lambda_sum_largest"):
         sums: Floats = eigenvalues[:, -self.k :].sum(axis=1)
         return sums
 
+    def of_embeddings(self, *matrices: Expr) -> Expr:
+        return type(self)(*matrices, k=2 * self.k) / 2
+
     def rule(self, build: Builder, matrix: Expr) -> Expr:
         """The k largest eigenvalues sum to the least k·s + trace(Z) with Z ⪰ 0 and s·I + Z ⪰ M."""
         threshold, excess = build.variable("s"), build.variable("Z", matrix.shape, "psd")
@@ -139,10 +155,11 @@ class LambdaSumSmallest(LambdaSumLargest, name="lambda_sum_smallest"):
         return -LambdaSumLargest(-matrix, k=self.k)
 
 
-class SigmaMax(Atom, name="sigma_max"):
+class SigmaMax(Spectral, name="sigma_max"):
     """The largest singular value."""
 
     curvature, sign = CONVEX, NONNEGATIVE
+    adds_up = False
     samples = ("sigma_max([1, -2, 3; 4, 5, -7])",)
 
     def value(self, matrix: Floats) -> Floats:
@@ -156,7 +173,7 @@ class SigmaMax(Atom, name="sigma_max"):
         return bound
 
 
-class NuclearNorm(Atom, name="norm_nuc"):
+class NuclearNorm(Spectral, name="norm_nuc"):
     """The sum of the singular values."""
 
     curvature, sign = CONVEX, NONNEGATIVE
@@ -182,7 +199,7 @@ class NuclearNorm(Atom, name="norm_nuc"):
         return (Trace(left) + Trace(right)) / 2
 
 
-class MatrixFraction(Atom, name="matrix_frac"):
+class MatrixFraction(Spectral, name="matrix_frac"):
     """trace(X'·inv(M)·X) for positive definite M; for a vector, x'·inv(M)·x."""
 
     curvature, sign, restricts = CONVEX, NONNEGATIVE, True
@@ -200,10 +217,10 @@ class MatrixFraction(Atom, name="matrix_frac"):
     def value(self, x: Floats, matrix: Floats) -> Floats:
         values, vectors = np.linalg.eigh(definite.symmetrise(matrix, self.called))
         with suppress(CvxError):
-            forms: Floats = (np.linalg.solve(definite.cholesky(matrix, self.called), x) ** 2).sum(axis=(1, 2))
+            forms: Floats = (abs(np.linalg.solve(definite.cholesky(matrix, self.called), x)) ** 2).sum(axis=(1, 2))
             return forms[:, None, None]
         # On the boundary, where optimal designs often lie, it is finite if x is in the range of M.
-        live, parts = values > _NEAR * values[:, -1:], ((vectors.swapaxes(1, 2) @ x) ** 2).sum(axis=2)
+        live, parts = values > _NEAR * values[:, -1:], (abs(vectors.conj().swapaxes(1, 2) @ x) ** 2).sum(axis=2)
         if (values < -_NEAR * values[:, -1:]).any() or (parts * ~live).sum() > _NEAR * parts.sum():
             raise CvxError("`matrix_frac` needs a positive definite matrix")
         sums: Floats = (parts / np.where(live, values, np.inf)).sum(axis=1)
@@ -239,7 +256,9 @@ class TraceOfInverse(OfDefiniteMatrix, name="tr_inv"):
     samples = ("tr_inv([2, 1, 0; 1, 2, 1; 0, 1, 2])", "tr_inv(4)")
 
     def value(self, matrix: Floats) -> Floats:
-        traces: Floats = (np.linalg.inv(definite.cholesky(matrix, self.called)) ** 2).sum(axis=(1, 2), keepdims=True)
+        traces: Floats = (abs(np.linalg.inv(definite.cholesky(matrix, self.called))) ** 2).sum(
+            axis=(1, 2), keepdims=True
+        )
         return traces
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
@@ -260,7 +279,7 @@ class LogDeterminant(OfDefiniteMatrix, name="log_det"):
         return not self.args[0].shape.is_scalar
 
     def value(self, matrix: Floats) -> Floats:
-        halves: Floats = np.log(np.einsum("kii->ki", definite.cholesky(matrix, self.called))).sum(axis=1)
+        halves: Floats = np.log(np.einsum("kii->ki", definite.cholesky(matrix, self.called)).real).sum(axis=1)
         return 2 * halves[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:
@@ -272,12 +291,13 @@ class DeterminantRoot(OfDefiniteMatrix, name="det_rootn"):
     """det(M)^(1/n) of a positive semidefinite n×n matrix."""
 
     curvature, sign = CONCAVE, NONNEGATIVE
+    adds_up = False
     samples = ("det_rootn([2, 1, 0; 1, 2, 1; 0, 1, 2])", "det_rootn(4)")
 
     def value(self, matrix: Floats) -> Floats:
         self.clip(np.linalg.eigvalsh(definite.symmetrise(matrix, self.called)))
         signs, logarithms = np.linalg.slogdet(matrix)
-        roots: Floats = (signs > 0) * np.exp(logarithms / matrix.shape[1])
+        roots: Floats = (signs.real > 0) * np.exp(logarithms / matrix.shape[1])
         return roots[:, None, None]
 
     def rule(self, build: Builder, matrix: Expr) -> Expr:

@@ -133,7 +133,7 @@ class _Solve:
                 yield self._by(proposals) or self._if_unattained()
             if not program.rows.has_cone_form:
                 yield self._without_dependent_rows or self._restated or self._on_a_face()
-                yield self._if_infeasible() or self._if_unattained(np.inf)
+                yield self._if_infeasible() or self._if_unattained(np.inf) or self._by(rays(program, run))
                 return
             run.log.gave_up()
         interior_point = InteriorPoint(features, run)

@@ -7,6 +7,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
+from cvxc.linalg.arrays import Cells
+
 CURRENCIES = "$€£¥₹₩₽₺₪"
 _CURRENCY = rf"[A-Z]{{0,2}}\$|[{CURRENCIES}]"
 _AMOUNT = re.compile(
@@ -23,6 +27,10 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+
+_PART = r"(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+−]?\d++)?"
+_COMPLEX = rf"[-+−]?(?:{_PART} ?(?:[-+−]|\+-) ?)?(?:{_PART})?(?:im?|j)"
+COMPLEX = re.compile(rf"{_COMPLEX}|\( ?{_COMPLEX} ?\)", re.ASCII | re.IGNORECASE)
 
 
 class Amount(str):
@@ -42,6 +50,13 @@ class Category(Spelt):
     """A number in a column that is declared categorical. It is a level to `encode`."""
 
     __slots__ = ()
+
+
+class ComplexCell(Amount):
+    """A cell such as 3-4i, whose `value` is NaN, since it is no real number. As a key it is its text."""
+
+    __slots__ = ("number",)
+    number: complex
 
 
 class Reading(NamedTuple):
@@ -83,6 +98,29 @@ def amount(cell: str, value: float, kind: type[Amount] = Amount) -> Amount:
     return result
 
 
-def number_in(cell: str | float) -> float:
-    """The number that a cell stands for, which is NaN for other text."""
-    return cell.value if isinstance(cell, Amount) else math.nan if isinstance(cell, str) else float(cell)
+def complex_cell(cell: str, decimal: str) -> ComplexCell | None:
+    """Read a cell as NumPy, MATLAB, R, Julia or a spreadsheet writes a complex number."""
+    if not COMPLEX.fullmatch(cell) or (decimal == "." and re.search(r",\d{3}(?!\d)", cell)):
+        return None
+    text = re.sub(r"im?", "j", "".join(cell.split()).replace("−", "-").replace(",", ".").replace("+-", "-").lower())
+    result = ComplexCell(cell)
+    result.value, result.number = math.nan, complex(text)
+    return result
+
+
+def number_in(cell: str | complex) -> float:
+    """The real number that a cell stands for, which is NaN for any other."""
+    return cell.value if isinstance(cell, Amount) else math.nan if isinstance(cell, str | complex) else float(cell)
+
+
+def numbers_in(cells: Cells) -> Cells:
+    """The numbers that cells stand for, which are complex only if one of them is."""
+    numbers = np.fromiter(map(number_in, cells.flat), float, cells.size)
+    others = {
+        at: getattr(cells.flat[at], "number", cells.flat[at]) for at in np.flatnonzero(numbers != numbers).tolist()
+    }
+    if others := {at: one for at, one in others.items() if isinstance(one, complex)}:
+        mixed = numbers.astype(complex)
+        mixed[list(others)] = list(others.values())
+        numbers = mixed if mixed.imag.any() else mixed.real.copy()
+    return numbers.reshape(cells.shape)

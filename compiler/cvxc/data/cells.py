@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cvxc.data.amounts import CURRENCIES, Reading, Spelt, amount, read_amounts
+from cvxc.data.amounts import COMPLEX, CURRENCIES, Reading, Spelt, amount, complex_cell, read_amounts
 from cvxc.linalg.arrays import Cells
 
 MISSING = frozenset(("", "NA", "N/A", "NaN", "na", "n/a", "nan", "NAN"))  # "Na" and "Nan" are names.
@@ -81,7 +81,12 @@ class Column(NamedTuple):
 
 
 def looks_numeric(cell: str) -> bool:
-    return len(cell) < _LONGEST_NUMBER and bool(_NUMBER_LIKE.fullmatch(cell))
+    return len(cell) < _LONGEST_NUMBER and bool(_NUMBER_LIKE.fullmatch(cell) or _looks_complex(cell))
+
+
+def _looks_complex(cell: str) -> bool:
+    """A lone `i` is a name, unless it stands among such numbers."""
+    return cell[-1:] in "ijmIJ)" and bool(COMPLEX.fullmatch(cell)) and any(map(str.isdigit, cell))
 
 
 def is_word(cell: str) -> bool:
@@ -119,6 +124,9 @@ def column_of(cells: Sequence[str], style: Style, more_numbers: int = 0) -> Colu
     numbers = {cell: amount(cell, value, Spelt) for cell, value in plain.items()} if is_spelt else plain
     if len(numbers) == len(stated):
         return Column(_lookup(cells, numbers, object if is_spelt else float), marks)
+    if shown := next((cell for cell in cells if cell not in numbers and cell in numeric and _looks_complex(cell)), ""):
+        others = {cell: complex_cell(cell, style.decimal) or Unreadable(cell) for cell in stated - numbers.keys()}
+        return Column(_lookup(cells, {**numbers, **others}, object), marks, f"{shown} as a complex number")
     if (readings := _amounts(stated, style)) and not (more_numbers and any(one.unit for one in readings.values())):
         shown = next(cell for cell in cells if cell in readings and cell not in numbers)
         amounts = {cell: amount(cell, one.value) for cell, one in readings.items()}

@@ -88,6 +88,8 @@ def is_inexact(whole: Cells) -> bool:
 
 def _column(series: Any, what: str) -> Cells:
     is_pandas = _is(series, "pandas", "Series")
+    if is_pandas and series.dtype.kind == "c":
+        return np.array(series, complex)
     if series.dtype.kind in "biuf" if is_pandas else series.dtype.is_float() or series.dtype.is_integer():
         is_float = series.dtype.kind == "f" if is_pandas else series.dtype.is_float()
         array = np.array((series if is_pandas else series.cast(float)).to_numpy())
@@ -98,6 +100,8 @@ def _column(series: Any, what: str) -> Cells:
 
 def from_cells(given: Sequence[Any], what: str, *, is_categorical: bool) -> Cells:
     """Read a column of Python values, which keeps its type."""
+    if any(isinstance(cell, complex) for cell in given):
+        return column_of(["" if is_gap(cell) else str(cell) for cell in given], Style()).values
     cells = [_cell(cell, what) for cell in given]
     texts = [cell for cell in cells if isinstance(cell, str)]
     if not texts and cells and all(isinstance(cell, bool) for cell in cells):
@@ -142,4 +146,4 @@ def _cell(cell: Any, what: str) -> str | float:
         return float(cell)
     if _is(cell, "pandas", "Interval") or _is(cell, "pandas", "Period"):
         return label(cell)
-    raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text")
+    raise CvxError(f"{what} holds a {type(cell).__name__}; data is numbers, true and false, or text")

@@ -27,6 +27,8 @@ def spelling(cell: Cell) -> str:
         return str(cell)
     if isinstance(cell, Gap):
         return cell.text
+    if isinstance(cell, complex):
+        return f"{cell:.15g}"
     return f"{cell + 0.0:.15g}" if cell % 1 else f"{cell + 0.0:.17g}"
 
 

@@ -13,15 +13,15 @@ import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, diagnostic_of, shorten
 from cvxc.data import frames
-from cvxc.data.amounts import Spelt, number_in
+from cvxc.data.amounts import Spelt, number_in, numbers_in
 from cvxc.data.cells import Unusable, plain_number
 from cvxc.linalg.arrays import Cells, Ints, Sparse, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` has up to three axes and is never changed. It is a CSR array of floats, or a NumPy array of floats, of
-    booleans, or of objects where it holds text: `str`, `Amount`, `Unreadable` and `float`. A missing cell is NaN.
+    """`values` has up to three axes and is never changed. It is a CSR or NumPy array of real or complex numbers, or a
+    NumPy array of booleans, or of objects where it holds text: `str`, `Amount` and `Unreadable`. A missing cell is NaN.
     """
 
     values: Cells | Sparse
@@ -49,20 +49,23 @@ class Table:
 def from_python(value: Any, what: str) -> Table:
     """Copy a number, text, nested list, array, series or frame. `what` names it in errors."""
     if frames.is_frame(value):
-        return Table(*frames.parts(value, what), indexes=frames.indexes(value))
+        cells, *names = frames.parts(value, what)
+        return Table(
+            narrow_type(cells) if cells.dtype == complex else cells, names[0], names[1], indexes=frames.indexes(value)
+        )
     if sp.issparse(value):
-        if value.dtype.kind == "c":
-            raise CvxError(f"{what} holds complex numbers; only real ones can be used")
+        kind = complex if value.dtype.kind == "c" and value.imag.count_nonzero() else float
+        value = value if kind is complex else value.real
         if value.ndim > 2 and 1 not in value.shape:
             raise CvxError(f"{what} is sparse and has {value.ndim} axes; sparse data has at most two")
         if value.ndim == 1 or 1 in value.shape:
-            return Table(value.toarray().astype(float))
-        matrix = sp.csr_array(value, dtype=float, copy=True)
+            return Table(value.toarray().astype(kind))
+        matrix = sp.csr_array(value, dtype=kind, copy=True)
         matrix.sum_duplicates()
         return Table(matrix)
     if frames.is_extension_array(value):
         return Table(frames.from_cells(list(value), what, is_categorical=str(value.dtype) == "category"))
-    value = _without_masks(value)
+    value = _without_masks(_from_parts(value, what))
     try:
         array = np.array(value, order="C")
     except ValueError:
@@ -71,16 +74,27 @@ def from_python(value: Any, what: str) -> Table:
         raise CvxError(f"{what} has {array.ndim} axes; data has at most three")
     if array.dtype.kind in "UOT":
         cells = np.array(value, object)
-        array = narrow_to_floats(np.array([_cell(cell, what) for cell in cells.flat], object).reshape(cells.shape))
+        array = narrow_type(np.array([_cell(cell, what) for cell in cells.flat], object).reshape(cells.shape))
     elif array.dtype.kind in "mM" or (array.dtype.kind in "iu" and frames.is_inexact(array)):
         cells = array if array.dtype.kind in "iu" else array.astype(f"{array.dtype.kind}8[us]")
         array = frames.from_cells(cells.ravel().tolist(), what, is_categorical=False).reshape(array.shape)
+    elif array.dtype.kind == "c":
+        array = narrow_type(array.astype(complex, copy=False))
     elif array.dtype.kind not in "biuf":
-        kind = "complex numbers" if array.dtype.kind == "c" else f"{array.dtype} values"
-        raise CvxError(f"{what} holds {kind}; data is real numbers, true and false, or text")
+        raise CvxError(f"{what} holds {array.dtype} values; data is numbers, true and false, or text")
     elif array.dtype.kind != "b":
         array = array.astype(float, copy=False)
     return Table(array)
+
+
+def _from_parts(value: Any, what: str) -> Any:
+    """JSON has no complex numbers, so it holds them as {"real": ..., "imag": ...}."""
+    if not isinstance(value, dict) or value.keys() != {"real", "imag"}:
+        return value
+    real, imaginary = (from_python(value[part], what).values for part in ("real", "imag"))
+    if real.shape != imaginary.shape or not real.dtype == imaginary.dtype == float:
+        raise CvxError(f"the real and imaginary parts of {what} must be numbers of one shape")
+    return real + 1j * imaginary
 
 
 def _without_masks(value: Any, depth: int = 3) -> Any:
@@ -88,7 +102,7 @@ def _without_masks(value: Any, depth: int = 3) -> Any:
     if isinstance(value, np.ma.MaskedArray):
         if not np.ma.is_masked(value):
             return value.data
-        return np.where(value.mask, np.nan, value.data.astype(float if value.dtype.kind in "biuf" else object))
+        return np.where(value.mask, np.nan, value.data if value.dtype.kind in "biufc" else value.data.astype(object))
     is_nested = depth and isinstance(value, list | tuple)
     if is_nested and any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in set(map(type, value))):
         return [_without_masks(part, depth - 1) for part in value]
@@ -117,7 +131,7 @@ def with_missing(table: Table, marks: Sequence[str | float]) -> Table:
             cells[cells == mark] = np.nan
     if cells.dtype == object and holds(cells, Spelt):
         cells[np.isin(np.vectorize(number_in, [float])(cells), [one for one in numbers if one is not None])] = np.nan
-    return replace(table, values=narrow_to_floats(values))
+    return replace(table, values=narrow_type(values))
 
 
 def unusable(reason: str, file: str) -> Table:
@@ -125,20 +139,25 @@ def unusable(reason: str, file: str) -> Table:
     return Table(np.array(Unusable(reason), object), file=file)
 
 
-def _cell(cell: Any, what: str) -> str | float:
+def _cell(cell: Any, what: str) -> str | complex:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", str(cell))
     if frames.is_gap(cell):
         return np.nan
+    if np.iscomplexobj(cell := _from_parts(cell, what)) and not np.ndim(cell):
+        return complex(cell)
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
-        raise CvxError(f"{what} holds a {type(cell).__name__}; data is real numbers, true and false, or text") from None
+        raise CvxError(f"{what} holds a {type(cell).__name__}; data is numbers, true and false, or text") from None
 
 
-def narrow_to_floats(array: Cells) -> Cells:
-    """Convert an array of objects to floats, if no text is left in it."""
-    return array if array.dtype != object or holds(array, str) else array.astype(float)
+def narrow_type(array: Cells) -> Cells:
+    """Convert objects to numbers if no text is left among them, and complex numbers to real ones if all are."""
+    if array.dtype == object and not holds(array, str):
+        return numbers_in(array) if holds(array, complex) else array.astype(float)
+    is_real = array.dtype.kind == "c" and not (array.data if is_sparse(array) else array).imag.any()
+    return array.real.copy() if is_real else array
 
 
 def holds(cells: Cells, kind: type) -> bool:

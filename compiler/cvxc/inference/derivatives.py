@@ -17,7 +17,9 @@ from cvxc.linalg.matrix import Matrix
 from cvxc.model.evaluate import NEAR, Columns, evaluate
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
+from cvxc.model.realness import as_real
 from cvxc.model.walk import fold, post_order
+from cvxc.passes.real_pairs import RealPairs
 
 
 def _below(node: Expr) -> Sequence[Expr]:
@@ -26,6 +28,7 @@ def _below(node: Expr) -> Sequence[Expr]:
 
 class Derivatives:
     def __init__(self, root: Expr, columns: Columns, point: Mapping[Variable, Floats]) -> None:
+        root = RealPairs().of_real(as_real(root))
         self._root, self._count, self._point = in_smooth_forms(root, point), columns.count, point
         self._order = list(post_order([self._root], _below))
         curved, leaves = (

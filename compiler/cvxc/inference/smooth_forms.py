@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxc.atoms.data.numeric import sigmoid
 from cvxc.atoms.data.statistics import Softmax, normcdf
@@ -15,7 +16,7 @@ from cvxc.atoms.monomials import PowerRatio, WeightedMean
 from cvxc.atoms.piecewise import Abs
 from cvxc.atoms.power import Power
 from cvxc.atoms.quadratic import Deviation, Euclidean, QuadForm, QuadOverLin, Sqrt, Square, SumSquares, Variance
-from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps
+from cvxc.atoms.risk_sets import LogOfSums, LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps
 from cvxc.atoms.spectral import LogDeterminant
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Source, Span
@@ -31,13 +32,14 @@ from cvxc.model.convexity import CONVEX
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import Step
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient
-from cvxc.model.nodes.gather import as_column
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient, constant
+from cvxc.model.nodes.gather import as_column, rows_at
 from cvxc.model.nodes.loops import LoopSum, lift
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.describe import describe
 from cvxc.model.terms import Kink, SmoothAtom, WithoutConeForm
 from cvxc.model.walk import fold
+from cvxc.passes.rewrite.log_sums import unflattened
 from cvxc.passes.rewrite.perspective import Perspective
 
 BOOTSTRAP = (
@@ -113,6 +115,10 @@ def _restated(node: Expr, point: Mapping[Variable, Floats]) -> Expr | None:
         case LoopLogSumExp():  # The node's own value keeps the exponentials in range.
             value = Constant(evaluate([node], point, NEAR)[0], node.shape, node.loop)
             return value + Log(LoopSum([Exp(x - lift(value, node.inner))], node.shape, node.inner, node.loop))
+        case LogOfSums() if not node.loop:
+            value = constant(evaluate([node], point, NEAR)[0].ravel())
+            adder = constant(sp.csr_array((np.ones(x.size), (node.groups, np.arange(x.size)))))
+            return unflattened(value + Log(adder @ Exp(x - rows_at(value, node.groups))), node)
         case Reducible() if not isinstance(node, _TERMS):
             return node.as_terms(*node.args) or _identity(node)
     return None

@@ -24,6 +24,7 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.printing.entries import unknown_names
 from cvxc.model.rows import rows_of
+from cvxc.passes.real_pairs import RealPairs
 
 _FEW = (
     500  # Up to so many unknowns a dense eigendecomposition is quick, and beyond it a few iterative solves are quicker.
@@ -59,7 +60,11 @@ class Unknowns:
             variables |= dict.fromkeys(variable for one in found for variable in pending.pop(one))
             ties += found
         self.columns = Columns(list(variables))
-        self.ties = stack([rows_of(one, self.columns.maps(one.members)).map.A for one in ties]) if ties else None
+        self.ties = (
+            stack([rows_of(one, self.columns.maps(list(map(RealPairs().of_real, one.members)))).map.A for one in ties])
+            if ties
+            else None
+        )
         self.estimates = list(map(self.derivatives, estimates))
         self._slopes = stack([one.jacobian() for one in self.estimates])
 

@@ -28,6 +28,7 @@ from cvxc.model.atom import Reducible
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
+from cvxc.model.nodes.complex import embedding, real_unknowns_in
 from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
@@ -219,6 +220,7 @@ def _attributes(variable: Variable) -> list[Step]:
         for relation, bound in _BOUNDS.get(attribute, {}).items():
             assert variable.span
             members = matrices_of(variable) if relation in (">>", "<<") else [variable]
+            members = [embedding(*real_unknowns_in(x)) if x.is_complex else x for x in members]
             made = [constraint(relation, [x, as_expr(bound)], Statement(variable.span), x.loop) for x in members]
             steps.append(Step(variable.span, "", made, restricts=variable.sizes is not None or variable.is_local))
     return steps

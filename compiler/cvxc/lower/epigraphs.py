@@ -70,7 +70,7 @@ def _candidates(model: Model) -> list[tuple[Variable, int]]:
     if model.objective is None:
         return []
     outside_atoms = post_order([model.objective.expression], lambda node: node.args if node.is_linear else ())
-    linear = [node for node in outside_atoms if isinstance(node, Variable) and not node.structure]
+    linear = [node for node in outside_atoms if isinstance(node, Variable) and not (node.structure or node.is_complex)]
     places = (
         [(t, at) for at, one in enumerate(model.constraints()) for t in variables_in(one.members)] if linear else []
     )

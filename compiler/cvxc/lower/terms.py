@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxc.atoms.likelihoods import LogInterval
 from cvxc.atoms.quadratic import QuadForm, Square
-from cvxc.atoms.risk_sets import LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps, entries_at
+from cvxc.atoms.risk_sets import LogOfSums, LoopLogSumExp, NestedLogSumExps, OverlappingLogSumExps, entries_at
 from cvxc.atoms.spectral import LogDeterminant, NuclearNorm
 from cvxc.conic.functions import spectral
 from cvxc.conic.functions.hessian import Hessian, LessRankOne
+from cvxc.conic.functions.interval import Interval
 from cvxc.conic.functions.nested import NestedSums
 from cvxc.conic.functions.overlapping import OverlappingSums
 from cvxc.conic.functions.protocol import Complementarity, ConeForm, Function, RecessionCone
@@ -39,6 +41,7 @@ IN_LEVELS = (
     LogDeterminant,
     NuclearNorm,
     LoopLogSumExp,
+    LogOfSums,
     NestedLogSumExps,
     OverlappingLogSumExps,
 )
@@ -60,7 +63,7 @@ def arranged(atom: Expr, argument: Affine, *, checked: bool = True) -> Affine:
 
 def blocks_of(atom: Reducible, weights: Floats, inside: Affine, rule: Rule) -> list[Block]:
     """There is a weight for each of the atom's entries. A weight of zero removes a term, but not its domain."""
-    if isinstance(atom, LoopLogSumExp):
+    if isinstance(atom, LoopLogSumExp | LogOfSums):
         return [_running_sums(atom, weights, inside, rule)] if weights.any() else []
     function = function_of(atom, rule)
     weights = np.repeat(weights, function.dimension) if function.dimension > 1 else weights
@@ -80,6 +83,8 @@ def function_of(atom: Expr, rule: Rule) -> Function:
             return _OfEntries(atom, rule)
         case DifferentiableAggregate():
             return _OfGroups(atom, rule)
+        case LogInterval():
+            return Interval(atom, atom.refusal)
         case LogDeterminant():
             cone = Semidefinite.of_side(atom.args[0].shape.rows.size)
             return spectral.NegativeLogDeterminant(cone, partial(rule, _log_det_of_members, (), cone.dimension, True))
@@ -114,11 +119,11 @@ def _nested_sums(counts: Floats, continues: Mask, rule: Rule) -> Function:
     return NestedSums(counts, continues, form)
 
 
-def _running_sums(atom: LoopLogSumExp, weights: Floats, inside: Affine, rule: Rule) -> Block:
-    """Sets that are nested share their rows, if the items at equal values of the inner index are equal."""
+def _running_sums(atom: LoopLogSumExp | LogOfSums, weights: Floats, inside: Affine, rule: Rule) -> Block:
+    """Sets that are nested share their rows, if the exponents that stand for one item are equal."""
     kept = np.flatnonzero(weights[atom.groups])
     sets, inside = (np.cumsum(weights != 0) - 1)[atom.groups[kept]], inside.take(kept)
-    order = chains.nested(sets, atom.inner.indices()[-1][1][kept])
+    order = chains.nested(sets, atom.items[kept])
     if order:
         again = inside.take(order.members[order.places])
         order = order if np.array_equal(again.b, inside.b) and again.A.equals(inside.A) else None

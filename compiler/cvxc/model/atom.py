@@ -92,6 +92,7 @@ class Builtin:
     samples: Sequence[str] = ()
     on_data: bool = False  # The function needs constants.
     selects: bool = False  # The function accepts text and missing numbers.
+    takes_complex: bool = False
     learn: Callable[..., Any] | None = None  # This makes a digest of `train` from all arguments but the first.
     fixed: Sequence[int] = ()  # These operands must be one constant for all iterations of a loop.
 
@@ -129,11 +130,13 @@ def register(name: str, make: Callable[..., Any], source: Callable[..., Any], **
     BUILTINS[name] = Builtin(name, make, operands, settings, source, **details)
 
 
-def builtin(name: str, *samples: str, selects: bool = False, fixed: Sequence[int] = ()) -> Callable[[F], F]:
+def builtin(
+    name: str, *samples: str, selects: bool = False, takes_complex: bool = False, fixed: Sequence[int] = ()
+) -> Callable[[F], F]:
     """For a function that only chooses among atoms, or looks at a shape."""
 
     def decorate(function: F) -> F:
-        register(name, function, function, samples=samples, selects=selects, fixed=fixed)
+        register(name, function, function, samples=samples, selects=selects, takes_complex=takes_complex, fixed=fixed)
         return function
 
     return decorate
@@ -211,12 +214,16 @@ class Atom(Reducible):
     settings: ClassVar[dict[str, Setting]] = {}
     samples: ClassVar[Sequence[str]] = ()
     fixed: ClassVar[Sequence[int]] = ()  # These arguments must be one constant for all iterations of a loop.
+    takes_complex = False  # A linear atom does so too.
+    of_moduli = False  # It is the same function of the moduli of a complex first argument, as a norm is.
     is_batched = True  # Otherwise a loop around it is unrolled.
     by_rows_or_columns = False  # On a matrix, a forgotten `dim=` would silently give another answer.
 
     def __init_subclass__(cls, name: str = "", aliases: Sequence[str] = (), listed: bool = True) -> None:
         found = {key: one for base in cls.__mro__[::-1] for key, one in vars(base).items() if isinstance(one, Setting)}
         cls.settings = dict(sorted(found.items(), key=lambda item: item[1].by_name_only))
+        cls.takes_complex |= cls.of_moduli or isinstance(cls.is_linear, bool)
+        cls.keeps_complex &= not cls.of_moduli
         if not name:
             return
         cls.called = name
@@ -224,7 +231,15 @@ class Atom(Reducible):
             _, *operands = inspect.signature(cls.value).parameters.values()
             for known_as in (name, *aliases):
                 BUILTINS[known_as] = Builtin(
-                    known_as, cls, operands, cls.settings, cls, cls.samples, selects=cls.selects, fixed=cls.fixed
+                    known_as,
+                    cls,
+                    operands,
+                    cls.settings,
+                    cls,
+                    cls.samples,
+                    selects=cls.selects,
+                    takes_complex=cls.takes_complex,
+                    fixed=cls.fixed,
                 )
 
     def __init__(self, *args: Expr, **settings: Any) -> None:
@@ -253,8 +268,10 @@ class Atom(Reducible):
         return any(self.domain)
 
     def evaluate(self, values: Sequence[Cells | Sparse]) -> Cells | Sparse:
+        if self.of_moduli and self.args[0].is_complex:
+            values = [abs(values[0]), *values[1:]]
         for arg, value, needed in zip(self.args, values, self.domain, strict=False):
-            if not needed:
+            if not needed or arg.is_complex:
                 continue
             entries = densify(value)
             outside = entries <= 0 if needed == POSITIVE else entries < 0

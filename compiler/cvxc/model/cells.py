@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.base.diagnostics import CvxError, shorten
-from cvxc.data.amounts import Amount, Spelt, number_in
+from cvxc.data.amounts import Amount, Spelt, numbers_in
 from cvxc.data.cells import Gap, Unreadable, Unusable, looks_numeric
 from cvxc.data.dates import is_date
 from cvxc.data.grid import quote
@@ -17,6 +17,7 @@ from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
 from cvxc.model.nodes.gather import Index, Rearrangement
 from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.realness import as_real
 from cvxc.model.shapes import Axis, Shape
 
 
@@ -28,7 +29,12 @@ class Retyped(PrintedOnly):
 
 
 def numeric(x: Expr, *, infinite: bool = False) -> Expr:
-    """The expression, with a constant as real numbers. Text, a missing number or an infinite one is an error."""
+    """The expression, as real numbers."""
+    return as_real(real_or_complex(x, infinite=infinite))
+
+
+def real_or_complex(x: Expr, *, infinite: bool = False) -> Expr:
+    """The expression, with a constant as numbers. Text, a missing number or an infinite one is an error."""
     if not isinstance(x, Constant):
         return x
     if x.dtype == bool:
@@ -43,12 +49,21 @@ def numeric(x: Expr, *, infinite: bool = False) -> Expr:
             hint = "turn text into numbers with `encode` or `onehot`, or leave it out with `drop`"
             hint = "turn dates into numbers with `days`" if is_date(cell) else hint
             raise CvxError(f'the text "{shorten(cell)}" cannot be used as a number{place}', help=hint)
-        x = _retyped(x, np.fromiter(map(number_in, x.data.flat), float).reshape(x.data.shape))
+        x = _retyped(x, numbers_in(x.data))
     if not x.is_finite:
         require_present(x)
-        if not infinite:
+        if x.is_complex or not infinite:
             place, _ = _first(x, np.isinf(x.entries))
             raise CvxError(f"an infinite number is used in arithmetic{place}", help="`inf` can only be a bound")
+    return x
+
+
+def with_complex_cells(x: Expr) -> Expr:
+    """A table as numbers if any of its cells is complex, for an operation that could otherwise leave them as text."""
+    is_mixed = isinstance(x, Constant) and x.dtype == object and not holds_labels(x.data)
+    if isinstance(x, Constant) and is_mixed and np.iscomplexobj(numbers := numbers_in(x.data)):
+        require_readable(x)
+        return _retyped(x, numbers)
     return x
 
 
@@ -91,9 +106,11 @@ def without_repeated_names(x: Constant) -> Shape:
 
 def as_numbers(cells: Cells) -> Cells:
     """Numbers that kept their spelling, as plain ones, unless labels stand beside them or two would become one."""
-    if cells.dtype != object or not all(issubclass(kind, Spelt | float) for kind in set(map(type, cells.flat))):
+    if cells.dtype != object or not all(
+        issubclass(kind, Spelt | float | complex) for kind in set(map(type, cells.flat))
+    ):
         return cells
-    numbers = np.fromiter(map(number_in, cells.flat), float).reshape(cells.shape)
+    numbers = numbers_in(cells)
     columns = cells.reshape(len(cells), -1).T if cells.ndim and cells.size else ()
     spelt = ({cell: cell.value for cell in column if isinstance(cell, Spelt)} for column in columns)
     return numbers if all(len(set(values.values())) == len(values) for values in spelt) else cells

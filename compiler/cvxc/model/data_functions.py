@@ -19,7 +19,11 @@ from cvxc.model.shapes import Shape
 
 
 def on_data(
-    name: str, *samples: str, selects: bool = False, learn: Callable[..., Constant] | None = None
+    name: str,
+    *samples: str,
+    selects: bool = False,
+    takes_complex: bool = False,
+    learn: Callable[..., Constant] | None = None,
 ) -> Callable[[F], F]:
     """For a function of constants outside any loop, which gives a constant, a matrix or a vector.
 
@@ -27,7 +31,16 @@ def on_data(
     """
 
     def decorate(function: F) -> F:
-        register(name, function, function, samples=samples, on_data=True, selects=selects, learn=learn)
+        register(
+            name,
+            function,
+            function,
+            samples=samples,
+            on_data=True,
+            selects=selects,
+            takes_complex=takes_complex,
+            learn=learn,
+        )
         return function
 
     return decorate
@@ -59,7 +72,7 @@ class Pointwise(NotConvex):
         form: str = "",
         level: Level = Level.ATOMIC,
     ) -> None:
-        self.called, self.function = called, function
+        self.called, self.function, self.keeps_complex = called, function, level > Level.COMPARISON
         self.written = PrintedOnly(form or f"{called}({', '.join('{}' for _ in args)})", level=level)
         super().__init__(*args)
 
@@ -73,7 +86,9 @@ class Pointwise(NotConvex):
         return self.written.show(*parts)
 
 
-def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY) -> Callable[[F], F]:
+def pointwise(
+    name: str, *samples: str, selects: bool = False, takes_complex: bool = False, sign: Sign = ANY
+) -> Callable[[F], F]:
     """For a function of arrays that works entry by entry, and so in a loop too."""
 
     def decorate(function: F) -> F:
@@ -82,7 +97,7 @@ def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY)
             node.selects, node.sign = selects, sign
             return node
 
-        register(name, make, function, samples=samples, selects=selects)
+        register(name, make, function, samples=samples, selects=selects, takes_complex=takes_complex)
         return function
 
     return decorate

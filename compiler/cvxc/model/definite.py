@@ -14,6 +14,7 @@ from cvxc.linalg.arrays import (
     TINY,
     Floats,
     Ints,
+    Mask,
     Sparse,
     as_dense,
     how_many,
@@ -23,6 +24,7 @@ from cvxc.linalg.arrays import (
     submatrix,
 )
 from cvxc.linalg.factorisations import semidefinite_factor
+from cvxc.linalg.hermitian import embed, embed_adjoint
 from cvxc.model.convexity import AFFINE, CONCAVE, CONVEX, NONNEGATIVE, UNKNOWN, Curvature
 from cvxc.model.nodes.expression import Constant, Expr, Product, Sum, Times
 from cvxc.model.nodes.gather import Transpose
@@ -43,17 +45,23 @@ def finite(matrices: Floats, function: str) -> Floats:
     return matrices
 
 
-def symmetrise(matrices: Floats, function: str) -> Floats:
-    """The average of each matrix and its transpose, if they differ by rounding alone."""
-    mirrored = finite(matrices, function).swapaxes(-1, -2)
+def asymmetric_entries(matrices: Floats) -> Mask:
+    """Where a matrix and its adjoint differ by more than rounding."""
     roots = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)))
     sizes = np.abs(matrices) + roots[..., :, None] * roots[..., None, :]
-    differ = np.abs(matrices - mirrored) > ROUNDING * sizes + NOISE * sizes.max(initial=0)
-    if differ.any():
+    differ: Mask = np.abs(matrices - matrices.conj().swapaxes(-1, -2)) > ROUNDING * sizes + NOISE * sizes.max(initial=0)
+    return differ
+
+
+def symmetrise(matrices: Floats, function: str) -> Floats:
+    """The average of each matrix and its adjoint, if they differ by rounding alone."""
+    if (differ := asymmetric_entries(finite(matrices, function))).any():
         *_, i, j = at = np.unravel_index(differ.argmax(), differ.shape)
-        entries = f"[{i + 1}, {j + 1}] is {matrices[at]:g} and [{j + 1}, {i + 1}] is {mirrored[at]:g}"
-        raise CvxError(f"`{function}` needs a symmetric matrix, but entry {entries}")
-    return matrices / 2 + mirrored / 2
+        entries = f"[{i + 1}, {j + 1}] is {matrices[at]:g}"
+        entries += f" and [{j + 1}, {i + 1}] is {matrices.swapaxes(-1, -2)[at]:g}" * bool(i != j)
+        kind = "Hermitian" if np.iscomplexobj(matrices) else "symmetric"
+        raise CvxError(f"`{function}` needs a {kind} matrix, but entry {entries}")
+    return matrices / 2 + matrices.conj().swapaxes(-1, -2) / 2
 
 
 def cholesky(matrices: Floats, function: str) -> Floats:
@@ -66,6 +74,8 @@ def cholesky(matrices: Floats, function: str) -> Floats:
 
 def is_semidefinite(matrix: Floats | Sparse) -> bool:
     """For a symmetric matrix. Scaling to a unit diagonal first makes the answer independent of units."""
+    if np.iscomplexobj(matrix):
+        return is_semidefinite(embed(matrix))
     diagonal = matrix.diagonal()
     if (diagonal < 0).any() or (not diagonal.all() and abs(matrix[np.flatnonzero(diagonal == 0)]).sum() > 0):
         return False
@@ -193,18 +203,23 @@ def from_blocks(blocks: list[tuple[Ints, Floats]], like: Floats | Sparse) -> Flo
 
 
 def eigenvalue_range(matrix: Floats | Sparse) -> tuple[float, float]:
+    matrix = embed(matrix) if np.iscomplexobj(matrix) else matrix
     values = np.concatenate([np.linalg.eigvalsh(blocks).ravel() for _, blocks in eigen_blocks(matrix)])
     return float(values.min()), float(values.max())
 
 
 def clipped(matrix: Floats | Sparse) -> Floats | Sparse:
     """A symmetric matrix whose negative eigenvalues, and those lost in rounding, are taken as zero."""
+    if np.iscomplexobj(matrix):
+        return embed_adjoint(clipped(embed(matrix))) / 2
     factors = [(positions, _factors(blocks)) for positions, blocks in eigen_blocks(matrix)]
     return from_blocks([(positions, F.swapaxes(1, 2) @ F) for positions, F in factors], matrix)
 
 
 def square_root(matrix: Floats | Sparse) -> Floats | Sparse:
     """The square root of the clipped matrix, as the symmetric part of the polar decomposition of its factor."""
+    if np.iscomplexobj(matrix):
+        return embed_adjoint(square_root(embed(matrix))) / 2
     roots = []
     for positions, blocks in eigen_blocks(matrix):
         F = _factors(blocks)

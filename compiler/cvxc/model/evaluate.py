@@ -13,6 +13,7 @@ from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Cells, Floats, Ints, Sparse
 from cvxc.linalg.matrix import Matrix
 from cvxc.model.atom import Atom
+from cvxc.model.nodes.complex import VariablePart
 from cvxc.model.nodes.expression import Constant, Expr, densify, fold_constants
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import fold, post_order
@@ -32,7 +33,7 @@ def evaluate(
         if isinstance(node, Constant | Variable):
             return node.data if isinstance(node, Constant) else point[node]
         for at, needed in enumerate(node.domain if isinstance(node, Atom) else ()):
-            if needed:
+            if needed and not node.is_complex:
                 values[at] = onto_domain(densify(values[at]), tolerance)
         try:
             return rounded(node.evaluate(values))
@@ -62,6 +63,13 @@ def substitute(
     return fold([x], lambda node: () if node in replacements else parts(node), visit)[0]
 
 
+def placed_at(result: Expr, node: Expr) -> Expr:
+    """The result, whose new nodes now point to the place in the source of the node that they stand for."""
+    for new in post_order([result], lambda one: () if one.span else one.args):
+        new.span = new.span or node.span
+    return result
+
+
 def variables_in(roots: Sequence[Expr]) -> list[Variable]:
     return [node for node in post_order(roots, lambda node: node.args) if isinstance(node, Variable)]
 
@@ -81,7 +89,11 @@ class Columns:
 
     def entries(self, variable: Variable, x: Floats) -> Floats:
         own, (_, picks) = x[self.of(variable)], variable.unknowns
-        return (own if picks is None else np.append(own, 0.0)[picks]).reshape(variable.dims)
+        entries = own if picks is None else np.append(own, 0.0)[picks]
+        if variable.is_complex:
+            picks, signs = variable.imaginary_unknowns
+            entries = entries + 1j * (signs * np.append(own, 0.0)[picks] + 0.0)
+        return entries.reshape(variable.dims)
 
     def point(self, x: Floats) -> dict[Variable, Floats]:
         return {variable: self.entries(variable, x) for variable in self.starts}
@@ -102,9 +114,12 @@ class Columns:
             limits.ENTRIES.check(node.size, node.span)
             if isinstance(node, Constant):
                 return Affine(Matrix((node.size, self.count)), densify(node.data).ravel())
-            if isinstance(node, Variable):
-                count, picks = node.unknowns
-                return self.selection(node, np.arange(count) if picks is None else picks)
+            if isinstance(node, VariablePart) and node.is_imaginary:
+                picks, signs = node.variable.imaginary_unknowns
+                return self.selection(node.variable, picks).scaled(signs)
+            if isinstance(variable := node.variable if isinstance(node, VariablePart) else node, Variable):
+                count, numbers = variable.unknowns
+                return self.selection(variable, np.arange(count) if numbers is None else numbers)
             # A total is one row that may have taken a pass over the data. Other maps can be as large as the data.
             if node.size == 1 and not node.selects and any(operand.size > 1 for operand in node.operands):
                 return known.recall(node, lambda: node.affine(*parts))

@@ -20,6 +20,8 @@ from cvxc.model.shapes import Axis, meet
 def key_cells(key: Constant, parts: int | None = None) -> Cells:
     """A key in each row, through all iterations. A row is a list of keys, unless keys have that many `parts`."""
     require_usable(key)
+    if key.is_complex:
+        raise CvxError(f"`{describe(key)}` is complex, so it cannot be a key")
     width = 1 if key.shape.is_row and parts != key.shape.cols.size else key.shape.cols.size
     if not width or parts not in (None, width):
         raise CvxError(f"`{describe(key)}` has {counted(width, 'column')}, but these keys have {parts or 'some'}")

@@ -48,6 +48,8 @@ class Constraint:
     loop: Loop | None
     exponents: tuple[float, ...] = ()
     dual_sign: int = 1  # The sign is -1 for the lower half of a two-sided bound.
+    is_imaginary: bool = False  # A complex equality is two, and this is the one of its imaginary parts.
+    embeds: Shape | None = None  # A matrix inequality stands for one between complex matrices of this shape.
     remark: str = ""  # If it was restated, this says how.
     unit: Expr | None = None  # Near its boundary, it is then this multiple of what the user wrote.
 

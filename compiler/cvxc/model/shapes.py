@@ -267,3 +267,15 @@ def require_vector(shape: Shape, function: str) -> Axis:
     if not shape.is_vector:
         raise CvxError(f"`{function}` needs a vector, not {shape}", help="`vec(A)` makes a vector of all entries")
     return shape.cols if shape.is_row else shape.rows
+
+
+def distinct(titles: Sequence[str]) -> list[str]:
+    """Repeats are numbered. A position without a title shows as its number, which no title may equal."""
+    taken, result = {str(at) for at, title in enumerate(titles, 1) if not title}, []
+    for title in titles:
+        shown, count = title, 1
+        while shown and shown in taken:
+            shown = f"{title} ({(count := count + 1)})"
+        taken.add(shown)
+        result.append(shown)
+    return result

@@ -47,7 +47,7 @@ class Differentiable(SmoothAtom, Entrywise):
         return np.full(len(slopes), np.nan)
 
 
-class WithoutConeForm(Differentiable):
+class WithoutConeForm(SmoothAtom):
     """No cone of the solver's represents it, so it can only be a term. Each of Newton's steps is a cone program."""
 
     def rule(self, build: Builder, x: Expr) -> Expr:

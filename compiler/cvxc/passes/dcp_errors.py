@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from cvxc.atoms.data.numeric import EntryProduct
 from cvxc.atoms.exponential import Exp, Log
 from cvxc.atoms.piecewise import LoopExtreme
-from cvxc.atoms.power import fixed_exponent
 from cvxc.atoms.quadratic import QuadOverLin, Sqrt, Square, SumSquares
 from cvxc.base.diagnostics import Diagnostic, Edit, Span, formulas, placed
 from cvxc.model import convexity
@@ -23,12 +23,11 @@ from cvxc.model.convexity import (
     not_convex,
 )
 from cvxc.model.model import Constraint, Objective
-from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient
+from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient, Sum
 from cvxc.model.nodes.text import Level
 from cvxc.model.printing.describe import describe
 from cvxc.model.walk import post_order
 from cvxc.passes.attributes import DcpTable
-from cvxc.passes.rewrite.monomials import Base, logarithm_of
 from cvxc.passes.rewrite.patterns import factors, is_positive
 from cvxc.passes.rewrite.rewriter import Rewriter
 
@@ -143,12 +142,15 @@ def _objective(written: Objective, expression: str) -> list[Edit]:
 
 def with_hint_to_take_logs(found: Diagnostic, written: Objective, rewriter: Rewriter) -> Diagnostic:
     """A product, such as a likelihood, is often log-concave."""
-    factor, above, below = factors(written.expression)
-    if found.help or not written.maximize or len(above) < 2 or below or not is_positive(factor):
+    x = written.expression
+    if found.fixes or not written.maximize or not (isinstance(x, EntryProduct) or len(factors(x).above) > 1):
         return found
-    bases = [Base(x.args[0], p, True) if (p := fixed_exponent(x)) else Base(x, 1, True) for x in above]
-    if rewriter.dcp.lacks(rewriter.rewrite(logarithm := logarithm_of(bases), CONCAVE), CONCAVE):
-        return found
+    logarithm: Expr = Log(x)
+    if rewriter.dcp.lacks(rewriter.rewrite(logarithm, CONCAVE), CONCAVE):
+        factor, above, below = factors(x)
+        logarithm = Sum([Log(one) for one in above], [1] * len(above))
+        if below or not is_positive(factor) or rewriter.dcp.lacks(rewriter.rewrite(logarithm, CONCAVE), CONCAVE):
+            return found
     hint = f"where each factor is positive, its logarithm `{describe(logarithm)}` has the same solution"
     return replace(found, help=hint, fixes=_objective(written, describe(logarithm)))
 

@@ -22,7 +22,7 @@ from cvxc.model.nodes.expression import Constant, Expr, Sum, as_expr, densify, f
 from cvxc.model.nodes.gather import broadcast_to
 from cvxc.model.nodes.loops import lift
 from cvxc.passes.rewrite.monomials import mean_of, monomial
-from cvxc.passes.rewrite.patterns import factors, is_positive, or_one, product, times
+from cvxc.passes.rewrite.patterns import factors, is_positive, or_one, product, sum_of, summands, times
 from cvxc.passes.rewrite.rewriter import Rewriter
 
 AT_MOST, AT_LEAST = 1, -1
@@ -168,7 +168,9 @@ def _difference(x: Expr, side: int, bound: Expr) -> Expr:
 
 
 def restated(written: Constraint, rewriter: Rewriter, *, of_ratios: bool) -> tuple[Constraint, list[Expr]] | None:
-    """The same inequality as a convex one, and the denominators that it was multiplied by."""
+    """The same comparison as a convex one, and the denominators that it was multiplied by."""
+    if written.relation == "==" and of_ratios:
+        return _equality(written, rewriter)
     if written.relation not in ("<=", ">="):
         return None
     small, large = written.smaller_first(written.members)
@@ -186,6 +188,21 @@ def restated(written: Constraint, rewriter: Rewriter, *, of_ratios: bool) -> tup
         except CvxError:  # The bound is outside the range of a function.
             continue
         return replace(written, relation="<=", members=(excess, as_expr(0)), unit=unit), found.denominators
+    return None
+
+
+def _equality(written: Constraint, rewriter: Rewriter) -> tuple[Constraint, list[Expr]] | None:
+    """f/g = b as f − b·g = 0, for affine f and g."""
+    for sign, (x, bound) in ((1, written.members), (-1, written.members[::-1])):
+        terms = summands(x)
+        ratios = [term for term in terms if term.above + term.below]
+        if isinstance(bound, Constant) and len(ratios) == 1 and ratios[0].below:
+            factor, above, below = ratios[0]
+            offsets = [term for term in terms if term is not ratios[0]]
+            f, g = times(factor, product(above)), product(below)
+            excess = broadcast_to(f - (bound - sum_of(offsets) if offsets else bound) * g, written.shape)
+            if excess.is_affine:
+                return replace(written, members=(sign * excess, as_expr(0)), unit=g), [g]
     return None
 
 

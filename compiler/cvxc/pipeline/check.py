@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
-from cvxc.atoms.counts import Nonzero
 from cvxc.base.diagnostics import Report, raise_error
 from cvxc.base.memo import Memo
-from cvxc.classes.convex import ProblemClass, as_convex
+from cvxc.classes.convex import ProblemClass, as_convex, is_discrete
 from cvxc.data.table import Table
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.model import Model
@@ -16,6 +15,7 @@ from cvxc.model.nodes.live import Watch
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.walk import post_order
 from cvxc.passes.dcp import Violation
+from cvxc.passes.real_pairs import in_real_pairs
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.semantics.analyse import analyse
 from cvxc.semantics.scope.names import Names, resolve_names
@@ -71,17 +71,16 @@ def run_passes(
         bounded = {**analysis.bounded_signs, **_uncertain_signs(statements, analysis)}
         signs = {one: bounded.get(one) for one in analysis.written.variables}
         rewriter = make_rewriter(bounded, attempt.section("rewrite", signs))
-        convex = as_convex(analysis.written, rewriter)
-        if is_discrete(analysis.written):  # The other classes' restatements would not keep whole numbers whole.
-            from cvxc.classes.integer.problem import IntegerProblem
-
-            problem_class: ProblemClass = IntegerProblem(convex.model, convex.audited, convex.violations)
-        elif not convex.violations:
+        real, without_real_form = in_real_pairs(analysis.written, attempt.section("pairs"))
+        for violation in without_real_form:
+            report(violation.diagnostic)
+        written = real if without_real_form else analysis.written
+        convex = as_convex(real, written, rewriter)
+        if not convex.violations and not is_discrete(written):
             return analysis, convex
-        else:
-            from cvxc.classes.choice import beyond_convex
+        from cvxc.classes.choice import beyond_convex
 
-            problem_class = beyond_convex(analysis.written, convex, rewriter, analysis.is_taken)
+        problem_class = beyond_convex(real, written, convex, rewriter, analysis.is_taken)
         if not problem_class.violations and not problem_class.needs_proof:
             return analysis, problem_class
         unproven = unproven or (None if problem_class.violations else (analysis, problem_class))
@@ -98,11 +97,6 @@ def run_passes(
     for violation in before_unrolling if most == 1 else problem_class.violations:
         report(wording[violation.statement])
     return analysis, problem_class
-
-
-def is_discrete(model: Model) -> bool:
-    curved = post_order(model.expressions(), lambda node: () if node.is_affine else node.args)
-    return any(one.is_whole for one in model.variables) or any(isinstance(node, Nonzero) for node in curved)
 
 
 def _uncertain_signs(statements: Sequence[Node], analysis: Analysis) -> dict[Variable, Sign]:

@@ -97,7 +97,7 @@ class Compiled:
                     before_assembly=lambda: heard.append(watch.close()),
                 )
         self._records, self._prepared, self.workspaces = memo.records, None, Workspaces()
-        if tables and not watch.is_spoilt and type(problem_class) is ProblemClass:
+        if tables and not watch.is_spoilt and type(problem_class) is ProblemClass and not problem_class.around:
             self._prepared = Prepared(tables, watch, heard[0], self.checked, self.lowered)
 
     @property

@@ -61,7 +61,7 @@ def solve_compiled(
             Log(listener or (print if options.verbose else None)),
             workspace=workspace,
         )
-        answer = compiled.checked.problem_class.solve(compiled.lowered, run, optimize=optimize, start=start)
+        answer = compiled.checked.problem_class.answer(compiled.lowered, run, optimize=optimize, start=start)
         program = compiled.lowered.of(answer).program
     stats: dict[str, Any] = {
         "seconds": {**compiled.seconds, "solve": time.monotonic() - began},

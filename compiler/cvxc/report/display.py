@@ -21,6 +21,8 @@ def number(cell: Any, digits: int = 6) -> str:
         return printable(cell).replace("\n", "\\n")
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
+    if isinstance(cell, complex) and cell == cell:
+        return f"{cell.real + 0.0:.{digits}g}{cell.imag + 0.0:+.{digits}g}i"
     return "NA" if cell != cell else f"{cell + 0.0:.{digits}g}"
 
 

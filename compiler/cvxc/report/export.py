@@ -53,7 +53,7 @@ def _comments(compiled: Compiled) -> Iterator[str]:
         first, count = compiled.layout.columns.starts[stand_in], stand_in.unknowns[0]
         if count:
             columns = f"variable {first}" if count == 1 else f"variables {first} to {first + count - 1}"
-            yield f"{variable.name} is {columns}"
+            yield f"{variable.name} is {columns}" + ", with its real parts first" * variable.is_complex
 
 
 def _row_names(compiled: Compiled, whole: Program, program: ConeProgram) -> list[str]:

@@ -181,4 +181,6 @@ def _field(cell: Any) -> str:
         return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
     if isinstance(cell, bool | np.bool_):
         return "TRUE" if cell else "FALSE"
+    if isinstance(cell, complex) and cell == cell:  # In brackets, a minus sign starts no formula.
+        return f"({float(cell.real) + 0.0!r}{float(cell.imag) + 0.0:+}j)"
     return "NA" if cell != cell else repr(float(cell) + 0.0)

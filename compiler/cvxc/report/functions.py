@@ -36,7 +36,11 @@ def _lacks_rule(function: Builtin) -> bool:
 
 def _example(function: Builtin, sample: str) -> Compiled | None:
     """Compile the sample with a variable for its first argument, bounded from the side that is convex."""
-    if function.source.__module__.startswith("cvxc.atoms.data.") or function.selects or _lacks_rule(function):
+    if (
+        function.source.__module__.startswith(("cvxc.atoms.data.", "cvxc.atoms.complex"))
+        or function.selects
+        or _lacks_rule(function)
+    ):
         return None
     call = parse_expression(Source(sample))
     assert isinstance(call, tree.Call)

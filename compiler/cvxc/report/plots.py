@@ -16,7 +16,7 @@ from cvxc.linalg.arrays import Cells, Floats
 from cvxc.model.shapes import Axis
 from cvxc.report.figures import legend, literal, mark_whole_numbers, panels
 from cvxc.results.solve_result import SolveResult
-from cvxc.results.values import NamedArray
+from cvxc.results.values import NamedArray, in_real_parts
 
 _MOST_NAMES = 60  # More names than this along an axis cannot be read.
 _MOST_BARS = 300  # Beyond this they are thinner than a pixel, and slow.
@@ -76,7 +76,7 @@ def _is_even(x: Floats) -> bool:
 
 def draw_solution(solution: SolveResult) -> Figure:
     solution.require_point()
-    variables, outputs = solution.variables, solution.outputs
+    variables, outputs = in_real_parts(solution.variables), in_real_parts(solution.outputs)
     summaries = {name: result for name, result in outputs.items() if _has_intervals(result)}
     tables = [_Table.of(name, result) for name, result in outputs.items() if result.is_table and name not in summaries]
     shared: dict[tuple[str, str], list[_Table]] = {}

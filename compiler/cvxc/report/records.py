@@ -58,6 +58,8 @@ def dumps(record: dict[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | complex) and np.iscomplexobj(value):
+        return {"real": _plain(value.real), "imag": _plain(value.imag)}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.dtype == float and np.isfinite(value).all() else _plain(value.tolist())
     if isinstance(value, dict):

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from cvxc.base.diagnostics import counted
 from cvxc.linalg.arrays import Floats, Ints
 from cvxc.report.figures import legend, literal, mark_whole_numbers, panels
-from cvxc.results.values import NamedArray
+from cvxc.results.values import NamedArray, in_real_parts
 from cvxc.sweep.plan import ParameterGrid
 from cvxc.sweep.result import SweepResult
 
@@ -72,7 +72,7 @@ def draw_sweep(sweep: SweepResult) -> Figure | None:
         if best is not None:
             axes.axvline(along.x[np.nonzero(along.lines == best)[1][0]], color="0.4", linestyle=":", linewidth=1.2)
     if line is not None:
-        _draw_path(made[0], along.x, [sweep.points[point].variables for point in line])
+        _draw_path(made[0], along.x, [in_real_parts(sweep.points[point].variables) for point in line])
         made[0].set_title(literal(sweep.plan.grid.describe(line[0], without=along.name), 60), fontsize=10)
     if has_scores:
         (_draw_heat_map if is_map else _draw_scores)(made[-1], sweep, along)

@@ -102,9 +102,10 @@ def _table(result: NamedArray) -> Table:
 
 def check_report(compiled: Compiled) -> str:
     facts = describe(compiled)
-    verdict = {"geometric program": "convex in logarithms", "quasiconvex program": "convex at each level"}
+    verdicts = {"geometric": "convex in logarithms", "quasiconvex": "convex at each level"}
+    verdict = verdicts.get(facts["class"].split()[0], "quasiconvex" if "monotone" in facts["class"] else "convex")
     article = "an" if facts["class"][0] == "e" else "a"
-    lines = [*readings(compiled), f"{verdict.get(facts['class'], 'convex')}: {article} {facts['class']}"]
+    lines = [*readings(compiled), f"{verdict}: {article} {facts['class']}"]
     for kind in ("variables", "parameters"):
         shapes = [
             name + (f"({', '.join(map(str, dims[:1] if dims[1:] == [1] else dims))})" if dims != [1, 1] else "")

@@ -57,13 +57,15 @@ def describe(compiled: Compiled) -> dict[str, Any]:
         for cone in cones
     }  # fmt: skip
     kind = checked.problem_class.name(listing(sorted(kinds)) or ("quadratic" if program.P.nnz else "linear"))
+    remarks = " with smooth terms that have no cone form" * (not whole.rows.has_cone_form)
+    remarks += " inside a monotone function" * bool(checked.problem_class.around and kind != "quasiconvex")
     parameters = {
         name: one.value
         for name, one in checked.symbols.items()
         if one.kind == "parameter" and isinstance(one.value, Expr)
     }
     return {
-        "class": f"{kind} program" + ("" if whole.rows.has_cone_form else " with smooth terms that have no cone form"),
+        "class": f"{kind} program{remarks}",
         "variables": {variable.name: list(variable.family or variable.shape.dims) for variable in checked.variables},
         "parameters": {name: list(value.family or value.shape.dims) for name, value in parameters.items()},
         "columns": len(program.q),

@@ -7,7 +7,8 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, did_you_mean
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.data.keys import key_names
-from cvxc.linalg.arrays import Floats
+from cvxc.linalg.arrays import Cells, Floats
+from cvxc.linalg.hermitian import embed_adjoint
 from cvxc.lower.assemble import Placed
 from cvxc.model.data_functions import with_shape
 from cvxc.model.evaluate import NEAR, evaluate
@@ -23,18 +24,19 @@ class Dual:
     """A dual has its constraint's own shape, with a loop's iterations along a first axis."""
 
     def __init__(self, label: str, compiled: Compiled, x: Floats, y: Floats, is_looped: bool) -> None:
-        parts: dict[Statement, Floats] = {}
+        parts: dict[Statement, Cells] = {}
         turns: dict[Statement, Constraint] = {}
         self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
         for placed in compiled.layout.placed:
             if (one := placed.constraint).statement.label == label:
-                found = _multipliers(placed, y)
+                found: Cells = _multipliers(placed, y)
                 if one.unit:
                     with guarded():
                         found = found * evaluate([one.unit], compiled.lowered.point(x), NEAR)[0]
+                found = embed_adjoint(found) if one.embeds else 1j * found if one.is_imaginary else found
                 parts[one.statement] = parts.get(one.statement, 0) + found
                 turns[one.statement] = one
-                self.shape = one.shape if one.relation in COMPARISONS else Shape.of(*found.shape[1:])
+                self.shape = one.embeds or one.shape if one.relation in COMPARISONS else Shape.of(*found.shape[1:])
         if len({part.shape[1:] for part in parts.values()}) > 1:
             raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
         self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
@@ -49,12 +51,12 @@ class Dual:
             return Axis(len(self.values))
         return Axis(len(keys), key_names(np.array(keys, object)))
 
-    def for_python(self) -> float | Floats:
+    def for_python(self) -> complex | Cells:
         rows, cols = self.values.shape[1:]
         dims = () if rows == 1 == cols else (rows,) if cols == 1 else (rows, cols)
         if self.is_looped:
             return self.values.reshape(-1, *dims)
-        return self.values.reshape(dims) if dims else float(self.values.item())
+        return self.values.reshape(dims) if dims else self.values.item()
 
     def as_named_array(self) -> NamedArray:
         values = np.asarray(self.for_python())

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, diagnostic_of, locate, raise_error, warning
-from cvxc.data.table import Table, narrow_to_floats
+from cvxc.data.table import Table, narrow_type
 from cvxc.linalg.arrays import Floats
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.variable import Variable
 from cvxc.model.partial_optimum import PartialOptimum, never_evaluated
+from cvxc.model.realness import narrowed
 from cvxc.model.walk import post_order
+from cvxc.passes.real_pairs import RealPairs
 from cvxc.passes.rewrite.rules import make_rewriter
 from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
@@ -57,7 +59,7 @@ def evaluate_outputs(context: Context) -> Outputs:
     with guarded():
         for name in context.outputs:
             try:
-                found.values[name] = context.value_of(require(context.values[name]), "")
+                found.values[name] = context.value_of(narrowed(require(context.values[name])), "")
             except CvxError as error:
                 cause = found.failures[name] = diagnostic_of(error)
                 if failure(error).reason is not Reason.NO_DATA:
@@ -68,7 +70,7 @@ def evaluate_outputs(context: Context) -> Outputs:
 def evaluate_expression(context: Context, text: str) -> Constant:
     with guarded():
         scope = Scope(context.functions, in_output=True)
-        return context.value_of(context.expression(parse_expression(Source(text)), scope), "")
+        return context.value_of(narrowed(context.expression(parse_expression(Source(text)), scope)), "")
 
 
 def evaluate_data(checked: Analysis, text: str) -> Constant:
@@ -83,7 +85,7 @@ def evaluate_constant(source: Source) -> Constant:
     with guarded():
         node = parse_expression(source)
         context = Context(lower_expression, resolve_names([node], (), raise_error), {}, Inputs(source, {}).load)
-        return context.constant(node, Scope({}), "this")
+        return context.constant(node, Scope({}), "this", may_be_complex=True)
 
 
 def value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Constant:
@@ -93,10 +95,12 @@ def value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Co
     try:
         (value,) = evaluate([x], point, NEAR)
     except CvxError as error:
+        if x.is_complex:
+            raise
         try:  # 0*log(0) has no value as it is written, but has one as entr(0).
-            (value,) = evaluate([make_rewriter(checked.bounded_signs).rewrite(x)], point, NEAR)
+            (value,) = evaluate([make_rewriter(checked.bounded_signs).rewrite(RealPairs().of_real(x))], point, NEAR)
         except CvxError:
             raise error from None
-    if value.dtype == float and not x.selects and not np.isfinite(value).all():
+    if value.dtype.kind in "fc" and not x.selects and not np.isfinite(value).all():
         raise CvxError("the result is too large to store as a number", x.span)
-    return Constant(narrow_to_floats(value), x.shape, x.loop)
+    return Constant(narrow_type(value) if value.dtype == object else value, x.shape, x.loop)

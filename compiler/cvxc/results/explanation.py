@@ -109,8 +109,11 @@ def _entries(compiled: Compiled, vector: Floats) -> Iterator[tuple[str, float]]:
     """The user's own entries that are not zero in a vector over the program's columns, with their values."""
     for variable in compiled.checked.written.variables:
         values = compiled.layout.columns.entries(compiled.checked.problem_class.stand_in(variable), vector)[0]
-        for i, j in np.argwhere(values):
-            yield f"`{variable.name}{variable.shape.entry(i, j)}`", float(values[i, j])
+        for form, part in (
+            (("real({})", values.real), ("imag({})", values.imag)) if variable.is_complex else (("{}", values),)
+        ):
+            for i, j in np.argwhere(part):
+                yield f"`{form.format(variable.name + variable.shape.entry(i, j))}`", float(part[i, j])
 
 
 def _source_of(layout: Layout, row: int) -> tuple[Span, str]:

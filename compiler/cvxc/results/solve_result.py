@@ -66,19 +66,21 @@ class SolveResult:
         return self.answer.verdict.point if self.has_point and self.answer.verdict and ours == theirs else None
 
     def require_point(self) -> tuple[Floats, Floats]:
-        """Return the program's point and its multipliers."""
+        """Return the program's point, and its multipliers as prices of the user's objective."""
         if not self.has_point or self.answer.verdict is None:
             raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
-        return self.answer.verdict.point.x, self.answer.verdict.point.y
+        verdict = self.answer.verdict
+        factor = self.compiled.checked.problem_class.price_factor(verdict.objective * self.compiled.layout.sign)
+        return verdict.point.x, verdict.point.y if factor == 1 else factor * verdict.point.y
 
     @property
     def objective(self) -> float:
+        problem = self.compiled.checked.problem_class
+        if self.has_point and self.answer.verdict:
+            return float(problem.reported(self.answer.verdict.objective * self.compiled.layout.sign) + 0.0)
+        objective = self.compiled.checked.written.objective
         beyond = {Status.INFEASIBLE: np.inf, Status.UNBOUNDED: -np.inf}.get(self.status, np.nan)
-        value = self.answer.verdict.objective if self.has_point and self.answer.verdict else beyond
-        value *= self.compiled.layout.sign
-        if self.has_point:
-            value = self.compiled.checked.problem_class.objective(value)
-        return float(value + 0.0)
+        return -beyond if objective and objective.maximize else beyond
 
     @property
     def bound(self) -> float:
@@ -88,7 +90,7 @@ class SolveResult:
             return self.objective if answer.status in (Status.INFEASIBLE, Status.UNBOUNDED) else np.nan
         value = verdict.objective - verdict.shortfall if answer.bound is None and verdict else answer.bound
         assert value is not None
-        return float(self.compiled.checked.problem_class.objective(value * self.compiled.layout.sign) + 0.0)
+        return float(self.compiled.checked.problem_class.reported(value * self.compiled.layout.sign) + 0.0)
 
     @property
     def gap(self) -> float:

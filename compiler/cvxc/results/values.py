@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError
 from cvxc.base.extras import require_extra
+from cvxc.data.cells import side_by_side
+from cvxc.data.table import narrow_type
 from cvxc.linalg.arrays import Cells, Floats, Ints, as_dense
 from cvxc.model.cells import as_numbers, with_gaps, without_repeated_names
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.shapes import Axis
+from cvxc.model.shapes import Axis, named_axis
 
 
 class NamedArray(NamedTuple):
@@ -52,7 +55,8 @@ class NamedArray(NamedTuple):
             )
         if self.axes:
             return np.array(self.values)
-        return str(self.values.item()) if self.values.dtype == object else float(self.values)
+        cell = self.values.item()
+        return str(cell) if self.values.dtype == object else cell if isinstance(cell, complex) else float(cell)
 
     def to_pandas(self, name: str) -> Any:
         with require_extra("frames", "`to_pandas`"):
@@ -67,3 +71,20 @@ class NamedArray(NamedTuple):
             index = pd.MultiIndex.from_product(map(range, values.shape[:2]), names=["matrix", "row"])
             return pd.DataFrame(values.reshape(len(index), values.shape[2]), index)
         return pd.DataFrame(values, *labels).infer_objects()
+
+
+def in_real_parts(results: Mapping[str, NamedArray]) -> dict[str, NamedArray]:
+    """For a picture or a statistic, each complex result becomes two, and so does each complex column of a table."""
+    parts = {}
+    for name, one in results.items():
+        if one.is_table and any(isinstance(cell, complex) for cell in one.values[:1].flat):
+            columns = dict(zip(one.axes[1].labels() or (), one.values.T, strict=True))
+            split = in_real_parts({key: NamedArray(narrow_type(cells), ()) for key, cells in columns.items()})
+            values = side_by_side([column.values for column in split.values()])
+            parts[name] = NamedArray(values, (one.axes[0], named_axis(list(split))), is_table=True)
+        elif np.iscomplexobj(one.values):
+            parts[f"real({name})"] = one._replace(values=one.values.real)
+            parts[f"imag({name})"] = one._replace(values=one.values.imag)
+        else:
+            parts[name] = one
+    return parts

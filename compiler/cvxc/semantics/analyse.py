@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import dropwhile
 
-from cvxc.base.diagnostics import CvxError, Diagnostic, Report, listing
+from cvxc.base.diagnostics import CvxError, Diagnostic, Edit, Report, listing
 from cvxc.base.memo import Memo
 from cvxc.data.table import Table
 from cvxc.model.evaluate import variables_in
@@ -91,6 +91,11 @@ def _run_statements(context: Context, statements: Sequence[Node], report: Report
         return
     if context.names.inferred and not context.inferred:
         report((first_unsized or unsized(context.names.inferred)).diagnostic)
+    elif (unknown := context.inferred) and any(x.holds_complex for x in _written(context).expressions()):
+        lines = [f"variable {unknown.name}({unknown.size}){kind}" for kind in (" complex", "")]
+        message = f"`{unknown.name}` is not declared, and beside complex numbers it could be complex or real"
+        fixes = [Edit(line, unknown.span, "line above") for line in lines]
+        report(Diagnostic(message, unknown.span, help=f"write `{lines[0]}`, or `{lines[1]}`", fixes=fixes))
     elif context.objective and not context.variables:
         supplied = listing(f"`{name}`" for name in context.data if name in context.names.used)
         hint = (
@@ -108,8 +113,12 @@ def _report_unused_definitions(statements: Sequence[Node], names: Names, report:
             report(Diagnostic(f"this defines `{statement.name}`, which nothing uses", statement.span, help=hint))
 
 
+def _written(context: Context) -> Model:
+    return Model(context.variables, context.objective, context.steps)
+
+
 def _freeze(context: Context) -> Analysis:
-    written = Model(context.variables, context.objective, context.steps)
+    written = _written(context)
     if context.functions:
         local = (one for one in variables_in(written.expressions()) if one.is_local)
         written = replace(written, variables=[*context.variables, *local])

@@ -10,9 +10,9 @@ import numpy as np
 
 from cvxc.atoms.linear import Reshape, vec
 from cvxc.base.diagnostics import CvxError
-from cvxc.data.table import narrow_to_floats
+from cvxc.data.table import narrow_type
 from cvxc.model import shapes
-from cvxc.model.cells import numeric, require_present
+from cvxc.model.cells import numeric, real_or_complex, require_present
 from cvxc.model.nodes.expression import Constant, Expr, densify, fold_constants
 from cvxc.model.nodes.gather import Index, blocks, broadcast_to, fill, rows_at
 from cvxc.model.nodes.iterations import Loop
@@ -109,9 +109,9 @@ def _by_iterations(
             np.broadcast_to(one.data, (len(one.data), *shape.dims)) for one, _ in parts if isinstance(one, Constant)
         ]
         text = PrintedOnly("where({}, {}, {})", [condition, *(part for part, _ in parts)])
-        return Constant(narrow_to_floats(np.concatenate(cells)[order]), shape, outer, text)
+        return Constant(narrow_type(np.concatenate(cells)[order]), shape, outer, text)
     first, *others = (
-        fold_constants(Branch([numeric(part)], part.shape, inner, outer))
+        fold_constants(Branch([real_or_complex(part)], part.shape, inner, outer))
         for part, inner in parts
         if not (isinstance(part, Constant) and part.shape.is_scalar and part.equals(0))
     )
@@ -152,7 +152,7 @@ def _by_entries(
     if not parts:
         return fill(0, *shape.dims)
     if not all(isinstance(part, Constant) for part in parts):
-        parts = list(map(numeric, parts))
+        parts = list(map(real_or_complex, parts))
     result = parts[0]
     if len(parts) == 2:
         places = np.argsort(np.argsort(~masks[0].data.ravel(), kind="stable"))

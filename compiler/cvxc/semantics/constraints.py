@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from cvxc.atoms.counts import Nonzero
 from cvxc.atoms.piecewise import Maximum
 from cvxc.base.diagnostics import CvxError, Edit, did_you_mean, formulas, listing, locate, respelling
 from cvxc.model.atom import Setting
-from cvxc.model.cells import numeric
+from cvxc.model.cells import numeric, real_or_complex
 from cvxc.model.convexity import NONNEGATIVE, NONPOSITIVE
 from cvxc.model.model import CONES, Constraint, Objective, Statement, constraint
+from cvxc.model.nodes.complex import embedded, parts_of
 from cvxc.model.nodes.expression import Constant, Expr, Sum, as_expr, densify, fold_constants
+from cvxc.model.nodes.gather import fill
 from cvxc.model.nodes.variable import Variable
+from cvxc.model.realness import narrowed, require_hermitian
 from cvxc.model.rows import constants, rows_of
 from cvxc.semantics.loops import run_loop
 from cvxc.semantics.operations.lints import as_written, compares_with_identity, is_symmetric, refuse_broadcast
@@ -33,7 +37,10 @@ _ENTRYWISE = ("<=", ">=", "==")
 
 def lower_objective(context: Context, statement: tree.Objective, scope: Scope) -> Objective:
     written = statement.children[0]
-    x = numeric(context.expression(written, scope))
+    try:
+        x = numeric(context.expression(written, scope))
+    except CvxError as error:
+        raise locate(error, written.span) from None
     if not x.shape.is_scalar:
         hint = f"add up its entries: `sum({written.span.brief})`"
         fixes = formulas("sum({whole})", span=written.span)
@@ -68,13 +75,15 @@ def lower_constraint(context: Context, statement: tree.Constraint, scope: Scope)
     return [one for one in made if one.shape.size and not _is_on_data(one)]
 
 
-def _members(context: Context, nodes: Sequence[Node], scope: Scope, infinite: bool) -> list[Expr]:
+def _members(
+    context: Context, nodes: Sequence[Node], scope: Scope, numbers: Callable[[Expr], Expr] = numeric
+) -> list[Expr]:
     members, unsized = [], None
     for node in nodes:
         if isinstance(node, tree.Comparison) or tree.is_operation(node, "and", "or", "not"):
             raise CvxError("the sides of a constraint are arithmetic, not comparisons", node.span)
         try:
-            members.append(numeric(context.expression(node, scope), infinite=infinite))
+            members.append(numbers(context.expression(node, scope)))
         except CvxError as error:
             if (cause := failure(error)).reason is not Reason.UNSIZED:
                 raise locate(error, node.span) from None
@@ -94,11 +103,12 @@ def _comparisons(context: Context, node: Node, scope: Scope, source: Statement) 
     is_two_sided = len(symbols) == 2 and symbols[0] == symbols[1] and "==" not in symbols
     if len(symbols) > 1 and not is_two_sided:
         raise CvxError("a chain of comparisons is a bound such as `0 <= x <= 1`", help="write the others one by one")
-    sides = _members(context, node.children, scope, infinite=symbols[0] in ("<=", ">="))
+    is_ordered = symbols[0] in ("<=", ">=")
+    sides = _members(context, node.children, scope, partial(numeric, infinite=True) if is_ordered else real_or_complex)
     made = []
     for at, symbol in enumerate(symbols):
         pair = sides[at], sides[at + 1]
-        made.append(constraint(symbol, pair, source, scope.loop))
+        made += _in_real_numbers(constraint(symbol, pair, source, scope.loop))
         refuse_broadcast(pair, context.inferred, is_sum=True)
         _refuse_impossible_bound(symbol, pair)
         if symbol in ("<=", ">=") and compares_with_identity(*pair):
@@ -108,6 +118,21 @@ def _comparisons(context: Context, node: Node, scope: Scope, source: Statement) 
         lower = 0 if symbols[0] in ("<=", "<<") else 1
         made[lower] = replace(made[lower], dual_sign=-1)
     return made
+
+
+def _in_real_numbers(one: Constraint) -> list[Constraint]:
+    """A complex equality is one for each part, and a complex matrix inequality is one between the embeddings."""
+    if not any(x.is_complex for x in one.members):
+        return [one]
+    if one.relation == ">>":
+        require_hermitian(one.members[0] - one.members[1])
+        members = [x if isinstance(x, Constant) and x.equals(0) else embedded(x) for x in one.members]
+        return [replace(constraint(">>", members, one.statement, one.loop), embeds=one.shape)]
+    members = list(map(narrowed, one.members))
+    real, imaginary = zip(*(parts_of(x) if x.is_complex else (x, fill(0, *x.shape.dims)) for x in members), strict=True)
+    is_real = not any(x.is_complex for x in members)
+    both = [one.with_members(real), replace(constraint("==", imaginary, one.statement, one.loop), is_imaginary=True)]
+    return both[: 1 if is_real else 2]
 
 
 def _choice(context: Context, node: Node, scope: Scope, source: Statement) -> Constraint:
@@ -153,7 +178,7 @@ def _membership(context: Context, node: tree.Membership, scope: Scope, source: S
         takes = "one argument: an exponent, or a vector of weights" if is_power else "no argument"
         raise CvxError(f"`{cone.name}` takes {takes}", cone.span)
     exponents = _exponents(context, cone, len(written), scope) if is_power else ()
-    return constraint(cone.name, _members(context, written, scope, infinite=False), source, scope.loop, exponents)
+    return constraint(cone.name, _members(context, written, scope), source, scope.loop, exponents)
 
 
 def _exponents(context: Context, cone: Node, members: int, scope: Scope) -> Sequence[float]:
@@ -193,7 +218,7 @@ def _no_constraint(node: Node) -> CvxError:
 def _symmetric_side(context: Context, nodes: Sequence[Node], scope: Scope) -> int:
     """The side of the symmetric matrices that are compared, or 0 if they are something else."""
     try:
-        members = _members(context, nodes, scope, infinite=False)
+        members = _members(context, nodes, scope)
     except CvxError:
         return 0
     matrices = [x for x in members if not x.shape.is_scalar]
@@ -249,9 +274,8 @@ def _check_data(one: Constraint) -> None:
     values = [densify(member.data) for member in members]
     cone, (_, rows) = rows_of(one, constants(values))
     inputs = [arg for member in members for arg in as_written(member).args if isinstance(arg, Constant)]
-    noise = _INPUT_SHARE * max(
-        (max(map(abs, arg.extremes)) for arg in inputs if arg.dtype == float and arg.is_finite), default=0
-    )
+    numbers = [arg.entries for arg in inputs if arg.dtype.kind in "fc" and arg.is_finite]
+    noise = _INPUT_SHARE * max((np.abs(entries).max(initial=0) for entries in numbers), default=0)
     if one.relation in _ENTRYWISE:
         sizes = np.broadcast_to(np.abs(values[0]) + np.abs(values[1]) + noise, one.dims)
     else:

@@ -46,7 +46,7 @@ def lower_variable(context: Context, statement: tree.Declaration, scope: Scope) 
     axes = [axis for axis, _ in declared]
     sizes = tuple(size for _, size in declared)
     shape = Shape(*axes[-2:])
-    if matrix_only := set(attributes) - {*SIGNS, *WHOLE}:
+    if matrix_only := set(attributes) - {*SIGNS, *WHOLE, "complex"}:
         shapes.require_square(shape, matrix_only.pop())
     if {"psd", "nsd"} & set(attributes):
         limits.SEMIDEFINITE_SIDE.check(shape.rows.size)
@@ -71,7 +71,7 @@ def lower_parameter(context: Context, statement: tree.Declaration, scope: Scope)
         value = context.given(name, named=False)
         context.warn_of(context.data[name], statement.span)
     elif statement.default:
-        value = default = context.constant(statement.default, scope, "a default")
+        value = default = context.constant(statement.default, scope, "a default", may_be_complex=True)
     else:
         raise _no_data(context, statement)
     axes: list[Axis] = []

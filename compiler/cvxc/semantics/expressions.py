@@ -10,10 +10,13 @@ import numpy as np
 
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, diagnostic_of, locate
-from cvxc.model.cells import as_matrix, numeric
+from cvxc.data.table import narrow_type
+from cvxc.model.cells import as_matrix, real_or_complex, with_complex_cells
+from cvxc.model.nodes.complex import adjoint
 from cvxc.model.nodes.expression import Constant, Expr, Quotient, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.loops import lift
+from cvxc.model.realness import as_real
 from cvxc.model.shapes import Axis
 from cvxc.semantics import choice, filters, ragged
 from cvxc.semantics.inlining import inline
@@ -105,7 +108,7 @@ def _name(context: Context, node: tree.Name, scope: Scope, *, indexed: bool = Fa
 def _operation(context: Context, node: Node, args: list[Expr], scope: Scope) -> Expr:
     match node:
         case tree.Literal(value=value):
-            return Constant(np.full((1, 1, 1), value, object if isinstance(value, str) else float))
+            return Constant(narrow_type(np.full((1, 1, 1), value, object if isinstance(value, str) else None)))
         case tree.Operation(operator=symbol):
             return _operator(symbol, node, args)
         case tree.Sum():
@@ -116,7 +119,7 @@ def _operation(context: Context, node: Node, args: list[Expr], scope: Scope) -> 
             return _call(context, node, args, scope)
         case tree.Range():
             reason = "a range must be constant, but this depends on the variables"
-            return indices.range_value([context.value_of(arg, reason) for arg in args], scope.axis)
+            return indices.range_value([context.value_of(as_real(arg), reason) for arg in args], scope.axis)
         case tree.Comparison():
             return _comparison(context, node, args, scope)
         case tree.Matrix():
@@ -136,7 +139,7 @@ def _blocks(context: Context, args: list[Expr]) -> list[Expr]:
     if all(isinstance(arg, Constant) for arg in args):
         return args
     try:
-        return list(map(numeric, args))
+        return list(map(real_or_complex, args))
     except CvxError as error:
         if context.point is None:
             raise Blocked(Reason.NEEDS_POINT, diagnostic_of(error)) from None
@@ -148,12 +151,12 @@ def _blocks(context: Context, args: list[Expr]) -> list[Expr]:
 
 
 def _operator(symbol: str, node: Node, args: list[Expr]) -> Expr:
-    if symbol == "'":
-        return transpose(as_matrix(args[0]))
+    if symbol.endswith("'"):
+        return (adjoint if symbol == "'" else transpose)(with_complex_cells(as_matrix(args[0])))
     if symbol in ("and", "or", "not"):
         return operators.logical(symbol, *args)
     if symbol in ("+", "-"):
-        operand = numeric(args[0], infinite=True)
+        operand = real_or_complex(args[0], infinite=True)
         return operand if symbol == "+" else Sum([operand], [-1])
     if symbol in _PRODUCTS or (not symbol.endswith("^") and any(arg.shape.is_scalar for arg in args)):
         return _entrywise(_PRODUCTS.get(symbol, operators.multiply), args, node)
@@ -246,7 +249,7 @@ def _numbers(args: Sequence[Expr], node: Node, *, infinite: bool = False) -> lis
     numbers = []
     for arg, child in zip(args, node.children, strict=True):
         try:
-            numbers.append(numeric(arg, infinite=infinite))
+            numbers.append(real_or_complex(arg, infinite=infinite))
         except CvxError as error:
             raise locate(error, child.span) from None
     return numbers

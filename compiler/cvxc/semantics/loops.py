@@ -16,7 +16,7 @@ from cvxc.base.diagnostics import CvxError, Edit
 from cvxc.data.keys import join, key_names, matches
 from cvxc.linalg.arrays import Cells, Ints
 from cvxc.model import keys
-from cvxc.model.cells import numeric, require_present
+from cvxc.model.cells import numeric, real_or_complex, require_present
 from cvxc.model.nodes.expression import Constant, Expr, Sum, Times, as_expr, fold_constants
 from cvxc.model.nodes.gather import blocks, fill
 from cvxc.model.nodes.iterations import Loop
@@ -200,7 +200,7 @@ def lower_loop(context: Context, node: tree.Loop, scope: Scope) -> Expr:
 
     def item_of(inner: Scope) -> Expr:
         item = context.expression(body, inner)
-        return item if function is None else numeric(item)
+        return item if function is None else (numeric if function in ("max", "min") else real_or_complex)(item)
 
     iterations = run_loop(context, node, scope, item_of)
     items = [item for _, item in iterations]

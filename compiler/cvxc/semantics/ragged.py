@@ -17,7 +17,7 @@ from cvxc.atoms.piecewise import Abs
 from cvxc.atoms.quadratic import Square
 from cvxc.base.diagnostics import CvxError
 from cvxc.model.atom import Entrywise
-from cvxc.model.cells import numeric
+from cvxc.model.cells import real_or_complex
 from cvxc.model.nodes.expression import Expr, constant, fold_constants
 from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.loops import Listing, lift
@@ -121,7 +121,7 @@ def _row_by_row(
     *_, inner = loops.entered(context, clauses, along, node)
     assert inner.loop
     return [
-        numeric(context.expression(rows.rewritten(one), replace(inner, axis=scope.axis))) for one in parts
+        real_or_complex(context.expression(rows.rewritten(one), replace(inner, axis=scope.axis))) for one in parts
     ], inner.loop
 
 

@@ -14,6 +14,7 @@ from cvxc.linalg.arrays import Ints
 from cvxc.model.nodes.expression import Constant
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import scalar
+from cvxc.model.realness import narrowed
 from cvxc.semantics.operations import calls
 from cvxc.semantics.operations.averages import is_average
 from cvxc.semantics.operations.settings import Varies
@@ -39,7 +40,9 @@ def _dual(context: Context, node: tree.Call, scope: Scope) -> Constant:
 
 def _arguments(context: Context, node: tree.Call, scope: Scope) -> list[calls.Argument]:
     written = zip(node.keywords, node.children, strict=True)
-    return [calls.Argument(keyword, context.expression(child, scope), child.span) for keyword, child in written]
+    return [
+        calls.Argument(keyword, narrowed(context.expression(child, scope)), child.span) for keyword, child in written
+    ]
 
 
 def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
@@ -60,6 +63,9 @@ def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
             raise Varies(one.value.loop)
         if isinstance(one.value, Constant):
             raise CvxError(f"`{name}` needs an expression in the variables here, but this is data", one.span)
+        if one.value.is_complex:
+            hint = "give its two parts: `real(...)` and `imag(...)`, or for residuals `[real(r); imag(r)]`"
+            raise CvxError(f"`{name}` needs real numbers, but this is complex", one.span, help=hint)
     if kind != "log_likelihood" and evidence.shape.is_scalar:
         raise CvxError(f"`{kind}` needs an entry for each row, but this is one number", span, help="leave out the sum")
     if kind == "loss" and not evidence.shape.is_vector:

@@ -21,7 +21,7 @@ from cvxc.model.shapes import named_axis
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import Options, solve_compiled
 from cvxc.results.solve_result import SolveResult
-from cvxc.results.values import NamedArray
+from cvxc.results.values import NamedArray, in_real_parts
 from cvxc.sweep.cases import count_rows, label_columns, read_labels, read_names, tables_of
 from cvxc.sweep.folds import check_seed, rows_by_group, take_rows
 from cvxc.sweep.outcome import Task, TaskOutcome
@@ -94,7 +94,7 @@ class Resampling:
         if self.is_unique and result.uniqueness_warnings:
             return TaskOutcome(Status.FAILED, "the fit is not unique")
         found = matching(result, self.estimates)
-        if lost := [name for name in result.variables if name in self.estimates and name not in found]:
+        if lost := [name for name in in_real_parts(result.variables) if name in self.estimates and name not in found]:
             return TaskOutcome(Status.FAILED, f"`{lost[0]}` has other entries, as when no row of a level is drawn")
         return TaskOutcome(result.status, variables={name: NamedArray(one.values, ()) for name, one in found.items()})
 
@@ -178,7 +178,9 @@ class BootstrapResult:
     def table(self, level: float) -> NamedArray:
         """The intervals are percentiles of the draws."""
         results = {name: self.whole.look_up(name) for name in self.draws}
-        names = entry_names([Entries(name, one.axes, name in self.whole.variables) for name, one in results.items()])
+        names = entry_names(
+            [Entries(name, one.axes, name in in_real_parts(self.whole.variables)) for name, one in results.items()]
+        )
         draws = np.hstack([one.reshape(len(one), -1) for one in self.draws.values()])
         estimates = np.concatenate([one.values.ravel() for one in results.values()])
         columns = estimates, draws.std(axis=0, ddof=1), *np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)

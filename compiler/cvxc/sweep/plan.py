@@ -21,6 +21,7 @@ from cvxc.pipeline.solve import Options, solve_compiled
 from cvxc.results.compact import compact
 from cvxc.results.freezing import TEST_SUFFIX
 from cvxc.results.solve_result import SolveResult
+from cvxc.results.values import in_real_parts
 from cvxc.sweep.folds import Fold, take_rows
 from cvxc.sweep.outcome import Task, TaskOutcome
 
@@ -141,7 +142,7 @@ class Plan:
     def _outcome(self, task: Task, result: SolveResult) -> TaskOutcome:
         numbers = {
             name: float(one.values)
-            for name, one in result.outputs.items()
+            for name, one in in_real_parts(result.outputs).items()
             if not one.axes and one.values.dtype != object
         }
         outcome = TaskOutcome(result.status, result.explanation, result.warnings, outputs=numbers)

@@ -20,14 +20,14 @@ from cvxc.model.atom import Reducible
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.walk import post_order
 from cvxc.results.solve_result import SolveResult
-from cvxc.results.values import NamedArray
+from cvxc.results.values import NamedArray, in_real_parts
 
 _CHANGED = 1e-3  # Two solves of one problem agree to five digits, even in a point on curved cones.
 
 
 def matching(result: SolveResult, wanted: Mapping[str, NamedArray]) -> dict[str, NamedArray]:
     """The results of the solve that have the same names, shapes and labels as the `wanted` ones."""
-    known = result.by_name
+    known = in_real_parts(result.by_name)
     return {name: known[name] for name, like in wanted.items() if name in known and _match(known[name], like)}
 
 
@@ -75,7 +75,7 @@ def find_statistics(
     caveats = _caveats(whole, doubled)
     found = {
         name: one
-        for name, one in whole.by_name.items()
+        for name, one in in_real_parts(whole.by_name).items()
         if one.values.dtype != object and "std_error" not in (one.axes[-1].labels() or () if one.axes else ())
     }
     changed = changed_results(shuffled, found)
@@ -86,7 +86,9 @@ def find_statistics(
     checked, changed = whole.compiled.checked, changed & found.keys()
     if has_another_optimum(whole, shuffled):
         subject, sources = "the optimum", checked.fitted
-    elif changed and not changed & whole.variables.keys():  # Variables may also change because the fit is not unique.
+    elif (
+        changed and not changed & in_real_parts(whole.variables).keys()
+    ):  # Variables may also change because the fit is not unique.
         subject, sources = f"`{min(changed)}`", checked.sources(min(changed))
     else:
         return found, caveats

@@ -16,6 +16,7 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.results.compact import restore
 from cvxc.results.freezing import TEST_SUFFIX
 from cvxc.results.solve_result import SolveResult
+from cvxc.results.values import in_real_parts
 from cvxc.sweep.outcome import Task, TaskOutcome
 from cvxc.sweep.plan import Plan
 from cvxc.sweep.request import lint_plan
@@ -97,7 +98,8 @@ class SweepResult:
         columns: list[tuple[str, list[Any]]] = [(name, [one[name] for one in labels]) for name in plan.grid.values]
         columns += [("status", [str(one.status) for one in points]), ("objective", [one.objective for one in points])]
         numbers = [
-            {name: float(result.values) for name, result in one.variables.items() if not result.axes} | one.outputs
+            {name: float(result.values) for name, result in in_real_parts(one.variables).items() if not result.axes}
+            | one.outputs
             for one in points
         ]
         for name in dict.fromkeys(name for found in numbers for name in found):

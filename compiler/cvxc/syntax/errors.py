@@ -13,7 +13,7 @@ from cvxc.syntax.tree import Declaration
 _STATEMENT_WORDS = ("minimize", "maximize", "variable", "parameter", "output", "function")
 _RESERVED = {"FOR", "IN", "IF", "AND", "OR", "NOT", "END", "CLOSE", *OBJECTIVES, *map(str.upper, _STATEMENT_WORDS)}
 _RESERVED |= {"VARIABLES", "PARAMETERS"}
-NO_COMPLEX = "cvxc has no complex numbers; give the real and the imaginary part a name each"
+
 _ABBREVIATIONS = {"min": "minimize", "max": "maximize", "var": "variable", "param": "parameter", "st": "subject to"}
 
 # These say what to write for text that holds a character the language lacks. Each pattern is matched at that character.
@@ -50,7 +50,7 @@ _HABITS = (
 )
 # These marks of other languages each have one counterpart. A pattern must match around the character that is blamed.
 _COUNTERPARTS = (
-    (r"\.T\b|\.'|[′⊤´]", "'"),
+    (r"\.T\b|[′⊤´]", "'"),
     (r"%\*%|∗", "*"),
     (r"[⊙∘]", ".*"),
     (r"[–—‐‑]", "-"),
@@ -180,8 +180,8 @@ def _hint(statement: list[Word], at: int, accepted: Set[str]) -> str:
     if before.type in ENDS_VALUE and found.type in STARTS_VALUE:
         if keyword := _keyword_meant(statement, at):
             return f"did you mean `{keyword}`?"
-        if before.type == "NUMBER" and found in ("i", "j", "im") and before.span.end == found.span.start:
-            return f"{NO_COMPLEX}, or for a product write `{before}*{found}`"
+        if before.type == "NUMBER" and found == "im" and before.span.end == found.span.start:
+            return f"an imaginary number is written `{before}i`"
         if "TIMES" in accepted:
             return "a product needs its `*`, as in `2*x` and `A*x`"
     return ""

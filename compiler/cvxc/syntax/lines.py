@@ -23,7 +23,7 @@ _ASCII = str.maketrans(
         "−": "-",
         "×": "*",
         "’": "'",
-        "ᵀ": "'",
+        "ᵀ": ".'",
     }
 )
 OBJECTIVES = {"MINIMIZE", "MINIMISE", "MAXIMIZE", "MAXIMISE"}

@@ -162,7 +162,7 @@ class _Nodes(Transformer[Word, Any]):
         return _make(tree.Operation, parts, str(parts[0]), nests=True)
 
     def transpose(self, parts: Parts) -> Node:
-        return _make(tree.Operation, parts, "'")
+        return _make(tree.Operation, parts, str(parts[1]))
 
     def comparison(self, parts: Parts) -> Node:
         return _make(tree.Comparison, parts, tuple(map(str, parts[1::2])))
@@ -186,9 +186,9 @@ class _Nodes(Transformer[Word, Any]):
         return tree.Name(parts[0].span, (), str(parts[0]))
 
     def number(self, parts: Parts) -> Node:
-        if math.isinf(value := float(parts[0])):
+        if math.isinf(value := float(parts[0].rstrip("ij"))):
             raise CvxError("this number is too large to store", parts[0].span)
-        return tree.Literal(parts[0].span, (), value)
+        return tree.Literal(parts[0].span, (), value * 1j if parts[0][-1] in "ij" else value)
 
     def text(self, parts: Parts) -> Node:
         return tree.Literal(parts[0].span, (), parts[0][1:-1].replace('""', '"'))

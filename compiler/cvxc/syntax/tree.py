@@ -34,7 +34,7 @@ class Node:
 
 @node
 class Literal(Node):
-    value: float | str
+    value: float | complex | str
 
 
 @node

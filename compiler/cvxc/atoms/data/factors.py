@@ -15,19 +15,19 @@ from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, counted, did_you_mean, listing, shorten
 from cvxc.data.amounts import Category
 from cvxc.data.keys import join, spelling
-from cvxc.data.table import holds, narrow_to_floats
+from cvxc.data.table import holds, narrow_type
 from cvxc.linalg.arrays import Cells, Floats, Sparse
 from cvxc.linalg.matrix import SMALL
 from cvxc.model import keys, shapes
 from cvxc.model.atom import setting
 from cvxc.model.cells import holds_labels, numeric, require_present, require_readable, require_usable
+from cvxc.model.column_titles import titles_of
 from cvxc.model.data_functions import on_data, with_shape
 from cvxc.model.nodes.expression import Constant, constant
 from cvxc.model.nodes.gather import part, positions_of
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.text import Level, scalar
-from cvxc.model.printing.column_titles import distinct, titles_of
-from cvxc.model.shapes import Axis, Shape
+from cvxc.model.shapes import Axis, Shape, distinct
 
 _SPARSE_FROM = 20  # With more entries than this for each nonzero one, sparse products are the faster.
 _FEWEST_IDENTIFIERS = 10  # So many rows that all differ are names or dates. Fewer may be a list of levels.
@@ -125,7 +125,7 @@ def _levels_by_column(train: Constant, **unused: object) -> Constant:
     cells = np.empty((max(map(len, levels), default=0), len(levels)), object)
     for at, one in enumerate(levels):
         cells[:, at] = np.resize(one, len(cells))
-    return with_shape(narrow_to_floats(cells), Shape(Axis(len(cells)), train.shape.cols))
+    return with_shape(narrow_type(cells), Shape(Axis(len(cells)), train.shape.cols))
 
 
 def _matching_columns(new: Constant, train: Constant) -> Sequence[int]:

@@ -14,13 +14,13 @@ from cvxc.base.diagnostics import CvxError, listing
 from cvxc.linalg.arrays import EPSILON, Floats, as_dense
 from cvxc.model import definite, shapes
 from cvxc.model.atom import setting
+from cvxc.model.column_titles import titles_of
 from cvxc.model.data_functions import on_data, with_shape
 from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.gather import Rearrangement
 from cvxc.model.nodes.provenance import Provenance
 from cvxc.model.nodes.text import Level
-from cvxc.model.printing.column_titles import distinct, titles_of
-from cvxc.model.shapes import Axis, Shape
+from cvxc.model.shapes import Axis, Shape, distinct
 
 
 def _same_columns(new: Constant, train: Constant, function: str) -> Axis:

@@ -12,7 +12,7 @@ from cvxc.data.keys import NO_KEY, join
 from cvxc.linalg.arrays import Ints
 from cvxc.model import keys, shapes
 from cvxc.model.atom import builtin
-from cvxc.model.cells import numeric
+from cvxc.model.cells import real_or_complex
 from cvxc.model.nodes.expression import Constant, Expr, fold_constants
 from cvxc.model.nodes.gather import EVERYTHING, Index, Picks, as_column, blocks, positions_of
 from cvxc.model.nodes.printed_only import PrintedOnly
@@ -51,11 +51,17 @@ def _picks(x: Expr, default: Expr | None, places: Ints, shape: Shape, call: str,
         args, shape = [x, default], whole
         call = call.replace("{2}", "{3}").replace("{1}", "{2}") + ", default={1}"
     if not all(isinstance(arg, Constant) for arg in args):
-        args = list(map(numeric, args))
+        args = list(map(real_or_complex, args))
     return Picks(args, places, shape, PrintedOnly(call + ")", by))
 
 
-@builtin("pivot", 'pivot([1; 2; 3], ["a"; "a"; "b"], ["u"; "v"; "u"], default=0)', selects=True, fixed=(1, 2))
+@builtin(
+    "pivot",
+    'pivot([1; 2; 3], ["a"; "a"; "b"], ["u"; "v"; "u"], default=0)',
+    selects=True,
+    fixed=(1, 2),
+    takes_complex=True,
+)
 def pivot(values: Expr, rows: Expr, cols: Expr, default: Expr | None = None) -> Expr:
     """From long to wide: a row for each key of `rows` and a column for each key of `cols`, in order of first
     appearance. A repeated pair is an error, and so is a pair without a value, unless there is a `default`."""
@@ -77,7 +83,13 @@ def pivot(values: Expr, rows: Expr, cols: Expr, default: Expr | None = None) -> 
     return _picks(values, default, places[None], shape, "pivot({0}, {1}, {2}", down, across)
 
 
-@builtin("lookup", 'lookup([10; 20], by=["a"; "b"], at=["b"; "c"; "a"], default=0)', selects=True, fixed=(1,))
+@builtin(
+    "lookup",
+    'lookup([10; 20], by=["a"; "b"], at=["b"; "c"; "a"], default=0)',
+    selects=True,
+    fixed=(1,),
+    takes_complex=True,
+)
 def lookup(x: Expr, by: Expr, at: Expr, default: Expr | None = None) -> Expr:
     """For each key of `at`, the entry or row of x that has this key in `by`. Keys may have several columns. One that
     `by` lacks is an error, unless there is a `default`."""

@@ -28,6 +28,7 @@ def _solve(matrix: Floats, right: Floats, function: str) -> Floats:
 class Inverse(NotConvex, name="inv"):
     """The inverse of a square matrix."""
 
+    takes_complex = is_rational = True
     samples = ("inv([2, 1; 1, 3])",)
 
     def result_shape(self, matrix: Shape) -> Shape:
@@ -37,7 +38,7 @@ class Inverse(NotConvex, name="inv"):
         return _solve(matrix, np.eye(matrix.shape[1]), "inv")
 
 
-@on_data("solve", "solve([2, 1; 1, 3], [1; 2])")
+@on_data("solve", "solve([2, 1; 1, 3], [1; 2])", takes_complex=True)
 def solve(A: Constant, b: Constant) -> Constant:
     """The solution of A*x = b, for a square A."""
     if shapes.require_square(A.shape, "solve").rows.size != b.shape.rows.size:
@@ -49,6 +50,7 @@ def solve(A: Constant, b: Constant) -> Constant:
 class Determinant(NotConvex, name="det"):
     """The determinant."""
 
+    takes_complex = True
     samples = ("det([2, 1; 1, 3])",)
 
     def result_shape(self, matrix: Shape) -> Shape:
@@ -66,6 +68,7 @@ class Determinant(NotConvex, name="det"):
 class MatrixRoot(NotConvex, name="sqrtm"):
     """The symmetric square root of a positive semidefinite matrix."""
 
+    takes_complex = True
     samples = ("sqrtm([2, 1; 1, 3])",)
 
     def result_shape(self, matrix: Shape) -> Shape:
@@ -75,7 +78,7 @@ class MatrixRoot(NotConvex, name="sqrtm"):
         return np.array([self._root(one) for one in definite.symmetrise(matrix, "sqrtm")])
 
     def sparse_value(self, matrix: Sparse) -> Sparse:
-        return None if (matrix != matrix.T).nnz else self._root(matrix)
+        return None if (matrix != matrix.conj().T).nnz else self._root(matrix)
 
     def _root(self, matrix: Floats | Sparse) -> Floats | Sparse:
         least, greatest = definite.eigenvalue_range(matrix) if matrix.shape[0] else (0, 0)
@@ -89,25 +92,25 @@ def _symmetric(matrix: Constant, function: str) -> Floats:
     return definite.symmetrise(matrix.array, function)
 
 
-@on_data("rank", "rank([1, 2; 2, 4])")
+@on_data("rank", "rank([1, 2; 2, 4])", takes_complex=True)
 def rank(matrix: Constant) -> Floats:
     """The number of singular values above rounding."""
     return np.array([float(np.linalg.matrix_rank(matrix.array)) if matrix.size else 0.0])
 
 
-@on_data("chol", "chol([2, 1; 1, 3])")
+@on_data("chol", "chol([2, 1; 1, 3])", takes_complex=True)
 def chol(matrix: Constant) -> Floats:
     """The lower triangular L with L*L' equal to a positive definite matrix."""
     return definite.cholesky(_symmetric(matrix, "chol"), "chol")
 
 
-@on_data("eig", "eig([2, 1; 1, 3])")
+@on_data("eig", "eig([2, 1; 1, 3])", takes_complex=True)
 def eig(matrix: Constant) -> Floats:
     """A symmetric matrix's eigenvalues, in rising order."""
     return np.linalg.eigvalsh(_symmetric(matrix, "eig"))
 
 
-@on_data("eigvecs", "eigvecs([2, 1; 1, 3])")
+@on_data("eigvecs", "eigvecs([2, 1; 1, 3])", takes_complex=True)
 def eigvecs(matrix: Constant) -> Constant:
     """A symmetric matrix's eigenvectors as columns, in the order of `eig`, each with its largest entry positive."""
     vectors = np.linalg.eigh(_symmetric(matrix, "eigvecs"))[1]
@@ -117,25 +120,25 @@ def eigvecs(matrix: Constant) -> Constant:
 def _oriented(vectors: Floats) -> Floats:
     if not vectors.size:
         return vectors
-    return vectors * np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], 0))
+    return vectors * np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0)[None], 0)).conj()
 
 
-@on_data("svd", "svd([1, 2; 3, 4; 5, 6])")
+@on_data("svd", "svd([1, 2; 3, 4; 5, 6])", takes_complex=True)
 def svd(matrix: Constant) -> Floats:
     """The singular values, in falling order."""
     return np.linalg.svd(matrix.array, compute_uv=False)
 
 
-@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])")
+@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])", takes_complex=True)
 def pinv(matrix: Constant) -> Constant:
     """The pseudo-inverse. It drops the singular values that `rank` does not count."""
     return with_shape(np.linalg.pinv(matrix.array, rtol=max(matrix.shape.dims) * EPSILON), matrix.shape.transposed)
 
 
-@on_data("null", "null([1, 1])")
+@on_data("null", "null([1, 1])", takes_complex=True)
 def null(matrix: Constant) -> Constant:
     """An orthonormal basis of the null space, as columns, each with its largest entry positive."""
-    basis = np.linalg.svd(matrix.array)[2][int(rank(matrix)[0]) :].T
+    basis = np.linalg.svd(matrix.array)[2][int(rank(matrix)[0]) :].conj().T
     return with_shape(_oriented(basis), Shape(matrix.shape.cols, Axis(basis.shape[1])))
 
 
@@ -145,7 +148,7 @@ def _square(matrix: Constant, function: str) -> Floats:
     return matrix.array
 
 
-@on_data("expm", "expm([0, 1; -2, -3])")
+@on_data("expm", "expm([0, 1; -2, -3])", takes_complex=True)
 def expm(matrix: Constant) -> Constant:
     """The matrix exponential."""
     from scipy import linalg
@@ -153,7 +156,7 @@ def expm(matrix: Constant) -> Constant:
     return with_shape(linalg.expm(_square(matrix, "expm")), matrix.shape)
 
 
-@on_data("matrix_power", "matrix_power([0, 1; -2, -3], 3)")
+@on_data("matrix_power", "matrix_power([0, 1; -2, -3], 3)", takes_complex=True)
 def matrix_power(matrix: Constant, k: int = setting(kind="whole")) -> Constant:
     """The matrix product of k copies; of the inverse, for a negative k."""
     base = _square(matrix, "matrix_power")
@@ -161,27 +164,28 @@ def matrix_power(matrix: Constant, k: int = setting(kind="whole")) -> Constant:
     return with_shape(np.linalg.matrix_power(base, abs(k)), matrix.shape)
 
 
-@on_data("spectral_radius", "spectral_radius([0, 1; -2, -1])")
+@on_data("spectral_radius", "spectral_radius([0, 1; -2, -1])", takes_complex=True)
 def spectral_radius(matrix: Constant) -> Floats:
     """The largest modulus of any square matrix's eigenvalues."""
     radius: Floats = np.abs(np.linalg.eigvals(_square(matrix, "spectral_radius"))).max(keepdims=True)
     return radius
 
 
-@on_data("spectral_abscissa", "spectral_abscissa([0, 1; -2, -1])")
+@on_data("spectral_abscissa", "spectral_abscissa([0, 1; -2, -1])", takes_complex=True)
 def spectral_abscissa(matrix: Constant) -> Floats:
     """The largest real part of any square matrix's eigenvalues."""
     abscissa: Floats = np.linalg.eigvals(_square(matrix, "spectral_abscissa")).real.max(keepdims=True)
     return abscissa
 
 
-@on_data("toeplitz", "toeplitz([2; 1; 0])", "toeplitz([2; 1; 0], [2, 5])")
+@on_data("toeplitz", "toeplitz([2; 1; 0])", "toeplitz([2; 1; 0], [2, 5])", takes_complex=True)
 def toeplitz(column: Constant, row: Constant | None = None) -> Floats:
-    """The matrix with this first column and row, and constant diagonals. Without `row` it is symmetric."""
+    """The matrix with this first column and row, and constant diagonals. Without `row` it is Hermitian."""
     sides = column, row or column
     for side in sides:
         shapes.require_vector(side.shape, "toeplitz")
     down, across = (side.array.ravel() for side in sides)
+    across = across if row else np.append(down[:1], down[1:].conj())
     if len(down) and len(across) and down[0] != across[0]:
         raise CvxError(
             f"`toeplitz` has one corner, but the column starts with {down[0]:g} and the row with {across[0]:g}"
@@ -190,7 +194,7 @@ def toeplitz(column: Constant, row: Constant | None = None) -> Floats:
     return np.concatenate([down, across[:0:-1]])[np.subtract.outer(np.arange(len(down)), np.arange(len(across)))]
 
 
-@builtin("blkdiag", "blkdiag([1, 2; 3, 4], 5)")
+@builtin("blkdiag", "blkdiag([1, 2; 3, 4], 5)", takes_complex=True)
 def blkdiag(*block: Expr) -> Expr:
     """The blocks along a diagonal, with zeros elsewhere. They may hold variables."""
     widths = [one.shape.cols.size for one in block]

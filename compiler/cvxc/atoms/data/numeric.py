@@ -17,6 +17,7 @@ from cvxc.model.convexity import NONNEGATIVE, Sign, not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, whole_numbers, with_shape
 from cvxc.model.nodes.expression import Constant, Expr, SignOf
 from cvxc.model.nodes.gather import fill
+from cvxc.model.realness import as_real
 
 
 def _size(default: int = REQUIRED) -> Any:
@@ -77,11 +78,11 @@ def rand(rows: int = _size(), cols: int = _size(1), seed: int = seed_setting()) 
     return np.random.RandomState(seed).rand(rows, cols)
 
 
-@on_data("sparse", "sparse([1; 2; 1], [1; 3; 1], [5; 6; 7], 2, 3)")
+@on_data("sparse", "sparse([1; 2; 1], [1; 3; 1], [5; 6; 7], 2, 3)", takes_complex=True)
 def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols: int = _size()) -> Floats | Sparse:
     """The matrix with `values` at the positions (i, j). Repeats are added."""
     limits.ENTRIES.check(max(rows, cols))
-    parts = [part.array.ravel() for part in (i, j, values)]
+    parts = [part.array.ravel() for part in (as_real(i), as_real(j), values) if isinstance(part, Constant)]
     if len({len(part) for part in parts} - {1}) > 1:
         lengths = listing(str(len(part)) for part in parts)
         raise CvxError(f"`i`, `j` and `values` of `sparse` must be equally long, but have {lengths} entries")
@@ -93,19 +94,19 @@ def sparse(i: Constant, j: Constant, values: Constant, rows: int = _size(), cols
     return matrix.toarray() if 1 in matrix.shape else matrix
 
 
-@pointwise("sin", "sin([0; 1])")
+@pointwise("sin", "sin([0; 1])", takes_complex=True)
 def sin(x: Floats) -> Floats:
     """The sine."""
     return np.sin(x)
 
 
-@pointwise("cos", "cos([0; 1])")
+@pointwise("cos", "cos([0; 1])", takes_complex=True)
 def cos(x: Floats) -> Floats:
     """The cosine."""
     return np.cos(x)
 
 
-@pointwise("tan", "tan([0; 1])")
+@pointwise("tan", "tan([0; 1])", takes_complex=True)
 def tan(x: Floats) -> Floats:
     """The tangent."""
     return np.tan(x)
@@ -117,7 +118,7 @@ def atan2(y: Floats, x: Floats) -> Floats:
     return np.arctan2(y, x)
 
 
-@pointwise("tanh", "tanh([0; 1])")
+@pointwise("tanh", "tanh([0; 1])", takes_complex=True)
 def tanh(x: Floats) -> Floats:
     """The hyperbolic tangent."""
     return np.tanh(x)
@@ -217,6 +218,7 @@ def argmin(x: Constant, dim: int | None = dim_setting()) -> Constant:
 class EntryProduct(NotConvex, Aggregate, name="prod"):
     """The product of the entries. Of variables, it may be part of a product of powers."""
 
+    takes_complex = True
     samples = ("prod([3; 7; 2])", "prod([3, 7; 2, 5], dim=1)")
 
     def sign_given(self, sign_of: SignOf) -> Sign:

@@ -9,10 +9,10 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.linalg.arrays import Floats
 from cvxc.model import shapes
 from cvxc.model.atom import Setting, setting
+from cvxc.model.column_titles import titles_of
 from cvxc.model.data_functions import on_data, with_shape
 from cvxc.model.nodes.expression import Constant, constant
 from cvxc.model.nodes.provenance import Provenance
-from cvxc.model.printing.column_titles import titles_of
 from cvxc.model.shapes import Axis, Shape
 
 _CUBIC = 3

@@ -38,7 +38,7 @@ def load(
     """A data file, found beside the model's file. The settings say how to read it, where that would be a guess."""
 
 
-@builtin("drop", "drop([1, 2, 3; 4, 5, 6], 2)", selects=True)
+@builtin("drop", "drop([1, 2, 3; 4, 5, 6], 2)", selects=True, takes_complex=True)
 def drop(table: Expr, *columns: Expr) -> Expr:
     """A table without some columns, given by name or by position."""
     if not all(isinstance(key, Constant) and not key.loop for key in columns):
@@ -51,7 +51,7 @@ def drop(table: Expr, *columns: Expr) -> Expr:
     return Index(table, None, np.flatnonzero(kept)[None], columns, form=form)
 
 
-@builtin("complete", "complete([1, 2; 3, 4])", selects=True)
+@builtin("complete", "complete([1, 2; 3, 4])", selects=True, takes_complex=True)
 def complete(table: Expr) -> Expr:
     """The rows that have no missing cell."""
     if not isinstance(table, Constant) or table.loop:
@@ -69,7 +69,7 @@ def complete(table: Expr) -> Expr:
     return result
 
 
-@builtin("missing", "missing([1; 2])", selects=True)
+@builtin("missing", "missing([1; 2])", selects=True, takes_complex=True)
 def missing(x: Expr) -> Expr:
     """True where a cell is missing, or is a lone "?" among labels."""
     node = Pointwise("missing", is_missing, [with_gaps(x) if isinstance(x, Constant) else x])
@@ -77,7 +77,7 @@ def missing(x: Expr) -> Expr:
     return node
 
 
-@pointwise("where", "where([1; 2] > 1, 10, [3; 4])", selects=True)
+@pointwise("where", "where([1; 2] > 1, 10, [3; 4])", selects=True, takes_complex=True)
 def where(condition: Cells, if_true: Cells, if_false: Cells) -> Cells:
     """Entry by entry, one value where the condition holds and the other where it does not."""
     if condition.dtype != bool:
@@ -138,7 +138,7 @@ def days(x: Constant, format: str | None = setting(default=None, kind="text", by
     return result
 
 
-@on_data("table", 'table(x=[1; 2], kind=["a"; "b"])', selects=True)
+@on_data("table", 'table(x=[1; 2], kind=["a"; "b"])', selects=True, takes_complex=True)
 def table(**columns: Constant) -> Constant:
     """Named columns of numbers or text side by side, for outputs. A scalar is repeated."""
     vectors = {name: Shape(shapes.require_vector(column.shape, "table")) for name, column in columns.items()}

@@ -56,7 +56,6 @@ class Levels:
     ends: tuple[float, float]  # The level lies between these, the best first.
     dcp: DcpTable
     value: Expr | None = None  # The level bounds this, unless it is a variable of the user's.
-    objective: Expr | None = None  # The user's objective is a monotone function of `value`.
     fraction: Fraction | None = None
     first: float = 0.0  # The model is compiled at this level.
 
@@ -107,14 +106,6 @@ class Levels:
         ):
             return None
         return _with_stated(self.model, stated, Step(span, "", held))
-
-    def objective_at(self, value: float) -> float:
-        """NaN outside the objective's domain."""
-        assert self.objective and self.value
-        try:
-            return float(evaluate([substitute(self.objective, {self.value: as_expr(value)})], {})[0].item())
-        except CvxError:
-            return np.nan
 
     @cached_property
     def unknowns(self) -> Expr:

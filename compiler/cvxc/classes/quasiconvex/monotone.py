@@ -11,6 +11,7 @@ from cvxc.model import definite
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, ZERO, Sign, carry, common, product_sign
 from cvxc.model.evaluate import Columns, evaluate, substitute, variables_in
 from cvxc.model.model import Constraint
+from cvxc.model.nodes.complex import embedded
 from cvxc.model.nodes.expression import Bilinear, Constant, Expr, Quotient
 from cvxc.model.nodes.gather import matrices_of
 from cvxc.model.nodes.variable import Variable
@@ -79,9 +80,7 @@ class Dependence:
         if not all(node.is_linear or node in self._products or node in functions for node in nodes):
             return ANY
         variables = variables_in([self.root, *(x for one in assumed for x in one.members)])
-        columns = Columns(variables)
-        probes = np.random.RandomState(0).uniform(1, 2, (_PROBES, columns.count))
-        points = [columns.point(x) for x in (0 * probes[0], *probes)]
+        points = _probes(variables)
         known = list(_semidefinite(assumed, [one for one in variables if one is not self._level], points))
 
         def with_only(function: Expr | None) -> Floats:
@@ -95,6 +94,20 @@ class Dependence:
         )
 
 
+def is_kept_semidefinite(matrix: Expr, assumed: Sequence[Constraint]) -> bool:
+    variables = variables_in([matrix, *(x for one in assumed for x in one.members)])
+    points = _probes(variables)
+    known = list(_semidefinite(assumed, variables, points))
+    return matrix.is_affine and bool(_definiteness(_at_points(matrix, points), known) & NONNEGATIVE)
+
+
+def _probes(variables: Sequence[Variable]) -> list[dict[Variable, Floats]]:
+    """The origin, and then some random points."""
+    columns = Columns(variables)
+    probes = np.random.RandomState(0).uniform(1, 2, (_PROBES, columns.count))
+    return [columns.point(x) for x in (0 * probes[0], *probes)]
+
+
 def _at_points(x: Expr, points: Sequence[dict[Variable, Floats]]) -> Floats:
     """The axes are (iteration, point, row, column)."""
     return np.stack([evaluate([x], point)[0] for point in points], axis=1)
@@ -105,7 +118,8 @@ def _semidefinite(
 ) -> Iterator[Floats]:
     """The values of affine matrices that are semidefinite. A nonnegative entry is such a matrix."""
     sides = [(one.relation, one.members[0] - one.members[1]) for one in assumed if one.relation in ("<=", ">=", ">>")]
-    sides += [(">>", x) for one in variables if "psd" in one.attributes for x in matrices_of(one)]
+    matrices = [x for one in variables if "psd" in one.attributes for x in matrices_of(one)]
+    sides += [(">>", embedded(x) if x.is_complex else x) for x in matrices]
     sides += [(">=", one) for one in variables if one.sign & NONNEGATIVE]
     for relation, x in sides:
         if x.is_affine:

@@ -9,14 +9,16 @@ import numpy as np
 
 from cvxc.atoms.piecewise import Largest, LoopExtreme, Maximum
 from cvxc.atoms.quadratic import Square
+from cvxc.atoms.spectral import LogDeterminant, OfEigenvalues
 from cvxc.base.diagnostics import Diagnostic, Span
+from cvxc.classes.around import Around
 from cvxc.classes.convex import ProblemClass
-from cvxc.classes.quasiconvex.denominators import MultipliedOut
+from cvxc.classes.denominators import MultipliedOut
 from cvxc.classes.quasiconvex.levels import Fraction, Levels
-from cvxc.classes.quasiconvex.monotone import Dependence
+from cvxc.classes.quasiconvex.monotone import Dependence, is_kept_semidefinite
 from cvxc.classes.quasiconvex.problem import Quasiconvex
 from cvxc.model.convexity import AFFINE, CONVEX, NONNEGATIVE, NONPOSITIVE, Sign
-from cvxc.model.evaluate import Columns, variables_in
+from cvxc.model.evaluate import Columns, substitute, variables_in
 from cvxc.model.model import Constraint, Model, Objective, Statement, Step, constraint
 from cvxc.model.nodes.expression import Constant, Expr, as_expr
 from cvxc.model.nodes.variable import Variable
@@ -35,8 +37,8 @@ _REMARK = (
 _FIRST_LEVELS = (1.0, -1.0, 10.0, -10.0, 1e3, -1e3, 1e6, -1e6)  # Any level at which the model is convex will do.
 
 
-def as_quasiconvex(written: Model, rewriter: Rewriter, is_taken: Callable[[str], bool]) -> ProblemClass:
-    return _Pass(written, rewriter, is_taken).result()
+def as_quasiconvex(real: Model, written: Model, rewriter: Rewriter, is_taken: Callable[[str], bool]) -> ProblemClass:
+    return _Pass(real, rewriter, is_taken).result(written)
 
 
 class _Pass:
@@ -46,6 +48,7 @@ class _Pass:
         self.worse = 1
         self.value: Expr | None = None
         self.quotient: tuple[Expr, Expr] | None = None  # If the value is one ratio, these are its two sides.
+        self.around: Around | None = None
         self.moving: dict[Constraint, Expr] = {}
         self.own: list[Constraint] = []  # These constraints state the objective.
         self.multiplied: dict[Expr, Span] = {}  # Each is listed with the statement that it stands in.
@@ -80,20 +83,22 @@ class _Pass:
     def _limit(self, sign: Sign) -> None:
         self.ends = [0.0 if sign & NONNEGATIVE else -np.inf, 0.0 if sign & NONPOSITIVE else np.inf]
 
-    def result(self) -> ProblemClass:
+    def result(self, for_audit: Model) -> ProblemClass:
         model, violations = by_statements(self.written, self._objective, self._constraint)
         if violations:
             return ProblemClass(model, self.written, violations)
         unproven = {x: place for x, place in (self.denominators | self.multiplied).items() if not self._has_sign(x)}
         assumed = Model(model.variables, None, [Step(one.statement.span, "", [one]) for one in self.assumed])
-        audited = in_units_of(model, self.written)
+        audited = in_units_of(model, for_audit)
         if not self.moving:
             return MultipliedOut(model, audited, [], unproven, assumed, list(self.ratios))
         levels = self._levels(model, audited)
         worst = [end for end in levels.ends[1:] if np.isfinite(end)]
         for first in worst if worst and not self.value else _FIRST_LEVELS:
             if found := levels.at(first, max(abs(first), 1)):
-                return Quasiconvex(*found, [], unproven, assumed, list(self.ratios), replace(levels, first=first))
+                return Quasiconvex(
+                    *found, [], unproven, assumed, list(self.ratios), replace(levels, first=first), around=self.around
+                )
         return self._failed(model)
 
     def _failed(self, model: Model) -> ProblemClass:
@@ -122,7 +127,6 @@ class _Pass:
             (self.ends[0], self.ends[1]) if self.worse > 0 else (self.ends[1], self.ends[0]),
             self.rewriter.dcp,
             self.value,
-            self.written.objective.expression if self.value and self.written.objective else None,
             self._fraction(model, audited),
         )
 
@@ -144,10 +148,19 @@ class _Pass:
         )
 
     def _has_sign(self, x: Expr) -> bool:
-        """By the rules, or by a constraint of its own."""
+        """By the rules, by a constraint of its own, or by a matrix inequality."""
         sides = (one.smaller_first(one.members) for one in self.assumed if one.relation in ("<=", ">=", "=="))
         stated = (large for small, large in sides if isinstance(small, Constant) and small.sign & NONNEGATIVE)
-        return bool(self.rewriter.dcp.sign(x)) or any(same(x, one) for one in stated)
+        if self.rewriter.dcp.sign(x) or any(same(x, one) for one in stated):
+            return True
+        spectral = (one for one in post_order([x], lambda node: node.args) if isinstance(one, OfEigenvalues))
+        definite = [
+            one
+            for one in spectral
+            if not isinstance(one, LogDeterminant) and is_kept_semidefinite(one.args[0], self.assumed)
+        ]
+        stand_ins: dict[Expr, Expr] = {one: Variable("", SCALAR, ["nonneg"], one.loop) for one in definite}
+        return bool(definite and self.rewriter.dcp.sign(substitute(x, stand_ins)) & NONNEGATIVE)
 
     def _objective(self, written: Objective) -> Objective | Violation:
         if not isinstance(convex := certify_objective(written, self.rewriter), Violation):
@@ -169,6 +182,7 @@ class _Pass:
         excess = found.excess(core, side, level)
         assert excess
         self.level, self.worse, self.value, self.quotient = level, side, core, found.ratios.get(core)
+        self.around = None if core is whole.x else Around(written, core, side * whole.side)
         self.multiplied |= dict.fromkeys(found.denominators, written.span)
         self._limit(self.rewriter.dcp.sign(core))
         for part in _each_of_maximum(excess):
@@ -184,6 +198,9 @@ class _Pass:
                 return written
             return self._moving(written) or self._in_the_way(written, convex)
         if found := self.ratios.get(written):
+            if written.relation == "==":  # Any sign of the denominator will do, and the answer is tested for a zero.
+                self.assumed.append(result := replace(found[0], remark="A ratio is multiplied out."))
+                return result
             self.denominators |= dict.fromkeys(found[1], written.statement.span)
             result = replace(found[0], remark="A ratio with a positive denominator is multiplied out.")
             self.assumed += [result] if all(map(self._has_sign, found[1])) else []

@@ -34,7 +34,12 @@ def rays(program: Program, run: Run) -> Iterator[Proposal]:
     if flat := flat_directions(program):
         basis, units = flat
         yield Ray([-basis @ (program.c / units @ basis) / units])
-    lowered = Lowering(program).cone_program
+    # Each term without a cone form falls as its rows rise, and levels out. So a ray may raise those rows for nothing.
+    held_up = [
+        one if one.function.has_cone_form else Block.constraint(NONNEGATIVE, one.A, one.b)
+        for one in program.rows.blocks
+    ]
+    lowered = Lowering(program.with_blocks(held_up)).cone_program
     if not lowered.q.any():
         return
     A, P = lowered.A.tocsr(), lowered.P + lowered.P.T

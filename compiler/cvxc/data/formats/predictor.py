@@ -61,8 +61,10 @@ def _packed(table: Table, store: Callable[[Cells], Any]) -> dict[str, Any]:
                 np.array([str(cell) if isinstance(cell, Spelt) else "" for cell in cells], object)
             )
             about["categories"] = store(np.array([isinstance(cell, Category) for cell in cells], float))
-        cells = np.array([cell.value if isinstance(cell, Amount) else cell for cell in cells], object)
-    elif np.isinf(cells).any():  # JSON has no infinity.
+        cells = np.array(
+            [getattr(cell, "number", cell.value) if isinstance(cell, Amount) else cell for cell in cells], object
+        )
+    elif cells.dtype == float and np.isinf(cells).any():  # JSON has no infinity.
         about["infinite"] = store(np.where(np.isinf(cells), np.sign(cells), 0))
     return about | {"cells": store(cells)}
 

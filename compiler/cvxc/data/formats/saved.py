@@ -14,7 +14,7 @@ from cvxc.data.guards import DamagedFile, call_library
 from cvxc.data.table import Table, from_file
 from cvxc.linalg.arrays import Cells
 
-VERSION = 2  # Version 1 has no model, and so cannot predict.
+VERSION = 3  # Version 1 has no model, and so cannot predict. Version 2 has no complex numbers.
 # The extra members of a saved .npz have dots in their names, which no name in a model can have.
 ABOUT = "cvxc.json"
 TEXT_MASK = "{}.is_text"
@@ -59,7 +59,8 @@ def from_arrays(about: Any, arrays: Mapping[str, Cells], file: str) -> Saved:
         if is_text.dtype != bool or is_text.shape != array.shape:
             raise DamagedFile(f"the mask of {name!r} does not fit its values")
         cells = array.astype(object)
-        cells[~is_text] = call_library(array[~is_text].astype, float)
+        numbers = call_library(array[~is_text].astype, complex).tolist()
+        cells[~is_text] = [number if number.imag else number.real for number in numbers]
         return cells
 
     _require_format(about, [str], file)

@@ -16,7 +16,7 @@ import numpy as np
 
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, Span
-from cvxc.data.table import narrow_to_floats
+from cvxc.data.table import narrow_type
 from cvxc.linalg.affine import Affine
 from cvxc.linalg.arrays import Cells, Floats, Mask, Sparse, as_dense, is_sparse
 from cvxc.linalg.matrix import Matrix
@@ -41,11 +41,20 @@ class Expr:
     name: str | None = None  # The user gave it this name.
     selects = False  # A node that only moves entries about accepts text and missing numbers.
     family: tuple[int, int, int] | None = None  # Matrices one above the other have this number and shape.
+    is_rational = False  # Even where it is not linear, each entry is a quotient of polynomials in the arguments.
+    keeps_complex = True  # Its value is complex if that of an argument is, as a sum's is and a norm's is not.
+    is_complex = holds_complex = False  # The second is true if any node from here down is complex.
 
     def __init__(self, args: Sequence[Expr], shape: Shape, loop: Loop | None = None) -> None:
         self.args, self.shape = tuple(args), shape
         self.loop: Loop | None = loop or next((arg.loop for arg in self.args if arg.loop), None)
+        self._note_arguments()
+
+    def _note_arguments(self) -> None:
         self.is_affine: bool = self.is_linear and all(arg.is_affine for arg in self.args)
+        if self.holds_complex or any(arg.holds_complex for arg in self.args):
+            self.holds_complex = any(arg.holds_complex for arg in self.args)
+            self.is_complex = self.keeps_complex and any(arg.is_complex for arg in self.args)
 
     @property
     def dims(self) -> tuple[int, int, int]:
@@ -61,7 +70,7 @@ class Expr:
             return self
         twin = object.__new__(type(self))  # This is several times quicker than `copy`.
         vars(twin).update(vars(self), args=tuple(args))
-        twin.is_affine = twin.is_linear and all(arg.is_affine for arg in args)
+        twin._note_arguments()
         return twin
 
     # Each kind of node defines those of the following that apply to it.
@@ -208,6 +217,7 @@ class Constant(Expr):
     ) -> None:
         self.data, self.derivation = data, derivation
         super().__init__((), shape or Shape.of(*data.shape[-2:]), loop)
+        self.is_complex = self.holds_complex = data.dtype.kind == "c"
 
     # A `Live` constant notes each use of its `data`, but not of the next six.
 
@@ -264,12 +274,14 @@ class Constant(Expr):
 
     @cached_property
     def is_finite(self) -> bool:
+        if self.is_complex:
+            return bool(np.isfinite(self.entries).all())
         return self.dtype != float or all(map(math.isfinite, self.extremes))
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
-        """The least and greatest entries, or NaN if one is missing."""
-        return extremes_of(self.entries)
+        """The least and greatest entries, or NaN if one is missing or complex."""
+        return (np.nan, np.nan) if self.is_complex else extremes_of(self.entries)
 
     @property
     def sign(self) -> Sign:
@@ -312,7 +324,7 @@ def fold_constants(node: Expr) -> Expr:
     args = [arg for arg in node.args if isinstance(arg, Constant)]
     if len(args) < len(node.args) or not args:
         return node
-    result = Constant(narrow_to_floats(node.evaluate([arg.unwatched for arg in args])), node.shape, node.loop, node)
+    result = Constant(narrow_type(node.evaluate([arg.unwatched for arg in args])), node.shape, node.loop, node)
     if any(arg.undecided is not None for arg in args):
         return _with_undecided(result, node)
     for arg in args:
@@ -379,6 +391,8 @@ class Sum(Expr):
 
 class Bilinear(Expr):
     """A product of two factors, which is linear when one is constant."""
+
+    is_rational = True
 
     @property
     def is_linear(self) -> bool:

@@ -59,7 +59,7 @@ class Transpose(Rearrangement):
         return x.T
 
     def show(self, x: Text) -> Text:
-        return Text(x.at(Level.ATOMIC) + "'")
+        return Text(x.at(Level.ATOMIC) + (".'" if self.is_complex else "'"))
 
 
 def transpose(x: Expr) -> Expr:
@@ -289,6 +289,12 @@ class Join(Rearrangement):
         return sp.vstack([sp.hstack([sp.csr_array(block) for block in row]) for row in self._rows(blocks)])
 
     def show(self, *blocks: Text) -> Text:
+        if len(self.row_lengths) == 1:  # The parser takes [[a, b], [c, d]] for a mistake.
+            are_rows = [isinstance(x, Join) and len(x.row_lengths) == 1 and not x.name for x in self.args]
+            blocks = tuple(
+                Text(one.text[1:-1]) if is_row and one.text[0] == "[" else one
+                for one, is_row in zip(blocks, are_rows, strict=True)
+            )
         return Text("[" + "; ".join(", ".join(map(str, row)) for row in self._rows(blocks)) + "]")
 
 

@@ -49,6 +49,9 @@ def scalar(value: object) -> str:
         return '"' + value.replace('"', '""') + '"'
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, complex):
+        imaginary = f"{scalar(value.imag)}i"
+        return f"({scalar(value.real)} + {imaginary})".replace("+ -", "- ") if value.real else imaginary
     assert isinstance(value, int | float | np.number)
     return repr(float(value)).removesuffix(".0")
 

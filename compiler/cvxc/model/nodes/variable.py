@@ -7,16 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxc.linalg.arrays import Ints
+from cvxc.linalg.arrays import Floats, Ints
 from cvxc.model.convexity import ANY, NONNEGATIVE, NONPOSITIVE, Sign
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.iterations import Loop
 from cvxc.model.shapes import Shape
 
-SYMMETRIC = {"symmetric", "psd", "nsd"}
+SYMMETRIC = {"symmetric", "hermitian", "psd", "nsd"}
 SIGNS = ("nonneg", "nonpos", "positive")
 WHOLE = ("integer", "binary")
-ATTRIBUTES = (*SIGNS, *WHOLE, "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
+COMPLEX = ("complex", "hermitian")
+ATTRIBUTES = (*SIGNS, *WHOLE, *COMPLEX, "symmetric", "psd", "nsd", "diagonal", "lower_triangular", "upper_triangular")
 
 
 class Variable(Expr):
@@ -31,6 +32,7 @@ class Variable(Expr):
     def __init__(self, name: str, shape: Shape, attributes: Sequence[str] = (), loop: Loop | None = None) -> None:
         self.name, self.attributes = name, tuple(attributes)
         super().__init__((), shape, loop)
+        self.is_complex = self.holds_complex = any(one in COMPLEX for one in attributes)
 
     @property
     def sign(self) -> Sign:
@@ -44,7 +46,7 @@ class Variable(Expr):
     @property
     def structure(self) -> set[str]:
         """The attributes that only a square matrix can have."""
-        return set(self.attributes) - {*SIGNS, *WHOLE}
+        return set(self.attributes) - {*SIGNS, *WHOLE, "complex"}
 
     @property
     def is_whole(self) -> bool:
@@ -58,7 +60,26 @@ class Variable(Expr):
 
     @cached_property
     def unknowns(self) -> tuple[int, Ints | None]:
-        """How many scalars are free, and which one each entry is (-1 for zero); None if all entries are."""
+        """How many real scalars are free, and which one each entry's real part is: -1 for zero, None if in order."""
+        count, picks = self._real_unknowns
+        if not self.is_complex:
+            return count, picks
+        return max(count, int(self.imaginary_unknowns[0].max(initial=0)) + bool(count)), _in_order(count, picks)
+
+    @cached_property
+    def imaginary_unknowns(self) -> tuple[Ints, Floats]:
+        """Which scalar each entry's imaginary part is, or -1 for zero, and its sign. They follow the real ones."""
+        count, picks = self._real_unknowns[0], _in_order(*self._real_unknowns)
+        signs = np.ones(self.size)
+        if self.structure & (SYMMETRIC - {"symmetric"}):  # A Hermitian matrix's imaginary part is antisymmetric.
+            _, rows, cols = np.indices(self.matrices)
+            signs = np.sign(cols - rows).ravel() * float("symmetric" not in self.attributes)
+        numbers, is_free = np.full(self.size, -1), (picks >= 0) & (signs != 0)
+        numbers[is_free] = count + np.unique(picks[is_free], return_inverse=True)[1]
+        return numbers, signs
+
+    @cached_property
+    def _real_unknowns(self) -> tuple[int, Ints | None]:
         if not self.structure:
             return self.size, None
         count, *dims = self.matrices
@@ -76,6 +97,10 @@ class Variable(Expr):
             numbers = np.maximum(numbers, numbers.T)
         each = int(free.sum())
         return count * each, np.where(numbers < 0, -1, numbers + each * np.arange(count)[:, None, None]).ravel()
+
+
+def _in_order(count: int, picks: Ints | None) -> Ints:
+    return np.arange(count) if picks is None else picks
 
 
 def eigenvalue_sign(x: Expr) -> Sign:

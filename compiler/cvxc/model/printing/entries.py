@@ -14,9 +14,8 @@ from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.gather import Index
 from cvxc.model.nodes.text import Level
 from cvxc.model.nodes.variable import Variable
-from cvxc.model.printing.column_titles import distinct
 from cvxc.model.printing.describe import describe
-from cvxc.model.shapes import Axis
+from cvxc.model.shapes import Axis, distinct
 
 
 class Entries(NamedTuple):
@@ -60,6 +59,10 @@ def unknown_names(columns: Columns) -> list[str]:
         every, (count, picks) = entries_of(variable).in_full(), variable.unknowns
         if variable.loop:
             names += [variable.name] * count
+        elif variable.is_complex and picks is not None:
+            numbers = np.append(picks, variable.imaginary_unknowns[0])
+            every = [f"{part}({entry})" for part in ("real", "imag") for entry in every]
+            names += [every[at] for at in np.unique(numbers, return_index=True)[1][-count:]]
         else:
             names += every if picks is None else [every[at] for at in np.unique(picks, return_index=True)[1][-count:]]
     return names

@@ -37,7 +37,7 @@ def _has_root(weights: Constant) -> bool:
     return definite.is_semidefinite(weights.matrix)
 
 
-def function_of_determinant(node: Expr, rewriter: Rewriter) -> Expr | None:
+def function_of_determinant(node: Expr, rewriter: Rewriter | None = None) -> Expr | None:
     """Matches log(det(M)), and det(M)^(1/n) with n at least the side of M."""
     factor, above, below = factors(node.args[0])
     if below or len(above) != 1 or not isinstance(above[0], Determinant) or not is_positive(factor):

@@ -142,7 +142,7 @@ def mean_of(bases: Sequence[Base]) -> Expr:
     return WeightedMean(mean_of(first), mean_of(second), share=round(share, _DIGITS + 3))
 
 
-def logarithm_of(bases: Sequence[Base]) -> Expr:
+def _logarithm_of(bases: Sequence[Base]) -> Expr:
     terms = (base.exponent * (base.x.args[0] if isinstance(base.x, Exp) else Log(base.x)) for base in bases)
     return reduce(Expr.__add__, terms)
 
@@ -160,7 +160,7 @@ def _in_atoms(found: Monomial) -> Expr | None:
     bases, degree = found.bases, found.degree
     rising, falling = ([base for base in bases if sign * base.exponent > 0] for sign in (1, -1))
     if any(isinstance(base.x, Exp) for base in bases):
-        return Exp(logarithm_of(bases))
+        return Exp(_logarithm_of(bases))
     if not (rising and falling):
         return _power(mean_of(bases), degree, is_confined=len(bases) == 1 and bases[0].is_confined)
     if len(rising) > 1 or degree < 1:
@@ -177,12 +177,3 @@ def product_of_powers(node: Expr, rewriter: Rewriter) -> Expr | None:
     if found is None or (result := _in_atoms(found)) is None:
         return None
     return rewriter.if_better(times(found.factor, result), node)
-
-
-def log_of_powers(node: Log, rewriter: Rewriter) -> Expr | None:
-    """Matches log(x^0.3*y^0.7) and log(prod(x))."""
-    found = None if node.args[0].is_affine else monomial(node.args[0], rewriter)
-    if found is None or not is_positive(found.factor):
-        return None
-    result = logarithm_of(found.bases)
-    return rewriter.if_better(result + Log.of(found.factor) if found.factor else result, node)

@@ -12,7 +12,7 @@ from cvxc.atoms.linear import Dot
 from cvxc.linalg.arrays import Floats, is_sparse
 from cvxc.linalg.matrix import add
 from cvxc.model.evaluate import Columns, variables_in
-from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant
+from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Sum, Times, as_expr, constant, fold_constants
 from cvxc.model.nodes.gather import Transpose, broadcast_to, transpose
 from cvxc.model.shapes import Shape
 
@@ -90,6 +90,20 @@ def summands(x: Expr) -> list[Factors]:
         else:
             terms.append(term)
     return terms
+
+
+def sum_of(terms: Sequence[Factors]) -> Expr:
+    """The inverse of `summands`."""
+    parts = [times(factor, product(above, below)) for factor, above, below in terms]
+    return fold_constants(Sum(parts, [1] * len(parts))) if len(parts) > 1 else parts[0]
+
+
+def by_sign(terms: Sequence[Factors]) -> tuple[list[Factors], list[Factors]] | None:
+    """The terms that are added, and those that are taken away without their minus; None if one is neither."""
+    terms = [term for term in terms if not is_number(or_one(term.factor), 0)]
+    added = [term for term in terms if is_positive(term.factor)]
+    taken = [one for term in terms if is_positive((one := term._replace(factor=-or_one(term.factor))).factor)]
+    return (added, taken) if len(added) + len(taken) == len(terms) else None
 
 
 def is_positive(factor: Expr | None, *, or_zero: bool = False) -> bool:

@@ -14,6 +14,7 @@ from cvxc.linalg.arrays import Floats, Ints, Sparse, as_dense
 from cvxc.model import definite
 from cvxc.model.convexity import CONVEX
 from cvxc.model.evaluate import Columns, linear_args, substitute, variables_in
+from cvxc.model.nodes.complex import real_unknowns_in
 from cvxc.model.nodes.expression import Constant, Expr, Product, Times, constant
 from cvxc.model.nodes.gather import as_column, blocks, broadcast_to, fill, matrices_of, part, rows_at
 from cvxc.model.nodes.loops import lift
@@ -180,11 +181,16 @@ def _constant(matrix: Sparse) -> Constant:
 
 def _unknowns(variable: Variable) -> Expr:
     """The variable's free entries as a vector, in the order of its columns."""
-    entries = blocks([[matrix] for matrix in matrices_of(variable)]) if variable.family else variable
-    if entries.shape.is_vector:
+    members, (count, picks) = matrices_of(variable), variable.unknowns
+    numbers = np.arange(count) if picks is None else picks
+    if variable.is_complex:  # The lower triangle of a Hermitian matrix holds the negatives of its unknowns.
+        imaginary, signs = variable.imaginary_unknowns
+        numbers = np.append(numbers, np.where(signs > 0, imaginary, -1))
+        members = [part for parts in zip(*map(real_unknowns_in, members), strict=True) for part in parts]
+    entries = blocks([[matrix] for matrix in members]) if len(members) > 1 else members[0]
+    if entries.shape.is_vector and count == entries.size:
         return as_column(entries)
-    count, picks = variable.unknowns
-    numbers = (np.arange(count) if picks is None else picks).reshape(entries.shape.dims).ravel("F")
+    numbers = numbers.reshape(entries.shape.dims).ravel("F")
     first = np.unique(numbers, return_index=True)[1][-count:]
     return rows_at(vec(entries), first)
 

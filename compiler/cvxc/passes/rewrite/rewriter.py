@@ -9,10 +9,13 @@ from typing import Any
 from cvxc.base.diagnostics import CvxError, locate
 from cvxc.base.memo import Memo
 from cvxc.model.convexity import NONNEGATIVE, Curvature
+from cvxc.model.evaluate import placed_at
 from cvxc.model.nodes.expression import Expr
 from cvxc.model.nodes.gather import broadcast_to
+from cvxc.model.nodes.loops import lift
 from cvxc.model.walk import post_order
 from cvxc.passes.attributes import DcpTable
+from cvxc.passes.rewrite.kinks import collect_kinks
 from cvxc.passes.rewrite.quadratics import collect_products
 
 # A rule sees a node as it was written. It gives None, or an expression of the same value, which is rewritten again.
@@ -27,7 +30,7 @@ class Rewriter:
         self._results: dict[Expr, Expr] = {}
 
     def rewrite(self, root: Expr, needs: Curvature | None = None) -> Expr:
-        """The expression in atoms. If it still lacks the curvature that it `needs`, its products are collected."""
+        """The expression in atoms. If it still lacks the curvature that it `needs`, like terms are collected."""
         results = self._results
         for node in post_order([root], lambda node: () if node.is_affine else node.args, results):
             if not node.is_affine and node not in results:
@@ -47,7 +50,12 @@ class Rewriter:
         return result if self.dcp.curvature(result) else self._collected(result)
 
     def _collected(self, x: Expr) -> Expr:
-        return self._memo.recall((collect_products, x), lambda: collect_products(x) or x)
+        def collect() -> Expr:
+            quadratic = collect_products(x) or x
+            kinked = None if self.dcp.curvature(quadratic) else collect_kinks(quadratic)
+            return kinked if kinked and self.dcp.curvature(kinked) else quadratic
+
+        return self._memo.recall((collect_products, x), collect)
 
     def if_better(self, candidate: Expr, node: Expr) -> Expr | None:
         """The candidate, if it has a curvature and the node has none by composition. So it is never replaced again."""
@@ -61,10 +69,7 @@ class Rewriter:
     def _apply_rules(self, node: Expr) -> Expr:
         for rule in self._rules.get(type(node), ()):
             if (result := rule(node, self)) is not None:
-                result = broadcast_to(result, node.shape)
-                for new in post_order([result], lambda one: () if one.span else one.args):
-                    new.span = new.span or node.span
-                return self.rewrite(result)
+                return self.rewrite(placed_at(lift(broadcast_to(result, node.shape), node.loop), node))
         if node.is_linear:
             return node.with_args([self._results.get(arg, arg) for arg in node.args])
         return node.with_args([self.operand(arg) for arg in node.args])

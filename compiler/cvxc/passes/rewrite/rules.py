@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from cvxc.atoms.data.numeric import EntryProduct
-from cvxc.atoms.exponential import Log, Log1p
+from cvxc.atoms.exponential import Divergence, Log, Log1p, RelativeEntropy
 from cvxc.atoms.linear import Dot, Trace
 from cvxc.atoms.piecewise import Largest, Maximum, Pos
 from cvxc.atoms.power import LowPower, Power
@@ -16,11 +16,11 @@ from cvxc.model.convexity import Sign
 from cvxc.model.nodes.expression import Expr, Product, Quotient, Times
 from cvxc.model.nodes.variable import Variable
 from cvxc.passes.attributes import DcpTable
-from cvxc.passes.rewrite import logs, matrices, squares
+from cvxc.passes.rewrite import entropies, matrices, squares
 from cvxc.passes.rewrite.congruence import MatrixFunction, in_a_good_basis
-from cvxc.passes.rewrite.monomials import log_of_powers, product_of_powers
+from cvxc.passes.rewrite.logarithms import IrreducibleLog, entropy_of_data, logarithm
+from cvxc.passes.rewrite.monomials import product_of_powers
 from cvxc.passes.rewrite.perspective import perspective, perspective_as_inner_product
-from cvxc.passes.rewrite.probabilities import log_of_probability
 from cvxc.passes.rewrite.quotients import quotient
 from cvxc.passes.rewrite.rewriter import Rewriter, Rule
 
@@ -32,29 +32,25 @@ RULES: dict[type[Expr], list[Rule]] = {
     Pos: [squares.dead_zone],
     Maximum: [squares.dead_zone],
     Largest: [squares.largest_magnitude],
-    Times: [squares.entrywise_square, quotient, logs.entropy, product_of_powers, perspective],
+    Times: [squares.entrywise_square, quotient, entropies.entropy, product_of_powers, perspective],
     Quotient: [quotient, product_of_powers],
     Reciprocal: [product_of_powers],
     EntryProduct: [product_of_powers],
-    Product: [squares.quadratic_form, logs.entropy_as_inner_product, perspective_as_inner_product],
+    Product: [squares.quadratic_form, entropies.entropy_as_inner_product, perspective_as_inner_product],
     Dot: [
         squares.quadratic_form,
-        logs.entropy_as_inner_product,
+        entropies.entropy_as_inner_product,
         matrices.trace_of_matrix_function,
         perspective_as_inner_product,
     ],
     Trace: [squares.trace_of_gram, matrices.trace_of_matrix_function],
     Sqrt: [squares.root_of_squares, matrices.function_of_determinant, product_of_powers],
     LowPower: [matrices.function_of_determinant, squares.power_of_nonnegative, product_of_powers],
-    Log1p: [logs.log1p_of_exp, log_of_probability],
-    Log: [
-        logs.log_of_exponentials,
-        log_of_probability,
-        logs.log_of_reciprocals,
-        log_of_powers,
-        logs.log_of_quotient,
-        matrices.function_of_determinant,
-    ],
+    Log1p: [logarithm],
+    Log: [matrices.function_of_determinant, logarithm],
+    IrreducibleLog: [matrices.function_of_determinant],
+    RelativeEntropy: [entropy_of_data],
+    Divergence: [entropy_of_data],
     **{kind: [in_a_good_basis] for kind in get_args(MatrixFunction)},
 }
 

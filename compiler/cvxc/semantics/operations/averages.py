@@ -50,7 +50,7 @@ def _power(node: Expr, powers: Sequence[float], rows: int) -> float:
     if isinstance(node, Rearrangement | Retyped):
         return min(powers)
     exponent = node.args[-1] if isinstance(node, Powers) else None
-    if isinstance(exponent, Constant) and exponent.size == 1:
+    if isinstance(exponent, Constant) and exponent.size == 1 and not exponent.is_complex:
         return powers[0] * float(exponent.unwatched.item())
     return powers[0] * (0.5 if isinstance(node, Sqrt) else 2 * isinstance(node, Square)) if powers else 0
 

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Edit, Span, counted, formulas, locate
+from cvxc.data.table import narrow_type
 from cvxc.model.atom import REQUIRED, Atom, Builtin
-from cvxc.model.cells import as_matrix, numeric, with_gaps
+from cvxc.model.cells import as_matrix, numeric, real_or_complex, with_complex_cells, with_gaps
 from cvxc.model.nodes.expression import Constant, Expr, as_expr, constant
 from cvxc.model.nodes.printed_only import PrintedOnly
+from cvxc.model.realness import as_real, narrowed
 from cvxc.semantics.operations.groups import by_groups
 from cvxc.semantics.operations.settings import Varies, same_at_each_iteration, setting_value
 from cvxc.semantics.scope.unavailable import Blocked
@@ -69,7 +71,9 @@ def call(function: Builtin, arguments: Sequence[Argument], value_of: ValueOf) ->
     def once(parts: Sequence[Constant]) -> Constant:
         named = {argument.keyword or "": part for argument, part in zip(by_name, parts[len(operands) :], strict=True)}
         value = function.make(*parts[: len(operands)], **named, **settings)
-        return value if isinstance(value, Constant) else constant(value)
+        return (
+            value if isinstance(value, Constant) else constant(narrow_type(value) if value.dtype == complex else value)
+        )
 
     result = _at_each_iteration(once, constants)
     parts = [
@@ -112,7 +116,7 @@ def read_settings(function: Builtin, given: dict[str, Argument], value_of: Value
     for name, argument in given.items():
         what = f"`{name}` of `{function.name}`"
         try:
-            value = value_of(argument.value, f"{what} must be a constant")
+            value = value_of(as_real(with_complex_cells(argument.value)), f"{what} must be a constant")
             settings[name] = setting_value(value, function.settings[name], what)
         except CvxError as error:
             raise locate(error, argument.span) from None
@@ -120,12 +124,14 @@ def read_settings(function: Builtin, given: dict[str, Argument], value_of: Value
 
 
 def _prepare(function: Builtin, argument: Argument) -> Expr:
+    x = argument.value
     try:
-        if function.selects and function.on_data and isinstance(argument.value, Constant):
-            return with_gaps(argument.value)
-        if function.selects:
-            return as_matrix(argument.value) if function.name in ("rows", "cols", "length") else argument.value
-        return numeric(argument.value)
+        if not function.selects:
+            return narrowed(real_or_complex(x)) if function.takes_complex else numeric(x)
+        x = x if function.takes_complex else as_real(x)
+        if function.on_data and isinstance(x, Constant):
+            return with_gaps(x)
+        return as_matrix(x) if function.name in ("rows", "cols", "length") else x
     except CvxError as error:
         raise locate(error, argument.span) from None
 

@@ -13,7 +13,15 @@ from cvxc.base.diagnostics import CvxError, diagnostic_of, did_you_mean, shorten
 from cvxc.data.cells import TRUTHS, looks_numeric
 from cvxc.data.keys import NO_KEY, join, spelling
 from cvxc.linalg.arrays import Cells, Ints, Mask
-from cvxc.model.cells import Retyped, holds_labels, is_missing, numeric, require_readable, require_usable
+from cvxc.model.cells import (
+    Retyped,
+    holds_labels,
+    is_missing,
+    numeric,
+    real_or_complex,
+    require_readable,
+    require_usable,
+)
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, densify, fold_constants
 from cvxc.model.nodes.text import Level, scalar
@@ -35,7 +43,8 @@ def compare(symbol: str, left: Expr, right: Expr) -> Expr:
             return _of_keys(symbol, left, right)
         if all(side.dtype == object and holds_labels(side.data) for side in (left, right)):
             return _of_dates(symbol, left, right)
-    return _node(symbol, COMPARISONS[symbol], numeric(left, infinite=True), numeric(right, infinite=True))
+    numbers = real_or_complex if symbol in ("==", "!=") else numeric
+    return _node(symbol, COMPARISONS[symbol], numbers(left, infinite=True), numbers(right, infinite=True))
 
 
 def _node(symbol: str, function: Callable[[Cells, Cells], Mask], left: Expr, right: Expr) -> Expr:
@@ -44,7 +53,7 @@ def _node(symbol: str, function: Callable[[Cells, Cells], Mask], left: Expr, rig
 
 def _are_keys(left: Constant, right: Constant) -> bool:
     """Numbers may meet text that could spell them. Cells of a text column pass for numbers if all are missing."""
-    if left.dtype != object and right.dtype != object:
+    if left.is_complex or right.is_complex or (left.dtype != object and right.dtype != object):
         return False
     if left.dtype == right.dtype:
         return True

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from cvxc.atoms import BUILTINS
 from cvxc.base.diagnostics import CvxError, Edit, formulas
 from cvxc.syntax import tree
-from cvxc.syntax.errors import NO_COMPLEX
 
 # Each row has some names, and a spelling for each number of arguments. The letters a to d stand for those arguments.
 _SPELLINGS = {
-    "multiply times": ["a.*b"], "divide rdivide": ["a./b"], "matmul mtimes": ["a*b"], "transpose t": ["a'"],
+    "multiply times": ["a.*b"], "divide rdivide": ["a./b"], "matmul mtimes": ["a*b"], "transpose t": ["a.'"],
     "outer tcrossprod": ["a*a'", "a*b'"], "crossprod": ["a'*a", "a'*b"], "inner vdot": ["dot(a, b)"],
     "tr": ["trace(a)"], "identity speye": ["eye(a)"], "kronecker": ["kron(a, b)"], "flatten ravel": ["vec(a')"],
     "hstack cbind horzcat": ["[a, b]"], "vstack rbind vertcat c": ["[a; b]", "[a; b; c]"],
@@ -23,9 +22,12 @@ _SPELLINGS = {
     "rowMeans": ["mean(a, dim=2)"], "colMeans": ["mean(a, dim=1)"],
     "maximum pmax": ["max(a, b)"], "minimum pmin": ["min(a, b)"], "amax": ["max(a)"], "amin": ["min(a)"],
     "card norm0 count_nonzero": ["nnz(a)"],
+    "Re": ["real(a)"], "Im": ["imag(a)"], "Conj conjugate": ["conj(a)"], "Arg arg phase": ["angle(a)"],
+    "Mod": ["abs(a)"], "complex": ["a + 1i*b"], "ctranspose adjoint hermitian": ["a'"], "cis": ["exp(1i*a)"],
+    "abs2": ["abs(a).^2"],
     "relu": ["pos(a)"], "fabs absolute": ["abs(a)"], "clip clamp": ["min(max(a, b), c)"], "ifelse": ["where(a, b, c)"],
     "pow pow_p": ["a.^b"], "sqr": ["square(a)"], "cbrt": ["a.^(1/3)"], "reciprocal": ["1./a"],
-    "square_pos": ["pow_pos(a, 2)"], "sum_square_pos": ["sum(pow_pos(a, 2))"], "square_abs": ["square(a)"],
+    "square_pos": ["pow_pos(a, 2)"], "sum_square_pos": ["sum(pow_pos(a, 2))"], "square_abs": ["abs(a).^2"],
     "sum_square": ["sum_squares(a, dim=1)"], "sumsqr": ["sum_squares(a)"], "hypot": ["sqrt(a.^2 + b.^2)"],
     "norms": ["norm2(a, dim=1)", "norm(a, b, dim=1)", "norm(a, b, dim=c)"], "pnorm": ["normcdf(a)", "norm(a, b)"],
     "normNuc": ["norm_nuc(a)"], "trace_inv": ["tr_inv(a)"], "logdet slogdet": ["log_det(a)"],
@@ -47,7 +49,6 @@ _SPELLINGS = {
 }  # fmt: skip
 _BY_NAME = {name: spellings for names, spellings in _SPELLINGS.items() for name in names.split()}
 _LETTER = re.compile(r"\b[a-d]\b")
-_OF_COMPLEX = ("complex", "real", "imag", "conj", "hermitian")
 _SHORTEST_SLIP = 5  # One letter turns a shorter name into another function, as sin into sign, more often than not.
 
 
@@ -66,8 +67,6 @@ def unknown_function(
             fixes = formulas(_relettered(spelling, ("{0}", "{1}", "{2}", "{3}")))
         else:
             hint = f"write `{_relettered(_BY_NAME[name][-1], 'xyzt')}`"
-    elif name in _OF_COMPLEX:
-        hint = NO_COMPLEX
     else:
         meant = next((known for known in (*users, *BUILTINS) if is_slip(name, known)), None)
         hint = f"did you mean `{meant}`?" if meant else "`cvxc functions` lists the built-in ones"

@@ -13,12 +13,13 @@ from cvxc.atoms.monomials import Powers
 from cvxc.atoms.power import power
 from cvxc.base.diagnostics import CvxError, formulas
 from cvxc.model.cells import widened
+from cvxc.model.column_titles import with_titles
 from cvxc.model.data_functions import Pointwise
 from cvxc.model.nodes.expression import Constant, Expr, Product, Quotient, Times
 from cvxc.model.nodes.gather import Join, as_column, fill, transpose
 from cvxc.model.nodes.text import Level
-from cvxc.model.printing.column_titles import with_titles
 from cvxc.model.printing.describe import describe
+from cvxc.model.realness import narrowed
 from cvxc.model.shapes import Shape
 from cvxc.semantics.operations.settings import same_at_each_iteration
 
@@ -111,11 +112,13 @@ def raise_to(base: Expr, exponent: Expr, entrywise: bool) -> Expr:
         squares = isinstance(exponent, Constant) and exponent.equals(2)
         fixes = formulas("inv({0})") * inverts + formulas("{0}*{0}") * squares + formulas("{0}.^{1}")
         raise CvxError(f"`^` on {base.shape} could mean two things", help=f"{hint} entry by entry", fixes=fixes)
+    base, exponent = narrowed(base), narrowed(exponent)
     if not isinstance(exponent, Constant):
         if isinstance(base, Constant) and base.ranged(lambda least, _: least > 0):
             return Exp(Log.of(base) * exponent)
         raise CvxError("a power with variables in its exponent needs a positive constant base")
-    if not exponent.shape.is_scalar or (isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2))):
+    is_one_real_number = exponent.shape.is_scalar and not exponent.is_complex
+    if not is_one_real_number or (isinstance(base, Constant) and (exponent.size > 1 or not exponent.equals(2))):
         return Powers(base, exponent)
     return power(base, float(same_at_each_iteration(exponent).data.item()))
 

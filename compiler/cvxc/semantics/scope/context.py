@@ -19,6 +19,7 @@ from cvxc.model.nodes.iterations import Loop
 from cvxc.model.nodes.live import Watch
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.variable import Variable
+from cvxc.model.realness import as_real
 from cvxc.model.shapes import Axis
 from cvxc.semantics.scope import parameters
 from cvxc.semantics.scope.names import BUILT_IN_VALUES, Names, UserFunction
@@ -154,9 +155,10 @@ class Context:
     def expression(self, node: Node, scope: Scope) -> Expr:
         return self.lower(self, node, scope)
 
-    def constant(self, node: Node, scope: Scope, what: str) -> Constant:
+    def constant(self, node: Node, scope: Scope, what: str, *, may_be_complex: bool = False) -> Constant:
         x = self.expression(node, scope)
         try:
+            x = x if may_be_complex else as_real(x)
             return self.value_of(x, f"{what} must be a constant, but this depends on the variables")
         except CvxError as error:
             raise locate(error, node.span) from None

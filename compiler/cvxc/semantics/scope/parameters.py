@@ -14,14 +14,13 @@ from cvxc.data.keys import key_names
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Cells, Floats, Sparse, as_dense, is_sparse
 from cvxc.model import definite, shapes
-from cvxc.model.cells import as_matrix, numeric, with_gaps, without_repeated_names
+from cvxc.model.cells import as_matrix, numeric, real_or_complex, with_gaps, without_repeated_names
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.gather import transpose
 from cvxc.model.nodes.provenance import Provenance
-from cvxc.model.nodes.variable import ATTRIBUTES, SIGNS, SYMMETRIC, WHOLE
+from cvxc.model.nodes.variable import ATTRIBUTES, COMPLEX, SIGNS, SYMMETRIC, WHOLE
 from cvxc.model.shapes import Axis, Records, Shape
 from cvxc.syntax import tree
-from cvxc.syntax.errors import NO_COMPLEX
 
 _SYNONYMS = {"nonnegative": "nonneg", "pos": "positive", "semidefinite": "psd"}
 _SYNONYMS |= {"int": "integer", "bool": "binary", "boolean": "binary", "bin": "binary"}
@@ -76,8 +75,6 @@ def to_table(value: Constant, file: str | None = None) -> Table:
 
 def attribute_names(written: Sequence[tree.Name]) -> list[str]:
     for one in written:
-        if one.name in ("complex", "hermitian", "imag"):
-            raise CvxError(f"there is no attribute `{one.name}`", one.span, help=NO_COMPLEX)
         if one.name not in ATTRIBUTES:
             # With the underscore it is a near miss of the attribute, which is then offered.
             misspelt = f"{_SYNONYMS[one.name]}_" if one.name in _SYNONYMS else one.name
@@ -87,6 +84,10 @@ def attribute_names(written: Sequence[tree.Name]) -> list[str]:
             )
             fixes = respelling(misspelt, ATTRIBUTES, one.span)
             raise CvxError(f"there is no attribute `{one.name}`", one.span, help=hint or fallback, fixes=fixes)
+    ordered = next((one for one in written if one.name in (*SIGNS, *WHOLE)), None)
+    if ordered and any(one.name in COMPLEX for one in written):
+        hint = "constrain `real(...)` and `imag(...)`, or build it from two real variables, as in `a + 1i*b`"
+        raise CvxError(f"a complex number cannot be `{ordered.name}`", ordered.span, help=hint)
     return list(dict.fromkeys(one.name for one in written))
 
 
@@ -109,9 +110,11 @@ def orient(value: Constant, name: str, count: int) -> tuple[Constant, list[Axis]
 def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
     """The data, after a check that it has the attribute. For `psd` and `nsd`, rounding is mended."""
     is_sign = attribute in (*SIGNS, *WHOLE)
-    number = numeric(value, infinite=is_sign)
+    number = numeric(value, infinite=True) if is_sign else real_or_complex(value)
     assert isinstance(number, Constant)
-    if attribute in SIGNS and not number.is_sparse and number.ranged(_SIGN_TESTS[attribute]):
+    if attribute == "complex" or (
+        attribute in SIGNS and not number.is_sparse and number.ranged(_SIGN_TESTS[attribute])
+    ):
         return value
     if not is_sign and not value.family:
         shapes.require_square(number.shape, attribute)
@@ -124,7 +127,7 @@ def with_attribute(value: Constant, name: str, attribute: str) -> Constant:
                 raise CvxError(f"`{name}` is declared `{attribute}`, but `{name}{entry}` is {matrix[i, j]:g}")
         return value
     matrices = [_symmetric_part(matrix, name, attribute) for matrix in matrices]
-    warning = "" if attribute == "symmetric" else _clip_rounding(matrices, name, attribute)
+    warning = "" if attribute in ("symmetric", "hermitian") else _clip_rounding(matrices, name, attribute)
     result = Constant(matrices[0] if is_sparse(matrices[0]) else np.concatenate(matrices)[None], number.shape)
     result.family, is_semidefinite = value.family, attribute == "psd" and not value.family
     result.provenance = Provenance(value.provenance.file, is_semidefinite=is_semidefinite, warning=warning)
@@ -150,10 +153,14 @@ def _first_offender(matrix: Floats | Sparse, attribute: str) -> tuple[int, int] 
 
 
 def _symmetric_part(matrix: Floats | Sparse, name: str, attribute: str) -> Floats | Sparse:
-    forgiven = 0 if attribute == "symmetric" else definite.FORGIVEN
-    if abs(matrix - matrix.T).max() > forgiven * abs(matrix).max():  # Only then is the full test needed.
-        definite.symmetrise(densify(matrix) if is_sparse(matrix) else matrix, f"parameter {name} {attribute}")
-    return (matrix + matrix.T) / 2
+    forgiven = definite.FORGIVEN if attribute in ("psd", "nsd") else 0
+    is_mirrored = attribute == "symmetric" and np.iscomplexobj(matrix)
+    mirrored = matrix.T if is_mirrored else matrix.conj().T
+    if abs(matrix - mirrored).max() > forgiven * abs(matrix).max():  # Only then is the full test needed.
+        dense = densify(matrix) if is_sparse(matrix) else matrix
+        for part in (dense.real, dense.imag) if is_mirrored else (dense,):
+            definite.symmetrise(part, f"parameter {name} {attribute}")
+    return (matrix + mirrored) / 2
 
 
 def _clip_rounding(matrices: list[Floats | Sparse], name: str, attribute: str) -> str:

@@ -51,18 +51,6 @@ def with_titles(joined: Axis, blocks: Sequence[Expr]) -> Axis:
     return joined if titles == list(joined.names) else replace(joined, titles=np.array(titles, object))
 
 
-def distinct(titles: Sequence[str]) -> list[str]:
-    """Repeats are numbered. A position without a title shows as its number, which no title may equal."""
-    taken, result = {str(at) for at, title in enumerate(titles, 1) if not title}, []
-    for title in titles:
-        shown, count = title, 1
-        while shown and shown in taken:
-            shown = f"{title} ({(count := count + 1)})"
-        taken.add(shown)
-        result.append(shown)
-    return result
-
-
 def _formula(x: Expr, column: int, in_full: bool, depth: int) -> Text | None:
     axis, node = x.shape.cols, x.derivation if isinstance(x, Constant) else None
     if axis.shown is None or not axis.shown[column]:

@@ -51,15 +51,14 @@ class MultipliedOut(ProblemClass):
             # The place of a variable or of a definition is where it is declared.
             span = x.span if x.span and x.span.line == statement.line else statement
             if cause := _why_negative(x, span, self.assumed, run):
-                raise CvxError(
-                    f"the model cannot be shown convex or quasiconvex unless `{describe(x)}` is always positive",
-                    span,
-                    note=cause,
-                    help=f"if that is meant, add the constraint `{describe(x)} >= 0`",
-                )
+                raise self._unless_positive(describe(x), span, cause)
             is_complete &= cause is not None
         if is_complete:
             self.unproven = {}  # A later solve need not repeat the proof.
+
+    def _unless_positive(self, text: str, span: Span, cause: str) -> CvxError:
+        message = f"the model cannot be shown convex or quasiconvex unless `{text}` is always positive"
+        return CvxError(message, span, note=cause, help=f"if that is meant, add the constraint `{text} >= 0`")
 
     def solve(self, lowered: Lowered, run: Run, *, optimize: bool, start: Point | None) -> Answer:
         try:
@@ -122,4 +121,5 @@ def _holds(one: Constraint, point: Values) -> bool:
         small, large = one.smaller_first(evaluate(one.members, point, NEAR))
     except CvxError:
         return False
-    return bool((small - large <= _BROKEN * np.maximum(1, np.minimum(np.abs(small), np.abs(large)))).all())
+    excess = np.abs(small - large) if one.relation == "==" else small - large
+    return bool((excess <= _BROKEN * np.maximum(1, np.minimum(np.abs(small), np.abs(large)))).all())
