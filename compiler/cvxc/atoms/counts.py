@@ -52,7 +52,7 @@ class Count(Total):
         return Text(text.replace("sum", "nnz", 1) if isinstance(self.args[0], Nonzero) else text)
 
 
-@builtin("nnz", "nnz([1; 0; -2])", "nnz([1, 0, 3; 0, 0, -7], dim=2)")
+@builtin("nnz", "nnz([1; 0; -2])", "nnz([1, 0, 3; 0, 0, -7], dim=2)", latex=r"\lVert #1 \rVert_{0}")
 def nnz(x: Expr, dim: int | None = dim_setting()) -> Expr:
     """The number of nonzero entries. In a model, x is affine, or convex and nonnegative, and the solve is a search."""
     return Count(fold_constants(Nonzero(x)), dim=dim)

@@ -72,13 +72,13 @@ def _in_base(x: Expr, base: int, exact: Callable[[Floats], Floats]) -> Expr:
     return Pointwise(exact.__name__, exact, [x]) if isinstance(x, Constant) else natural / Log.of(base)
 
 
-@builtin("log2", "log2([3, 0.5; 1, 2])")
+@builtin("log2", "log2([3, 0.5; 1, 2])", latex=r"\log_{2}(#1)")
 def log2(x: Expr) -> Expr:
     """log(x)/log(2)."""
     return _in_base(x, 2, np.log2)
 
 
-@builtin("log10", "log10([3, 0.5; 1, 2])")
+@builtin("log10", "log10([3, 0.5; 1, 2])", latex=r"\log_{10}(#1)")
 def log10(x: Expr) -> Expr:
     """log(x)/log(10)."""
     return _in_base(x, 10, np.log10)
@@ -89,6 +89,7 @@ class Log1p(Entrywise, name="log1p"):
 
     curvature, monotonicity = CONCAVE, (INCREASING,)
     samples = ("log1p([3, -0.5; 0, 2])",)
+    latex = r"\log(1 + #1)"
 
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0])
@@ -168,6 +169,7 @@ class LogSumExp(DifferentiableAggregate, name="log_sum_exp"):
     curvature, monotonicity, allows_empty, by_rows_or_columns = CONVEX, (INCREASING,), False, True
     slopes, curved_radius, is_asymptotic = (0.0, 1.0), 1.0, True
     samples = ("log_sum_exp([1; -2; 3])", "log_sum_exp([1, -2, 3; 0, 1, -1], dim=2)")
+    latex = r"\log \sum \exp(#1)"
 
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0]) & NONNEGATIVE
@@ -206,6 +208,7 @@ class Logistic(Differentiable, name="logistic", aliases=["softplus"]):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (INCREASING,)
     slopes, curved_radius, is_asymptotic = (0.0, 1.0), 1.0, True
     samples = ("logistic([-3, 0.5; 0, 2])",)
+    latex = r"\log(1 + \exp(#1))"
 
     def value(self, x: Floats) -> Floats:
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))

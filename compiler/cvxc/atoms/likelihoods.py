@@ -25,6 +25,7 @@ class LogNormalCdf(WithoutConeForm, name="log_normcdf"):
     curvature, sign, monotonicity = CONCAVE, NONPOSITIVE, (INCREASING,)
     slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("log_normcdf([-3, 0.5; 0, 2])",)
+    latex = r"\log \Phi(#1)"
 
     def value(self, x: Floats) -> Floats:
         from scipy.special import log_ndtr

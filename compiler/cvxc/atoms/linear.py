@@ -29,6 +29,7 @@ class Total(Aggregate, name="sum"):
 
     is_linear = True
     samples = ("sum([1, -2, 3; 4, 5, -7])", "sum([1, -2, 3; 4, 5, -7], dim=1)", "sum([1, -2; 4, 5], dim=2)")
+    latex = r"\sum #1"
 
     def combine(self, groups: Floats) -> Floats:
         sums: Floats = groups.sum(axis=-1)
@@ -146,6 +147,7 @@ class Dot(Bilinear, Atom, name="dot"):
     """The sum of the entrywise products of two vectors, or of two matrices of one shape."""
 
     samples = ("dot([1; -2], [3; 5])", "dot([1, -2; 0, 3], [2, 1; 7, 4])")
+    latex = r"\langle #1, #2 \rangle"
 
     def __init__(self, x: Expr, y: Expr) -> None:
         super().__init__(*((as_column(x), as_column(y)) if x.shape.is_row != y.shape.is_row else (x, y)))
@@ -174,6 +176,7 @@ class Trace(Atom, name="trace"):
 
     is_linear = True
     samples = ("trace([1, -2; 4, 5])", "trace(-3)")
+    latex = r"\operatorname{tr}(#1)"
 
     def result_shape(self, matrix: Shape) -> Shape:
         shapes.require_square(matrix, "trace")
@@ -309,6 +312,7 @@ class Kronecker(Bilinear, Atom, name="kron"):
     """The Kronecker product."""
 
     samples = ("kron([1, -2; 0, 3], [2, 1, -1])",)
+    latex = r"#1 \otimes #2"
 
     def result_shape(self, left: Shape, right: Shape) -> Shape:
         return Shape.of(left.rows.size * right.rows.size, left.cols.size * right.cols.size)
@@ -334,6 +338,7 @@ class Convolution(Bilinear, Atom, name="conv"):
     """The full convolution of two vectors, as a vector."""
 
     samples = ("conv([1; -2], [2; 1; -1])",)
+    latex = r"#1 \ast #2"
 
     def result_shape(self, x: Shape, y: Shape) -> Shape:
         if not (x.size and y.size):

@@ -37,6 +37,7 @@ class Abs(Kink, name="abs"):
 
     curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (WITH_SIGN,), (-1.0, 1.0)
     samples = ("abs([-3, 0.5; 0, 2])", "abs(-3)")
+    latex = r"\lvert #1 \rvert"
 
     def sparse_value(self, x: Sparse) -> Sparse:
         return abs(x)
@@ -54,6 +55,7 @@ class Pos(Kink, name="pos"):
 
     curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (INCREASING,), (0.0, 1.0)
     samples = ("pos([-3, 0.5; 0, 2])",)
+    latex = r"(#1)_{+}"
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """max(0, x) ≤ t exactly when t ≥ 0 and t ≥ x, two linear inequalities."""
@@ -67,6 +69,7 @@ class Neg(Kink, name="neg"):
 
     curvature, sign, monotonicity, slopes = CONVEX, NONNEGATIVE, (DECREASING,), (-1.0, 0.0)
     samples = ("neg([-3, 0.5; 0, 2])",)
+    latex = r"(#1)_{-}"
 
     def rule(self, build: Builder, x: Expr) -> Expr:
         """neg(x) = pos(−x)."""
@@ -78,6 +81,7 @@ class Hinge(Entrywise, name="hinge"):
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (DECREASING,)
     samples = ("hinge([-3, 0.5; 1, 2])",)
+    latex = r"(1 - #1)_{+}"
 
     def value(self, z: Floats) -> Floats:
         return np.maximum(0, 1 - z)
@@ -114,6 +118,7 @@ class Pinball(TwoSlopes, name="pinball"):
 
     tau: float = setting(least=0, most=1)
     samples = ("pinball([-3, 0.5; 0, 2], 0.25)",)
+    latex = r"\operatorname{pinball}_{#2}(#1)"
 
     @property
     def slopes(self) -> tuple[float, float]:
@@ -219,13 +224,14 @@ def _extreme(of_one: type[Atom], of_several: type[Atom], args: Sequence[Expr], d
     "max([1, -2, 3; 4, 5, -7], dim=1)",
     "max([1; -2], 0.5, [0; 3])",
     "max([1; -2], [0; 3])",
+    latex=r"\max(#1)",
 )
 def maximum(*x: Expr, dim: int | None = dim_setting()) -> Expr:
     """The largest entry of one argument, or the entrywise maximum of several."""
     return _extreme(Largest, Maximum, x, dim)
 
 
-@builtin("min", "min([1, -2, 3; 4, 5, -7])", "min([1, -2, 3; 4, 5, -7], dim=2)", "min([1; -2], 0.5)")
+@builtin("min", "min([1, -2, 3; 4, 5, -7])", "min([1, -2, 3; 4, 5, -7], dim=2)", "min([1; -2], 0.5)", latex=r"\min(#1)")
 def minimum(*x: Expr, dim: int | None = dim_setting()) -> Expr:
     """The smallest entry of one argument, or the entrywise minimum of several."""
     return _extreme(Smallest, Minimum, x, dim)
@@ -336,6 +342,7 @@ class ConditionalValueAtRisk(OrderStatistic, name="cvar"):
     beta: float = setting(least=0, below=1)
     curvature = CONVEX
     samples = ("cvar([1; -2; 4; 3; 0], 0.7)",)
+    latex = r"\operatorname{CVaR}_{#2}(#1)"
 
     @property
     def _tail(self) -> float:
@@ -388,6 +395,7 @@ class Norm1(Norm, name="norm1"):
     """The sum of the absolute values of all entries."""
 
     samples = ("norm1([1, -2, 3; 4, 5, -7])", "norm1([1, -2, 3; 4, 5, -7], dim=1)")
+    latex = r"\lVert #1 \rVert_{1}"
 
     def combine(self, groups: Floats) -> Floats:
         norms: Floats = np.abs(groups).sum(axis=-1)
@@ -418,6 +426,7 @@ class NormInf(VectorNorm, name="norm_inf"):
     induced = "write `max(abs(A))` for the largest entry, `max(norm1(A, dim=2))` for the induced norm, or give `dim=`"
     readings = ("max(abs({0}))", "max(norm1({0}, dim=2))")
     samples = ("norm_inf([1; -5; 3])", "norm_inf([1, -2, 3; 4, 5, -7], dim=2)")
+    latex = r"\lVert #1 \rVert_{\infty}"
 
     def combine(self, groups: Floats) -> Floats:
         norms: Floats = np.abs(groups).max(axis=-1, initial=0)

@@ -81,7 +81,7 @@ class PowPos(PowAbs, name="pow_pos", listed=False):
         return pow_abs(above, self.p)
 
 
-@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)")
+@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)", latex=r"\lvert #1 \rvert^{#2}")
 def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     """|x|ᵖ."""
     if p == 1:
@@ -89,7 +89,7 @@ def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     return Square(x) if p == 2 else PowAbs(x, p=p)
 
 
-@builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)")
+@builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)", latex=r"(#1)_{+}^{#2}")
 def pow_pos(x: Expr, p: float = setting(least=1)) -> Expr:
     """max(x, 0)ᵖ."""
     return Pos(x) if p == 1 else PowPos(x, p=p)
@@ -195,7 +195,14 @@ class LowPower(Power, Differentiable):
         return bound
 
 
-@builtin("power", "power([-3, 0.5; 0, 2], 4)", "power([3; 0.5], 1.5)", "power([3; 0.5], 0.3)", "power([3; 0.5], -1.5)")
+@builtin(
+    "power",
+    "power([-3, 0.5; 0, 2], 4)",
+    "power([3; 0.5], 1.5)",
+    "power([3; 0.5], 0.3)",
+    "power([3; 0.5], -1.5)",
+    latex=r"#1^{\odot #2}",
+)
 def power(x: Expr, p: float = setting()) -> Expr:
     """x.^p. An odd power above 1, or a negative whole one, needs an argument that is known to be nonnegative."""
     if p in (0, 1):
@@ -226,7 +233,12 @@ class PNorm(VectorNorm, name="norm", listed=False):
 
 
 @builtin(
-    "norm", "norm([1; -2; 3])", "norm([1; -2; 3], 3)", "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)", "norm([1; -2], inf)"
+    "norm",
+    "norm([1; -2; 3])",
+    "norm([1; -2; 3], 3)",
+    "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)",
+    "norm([1; -2], inf)",
+    latex=r"\lVert #1 \rVert_{#2}",
 )
 def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
     """The p-norm of a vector."""
@@ -248,6 +260,7 @@ class MixedNorm(Atom, name="mixed_norm"):
     q: float = setting(default=1.0, least=1, infinite=True)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("mixed_norm([1, -2, 3; 4, 5, -7], 2, 1)", "mixed_norm([1, -2, 3; 4, 5, -7], 1, inf)")
+    latex = r"\lVert #1 \rVert_{#2, #3}"
 
     def value(self, x: Floats) -> Floats:
         x = x if x.size else np.zeros((len(x), 1, 1))  # NumPy 2.0 has no largest entry of nothing.

@@ -40,6 +40,7 @@ class Square(Entrywise, name="square"):
 
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("square([-3, 0.5; 0, 2])", "square(-3)")
+    latex = r"#1^{2}"
 
     def value(self, x: Floats) -> Floats:
         return x * x
@@ -58,6 +59,7 @@ class SumSquares(Norm, name="sum_squares"):
     """The sum of the squares of the entries."""
 
     samples = ("sum_squares([1, -2, 3; 4, 5, -7])", "sum_squares([1, -2, 3; 4, 5, -7], dim=1)")
+    latex = r"\lVert #1 \rVert^{2}"
 
     def combine(self, groups: Floats) -> Floats:
         sums: Floats = np.einsum("...i,...i->...", groups, groups)
@@ -77,6 +79,7 @@ class QuadForm(Atom, name="quad_form"):
     """x'·P·x for a constant P: convex if P is positive semidefinite, and concave if it is negative semidefinite."""
 
     samples = ("quad_form([1; -2], [2, 1; 1, 3])", "quad_form([1; -2], [-1, 1; 1, -1])")
+    latex = r"#1^{\top} #2 \, #1"
     fixed = (1,)
 
     def result_shape(self, x: Shape, P: Shape) -> Shape:
@@ -194,6 +197,7 @@ class Norm2(VectorNorm, Euclidean, name="norm2"):
     )
     readings = ("norm_fro({0})", "sigma_max({0})")
     samples = ("norm2([1; -2; 3])", "norm2([1, -2, 3; 4, 5, -7], dim=1)", "norm2([1, -2, 3; 4, 5, -7], dim=2)")
+    latex = r"\lVert #1 \rVert_{2}"
 
 
 class Frobenius(Euclidean, name="norm_fro"):
@@ -201,6 +205,7 @@ class Frobenius(Euclidean, name="norm_fro"):
 
     by_rows_or_columns = False
     samples = ("norm_fro([1, -2, 3; 4, 5, -7])",)
+    latex = r"\lVert #1 \rVert_{F}"
 
 
 class TotalVariation(Atom, name="tv"):
@@ -208,6 +213,7 @@ class TotalVariation(Atom, name="tv"):
 
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("tv([1; -2; 3])", "tv([1, -2, 3; 4, 5, -7; 0, 2, 2])")
+    latex = r"\operatorname{TV}(#1)"
 
     def value(self, x: Floats) -> Floats:
         if self.args[0].shape.is_vector:
@@ -232,6 +238,7 @@ class Huber(Differentiable, name="huber"):
     d: float = setting(default=1.0, above=0)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("huber([-3, 0.5; 0, 2])", "huber(-3, 2)")
+    latex = r"\operatorname{huber}_{#2}(#1)"
 
     @property
     def slopes(self) -> tuple[float, float]:
@@ -262,6 +269,7 @@ class ReverseHuber(Entrywise, name="berhu"):
     d: float = setting(default=1.0, above=0)
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     samples = ("berhu([-3, 0.5; 0, 2])", "berhu(-3, 2)")
+    latex = r"\operatorname{berhu}_{#2}(#1)"
 
     def value(self, x: Floats) -> Floats:
         return np.where(np.abs(x) <= self.d, np.abs(x), (x * x + self.d * self.d) / (2 * self.d))
@@ -278,6 +286,7 @@ class Sqrt(Differentiable, name="sqrt"):
     curvature, sign, monotonicity, domain = CONCAVE, NONNEGATIVE, (INCREASING,), (NOT_NEGATIVE,)
     slopes, is_asymptotic = (np.inf, 0.0), True
     samples = ("sqrt([3, 0.5; 1, 2])",)
+    latex = r"\sqrt{#1}"
 
     def value(self, x: Floats) -> Floats:
         return np.sqrt(x)
@@ -298,6 +307,7 @@ class Reciprocal(Differentiable, name="inv_pos"):
     curvature, sign, monotonicity, domain = CONVEX, NONNEGATIVE, (DECREASING,), (POSITIVE,)
     slopes, is_asymptotic = (-np.inf, 0.0), True
     samples = ("inv_pos([3, 0.5; 1, 2])",)
+    latex = r"\frac{1}{#1}"
 
     def value(self, x: Floats) -> Floats:
         return 1 / x

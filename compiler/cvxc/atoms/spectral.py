@@ -52,6 +52,7 @@ class LambdaMax(OfEigenvalues, name="lambda_max"):
 
     curvature = CONVEX
     samples = ("lambda_max([2, 1, 0; 1, -2, 1; 0, 1, 3])", "lambda_max(-4)")
+    latex = r"\lambda_{\max}(#1)"
 
     def combine(self, eigenvalues: Floats) -> Floats:
         return eigenvalues[:, -1]
@@ -68,6 +69,7 @@ class LambdaMin(OfEigenvalues, name="lambda_min"):
 
     curvature = CONCAVE
     samples = ("lambda_min([2, 1, 0; 1, -2, 1; 0, 1, 3])",)
+    latex = r"\lambda_{\min}(#1)"
 
     def combine(self, eigenvalues: Floats) -> Floats:
         return eigenvalues[:, 0]
@@ -144,6 +146,7 @@ class SigmaMax(Atom, name="sigma_max"):
 
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("sigma_max([1, -2, 3; 4, 5, -7])",)
+    latex = r"\sigma_{\max}(#1)"
 
     def value(self, matrix: Floats) -> Floats:
         norms: Floats = _singular_values(matrix, self.called).max(axis=1, initial=0)
@@ -161,6 +164,7 @@ class NuclearNorm(Atom, name="norm_nuc"):
 
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("norm_nuc([1, -2, 3; 4, 5, -7])",)
+    latex = r"\lVert #1 \rVert_{\ast}"
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -187,6 +191,7 @@ class MatrixFraction(Atom, name="matrix_frac"):
 
     curvature, sign, restricts = CONVEX, NONNEGATIVE, True
     samples = ("matrix_frac([1; -2], [2, 1; 1, 3])", "matrix_frac([1, 0, 2; -2, 1, 1], [2, 1; 1, 3])")
+    latex = r"\operatorname{tr}(#1^{\top} #2^{-1} #1)"
 
     def __init__(self, x: Expr, matrix: Expr) -> None:
         super().__init__(as_column(x) if matrix.shape.size > 1 else x, matrix)
@@ -237,6 +242,7 @@ class TraceOfInverse(OfDefiniteMatrix, name="tr_inv"):
 
     curvature, sign = CONVEX, NONNEGATIVE
     samples = ("tr_inv([2, 1, 0; 1, 2, 1; 0, 1, 2])", "tr_inv(4)")
+    latex = r"\operatorname{tr}(#1^{-1})"
 
     def value(self, matrix: Floats) -> Floats:
         traces: Floats = (np.linalg.inv(definite.cholesky(matrix, self.called)) ** 2).sum(axis=(1, 2), keepdims=True)
@@ -254,6 +260,7 @@ class LogDeterminant(OfDefiniteMatrix, name="log_det"):
 
     curvature, sign = CONCAVE, Sign.ANY
     samples = ("log_det([2, 1, 0; 1, 2, 1; 0, 1, 2])", "log_det(0.5)")
+    latex = r"\log \det(#1)"
 
     @property
     def is_worth_keeping(self) -> bool:
@@ -291,6 +298,7 @@ class TraceOfRoot(OfDefiniteMatrix, name="trace_sqrtm"):
 
     curvature, sign = CONCAVE, NONNEGATIVE
     samples = ("trace_sqrtm([2, 1, 0; 1, 2, 1; 0, 1, 2])",)
+    latex = r"\operatorname{tr}(#1^{1/2})"
 
     def combine(self, eigenvalues: Floats) -> Floats:
         traces: Floats = np.sqrt(self.clip(eigenvalues)).sum(axis=1)

@@ -92,8 +92,14 @@ class Builtin:
     samples: Sequence[str] = ()
     on_data: bool = False  # The function needs constants.
     selects: bool = False  # The function accepts text and missing numbers.
+    latex: str = ""  # A decorator gives this template, in the form that report/latex/templates.py describes.
     learn: Callable[..., Any] | None = None  # This makes a digest of `train` from all arguments but the first.
     fixed: Sequence[int] = ()  # These operands must be one constant for all iterations of a loop.
+
+    @property
+    def template(self) -> str:
+        """How it is typeset. An atom does not inherit this, since its base is another function."""
+        return self.latex or vars(self.source).get("latex", "")
 
     @property
     def signature(self) -> str:
@@ -129,11 +135,13 @@ def register(name: str, make: Callable[..., Any], source: Callable[..., Any], **
     BUILTINS[name] = Builtin(name, make, operands, settings, source, **details)
 
 
-def builtin(name: str, *samples: str, selects: bool = False, fixed: Sequence[int] = ()) -> Callable[[F], F]:
+def builtin(
+    name: str, *samples: str, selects: bool = False, fixed: Sequence[int] = (), latex: str = ""
+) -> Callable[[F], F]:
     """For a function that only chooses among atoms, or looks at a shape."""
 
     def decorate(function: F) -> F:
-        register(name, function, function, samples=samples, selects=selects, fixed=fixed)
+        register(name, function, function, samples=samples, selects=selects, fixed=fixed, latex=latex)
         return function
 
     return decorate
@@ -209,6 +217,7 @@ class Atom(Reducible):
     called: str
     typed_as = ""  # If it comes from a call, the user wrote this one of its names.
     settings: ClassVar[dict[str, Setting]] = {}
+    latex: ClassVar[str] = ""  # Without this template, a call is typeset as its name and its arguments.
     samples: ClassVar[Sequence[str]] = ()
     fixed: ClassVar[Sequence[int]] = ()  # These arguments must be one constant for all iterations of a loop.
     is_batched = True  # Otherwise a loop around it is unrolled.

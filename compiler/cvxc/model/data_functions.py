@@ -19,7 +19,7 @@ from cvxc.model.shapes import Shape
 
 
 def on_data(
-    name: str, *samples: str, selects: bool = False, learn: Callable[..., Constant] | None = None
+    name: str, *samples: str, selects: bool = False, learn: Callable[..., Constant] | None = None, latex: str = ""
 ) -> Callable[[F], F]:
     """For a function of constants outside any loop, which gives a constant, a matrix or a vector.
 
@@ -27,7 +27,7 @@ def on_data(
     """
 
     def decorate(function: F) -> F:
-        register(name, function, function, samples=samples, on_data=True, selects=selects, learn=learn)
+        register(name, function, function, samples=samples, on_data=True, selects=selects, learn=learn, latex=latex)
         return function
 
     return decorate
@@ -73,7 +73,7 @@ class Pointwise(NotConvex):
         return self.written.show(*parts)
 
 
-def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY) -> Callable[[F], F]:
+def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY, latex: str = "") -> Callable[[F], F]:
     """For a function of arrays that works entry by entry, and so in a loop too."""
 
     def decorate(function: F) -> F:
@@ -82,7 +82,7 @@ def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY)
             node.selects, node.sign = selects, sign
             return node
 
-        register(name, make, function, samples=samples, selects=selects)
+        register(name, make, function, samples=samples, selects=selects, latex=latex)
         return function
 
     return decorate

@@ -29,6 +29,7 @@ class Inverse(NotConvex, name="inv"):
     """The inverse of a square matrix."""
 
     samples = ("inv([2, 1; 1, 3])",)
+    latex = r"#1^{-1}"
 
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "inv").transposed
@@ -67,6 +68,7 @@ class MatrixRoot(NotConvex, name="sqrtm"):
     """The symmetric square root of a positive semidefinite matrix."""
 
     samples = ("sqrtm([2, 1; 1, 3])",)
+    latex = r"#1^{1/2}"
 
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "sqrtm")
@@ -126,7 +128,7 @@ def svd(matrix: Constant) -> Floats:
     return np.linalg.svd(matrix.array, compute_uv=False)
 
 
-@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])")
+@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])", latex=r"#1^{\dagger}")
 def pinv(matrix: Constant) -> Constant:
     """The pseudo-inverse. It drops the singular values that `rank` does not count."""
     return with_shape(np.linalg.pinv(matrix.array, rtol=max(matrix.shape.dims) * EPSILON), matrix.shape.transposed)

@@ -32,19 +32,19 @@ def dual(label: Expr) -> None:
     """In an output, the dual of the constraint with this label."""
 
 
-@on_data("zeros", "zeros(2, 3)")
+@on_data("zeros", "zeros(2, 3)", latex=r"\mathbf{0}_{#1 \times #2}")
 def zeros(rows: int = _size(), cols: int = _size(1)) -> Constant:
     """A vector or matrix of zeros."""
     return fill(0, rows, cols)
 
 
-@on_data("ones", "ones(3)")
+@on_data("ones", "ones(3)", latex=r"\mathbf{1}_{#1 \times #2}")
 def ones(rows: int = _size(), cols: int = _size(1)) -> Constant:
     """A vector or matrix of ones."""
     return fill(1, rows, cols)
 
 
-@on_data("eye", "eye(3)")
+@on_data("eye", "eye(3)", latex=r"I_{#1}")
 def eye(n: int = _size()) -> Constant:
     """The n×n identity."""
     return identity(n)
@@ -144,13 +144,13 @@ def round_(x: Floats) -> Floats:
     return rounded
 
 
-@pointwise("floor", "floor([-2.5; 1.5])")
+@pointwise("floor", "floor([-2.5; 1.5])", latex=r"\lfloor #1 \rfloor")
 def floor(x: Floats) -> Floats:
     """The whole number at or below."""
     return np.floor(x)
 
 
-@pointwise("ceil", "ceil([-2.5; 1.5])")
+@pointwise("ceil", "ceil([-2.5; 1.5])", latex=r"\lceil #1 \rceil")
 def ceil(x: Floats) -> Floats:
     """The whole number at or above."""
     return np.ceil(x) + 0.0
@@ -218,6 +218,7 @@ class EntryProduct(NotConvex, Aggregate, name="prod"):
     """The product of the entries. Of variables, it may be part of a product of powers."""
 
     samples = ("prod([3; 7; 2])", "prod([3, 7; 2, 5], dim=1)")
+    latex = r"\prod #1"
 
     def sign_given(self, sign_of: SignOf) -> Sign:
         return sign_of(self.args[0]) & NONNEGATIVE

@@ -111,7 +111,7 @@ class Softmax(NotConvex, name="softmax"):
         return chances
 
 
-@pointwise("normcdf", "normcdf([0; 1])", sign=NONNEGATIVE)
+@pointwise("normcdf", "normcdf([0; 1])", sign=NONNEGATIVE, latex=r"\Phi(#1)")
 def normcdf(x: Floats) -> Floats:
     """The standard normal distribution function."""
     from scipy.special import ndtr

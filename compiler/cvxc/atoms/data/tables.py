@@ -77,7 +77,12 @@ def missing(x: Expr) -> Expr:
     return node
 
 
-@pointwise("where", "where([1; 2] > 1, 10, [3; 4])", selects=True)
+@pointwise(
+    "where",
+    "where([1; 2] > 1, 10, [3; 4])",
+    selects=True,
+    latex=r"\begin{cases} {#2} & \text{if } {#1} \\ {#3} & \text{otherwise} \end{cases}",
+)
 def where(condition: Cells, if_true: Cells, if_false: Cells) -> Cells:
     """Entry by entry, one value where the condition holds and the other where it does not."""
     if condition.dtype != bool:
