@@ -15,6 +15,7 @@ from cvxc.base.diagnostics import CvxError, Source, error_from, listing, printab
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.diagnose import all_errors
 from cvxc.pipeline.inputs import Inputs, read_data, text_source
+from cvxc.report.cell_outputs import model_outputs, publish
 from cvxc.semantics.scope.names import resolve_names
 from cvxc.syntax import tree
 from cvxc.syntax.recovery import parse_all
@@ -33,18 +34,19 @@ def register(shell: Any) -> None:
 
         `%%cvx fit` also stores the solution as `fit`. A Python keyword such as `lambda` is found as `lambda_`.
         """
+        is_terminal = not hasattr(shell, "kernel")
         try:
-            solution = _solve_cell(line.strip(), cell, shell.user_ns)
+            solution = _solve_cell(line.strip(), cell, shell.user_ns, typesets=not is_terminal)
         except CvxError as error:
             raise ModelError(str(error)) from None
-        if not hasattr(shell, "kernel"):  # A terminal does not show the HTML, which has them.
+        if is_terminal:  # A terminal does not show the HTML, which has them.
             print(*(f"warning: {printable(one)}\n" for one in solution.warnings), sep="", end="")
         return solution
 
     shell.register_magic_function(cvx, "cell")
 
 
-def _solve_cell(target: str, cell: str, namespace: dict[str, Any]) -> Solution:
+def _solve_cell(target: str, cell: str, namespace: dict[str, Any], *, typesets: bool) -> Solution:
     if target and (not target.isidentifier() or keyword.iskeyword(target)):
         raise CvxError(f"`%%cvx` takes one name, for the solution, not `{target}`", help="write `%%cvx fit`")
     plain = text_source("\n" + cell)  # The cell's first line is the magic's own.
@@ -55,9 +57,12 @@ def _solve_cell(target: str, cell: str, namespace: dict[str, Any]) -> Solution:
         print(f"from the notebook: {listing(taken.values(), most=20)}")
     inputs = Inputs(source, read_data({name: namespace[own] for name, own in taken.items()}))
     try:
-        problem = Problem(Compiled(inputs))
+        compiled = Compiled(inputs)
     except CvxError as first:
         raise ModelError("\n\n".join(str(error_from(one)) for one in all_errors(inputs, first))) from None
+    problem = Problem(compiled)
+    if typesets:
+        publish(model_outputs(compiled, repr(problem)))
     with warnings.catch_warnings(action="ignore"):  # The solution shows them itself.
         solution = problem.solve()
     if target:

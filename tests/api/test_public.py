@@ -38,7 +38,7 @@ def test_names(tmp_path):
     assert signature(cvxc.load_ipython_extension) == "shell"
     assert exported == set(cvxc.__all__) == {"compile", "solve", "load", "Problem", "Solution", "CvxError"}
     for thing, names in [
-        (problem, "solve sweep bootstrap with_data reduction standard_form"),
+        (problem, "solve sweep bootstrap with_data reduction latex standard_form"),
         (solution, f"status objective bound gap dual labels to_pandas evaluate warnings explanation {more}"),
         (saved(tmp_path), "status objective bound gap labels to_pandas predict"),
         (saved(tmp_path).predict({"t": 1}), "labels to_pandas warnings"),
@@ -78,6 +78,7 @@ def test_arguments(tmp_path):
         (ConvexClassifier, "source, data=None"),
         (problem.with_data, "data"),
         (problem.reduction, ""),
+        (problem.latex, "*, reduction=False"),
         (problem.standard_form, ""),
         (problem.sweep({}).table, ""),
         (solution.dual, "label"),
@@ -99,6 +100,7 @@ def test_commands_and_flags():
         "predict": "--json --out",
         "check": f"{model} --explain",
         "reduce": model,
+        "latex": f"{model} --reduction",
         "export": "-e --out",
         "functions": "",
         "examples": "",

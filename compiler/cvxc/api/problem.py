@@ -130,6 +130,12 @@ class Problem:
         """Return the cone program, as .cvx text that gives the same optimum with the same data."""
         return self._compiled.reduction()
 
+    def latex(self, *, reduction: bool = False) -> str:
+        """Return the model as mathematics, or its cone program: LaTeX for use in display math."""
+        from cvxc.report.latex.layout import compiled_latex
+
+        return compiled_latex(self._compiled, reduction=reduction)
+
     def standard_form(self) -> StandardForm:
         """Return the whole cone program, as matrices."""
         with guarded():
@@ -147,6 +153,11 @@ class Problem:
         from cvxc.report.html import problem_html
 
         return problem_html(self._compiled)
+
+    def _ipython_display_(self) -> None:
+        from cvxc.report.cell_outputs import problem_outputs, publish
+
+        publish(problem_outputs(self._compiled, repr(self)))
 
 
 def compile(source: SourceLike, data: Data | None = None, *, plain: bool = False, relax: bool = False) -> Problem:

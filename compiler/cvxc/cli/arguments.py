@@ -11,15 +11,18 @@ from pathlib import Path
 
 import click
 
-from cvxc.base.diagnostics import CvxError, Source
+from cvxc.base.diagnostics import CvxError, Source, did_you_mean
 from cvxc.data import files
 from cvxc.data.streams import suffix_of
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import as_dense
-from cvxc.pipeline.compile import Compiled
+from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import CONE_PROGRAMS, Inputs, read_model, text_source
 from cvxc.results.evaluate import evaluate_constant
+from cvxc.semantics.scope.names import resolve_names
 from cvxc.semantics.scope.parameters import to_table
+from cvxc.syntax.parse import parse
+from cvxc.syntax.tree import Node
 
 _ASSIGNMENT = re.compile(r"([^\W\d][\w\u0300-\u036f]*)\s*=(.*)", re.DOTALL)
 _WORDS = re.compile(r"[^\W\d][\w -]*")
@@ -109,6 +112,18 @@ def read_data_words(words: Sequence[str]) -> tuple[dict[str, Table], list[str]]:
                 )
             bulk |= tables
     return bulk | named, list(named)
+
+
+def parse_words(words: Sequence[str], text: str | None, *, relax: bool = False) -> tuple[list[Node], Inputs]:
+    """Read a model whose data may be missing, so that only its syntax is checked."""
+    inputs, named = read_inputs(words, text, relax=relax)
+    with guarded():
+        statements = parse(inputs.source)
+    parameters = resolve_names(statements, inputs.data, lambda error: None).parameters
+    for name in named:
+        if name not in parameters:
+            raise CvxError(f"the model never uses the data `{name}`", help=did_you_mean(name, parameters))
+    return statements, inputs
 
 
 def compile_words(words: Sequence[str], text: str | None, *, plain: bool = False, relax: bool = False) -> Compiled:

@@ -15,7 +15,7 @@ import click
 
 from cvxc.base.diagnostics import CvxError, error_from, printable
 from cvxc.base.extras import require_extra
-from cvxc.cli.arguments import compile_words, read_data_words, read_inputs
+from cvxc.cli.arguments import compile_words, parse_words, read_data_words, read_inputs
 from cvxc.cli.examples import copy_example, read_titles
 from cvxc.cli.flags import (
     NOT_OPTIMAL,
@@ -165,6 +165,29 @@ def reduce(words: Sequence[str], source: str | None, plain: bool, relax: bool, a
         else:
             warn(warnings)
             click.echo(printable(reduction) if sys.stdout.isatty() else reduction, nl=False)
+
+
+@cli.command()
+@takes_model
+@json_option
+@click.option("--reduction", is_flag=True, help="Print the cone program instead. This needs the data.")
+def latex(words: Sequence[str], source: str | None, plain: bool, relax: bool, as_json: bool, reduction: bool) -> None:
+    """Print a model as mathematics, in LaTeX."""
+    from cvxc.report.latex.layout import compiled_latex, model_latex
+
+    if plain and not reduction:
+        raise click.UsageError("--plain changes only the cone program, so it needs --reduction")
+    with report_errors(as_json):
+        if reduction:
+            compiled = compile_words(words, source, plain=plain, relax=relax)
+            warnings, typeset = compiled.checked.warnings, compiled_latex(compiled, reduction=True)
+        else:
+            warnings, typeset = [], model_latex(*parse_words(words, source, relax=relax))
+        if as_json:
+            click.echo(records.dumps({"latex": typeset, "warnings": warnings}))
+        else:
+            warn(warnings)
+            click.echo(typeset, nl=False)
 
 
 @cli.command()

@@ -47,10 +47,12 @@ def sweep_html(sweep: SweepResult) -> str:
     return _BOX.format(_table(caption, list(columns), shown) + _remarks(sweep.compiled, sweep.warnings))
 
 
-def problem_html(compiled: Compiled) -> str:
+def problem_html(compiled: Compiled, *, folds_source: bool = False) -> str:
     source = compiled.inputs.source.text.strip().expandtabs(4)
     shown = "\n".join(source[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
     listing = "<pre>" + _text(shown + "\n..." * (shown != source)) + "</pre>"
+    if folds_source:
+        listing = f"<details><summary>source</summary>{listing}</details>"
     variables = [
         [one.name, "{} matrices, each {}×{}".format(*one.family) if one.family else str(one.shape)]
         for one in compiled.checked.variables
