@@ -31,6 +31,7 @@ class Total(Aggregate, name="sum"):
 
     is_linear = True
     samples = ("sum([1, -2, 3; 4, 5, -7])", "sum([1, -2, 3; 4, 5, -7], dim=1)", "sum([1, -2; 4, 5], dim=2)")
+    latex = r"\sum #1"
 
     def combine(self, groups: Floats) -> Floats:
         sums: Floats = groups.sum(axis=-1)
@@ -172,7 +173,13 @@ class Dot(Bilinear, Atom, name="dot", listed=False):
         return super().show(Text(f"conj({parts[0]})") if self.args[0].is_complex else parts[0], parts[1])
 
 
-@builtin("dot", "dot([1; -2], [3; 5])", "dot([1, -2; 0, 3], [2, 1; 7, 4])", takes_complex=True)
+@builtin(
+    "dot",
+    "dot([1; -2], [3; 5])",
+    "dot([1, -2; 0, 3], [2, 1; 7, 4])",
+    takes_complex=True,
+    latex=r"\langle #1, #2 \rangle",
+)
 def dot(x: Expr, y: Expr) -> Expr:
     """The sum of the entrywise products of two vectors, or of two matrices of one shape. It conjugates x."""
     return Dot(conjugate(x), y)
@@ -183,6 +190,7 @@ class Trace(Atom, name="trace"):
 
     is_linear = True
     samples = ("trace([1, -2; 4, 5])", "trace(-3)")
+    latex = r"\operatorname{tr}(#1)"
 
     def result_shape(self, matrix: Shape) -> Shape:
         shapes.require_square(matrix, "trace")
@@ -326,6 +334,7 @@ class Kronecker(Bilinear, Atom, name="kron"):
 
     takes_complex = True
     samples = ("kron([1, -2; 0, 3], [2, 1, -1])",)
+    latex = r"#1 \otimes #2"
 
     def result_shape(self, left: Shape, right: Shape) -> Shape:
         return Shape.of(left.rows.size * right.rows.size, left.cols.size * right.cols.size)
@@ -352,6 +361,7 @@ class Convolution(Bilinear, Atom, name="conv"):
 
     takes_complex = True
     samples = ("conv([1; -2], [2; 1; -1])",)
+    latex = r"#1 \ast #2"
 
     def result_shape(self, x: Shape, y: Shape) -> Shape:
         if not (x.size and y.size):

@@ -82,7 +82,9 @@ class PowPos(PowAbs, name="pow_pos", listed=False):
         return pow_abs(above, self.p)
 
 
-@builtin("pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)", takes_complex=True)
+@builtin(
+    "pow_abs", "pow_abs([-3, 0.5; 0, 2], 1.5)", "pow_abs(-2, 3)", takes_complex=True, latex=r"\lvert #1 \rvert^{#2}"
+)
 def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     """|x|ᵖ."""
     if p == 1:
@@ -90,7 +92,7 @@ def pow_abs(x: Expr, p: float = setting(least=1)) -> Expr:
     return Square(x) if p == 2 else PowAbs(x, p=p)
 
 
-@builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)")
+@builtin("pow_pos", "pow_pos([-3, 0.5; 0, 2], 3)", "pow_pos([-3; 2], 2)", latex=r"(#1)_{+}^{#2}")
 def pow_pos(x: Expr, p: float = setting(least=1)) -> Expr:
     """max(x, 0)ᵖ."""
     return Pos(x) if p == 1 else PowPos(x, p=p)
@@ -203,6 +205,7 @@ class LowPower(Power, Differentiable):
     "power([3; 0.5], 0.3)",
     "power([3; 0.5], -1.5)",
     takes_complex=True,
+    latex=r"#1^{\odot #2}",
 )
 def power(x: Expr, p: float = setting()) -> Expr:
     """x.^p. An odd power above 1, or a negative whole one, needs an argument that is known to be nonnegative."""
@@ -240,6 +243,7 @@ class PNorm(VectorNorm, name="norm", listed=False):
     "norm([1, -2, 3; 4, 5, -7], 1.5, dim=1)",
     "norm([1; -2], inf)",
     takes_complex=True,
+    latex=r"\lVert #1 \rVert_{#2}",
 )
 def norm(x: Expr, p: float = setting(default=2.0, least=1, infinite=True), dim: int | None = dim_setting()) -> Expr:
     """The p-norm of a vector."""
@@ -262,6 +266,7 @@ class MixedNorm(Atom, name="mixed_norm"):
     curvature, sign, monotonicity = CONVEX, NONNEGATIVE, (WITH_SIGN,)
     of_moduli = True
     samples = ("mixed_norm([1, -2, 3; 4, 5, -7], 2, 1)", "mixed_norm([1, -2, 3; 4, 5, -7], 1, inf)")
+    latex = r"\lVert #1 \rVert_{#2, #3}"
 
     def value(self, x: Floats) -> Floats:
         x = x if x.size else np.zeros((len(x), 1, 1))  # NumPy 2.0 has no largest entry of nothing.

@@ -16,7 +16,7 @@ from cvxc.model.nodes.expression import Constant, Expr, Sum, Times
 from cvxc.model.nodes.gather import Index, Rearrangement
 from cvxc.model.nodes.text import Level, Text
 from cvxc.model.printing.describe import describe
-from cvxc.model.shapes import Axis
+from cvxc.model.shapes import Axis, distinct
 
 _DEEPEST, _LONGEST = 12, 60  # A longer formula would not fit beside its coefficient, so the definition's name stands.
 

@@ -18,29 +18,14 @@ from cvxc.model.nodes.text import Level, Text
 from cvxc.model.shapes import Shape
 
 
-def on_data(
-    name: str,
-    *samples: str,
-    selects: bool = False,
-    takes_complex: bool = False,
-    learn: Callable[..., Constant] | None = None,
-) -> Callable[[F], F]:
+def on_data(name: str, *samples: str, **traits: Any) -> Callable[[F], F]:
     """For a function of constants outside any loop, which gives a constant, a matrix or a vector.
 
     A saved fit keeps what `learn` makes of the argument `train`, and later passes that in its place.
     """
 
     def decorate(function: F) -> F:
-        register(
-            name,
-            function,
-            function,
-            samples=samples,
-            on_data=True,
-            selects=selects,
-            takes_complex=takes_complex,
-            learn=learn,
-        )
+        register(name, function, function, samples=samples, on_data=True, **traits)
         return function
 
     return decorate
@@ -86,9 +71,7 @@ class Pointwise(NotConvex):
         return self.written.show(*parts)
 
 
-def pointwise(
-    name: str, *samples: str, selects: bool = False, takes_complex: bool = False, sign: Sign = ANY
-) -> Callable[[F], F]:
+def pointwise(name: str, *samples: str, selects: bool = False, sign: Sign = ANY, **traits: Any) -> Callable[[F], F]:
     """For a function of arrays that works entry by entry, and so in a loop too."""
 
     def decorate(function: F) -> F:
@@ -97,7 +80,7 @@ def pointwise(
             node.selects, node.sign = selects, sign
             return node
 
-        register(name, make, function, samples=samples, selects=selects, takes_complex=takes_complex)
+        register(name, make, function, samples=samples, selects=selects, **traits)
         return function
 
     return decorate

@@ -30,6 +30,7 @@ class Inverse(NotConvex, name="inv"):
 
     takes_complex = is_rational = True
     samples = ("inv([2, 1; 1, 3])",)
+    latex = r"#1^{-1}"
 
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "inv").transposed
@@ -70,6 +71,7 @@ class MatrixRoot(NotConvex, name="sqrtm"):
 
     takes_complex = True
     samples = ("sqrtm([2, 1; 1, 3])",)
+    latex = r"#1^{1/2}"
 
     def result_shape(self, matrix: Shape) -> Shape:
         return shapes.require_square(matrix, "sqrtm")
@@ -129,7 +131,7 @@ def svd(matrix: Constant) -> Floats:
     return np.linalg.svd(matrix.array, compute_uv=False)
 
 
-@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])", takes_complex=True)
+@on_data("pinv", "pinv([1, 2; 2, 4; 0, 0])", takes_complex=True, latex=r"#1^{\dagger}")
 def pinv(matrix: Constant) -> Constant:
     """The pseudo-inverse. It drops the singular values that `rank` does not count."""
     return with_shape(np.linalg.pinv(matrix.array, rtol=max(matrix.shape.dims) * EPSILON), matrix.shape.transposed)
