@@ -23,7 +23,7 @@ def beamformer(n: int = 16) -> float:
     return cp.Problem(cp.Minimize(cp.real(cp.quad_form(w, R))), rules).solve(cp.CLARABEL)
 
 
-def phase_retrieval(n: int = 10, m: int = 60) -> float:
+def phase_retrieval(n: int = 16, m: int = 96) -> float:
     def normal(seed: int, *shape: int) -> np.ndarray:
         return np.random.RandomState(seed).randn(*shape)
 
@@ -38,5 +38,5 @@ COMPLEX: list[tuple[str, dict[str, int], Callable[..., float]]] = [
     ("beamformer", {}, beamformer),
     ("beamformer", {"n": 128}, beamformer),
     ("phase_retrieval", {}, phase_retrieval),
-    ("phase_retrieval", {"n": 24, "m": 144}, phase_retrieval),
+    ("phase_retrieval", {"n": 10, "m": 60}, phase_retrieval),
 ]

@@ -203,5 +203,5 @@ def test_without_mismatch_the_beamformer_is_capons():
 
 
 def test_phase_retrieval_finds_the_signal():
-    signal = (randn(10, 1, 3) + 1j * randn(10, 1, 4))[:, 0]
+    signal = (randn(16, 1, 3) + 1j * randn(16, 1, 4))[:, 0]
     np.testing.assert_allclose(solve("phase_retrieval")["recovered"], signal, atol=1e-4)

@@ -274,7 +274,10 @@ class MixedNorm(Atom, name="mixed_norm"):
         return norms[:, None, None]
 
     def rule(self, build: Builder, x: Expr) -> Expr:
-        """A mixed norm is a norm of the rows' norms."""
+        """A mixed norm is a norm of the rows' norms. The largest Euclidean one is the head of every row's cone."""
+        if (self.p, self.q) == (2, np.inf):
+            build.cone("soc", broadcast_to(bound := build.variable("t"), Shape(x.shape.rows)), x)
+            return bound
         return norm(norm(x, self.p, 2), self.q, None)
 
 

@@ -96,10 +96,23 @@ def refine_point(program: Program, point: Point, run: Run, targets: Floats | Non
         has_crossed = np.where(states == WORKING, np.isinf(np.where(residuals > 0, high, low)), states * residuals < 0)
         released = np.where(y > high, ABOVE, np.where(y < low, BELOW, states))
         moved = np.where(has_crossed & (np.abs(residuals) > noise), ACTIVE, released)
-        states = np.where(rows.is_polyhedral, moved, states).astype(np.int8)
+        states = np.where(rows.is_polyhedral, moved, np.where(_has_lost_its_price(rows, y), ABOVE, states)).astype(
+            np.int8
+        )
         if (left := how_many(wrong > ROUNDING) + how_many(rows.is_polyhedral & (y != y.clip(low, high)))) >= before:
             return
         before = max(left / 2, min(left, _FEW))
+
+
+def _has_lost_its_price(rows: Rows, y: Floats) -> Mask:
+    """The cones whose heads have no multiplier left. They are slack, as is a norm under a bound that it is far from."""
+    is_slack = np.zeros(len(y), bool)
+    for cone, block, part in rows.domains():
+        if block.function.is_indicator and not cone.is_polyhedral:
+            is_slack[part] = np.repeat(
+                (cone.groups(y[part])[:, cone.never_negative()] >= 0).all(axis=1), cone.dimension
+            )
+    return is_slack
 
 
 def _as_metric(hessian: Hessian, block: Block) -> Hessian:

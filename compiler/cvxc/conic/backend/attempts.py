@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cvxc.conic.backend import clarabel, scaling
-from cvxc.conic.backend.clarabel import TO_THE_END, Result, Settings
-from cvxc.conic.backend.standard_form import Lowering
+from cvxc.conic.backend.clarabel import TO_THE_END, Claim, Result, Settings
+from cvxc.conic.backend.standard_form import ConeProgram, Lowering
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Ray, denoised
@@ -17,6 +18,7 @@ from cvxc.conic.workspace import Workspace
 from cvxc.linalg.arrays import Floats
 
 _NEARLY_ZERO = 1e-4  # On a non-polyhedral cone, an interior point is off by about the root of its gap.
+_SMALL_OPTIMUM, _USEFUL_GAP = 1e-3, 3e-7  # A gap above this share of the optimum would fail the default tolerance.
 _WORTH_KEEPING = 20_000  # With more entries, lowering is a small share of the solve.
 
 
@@ -78,8 +80,20 @@ def attempt(program: Program, run: Run, how: Attempt = FIRST, before: Iterate | 
             units = scaling.by_data(cone_program) if by_data else scaling.unscaled(cone_program)
     except np.linalg.LinAlgError:  # The numbers have overflowed, as those of a Newton step far out may.
         return None
-    result = clarabel.call(units.apply(cone_program), how.settings, run)
+    result = clarabel.call(scaled := units.apply(cone_program), how.settings, run)
+    if result and (size := _size_if_too_small(scaled, result)):
+        units = units._replace(objective=units.objective * 2.0 ** -round(math.log2(size)))
+        result = clarabel.call(units.apply(cone_program), TO_THE_END, run)
     return result and Iterate(program.columns, lowering, units, result)
+
+
+def _size_if_too_small(program: ConeProgram, result: Result) -> float:
+    """Clarabel's gap is absolute below an optimum of one, and on curved cones polishing cannot close what is left."""
+    if result.claim is not Claim.SOLVED or all(cone.is_polyhedral for cone, _ in program.cones):
+        return 0.0
+    x, gap = result.x, abs(result.s @ result.z)
+    size = abs(program.q @ x + x @ (program.P @ x) - program.P.diagonal() @ x**2 / 2)  # P is its upper triangle.
+    return float(size) if size < _SMALL_OPTIMUM and _USEFUL_GAP * size < gap < size / 100 else 0.0
 
 
 def lowered(program: Program, workspace: Workspace) -> Lowering:

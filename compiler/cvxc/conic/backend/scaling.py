@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxc.conic.backend.clarabel import Result
 from cvxc.conic.backend.standard_form import ConeProgram
-from cvxc.conic.functions.cones import NONNEGATIVE, Exponential
+from cvxc.conic.functions.cones import NONNEGATIVE, Exponential, SecondOrder
 from cvxc.conic.program import is_real_constant
 from cvxc.linalg.arrays import TINY, Floats, Ints, Sparse
 
@@ -69,6 +69,9 @@ def is_well_scaled(program: ConeProgram) -> bool:
     """Clarabel's own equilibration is then enough, and is better along a chain of equations, where ours drifts."""
     A, rows = program.A, np.zeros(len(program.b))
     np.maximum.at(rows, A.indices, np.abs(A.data))
+    for cone, part in program.parts():
+        if isinstance(cone, SecondOrder):  # Its rows share one scale, so one that is all rounding says nothing.
+            rows[part] = np.repeat(cone.groups(rows[part]).max(axis=1), cone.dimension)
     starts = A.indptr[:-1][np.diff(A.indptr) > 0]
     columns = np.maximum.reduceat(np.abs(A.data), starts) if len(starts) else np.empty(0)
     tops = [np.abs(part).max(initial=0) for part in (program.b, program.q, program.P.data)]

@@ -98,8 +98,8 @@ class InteriorPoint:
             except LimitReached:
                 yield iterate.point()
                 raise
-        yield from refined(program, iterate.farkas(), run)
-        yield from refined(program, iterate.ray(), run)
+        for proposal in iterate.farkas(), iterate.ray():  # An optimum's vectors are not worth refining into a proof.
+            yield from [proposal] if iterate.result.claim is Claim.SOLVED else refined(program, proposal, run)
         if iterate.result.claim is Claim.LIMIT:
             raise LimitReached
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from functools import reduce
 
+import numpy as np
+
 from cvxc.atoms.data.matrices import Inverse
 from cvxc.atoms.linear import Trace, total, vec
 from cvxc.atoms.piecewise import Abs, Hinge, Largest, Maximum, Neg, NormInf, Pos
-from cvxc.atoms.power import Power, PowPos, pow_abs
+from cvxc.atoms.power import MixedNorm, Power, PowPos, pow_abs
 from cvxc.atoms.quadratic import Euclidean, Norm2, QuadForm, Sqrt, Square, SumSquares
 from cvxc.atoms.spectral import MatrixFraction
 from cvxc.model.convexity import NONPOSITIVE
@@ -77,6 +79,8 @@ def dead_zone(node: Expr, rewriter: Rewriter) -> Expr | None:
 
 def largest_magnitude(node: Largest, rewriter: Rewriter) -> Expr | None:
     """max(abs(x)) is a norm, with one new variable and not one for each entry."""
+    if isinstance(lengths := node.args[0], Euclidean) and lengths.dim and not node.dim:
+        return MixedNorm(lengths.in_rows(lengths.args[0]), p=2.0, q=np.inf)
     if not isinstance(node.args[0], Abs):
         return None
     x = node.args[0].args[0]
