@@ -86,3 +86,11 @@ def solved_by(problem, method, start=None):
         answer = compiled.lowered.solve(run, optimize=True, plan=plan, start=start)
     assert "gave up" not in run.log.methods and run.log.methods
     return SolveResult(compiled, answer, run.log.counts), " ".join(run.log.methods.values())
+
+
+def finite_difference(source, data, expression, direction, step):
+    """The slope of an expression between two tight solves, as the data moves along a direction."""
+    problem = cvxc.compile(source, data)
+    moved = ({name: data[name] + h * np.asarray(way) for name, way in direction.items()} for h in (step, -step))
+    up, down = (problem.with_data(one).solve(tolerance=1e-11).evaluate(expression) for one in moved)
+    return (up - down) / (2 * step)

@@ -33,7 +33,7 @@ def saved(folder):
 def test_names(tmp_path):
     problem = cvxc.compile("variable x\nx >= 1\nx <= c", {"c": 0})
     solution, form = problem.solve(), problem.standard_form()
-    conflict, more = solution.conflict(), "conflict stats predict save plot"
+    conflict, more = solution.conflict(), "conflict stats predict save plot slack dual_range derivative"
     exported = {name for name in public(cvxc) if not inspect.ismodule(getattr(cvxc, name))}
     assert signature(cvxc.load_ipython_extension) == "shell"
     assert exported == set(cvxc.__all__) == {"compile", "solve", "load", "Problem", "Solution", "CvxError"}
@@ -46,7 +46,7 @@ def test_names(tmp_path):
         (problem.sweep({"c": [1]}), "solutions scores best best_parameters table plot"),
         (form, "P q A b cones offset sign variables labels"),
         (conflict, "constraints minimal"),
-        (conflict.constraints[0], "line label text entries"),
+        (conflict.constraints[0], "line label text entries shortfall"),
         (conflict.constraints[0].entries[0], "indices position"),
         (cvxc.CvxError("message"), "line column"),
     ]:

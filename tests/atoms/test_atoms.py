@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.signal
 import scipy.stats
 from samples import ATOMS, WITHOUT_CONE_FORM, Sample
-from support import assert_optimum, checked, optimum, rewriter_of, value, value_at
+from support import assert_optimum, checked, finite_difference, optimum, rewriter_of, value, value_at
 
 import cvxc
 from cvxc.atoms import BUILTINS
@@ -262,6 +262,28 @@ def test_rule_in_a_loop(text):
     pins = "".join(f"\nx{at}[k] == a{at}[k] for k in 1:2" for at in first.free)
     source = f"{first.declarations(turns=2)}{aim(first)} sum(sum(W[k] .* {first.call('x{}[k]')}) for k in 1:2){pins}"
     assert_weighted(first, source, data, expected)
+
+
+@pytest.mark.parametrize("name", ATOMS)
+@pytest.mark.parametrize("form", ["term", "cones"])
+@pytest.mark.filterwarnings("ignore:.*is 1×1")
+def test_derivatives_of_the_solution(name, form):
+    """The atom pulls its arguments from their targets: as a term of the objective, or by its rule in a constraint."""
+    rng = np.random.default_rng(1)
+    sample = sample_of(BUILTINS[name].samples[0]).random(rng, -1 if name == "neg" else 1)
+    at, value, sign = sample.free[0], reference(sample), 1 if aim(sample) == "minimize" else -1
+    near = " + ".join(f"sum_squares(x{one} - a{one})" for one in sample.free)
+    term, target = f"sum({sign}*W .* {sample.call('x{}')})", f"a{at}"
+    V, way = rng.uniform(0.5, 2, (2, *sample.operands[at].shape))
+    data, e = {**sample.data, "W": weights_for(value), "V": V, "w": 0.21}, f"sum(V .* x{at})"
+    source, plain = f"{sample.declarations()}minimize {near} + w*{term}", False
+    if form == "cones" and name not in WITHOUT_CONE_FORM:
+        level = sign * np.vdot(data["W"], value)
+        source, plain = f"{sample.declarations()}minimize {near}; {term} <= w", True
+        data["w"] = level - 0.07 * abs(level) - 1e-3
+    solution, way = cvxc.solve(source, data, plain=plain), way + way.T if sample.is_symmetric(at) else way
+    found = solution.derivative(e, "w") + np.vdot(solution.derivative(e, target), way)
+    assert found == pytest.approx(finite_difference(source, data, e, {"w": 1, target: way}, 1e-3), rel=3e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize(("attribute", "sign"), [("", 0), ("nonneg", 1), ("nonpos", -1)])

@@ -58,8 +58,23 @@ class Solution(Results):
         return self._result.warnings
 
     def dual(self, label: str) -> Any:
-        """Return the multiplier of a labelled comparison, in its own shape."""
+        """Return the multiplier of a labelled comparison in its own shape, or the reduced costs of a variable."""
         return self._result.dual(label).for_python()
+
+    def slack(self, label: str) -> Any:
+        """Return the room that a labelled comparison has left, in its own shape."""
+        return self._result.slack(label).for_python()
+
+    def dual_range(self, label: str) -> Any:
+        """In a linear program, return for each entry the lowest and highest right side at which its dual holds."""
+        return self._result.dual_range(label).for_python(label)
+
+    def derivative(self, expression: str, parameter: str, data: Data | None = None) -> Any:
+        """Return how fast an expression at the solution changes with a parameter. `data` is as for `evaluate`.
+
+        One of the two is a scalar, and the result has the shape of the other.
+        """
+        return self._result.derivative(expression, parameter, read_data(data)).for_python(expression)
 
     def evaluate(self, expression: str, data: Data | None = None) -> Any:
         """Evaluate any expression at the solution. `data` may add names, but not replace those that the solve used."""

@@ -1,7 +1,18 @@
 """The built-in functions live here, and importing this package fills their registry."""
 
 from cvxc.atoms import complex, counts, exponential, likelihoods, linear, piecewise, power, quadratic, spectral
-from cvxc.atoms.data import designs, factors, features, long_tables, matrices, numeric, splines, statistics, tables
+from cvxc.atoms.data import (
+    designs,
+    factors,
+    features,
+    long_tables,
+    matrices,
+    numeric,
+    sensitivities,
+    splines,
+    statistics,
+    tables,
+)
 from cvxc.model.atom import BUILTINS
 
 # Each module is one section of the manual, under this title.
@@ -23,6 +34,7 @@ SECTIONS = {
     splines: "Splines",
     features: "Features and kernels",
     statistics: "Statistics",
+    sensitivities: "Sensitivity",
     designs: "Experimental designs",
 }
 __all__ = ["BUILTINS", "SECTIONS"]

@@ -32,6 +32,8 @@ class ProblemClass:
     around: Around | None = field(default=None, kw_only=True)  # This was left off the objective.
 
     has_standard_errors: ClassVar[bool] = True
+    is_in_logarithms: ClassVar[bool] = False
+    is_one_program: ClassVar[bool] = True  # Its answer is the optimum of the lowered program, with those multipliers.
     # Epigraphs are folded and levels are kept, unless a class reads or sets the program's rows and columns itself.
     may_restate: ClassVar[bool] = True
     may_be_likelihood: ClassVar[bool] = True  # Whether a sum of logistic terms in the program can be the user's own.

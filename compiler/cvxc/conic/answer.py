@@ -30,4 +30,5 @@ class Answer:
     keeps_levels: bool = False  # The vectors are of a model's program with levels, and not of that in cones.
     cause: str = ""  # A caller that solves several programs may know better than the rest why it has no verdict.
     bound: float | None = None  # A search has shown that no point is better than this.
+    is_abridged: bool = False  # Only the multipliers that reports show were kept.
     is_interrupted: bool = False  # Ctrl-C ended the search, so a caller with more solves ahead stops too.

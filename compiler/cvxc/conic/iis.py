@@ -9,11 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxc.conic.answer import Status
-from cvxc.conic.program import Program
+from cvxc.conic.functions.cones import NONNEGATIVE, ZERO
+from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Feasibility
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve
 from cvxc.linalg.arrays import Floats, Ints, Mask, Sparse
+from cvxc.linalg.matrix import Matrix
 
 ALWAYS = -1  # The rows of this group are never left out.
 
@@ -49,6 +51,34 @@ def irreducible_subsystem(program: Program, certificate: Floats, groups: Ints, r
             needed.append(undecided.pop(0))
             minimal &= answer.status is Status.OPTIMAL
     return Subsystem(sorted(needed), minimal)
+
+
+def least_loosening(program: Program, kept: Mask, loosened: Mask, run: Run) -> float | None:
+    """The least amount by which the `loosened` linear rows must all give way, for the `kept` ones to be feasible."""
+    feasibility = Feasibility(program)
+    part, amounts = (
+        _only(feasibility.program, kept[feasibility.kept]),
+        1.0 * loosened[feasibility.kept][kept[feasibility.kept]],
+    )
+    blocks = []
+    for block, rows in part.rows.parts:
+        A, gives = block.A.explicit().to_sparse(), amounts[rows]
+        if block.function is ZERO and gives.any():
+            blocks += [
+                Block.constraint(
+                    NONNEGATIVE, Matrix.of(sp.hstack([way * A, gives[:, None]], format="csr")), way * block.b
+                ).take(np.flatnonzero(gives))
+                for way in (1, -1)
+            ]
+            blocks += [
+                Block.constraint(ZERO, block.A.explicit().widened(part.columns + 1), block.b).take(
+                    np.flatnonzero(gives == 0)
+                )
+            ]
+        else:
+            blocks.append(replace(block, A=Matrix.of(sp.hstack([A, gives[:, None]], format="csr"))))
+    answer = solve(Program.of(np.eye(1, part.columns + 1, part.columns)[0], [one for one in blocks if len(one.b)]), run)
+    return answer.verdict.objective if answer.status is Status.OPTIMAL and answer.verdict else None
 
 
 def _binding(program: Program, signs: list[Sparse], kept: Mask) -> Mask:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cvxc.base.diagnostics import Span
 from cvxc.editor.document import Document
+from cvxc.semantics.scope.names import OF_LABELS
 from cvxc.syntax import tree
 from cvxc.syntax.recovery import code_of
 from cvxc.syntax.tree import Node
@@ -48,7 +49,7 @@ def definition(document: Document, place: Place) -> Span | None:
     if (spot := spot_at(document, place)) is None or spot.word is None:
         return None
     name, node = spot.word.text, spot.path[-1]
-    is_label = len(spot.path) > 1 and isinstance(call := spot.path[-2], tree.Call) and call.name == "dual"
+    is_label = len(spot.path) > 1 and isinstance(call := spot.path[-2], tree.Call) and call.name in OF_LABELS
     definers: list[Node] = []
     if isinstance(node, tree.Call | tree.Function) and name == node.name:
         definers = [one for one in document.statements if isinstance(one, tree.Function) and one.name == name]

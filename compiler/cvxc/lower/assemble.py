@@ -59,6 +59,7 @@ class Layout:
     columns: Columns
     placed: list[Placed]
     terms: list[tuple[Span, slice]]
+    kept: list[tuple[Reducible, Floats, slice]]  # Each atom that stays whole has its weights and its rows.
     sign: int  # The sign is -1 if the model maximises.
 
     def active_lines(self, multipliers: Floats) -> set[int]:
@@ -113,6 +114,14 @@ def assemble(
     atoms = [atom for _, _, terms in [(cost, offset, kept), *in_levels.values()] for atom, _ in terms]
     maps = _Maps(columns, atoms, [one for _, one in pairs if one not in sums], memo)
     blocks, terms, P, start = list[Block](), list[tuple[Span, slice]](), None, 0
+    places: list[tuple[Reducible, Floats, slice]] = []
+
+    def place(atom: Reducible, weights: Floats, made: list[Block]) -> slice:
+        nonlocal start
+        blocks.extend(made)
+        places.append((atom, weights, rows := slice(start, start := start + sum(len(block.b) for block in made))))
+        return rows
+
     for atom, weights in kept:
         if not isinstance(atom, QuadForm):
             made = blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)
@@ -120,20 +129,15 @@ def assemble(
             made = [Block(SQUARED, *root, np.full(len(root.b), abs(weights[0]))) for root in roots if weights[0]]
         else:
             quadratic, linear, constant = maps.quadratic(atom, weights)
-            P, cost, offset = quadratic if P is None else P + quadratic, cost + linear, offset + constant
-            continue
+            made, P, cost, offset = [], quadratic if P is None else P + quadratic, cost + linear, offset + constant
         assert model.objective
-        span = atom.span or model.objective.span
-        for block in made:
-            blocks.append(block)
-            terms.append((span, slice(start, start := start + len(block.b))))
+        terms += [(atom.span or model.objective.span, place(atom, weights, made))]
     rows, spans = {}, {}
     for one, (slope, constant, own) in in_levels.items():
-        made = [
-            block for atom, weights in own for block in blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form)
-        ]
-        blocks += made
-        spans[one] = slice(start, start := start + sum(len(block.b) for block in made))
+        first = start
+        for atom, weights in own:
+            place(atom, weights, blocks_of(atom, np.abs(weights), maps.inside(atom), cone_form))
+        spans[one] = slice(first, start)
         slope[columns.of(sums[one])] = 1
         row = Matrix((1, columns.count), -slope[None, slope != 0], np.flatnonzero(slope))
         rows[one] = Rows(NONNEGATIVE, Affine(row, np.full(1, -constant)))
@@ -142,7 +146,7 @@ def assemble(
     constants: list[Floats | float] = [cost, offset, *(block.b for block in blocks)]
     if not all(np.isfinite(part).all() for part in constants):
         raise CvxError("the model's numbers grow too large to store when they are multiplied out")
-    return replace(Program.of(cost, blocks, P, offset), levels=levels), Layout(columns, placed, terms, sign)
+    return replace(Program.of(cost, blocks, P, offset), levels=levels), Layout(columns, placed, terms, places, sign)
 
 
 class _Maps:

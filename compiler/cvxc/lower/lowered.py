@@ -59,19 +59,19 @@ class Lowered:
         model, self.epigraphs = fold_epigraphs(model, memo.section("fold")) if folds and not plain else (model, [])
         self._plain, self._is_taken, self._way_back, self._records = plain, is_taken, way_back, memo.records
         keeps, in_levels = () if plain else TERMS, IN_LEVELS if keeps_levels and not plain else ()
-        self._reduced = reduce(model, keeps, FreshNames(is_taken), memo.section("reduce"), in_levels)
+        self.reduced = reduce(model, keeps, FreshNames(is_taken), memo.section("reduce"), in_levels)
         self._slacks = {one.variable for one in self.epigraphs}
         before_assembly()
-        self.program, self.layout = assemble(self._reduced, memo.section("assemble"), self._slacks)
+        self.program, self.layout = assemble(self.reduced, memo.section("assemble"), self._slacks)
 
     def binding(self, is_live: Callable[[Expr], bool]) -> Binding:
-        return Binding(self._reduced, self._slacks, self._records.sections["assemble"], is_live)
+        return Binding(self.reduced, self._slacks, self._records.sections["assemble"], is_live)
 
     def with_numbers(self, model: Model, audited: Model, program: Program, layout: Layout) -> Lowered:
         """The same model with other data, whose program a `Binding` has made."""
         twin = object.__new__(Lowered)
         vars(twin).update(vars(self), model=model, audited=audited, program=program, layout=layout)
-        for name in ("_unfolded", "_in_cones", "_reduced"):
+        for name in ("_unfolded", "_in_cones", "reduced"):
             vars(twin).pop(name, None)
         return twin
 

@@ -27,12 +27,12 @@ def addends(root: Expr, stops: Callable[[Expr], bool] = lambda _: False) -> Iter
             yield node, weights
         else:
             pending += [
-                (arg, _gathered(np.broadcast_to(part, np.broadcast_shapes(part.shape, arg.dims)), arg))
+                (arg, gathered(np.broadcast_to(part, np.broadcast_shapes(part.shape, arg.dims)), arg))
                 for arg, part in parts
             ]
 
 
-def _gathered(weights: Floats, arg: Expr) -> Floats:
+def gathered(weights: Floats, arg: Expr) -> Floats:
     """An entry that was spread over many has the sum of their weights."""
     sums: Floats = weights.sum(axis=tuple(axis for axis, size in enumerate(arg.dims) if size == 1), keepdims=True)
     return sums

@@ -146,9 +146,14 @@ class Compiled:
         yield
         self.seconds[name] = time.perf_counter() - start
 
+    @property
+    def as_compiled(self) -> Compiled:
+        """The same problem with its own reduced model. One whose data was bound still has that of the earlier data."""
+        return Compiled(self.inputs, self._records) if self.is_bound else self
+
     def reduction(self) -> str:
-        if self.is_bound:  # Its variables still have the sizes that were written with the earlier data.
-            return Compiled(self.inputs, self._records).reduction()
+        if self.is_bound:
+            return self.as_compiled.reduction()
         names = FreshNames(self.checked.is_taken)
         with guarded():
             return show(reduce(self.checked.model, () if self.inputs.plain else PRINTED, names, Memo()), names)

@@ -33,12 +33,12 @@ def restore(compiled: Compiled, raw: RawResult) -> SolveResult:
 
 def _with_multipliers(answer: Answer, y: Floats) -> Answer:
     assert answer.verdict
-    return replace(answer, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)))
+    return replace(answer, is_abridged=True, verdict=replace(answer.verdict, point=Point.of(answer.verdict.point.x, y)))
 
 
 def _labelled_rows(compiled: Compiled) -> Mask:
-    kept = np.zeros(len(compiled.program.rows), bool)
+    kept, declarations = np.zeros(len(compiled.program.rows), bool), {one.span for one in compiled.checked.variables}
     for placed in compiled.layout.placed:
-        if placed.constraint.statement.label:
+        if placed.constraint.statement.label or placed.constraint.statement.span in declarations:
             kept[placed.rows[placed.rows >= 0]] = True
     return kept

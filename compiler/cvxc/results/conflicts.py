@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import bisect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxc.base.diagnostics import Span, listing, printable, shorten
-from cvxc.conic.iis import ALWAYS, irreducible_subsystem
+from cvxc.conic.iis import ALWAYS, irreducible_subsystem, least_loosening
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import Floats, Ints
 from cvxc.lower.assemble import Layout
@@ -17,6 +17,7 @@ from cvxc.model.model import Constraint
 from cvxc.pipeline.compile import Compiled
 
 _MOST_SHOWN = 30  # This fills about a screen, and `constraints` has them all.
+_WAYS = {"<=": "over", ">=": "short", "==": "off"}
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,20 @@ class ConflictingConstraint:
     label: str | None
     text: str
     entries: list[ConflictingEntry]
+    shortfall: float | None = None  # The conflict ends if each of the entries is loosened by so much, in its own units.
+    _way: str = field(default="", repr=False)
 
     def __str__(self) -> str:
         places = [str(entry) for entry in self.entries if str(entry)]
         if not self.entries:
-            remark = "  (its domain)"
+            remarks = ["its domain"]
         elif len(places) > 1 and not any(entry.indices for entry in self.entries):
-            remark = f"  (at entries {listing([place.removeprefix('entry ') for place in places], most=12)})"
+            remarks = [f"at entries {listing([place.removeprefix('entry ') for place in places], most=12)}"]
         else:
-            remark = f"  (at {listing(places, most=12)})" if places else ""
+            remarks = [f"at {listing(places, most=12)}"] if places else []
+        if self.shortfall is not None:
+            remarks.append(f"{'each ' * (len(self.entries) > 1)}{self.shortfall:.6g} {self._way}")
+        remark = f"  ({'; '.join(remarks)})" if remarks else ""
         return printable(f"line {self.line}: {shorten(self.text, 100)}{remark}")
 
 
@@ -89,6 +95,7 @@ def find_conflict(compiled: Compiled, certificate: Floats | None, run: Run) -> C
     else:
         found = irreducible_subsystem(compiled.program, certificate, groups, run)
         kept, minimal = np.asarray(found.groups), found.minimal
+    loosened: dict[Span, tuple[str, list[int]]] = {}
     for group in kept.tolist():
         first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]
         statement = listed.setdefault(
@@ -96,6 +103,13 @@ def find_conflict(compiled: Compiled, certificate: Floats | None, run: Run) -> C
         )
         if one and (entry := _entry(one, group - first)) not in statement.entries:
             statement.entries.append(entry)
+        if one and one.relation in _WAYS and not one.unit:
+            loosened.setdefault(span, (_WAYS[one.relation], []))[1].append(group)
+    # The rows of a geometric program are in logarithms, and whole numbers would need a search for each statement.
+    if certificate is not None and not compiled.checked.problem_class.is_in_logarithms:
+        for span, (way, own) in sorted(loosened.items(), key=lambda item: item[0].start)[:_MOST_SHOWN]:
+            shortfall = least_loosening(compiled.program, np.isin(groups, [ALWAYS, *kept]), np.isin(groups, own), run)
+            listed[span] = replace(listed[span], shortfall=shortfall, _way=way)
 
     def needs_own_line(span: Span) -> bool:
         return bool(listed[span].entries) or not any(other is not span and other.holds(span) for other in listed)

@@ -1,10 +1,13 @@
-"""This module maps the program's multipliers to the duals of labelled constraints."""
+"""The duals, slacks and ranges of labelled constraints come from the program's point and multipliers."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
+from cvxc.classes.convex import ProblemClass
 from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.data.keys import key_names
 from cvxc.linalg.arrays import Cells, Floats
@@ -14,34 +17,27 @@ from cvxc.model.data_functions import with_shape
 from cvxc.model.evaluate import NEAR, evaluate
 from cvxc.model.model import COMPARISONS, Constraint, Statement
 from cvxc.model.nodes.expression import Constant
-from cvxc.model.shapes import Axis, Shape
+from cvxc.model.nodes.variable import SIGNS, Variable
+from cvxc.model.printing.entries import Entries
+from cvxc.model.shapes import Axis, Shape, named_axis
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.values import NamedArray
 from cvxc.syntax import tree
 
+_MET = 1e-9  # A slack below this share of its sides is the rounding of a constraint that binds.
 
-class Dual:
-    """A dual has its constraint's own shape, with a loop's iterations along a first axis."""
 
-    def __init__(self, label: str, compiled: Compiled, x: Floats, y: Floats, is_looped: bool) -> None:
-        parts: dict[Statement, Cells] = {}
-        turns: dict[Statement, Constraint] = {}
-        self.label, self.shape, self.is_looped = label, Shape.of(0), is_looped
-        for placed in compiled.layout.placed:
-            if (one := placed.constraint).statement.label == label:
-                found: Cells = _multipliers(placed, y)
-                if one.unit:
-                    with guarded():
-                        found = found * evaluate([one.unit], compiled.lowered.point(x), NEAR)[0]
-                found = embed_adjoint(found) if one.embeds else 1j * found if one.is_imaginary else found
-                parts[one.statement] = parts.get(one.statement, 0) + found
-                turns[one.statement] = one
-                self.shape = one.embeds or one.shape if one.relation in COMPARISONS else Shape.of(*found.shape[1:])
-        if len({part.shape[1:] for part in parts.values()}) > 1:
+class ByConstraint:
+    """Values in a constraint's own shape, with a loop's iterations along a first axis."""
+
+    def __init__(self, label: str, parts: Mapping[Statement, tuple[Constraint, Cells]], is_looped: bool) -> None:
+        self.label, self.is_looped, self._turns = label, is_looped or not parts, [one for one, _ in parts.values()]
+        if len({values.shape[1:] for _, values in parts.values()}) > 1:
             raise CvxError(f"the turns of `{label}` differ in shape, so their duals cannot be stacked")
-        self.values = np.concatenate(list(parts.values())) if parts else np.zeros((0, 1, 1))
-        self.is_looped |= not parts
-        self._turns = list(turns.values())
+        self.values = np.concatenate([values for _, values in parts.values()]) if parts else np.zeros((0, 1, 1))
+        self.shape = Shape.of(0)
+        for one in self._turns[-1:]:
+            self.shape = one.embeds or one.shape if one.relation in COMPARISONS else Shape.of(*self.values.shape[1:])
 
     @property
     def iterations(self) -> Axis:
@@ -72,11 +68,113 @@ class Dual:
         return with_shape(self.values, Shape(self.iterations, across if self._turns else Axis(1)))
 
 
-def dual_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Dual:
+def _is_looped(compiled: Compiled, label: str) -> bool:
     labels = compiled.checked.labels
     if label not in labels:
         raise CvxError(f"no constraint has the label `{label}`", help=did_you_mean(str(label), labels))
-    return Dual(label, compiled, x, y, is_looped=isinstance(labels[label].children[0], tree.Loop))
+    return isinstance(labels[label].children[0], tree.Loop)
+
+
+def dual_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> ByConstraint:
+    """A name that is no label may be that of a variable."""
+    variable = next((one for one in compiled.checked.variables if one.name == label), None)
+    if variable and label not in compiled.checked.labels:
+        return _reduced_costs(compiled, y, variable)
+    parts: dict[Statement, tuple[Constraint, Cells]] = {}
+    for placed in compiled.layout.placed:
+        if (one := placed.constraint).statement.label == label:
+            found: Cells = _multipliers(placed, y)
+            if one.unit:
+                with guarded():
+                    found = found * evaluate([one.unit], compiled.lowered.point(x), NEAR)[0]
+            found = embed_adjoint(found) if one.embeds else 1j * found if one.is_imaginary else found
+            parts[one.statement] = one, found + parts[one.statement][1] if one.statement in parts else found
+    return ByConstraint(label, parts, _is_looped(compiled, label))
+
+
+def _reduced_costs(compiled: Compiled, y: Floats, variable: Variable) -> ByConstraint:
+    """The duals of the bounds that its attributes state. That of the upper bound of a `binary` counts as negative."""
+    if not set(variable.attributes) & {*SIGNS, "binary", "psd", "nsd"}:
+        hint = f"declare it `nonneg`, or label its bound, as in `floor: {variable.name} >= 0`"
+        raise CvxError(f"`{variable.name}` has no attribute that bounds it, so it has no dual", help=hint)
+    found: dict[str, list[Cells]] = {}
+    for placed in compiled.layout.placed:
+        if (one := placed.constraint).statement.span == variable.span and not placed.step.rule:
+            prices = _multipliers(placed, y) * (-1 if one.relation == "<=" and "binary" in variable.attributes else 1)
+            found.setdefault(one.relation, []).append(embed_adjoint(prices) if variable.is_complex else prices)
+    values = sum(
+        (np.concatenate(parts).reshape(variable.matrices) for parts in found.values()), np.zeros(variable.matrices)
+    )
+    assert variable.span
+    shape = Shape.of(*variable.family[1:]) if variable.family else variable.shape
+    bound = Constraint(">=", (variable,), Statement(variable.span), shape, None)
+    return ByConstraint(variable.name, {bound.statement: (bound, values)}, bool(variable.family))
+
+
+def _comparisons(compiled: Compiled, label: str, function: str) -> list[Constraint]:
+    found = [one for one in compiled.checked.written.constraints() if one.statement.label == label]
+    if any(one.relation not in COMPARISONS for one in found):
+        raise CvxError(f"`{function}` needs a comparison, but `{label}` is a cone")
+    return found
+
+
+def slack_of(compiled: Compiled, x: Floats, label: str) -> ByConstraint:
+    """The larger side less the smaller. A two-sided bound has the room to its nearer end."""
+    parts: dict[Statement, tuple[Constraint, Cells]] = {}
+    for one in _comparisons(compiled, label, "slack"):
+        small, large = one.smaller_first(evaluate(one.members, compiled.lowered.point(x), NEAR))
+        room = np.broadcast_to(large - small, one.dims)
+        is_met = np.isfinite(room) & (np.abs(room) <= _MET * (np.abs(small) + np.abs(large)))
+        room = np.where(is_met | (one.relation == "=="), 0, room if one.relation == ">>" else room.clip(min=0))
+        room = embed_adjoint(room) / 2 if one.embeds else room
+        if one.statement in parts and one.relation == ">>":
+            raise CvxError(f"`{label}` bounds a matrix on both sides, so it has two slacks", help="label each side")
+        parts[one.statement] = one, np.minimum(room, parts[one.statement][1]) if one.statement in parts else room
+    return ByConstraint(label, parts, _is_looped(compiled, label))
+
+
+def dual_range_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Constant:
+    """A row for each entry of the constraint, with the lowest and highest right side at which its price holds."""
+    from cvxc.conic.sensitivity.ranging import shifts_at_same_prices
+
+    is_looped, program, problem = _is_looped(compiled, label), compiled.program, compiled.checked.problem_class
+    if (
+        type(problem) is not ProblemClass
+        or problem.around
+        or program.P is not None
+        or program.levels
+        or not program.rows.is_polyhedral.all()
+    ):
+        hint = "in any other, prices change all the time, and `derivative(dual(...), p)` says how fast"
+        raise CvxError("`dual_range` needs a linear program without whole numbers", help=hint)
+    written = _comparisons(compiled, label, "dual_range")
+    if len({one.statement for one in written}) < len(written):
+        raise CvxError(f"`{label}` has two right sides", help="state each bound by itself, with a label of its own")
+    ends, parts = [np.empty((0, 2))], {}
+    for one, placed in zip(
+        written, (one for one in compiled.layout.placed if one.constraint.statement.label == label), strict=True
+    ):
+        at = int(not isinstance(one.members[0], Constant))  # The constant is the right side, wherever it stands.
+        other, side = (
+            np.broadcast_to(value, one.dims).reshape(-1, 1)
+            for value in evaluate([one.members[1 - at], one.members[at]], compiled.lowered.point(x), NEAR)
+        )
+        way = 1 if one.smaller_first((0, 1))[1] == at else -1
+        own = np.hstack([other, side])  # An infinite bound is no row, and has no price until the other side is reached.
+        is_row = placed.rows >= 0
+        own[is_row] = side[is_row] + way * shifts_at_same_prices(program, y, placed.rows[is_row])
+        ends.append(own[:, ::way] + 0.0)
+        parts[one.statement] = one, np.zeros(one.dims)
+    entries = ByConstraint(label, parts, is_looped).as_named_array()
+    names = Entries("", entries.axes).in_full()
+    rows = (
+        entries.axes[0]
+        if len(entries.axes) == 1
+        else named_axis([name[1:-1] for name in names])
+        if entries.axes
+        else Axis(1)
+    )
+    return with_shape(np.concatenate(ends), Shape(rows, named_axis(["low", "high"])))
 
 
 def _multipliers(placed: Placed, y: Floats) -> Floats:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +22,12 @@ from cvxc.pipeline.compile import guarded
 from cvxc.pipeline.inputs import Inputs
 from cvxc.semantics.analyse import resume
 from cvxc.semantics.expressions import lower_expression
-from cvxc.semantics.scope.context import Context, Inference, Point, Scope
+from cvxc.semantics.scope.context import Context, Point, Scope
 from cvxc.semantics.scope.names import resolve_names
 from cvxc.semantics.scope.symbols import Analysis
 from cvxc.semantics.scope.unavailable import Reason, failure, require
+from cvxc.semantics.special_forms import SPECIAL_FORMS
+from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
 
 
@@ -36,13 +37,7 @@ class Outputs(NamedTuple):
     diagnostics: list[Diagnostic]  # Each failure has a warning, unless the output only waits for more data.
 
 
-def at_solution(
-    checked: Analysis,
-    point: Mapping[Variable, Floats],
-    dual: Callable[[str], Constant],
-    infer: Callable[[Inference], Constant],
-    data: Mapping[str, Table],
-) -> Context:
+def at_solution(checked: Analysis, point: Point, data: Mapping[str, Table]) -> Context:
     """The context in which the variables have values. `data` may add names, but not replace those of the solve."""
     for name in data:
         if name in checked.symbols and not checked.symbols[name].missing_data:
@@ -51,7 +46,7 @@ def at_solution(
                 help="give the new data another name, or solve again with `with_data`",
             )
     with guarded():
-        return resume(checked, Point(partial(value_at, checked, point), dual, infer), data)
+        return resume(checked, point, data)
 
 
 def evaluate_outputs(context: Context) -> Outputs:
@@ -71,6 +66,13 @@ def evaluate_expression(context: Context, text: str) -> Constant:
     with guarded():
         scope = Scope(context.functions, in_output=True)
         return context.value_of(narrowed(context.expression(parse_expression(Source(text)), scope)), "")
+
+
+def evaluate_derivative(context: Context, expression: str, parameter: str) -> Constant:
+    with guarded():
+        arguments = parse_expression(Source(expression)), parse_expression(Source(parameter))
+        call = tree.Call(arguments[0].span, arguments, "derivative", (None, None))
+        return SPECIAL_FORMS["derivative"](context, call, Scope(context.functions, in_output=True))
 
 
 def evaluate_data(checked: Analysis, text: str) -> Constant:

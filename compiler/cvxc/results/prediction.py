@@ -195,10 +195,12 @@ def _with_errors(predictor: Predictor, analysis: Analysis, statements: Sequence[
     known = {name: from_table(predictor.known[name]) for name in predictor.uncertain}
     point = {Variable(name, value.shape): densify(value.data) for name, value in known.items()}
 
-    def no_dual(label: str) -> Constant:
-        raise CvxError("a saved fit has no duals")
+    def needs_the_problem(*arguments: object) -> Constant:
+        raise CvxError("a saved fit has no duals, slacks or derivatives")
 
-    at = Point(partial(value_at, analysis, point), no_dual, partial(infer_from_digest, point))
+    at = Point(
+        partial(value_at, analysis, point), needs_the_problem, partial(infer_from_digest, point), needs_the_problem
+    )
     context = Context(lower_expression, analysis.names, analysis.data, _no_files, point=at)
     context.values |= {variable.name: variable for variable in point}
     found: dict[str, Value] = {}

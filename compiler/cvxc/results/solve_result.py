@@ -17,15 +17,15 @@ from cvxc.conic.run import Run
 from cvxc.data.formats.predictor import Predictor
 from cvxc.data.table import Table
 from cvxc.linalg.arrays import Floats
-from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.conflicts import Conflict, find_conflict
-from cvxc.results.duals import Dual, dual_of
-from cvxc.results.evaluate import Outputs, at_solution, evaluate_expression, evaluate_outputs
+from cvxc.results.duals import ByConstraint, dual_of, slack_of
+from cvxc.results.evaluate import Outputs, evaluate_derivative, evaluate_expression, evaluate_outputs
 from cvxc.results.explanation import explanation, rounding_warnings, uniqueness_warnings
 from cvxc.results.outcomes import outcome_warnings
+from cvxc.results.questions import Questions, priced_point
 from cvxc.results.values import NamedArray
-from cvxc.semantics.scope.context import Context, Inference
+from cvxc.semantics.scope.context import Context
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +69,7 @@ class SolveResult:
         """Return the program's point, and its multipliers as prices of the user's objective."""
         if not self.has_point or self.answer.verdict is None:
             raise CvxError(f"the status is {self.status}, so there are no values. {self.explanation}")
-        verdict = self.answer.verdict
-        factor = self.compiled.checked.problem_class.price_factor(verdict.objective * self.compiled.layout.sign)
-        return verdict.point.x, verdict.point.y if factor == 1 else factor * verdict.point.y
+        return priced_point(self.compiled, self.answer)
 
     @property
     def objective(self) -> float:
@@ -160,11 +158,23 @@ class SolveResult:
             hint = did_you_mean(str(name), known) or f"there are {listing(known)}"
         raise CvxError(f"there is no variable or output `{name}`", help=hint)
 
-    def dual(self, label: str) -> Dual:
+    def slack(self, label: str) -> ByConstraint:
+        with guarded():
+            return slack_of(self.compiled, self.require_point()[0], label)
+
+    def dual_range(self, label: str) -> NamedArray:
+        with guarded():
+            return NamedArray.of_output(self._questions.of_label("dual_range", label))
+
+    def derivative(self, expression: str, parameter: str, data: Mapping[str, Table]) -> NamedArray:
+        context = self._questions.context(data) if data else self._context
+        return NamedArray.of_output(evaluate_derivative(context, expression, parameter))
+
+    def dual(self, label: str) -> ByConstraint:
         return dual_of(self.compiled, *self.require_point(), label)
 
     def evaluate(self, expression: str, data: Mapping[str, Table]) -> NamedArray:
-        context = self._make_context(data) if data else self._context
+        context = self._questions.context(data) if data else self._context
         return NamedArray.of_output(evaluate_expression(context, expression))
 
     @cached_property
@@ -180,29 +190,14 @@ class SolveResult:
         with guarded():
             return find_conflict(self.compiled, self.answer.certificate, run)
 
-    def _make_context(self, data: Mapping[str, Table]) -> Context:
-        compiled, status, (x, y) = self.compiled, self.status, self.require_point()
-        point = compiled.lowered.point(x)
-
-        def dual(label: str) -> Constant:  # It must not hold `self`, or only a full collection would free the data.
-            return dual_of(compiled, x, y, label).as_constant()
-
-        def infer(request: Inference) -> Constant:
-            from cvxc.inference import summary
-
-            if status is not Status.OPTIMAL:
-                raise CvxError(f"standard errors need an optimum, but the status is {status}")
-            if not compiled.checked.problem_class.has_standard_errors:
-                raise CvxError(
-                    "standard errors need a continuous model that is convex as written; `cvxc bootstrap` takes any"
-                )
-            return summary.infer(compiled, point, y, request)
-
-        return at_solution(compiled.checked, point, dual, infer, data)
+    @cached_property
+    def _questions(self) -> Questions:
+        self.require_point()
+        return Questions(self.compiled, self.answer)
 
     @cached_property
     def _context(self) -> Context:
-        return self._make_context({})
+        return self._questions.context({})
 
     @cached_property
     def _evaluation(self) -> Outputs:

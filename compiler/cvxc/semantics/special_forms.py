@@ -11,31 +11,70 @@ from cvxc.base.diagnostics import CvxError, Diagnostic, did_you_mean, respelling
 from cvxc.data import files
 from cvxc.data.options import LoadOptions
 from cvxc.linalg.arrays import Ints
-from cvxc.model.nodes.expression import Constant
+from cvxc.model.cells import real_or_complex
+from cvxc.model.nodes.expression import Constant, Expr
 from cvxc.model.nodes.printed_only import PrintedOnly
 from cvxc.model.nodes.text import scalar
+from cvxc.model.nodes.variable import Variable
 from cvxc.model.realness import narrowed
 from cvxc.semantics.operations import calls
 from cvxc.semantics.operations.averages import is_average
 from cvxc.semantics.operations.settings import Varies
 from cvxc.semantics.scope import parameters
-from cvxc.semantics.scope.context import Context, Inference, Scope
+from cvxc.semantics.scope.context import Context, Differentiation, Inference, Point, Scope
+from cvxc.semantics.scope.names import OF_LABELS
 from cvxc.semantics.scope.unavailable import Blocked, Reason
 from cvxc.syntax import tree
 
 
-def _dual(context: Context, node: tree.Call, scope: Scope) -> Constant:
+def _of_label(context: Context, node: tree.Call, scope: Scope) -> Constant:
     if len(node.children) != 1 or not isinstance(label := node.children[0], tree.Name):
-        raise CvxError("`dual` takes the label of a constraint, as in `dual(budget)`")
-    if label.name not in context.names.labels:
-        hint = did_you_mean(label.name, context.names.labels)
-        fixes = respelling(label.name, context.names.labels, label.span)
+        raise CvxError(f"`{node.name}` takes the label of a constraint, as in `{node.name}(budget)`")
+    known = context.names.labels | {
+        name for name, one in context.values.items() if node.name == "dual" and isinstance(one, Variable)
+    }
+    if label.name not in known:
+        hint, fixes = did_you_mean(label.name, known), respelling(label.name, known, label.span)
         raise CvxError(f"no constraint has the label `{label.name}`", label.span, help=hint, fixes=fixes)
+    return _solution(context, f"a {node.name.replace('_', ' ')} is known only at the solution").of_label(
+        node.name, label.name
+    )
+
+
+def _solution(context: Context, need: str) -> Point:
     if context.point is None:
-        raise Blocked(
-            Reason.NEEDS_POINT, Diagnostic("a dual is known only at the solution, so only outputs can use it")
+        raise Blocked(Reason.NEEDS_POINT, Diagnostic(f"{need}, so only outputs can use it"))
+    return context.point
+
+
+def _derivative(context: Context, node: tree.Call, scope: Scope) -> Constant:
+    if len(node.children) != 2 or any(node.keywords):
+        raise CvxError("`derivative` takes an expression and a parameter, as in `derivative(x, price)`")
+    if scope.loop:
+        raise Varies(scope.loop)
+    if scope.local.keys() - {name for name, _ in scope.indices}:
+        raise CvxError(
+            "`derivative` cannot stand in a function of your own", help="call your function inside it instead"
         )
-    return context.point.dual(label.name)
+    written, chosen = node.children
+    name = chosen.children[0] if isinstance(chosen, tree.Index) else chosen
+    if not isinstance(name, tree.Name) or name.name not in context.names.parameters or name.name in scope.local:
+        hint = "a definition becomes one if `parameter` stands before it"
+        raise CvxError("`derivative` needs a parameter here, or some of its entries", chosen.span, help=hint)
+    parameter = context.constant(chosen, scope, "a parameter")
+    if any(isinstance(one, Constant) and one.dtype != float for one in (parameter, context.values.get(name.name))):
+        hint = 'make the numbers a parameter of their own, as in `parameter cost = D[:, "cost"]`'
+        raise CvxError(f"`derivative` needs real numbers, but `{name.name}` holds others too", chosen.span, help=hint)
+
+    def again(other: Context) -> Expr:
+        return narrowed(real_or_complex(other.expression(written, scope)))
+
+    if not (e := again(context)).shape.is_scalar and not parameter.shape.is_scalar:
+        hint = f"pick one entry of either, as in `derivative({written.span.brief}, {name.name}[1])`, and loop over them"
+        raise CvxError(
+            f"one argument of `derivative` must be a scalar, but they are {e.shape} and {parameter.shape}", help=hint
+        )
+    return _solution(context, "`derivative` needs the solution").derivative(Differentiation(e, parameter, again))
 
 
 def _arguments(context: Context, node: tree.Call, scope: Scope) -> list[calls.Argument]:
@@ -88,9 +127,7 @@ def _inference(context: Context, node: tree.Call, scope: Scope) -> Constant:
 
 
 def _inferred(context: Context, function: str, request: Inference) -> Constant:
-    if context.point is None:
-        raise Blocked(Reason.NEEDS_POINT, Diagnostic(f"`{function}` needs the solution, so only outputs can use it"))
-    return context.point.infer(request)
+    return _solution(context, f"`{function}` needs the solution").infer(request)
 
 
 def _clusters(context: Context, cluster: calls.Argument, rows: int | None) -> Ints:
@@ -133,4 +170,5 @@ def _written(value: Any) -> str:
     return f"[{'; '.join(map(scalar, value))}]" if isinstance(value, tuple) else scalar(value)
 
 
-SPECIAL_FORMS = {"dual": _dual, "load": _load, "summary": _inference, "covariance": _inference}
+SPECIAL_FORMS = {"derivative": _derivative, "load": _load, "summary": _inference, "covariance": _inference}
+SPECIAL_FORMS |= dict.fromkeys(OF_LABELS, _of_label)

@@ -101,7 +101,7 @@ def _define_function(context: Context, statement: tree.Function, scope: Scope) -
     if statement.name in context.functions:
         line = context.functions[statement.name].definition.span.line
         raise CvxError(f"the function `{statement.name}` is already defined, on line {line}")
-    for use in free_names(statement):
+    for use in free_names(statement, context.functions):
         context.lookup(use, scope)
     for call in statement.descendants():
         if isinstance(call, tree.Call) and call.name == statement.name and call.name not in BUILTINS:

@@ -12,10 +12,10 @@ from cvxc.atoms.linear import identity
 from cvxc.base import limits
 from cvxc.base.diagnostics import CvxError, Diagnostic, formulas, listing
 from cvxc.linalg.arrays import Cells, Floats, Sparse
-from cvxc.model.atom import REQUIRED, Aggregate, builtin, dim_setting, setting
+from cvxc.model.atom import REQUIRED, Aggregate, dim_setting, setting
 from cvxc.model.convexity import NONNEGATIVE, Sign, not_convex
 from cvxc.model.data_functions import NotConvex, on_data, pointwise, whole_numbers, with_shape
-from cvxc.model.nodes.expression import Constant, Expr, SignOf
+from cvxc.model.nodes.expression import Constant, SignOf
 from cvxc.model.nodes.gather import fill
 from cvxc.model.realness import as_real
 
@@ -26,11 +26,6 @@ def _size(default: int = REQUIRED) -> Any:
 
 def seed_setting() -> Any:
     return setting(kind="whole", least=0, below=2**32)
-
-
-@builtin("dual", "dual(budget)")
-def dual(label: Expr) -> None:
-    """In an output, the dual of the constraint with this label."""
 
 
 @on_data("zeros", "zeros(2, 3)", latex=r"\mathbf{0}_{#1 \times #2}")

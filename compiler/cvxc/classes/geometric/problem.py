@@ -28,6 +28,7 @@ class Geometric(MultipliedOut):
     has_standard_errors = False
     may_restate = False  # The audit reads the user's own variables, and not their logarithms.
     may_be_likelihood = False
+    is_in_logarithms = True
 
     def name(self, by_cones: str) -> str:
         return "geometric"

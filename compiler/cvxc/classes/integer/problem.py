@@ -32,7 +32,7 @@ TREE, CUTS = "branch and bound on the convex model", "a search by HiGHS, with cu
 class IntegerProblem(ProblemClass):
     is_relaxed: bool = False
 
-    has_standard_errors = may_restate = False
+    has_standard_errors = is_one_program = may_restate = False
 
     def relax(self) -> None:
         self.is_relaxed = True

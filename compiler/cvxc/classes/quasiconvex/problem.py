@@ -19,8 +19,7 @@ from cvxc.lower.lowered import Lowered
 class Quasiconvex(MultipliedOut):
     levels: Levels  # `model` is the first of this family.
 
-    has_standard_errors = False
-    may_restate = False
+    has_standard_errors = is_one_program = may_restate = False
 
     def name(self, by_cones: str) -> str:
         return "quasiconvex"

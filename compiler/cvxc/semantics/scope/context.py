@@ -57,12 +57,21 @@ class Inference(NamedTuple):
     level: float | None
 
 
+class Differentiation(NamedTuple):
+    """A call of `derivative`. The parameter is a named constant, or a selection from one."""
+
+    expression: Expr
+    parameter: Constant
+    again: Callable[[Context], Expr]  # It lowers the expression at another point, or with other data.
+
+
 class Point(NamedTuple):
     """A solution, at which every expression is a constant, and so may be sorted, rounded or used as an index."""
 
     value: Callable[[Expr], Constant]
-    dual: Callable[[str], Constant]
+    of_label: Callable[[str, str], Constant]  # It takes a function such as `dual`, and the label.
     infer: Callable[[Inference], Constant]
+    derivative: Callable[[Differentiation], Constant]
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cvxc.base import limits
@@ -12,10 +12,11 @@ from cvxc.syntax.tree import Node
 
 BUILT_IN_VALUES = {"pi": 3.141592653589793, "inf": float("inf"), "true": True, "false": False}
 HABITS = {"Inf": "inf", "infinity": "inf", "True": "true", "False": "false", "π": "pi", "e": "exp(1)", "I": "eye(n)"}
+OF_LABELS = ("dual", "slack", "dual_range")  # Unless the user defines one of these, its argument is a label.
 
 
-def free_names(root: Node) -> Iterator[tree.Name]:
-    """The uses of values that the statement does not bind itself."""
+def free_names(root: Node, functions: Container[str] = OF_LABELS) -> Iterator[tree.Name]:
+    """The uses of values that the statement does not bind itself. Without the user's `functions`, labels count too."""
     pending: list[tuple[Node, frozenset[str]]] = [(root, frozenset())]
     while pending:
         node, bound = pending.pop()
@@ -37,7 +38,7 @@ def free_names(root: Node) -> Iterator[tree.Name]:
             }
         elif isinstance(node, tree.Membership):
             children = (*children[:-1], *children[-1].children)
-        elif isinstance(node, tree.Call) and node.name == "dual":
+        elif isinstance(node, tree.Call) and node.name in OF_LABELS and node.name not in functions:
             continue
         pending += [(child, bound) for child in reversed(children)]
 
@@ -58,7 +59,7 @@ class Names:
     def read_by(self, node: Node) -> tuple[str, ...]:
         """The names on whose values or data the meaning of a statement or an expression rests."""
         own = [node.name] if isinstance(node, tree.Declaration) else []
-        return (*own, *_uses(node, free_names(node), self.in_functions))
+        return (*own, *_uses(node, free_names(node, self.in_functions), self.in_functions))
 
 
 def _uses(root: Node, free: Iterable[tree.Name], functions: Mapping[str, set[str]]) -> set[str]:
@@ -75,7 +76,7 @@ def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Repor
     defined, used = dict[str, Node](), dict[str, tree.Name]()
     depends_on, functions, in_problem = dict[str, set[str]](), dict[str, set[str]](), set[str]()
     for statement in statements:
-        for use in (free := list(free_names(statement))):
+        for use in (free := list(free_names(statement, functions))):
             used.setdefault(use.name, use)
         uses = _uses(statement, free, functions)
         if isinstance(statement, tree.Function):
@@ -94,7 +95,7 @@ def resolve_names(statements: Sequence[Node], data: Iterable[str], report: Repor
     known = [*defined, *sizes, *supplied]
     closed = {*known, *BUILT_IN_VALUES}
     broken = [statement for statement in statements if isinstance(statement, tree.Broken)]
-    doubtful = {use.name: one.error for one in broken for use in free_names(one)}
+    doubtful = {use.name: one.error for one in broken for use in free_names(one, functions)}
     unknown = {name: error for name, error in doubtful.items() if name not in closed}
     open_names = [use for name, use in used.items() if name not in closed and name not in unknown]
     has_objective = any(isinstance(statement, tree.Objective) for statement in statements)

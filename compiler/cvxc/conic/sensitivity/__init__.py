@@ -1,0 +1,1 @@
+"""How a verified optimum moves with the numbers of its program."""

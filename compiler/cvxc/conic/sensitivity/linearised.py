@@ -1,0 +1,203 @@
+"""The KKT conditions to first order about an optimum, on its active set.
+
+With N for the normals of the surfaces that hold the rows, and H for the curvature of terms and surfaces, a change is
+
+    (P + A'HA)·dx + A'N·λ + force = 0,    N'A·dx + miss = 0,    dy = HA·dx + N·λ.
+
+The matrix is symmetric, so one solve serves either one parameter or, as the adjoint, one function of x.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxc.conic.functions.cones import ZERO
+from cvxc.conic.functions.hessian import Hessian
+from cvxc.conic.functions.terms import Quadratic, Smooth
+from cvxc.conic.program import Block, Program
+from cvxc.conic.proposals import Point
+from cvxc.conic.refinement import corrected
+from cvxc.conic.run import Run
+from cvxc.conic.sensitivity.faces import Bend, Face, Local, NoDerivative, face_of
+from cvxc.linalg.arrays import Floats, Sparse, ratio
+from cvxc.linalg.linear_map import LinearMap
+from cvxc.linalg.matrix import Matrix
+
+_FLOOR = 1e-3  # A value that is zero is measured beside this share of the largest of its kind.
+_AT_A_KNOT = 1e-8  # A row within this share of its size may be on either side of a knot, such as Huber's threshold.
+_SOLVED, _CORRECTIONS = 1e-6, 3  # Equations that have a solution are met to this share after so many corrections.
+
+
+class Change(NamedTuple):
+    """How the KKT conditions change at a fixed point: the gradient, the held rows, and the multipliers."""
+
+    force: Floats
+    miss: Floats
+    y: Floats
+
+
+def floored(values: Floats) -> Floats:
+    sizes: Floats = np.abs(values) + _FLOOR * (np.abs(values).max(initial=0) or 1.0)
+    return sizes
+
+
+class Linearised:
+    def __init__(self, program: Program, point: Point, *, holds_ties: bool) -> None:
+        self.program, self.x, self.y, rows = program, point.x, point.y, program.rows
+        self._r, self._prices = rows.at(self.x), np.ones(len(rows))
+        for level in program.levels:  # Its terms count at the price of its constraint.
+            self._prices[level.terms] = max(-self.y[level.row], 0)
+            self._r[level.row] += self.x[level.column] - _sum_of_terms(program, level.terms, self._r)
+        sizes = np.abs(rows.b) + rows.magnitude(floored(self.x))
+        columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(self.y))
+        columns = columns if program.P is None else columns + Matrix.of(program.P).magnitude(np.abs(self.x))
+        shares = rows.largest_in_rows(1 / floored(columns))  # A row without unknowns exerts no force at any price.
+        local = Local(self._r, self.y, sizes, np.where(shares > 0, ratio(np.ones(len(rows)), shares), np.inf))
+        self._faces = [
+            _face(
+                replace(block, weights=block.weights * self._prices[part]),
+                Local(*(one[part] for one in local)),
+                holds_ties,
+            )
+            for block, part in rows.parts
+        ]
+        self.has_ties = any(face.has_ties for face in self._faces)
+        self._normals = sp.csr_array(sp.block_diag([*(face.normals for face in self._faces), np.zeros((0, 0))]))
+        self._step = self._step_program()
+
+    def _step_program(self) -> Program:
+        """A quadratic program whose equalities are the held rows, in the order of the normals."""
+        program, held, curved = self.program, [], []
+        for block, face in zip(program.rows.blocks, self._faces, strict=True):
+            held.append(_mixed(block.A, face.normals))
+            curved += [(hessian, _mixed(block.A, mix)) for hessian, mix in face.bends if hessian.curvatures.any()]
+        for level in program.levels:  # The column of its sum changes as the terms do, if they have a price.
+            normal = np.zeros(len(self.y))
+            normal[level.terms] = (
+                ratio(self.y[level.terms], self._prices[level.terms]) * self._prices[level.terms].any()
+            )
+            held.append(Matrix.of(program.rows.adjoint(normal) - np.eye(1, program.columns, level.column)))
+            self._normals = sp.vstack([self._normals, sp.csr_array(normal[None])], format="csr")
+        blocks = [Block.constraint(ZERO, A, np.zeros(A.shape[0])) for A in held if A.shape[0]]
+        self._metrics = [Hessian(block.b) for block in blocks] + [hessian for hessian, _ in curved]
+        blocks += [Block(Quadratic(hessian), A, np.zeros(A.shape[0]), np.ones(A.shape[0])) for hessian, A in curved]
+        return Program.of(np.zeros(program.columns), blocks, program.P)
+
+    def _curved(self, change: Floats) -> Floats:
+        """H times a change in the rows."""
+        result = np.zeros(len(change))
+        for (_, part), face in zip(self.program.rows.parts, self._faces, strict=True):
+            for hessian, mix in face.bends:
+                result[part] += hessian @ change[part] if mix is None else (hessian @ (mix @ change[part])) @ mix
+        return result
+
+    def change_to(self, other: Program) -> Change:
+        """For a program that is alike. Each block is differenced by itself, so no other rounds it."""
+        old, x = self.program, self.x
+        pairs = list(zip(old.rows.parts, other.rows.blocks, strict=True))
+        moved, dy, force = np.zeros(len(self.y)), np.zeros(len(self.y)), other.c - old.c
+        if old.P is not None and other.P is not None and other.P is not old.P:
+            force = force + (other.P @ x - old.P @ x)
+        for (block, part), new in pairs:
+            moved[part] = new.b - block.b + (0 if new.A is block.A else new.A @ x - block.A @ x)
+            if not block.function.is_indicator:
+                dy[part] = self._prices[part] * (_slopes(new, self._r[part]) - _slopes(block, self._r[part]))
+        curved = self._curved(moved)
+        for (block, part), new in pairs:
+            dy[part] += curved[part] * new.weights / block.weights
+            force = force + (new.A.adjoint(dy[part]) if dy[part].any() else 0)
+            force = force if new.A is block.A else force + (new.A.adjoint(self.y[part]) - block.A.adjoint(self.y[part]))
+        miss = self._normals @ moved
+        for at, level in enumerate(old.levels, len(miss) - len(old.levels)):
+            miss[at] += _sum_of_terms(other, level.terms, self._r) - _sum_of_terms(old, level.terms, self._r)
+        return Change(force, miss, dy)
+
+    def solve(self, force: Floats, miss: Floats | None = None) -> tuple[Floats, Floats] | None:
+        """dx and dy, or None if the equations contradict each other."""
+        step = replace(self._step, c=force)
+        misses = np.zeros(len(step.rows))
+        misses[: self._normals.shape[0]] = 0 if miss is None else miss
+        found = self._corrected(step, Point.of(np.zeros(step.columns), np.zeros(len(misses))), misses)
+        return found and self._in_rows(found)
+
+    def flat_direction(self) -> tuple[Floats, Floats]:
+        """A random dx and dy among those that change no condition. Both are zero if the optimum is unique."""
+        step, random, count = self._step, np.random.default_rng(0), self._normals.shape[0]
+        x, y = floored(self.x) * random.standard_normal(step.columns), np.zeros(len(step.rows))
+        y[:count] = floored(self._normals @ self.y) * random.standard_normal(count)
+        start = Point.of(x, y + step.rows.derivatives(step.rows @ x)[0])
+        if (found := self._corrected(step, start, np.zeros(len(y)))) is None:
+            raise NoDerivative("its equations are too ill-conditioned to solve")
+        x, y = (np.where(np.abs(new) > _SOLVED * 10 * np.abs(old), new, 0) for new, old in ((found.x, x), (found.y, y)))
+        return x, y[:count] @ self._normals
+
+    def _in_rows(self, found: Point) -> tuple[Floats, Floats]:
+        return found.x, self._curved(self.program.rows @ found.x) + found.y[: self._normals.shape[0]] @ self._normals
+
+    def _corrected(self, step: Program, start: Point, misses: Floats) -> Point | None:
+        rows, point = step.rows, start
+        for _ in range(_CORRECTIONS):
+            found = corrected(
+                step, point, (rows @ point.x + misses) * rows.is_equality, rows.is_equality, self._metrics, Run()
+            )
+            if found is None:
+                return None
+            point = found
+            x, y = np.abs(point.x) + np.abs(start.x), np.abs(point.y) + np.abs(start.y)
+            forces = (
+                np.abs(step.c) + rows.adjoint_magnitude(y) + (0 if step.P is None else Matrix.of(step.P).magnitude(x))
+            )
+            is_balanced = np.abs(step.gradient(point.x) + rows.adjoint(point.y)) <= _SOLVED * floored(forces)
+            is_held = np.abs(rows @ point.x + misses) <= _SOLVED * (np.abs(misses) + rows.magnitude(floored(x)))
+            if is_balanced.all() and is_held[rows.is_equality].all():
+                return point
+        return None
+
+
+def _face(block: Block, at: Local, holds_ties: bool) -> Face:
+    function, nothing = block.function, sp.csr_array((0, len(block.b)))
+    if not block.weights.any():
+        return Face(nothing)
+    if not isinstance(function, Smooth):
+        return face_of(block, at, holds_ties=holds_ties)
+    if function.dimension > 1 or function.is_quadratic or function.domain:
+        return Face(nothing, [Bend(function.derivatives(at.r)[1].weighted(block.weights))])
+    left, right = (function.derivatives(at.r + side * _AT_A_KNOT * at.sizes)[1].curvatures for side in (-1, 1))
+    is_knot = (left == 0) != (right == 0)
+    curvatures = np.where(is_knot, (left + right) * holds_ties, (left + right) / 2)
+    return Face(nothing, [Bend(Hessian(block.weights * curvatures))], bool(is_knot.any()))
+
+
+def _mixed(A: LinearMap, mix: Sparse | None) -> LinearMap:
+    if mix is None:
+        return A
+    is_selection = mix.nnz == mix.shape[0] and (mix.data == 1).all() and (np.diff(mix.indptr) == 1).all()
+    return A.take(mix.indices) if is_selection else A.explicit().premultiplied(mix).compacted()
+
+
+def _slopes(term: Block, r: Floats) -> Floats:
+    """At a kink either slope will do, since a held row's multiplier takes up the rest."""
+    function = term.function
+    slopes = function.derivatives(r)[0] if isinstance(function, Smooth) else np.where(r < 0, *function.slopes)
+    return term.weights * slopes
+
+
+def _sum_of_terms(program: Program, terms: slice, r: Floats) -> float:
+    return sum(block.value(r[part]) for block, part in program.rows.parts if terms.start <= part.start < terms.stop)
+
+
+def are_alike(old: Program, new: Program) -> bool:
+    """Whether only their numbers differ, those of the terms' settings included."""
+
+    def form(program: Program) -> list[object]:
+        kinds = [
+            (one.function if one.function.is_indicator else type(one.function), len(one.b))
+            for one in program.rows.blocks
+        ]
+        return [program.columns, program.P is None, program.levels, *kinds]
+
+    return form(old) == form(new)

@@ -1,0 +1,204 @@
+"""`derivative(e, p)` moves the parameter along one direction, and sees that the solution follows it smoothly.
+
+For one number p that is the answer. For an array the direction is random: the adjoint gives the whole gradient, and
+must agree with it, since a rewrite or a setting may have used the parameter's values without leaving a record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from cvxc.base.diagnostics import CvxError, diagnostic_of
+from cvxc.conic.answer import Answer
+from cvxc.conic.program import Program
+from cvxc.conic.sensitivity.faces import NoDerivative
+from cvxc.conic.sensitivity.linearised import Linearised, are_alike, floored
+from cvxc.linalg.arrays import EPSILON, Cells, Floats, Ints, is_sparse, ratio
+from cvxc.model.nodes.expression import Constant, Expr, densify
+from cvxc.pipeline.compile import Compiled
+from cvxc.semantics.scope.parameters import to_table
+from cvxc.sensitivity.adjoint import gradient
+from cvxc.sensitivity.reverse import NoRule
+
+# The value of e, for a model's data and a point and multipliers of its program.
+ValueAt = Callable[[Compiled, Floats, Floats], Cells]
+
+_STEP = 1e-5  # A central difference over this share has ten digits, and all of them where the dependence is linear.
+_LOST = 1e-8  # A step that changes no number by this share is too short, as when a tiny p is added to something.
+_KINK, _BEND = 1e-2, 1e-8  # A smooth function's second difference is below these shares of its first, and of itself.
+_SAME = 1e-4  # Two routes to one derivative agree to this, even from a point on curved cones.
+_MOST_BY_ENTRY = 100  # Without the adjoint, each entry costs two compiles and a linear solve.
+_CHANGES = "the solution sits where the active set changes, so it moves differently as the parameter rises or falls"
+
+
+class Sensitivity:
+    """The linearised conditions of one optimum, which all its derivatives share."""
+
+    def __init__(self, compiled: Compiled, answer: Answer) -> None:
+        assert answer.verdict
+        self.compiled, self.answer, self.point = compiled, answer, answer.verdict.point
+
+    @cached_property
+    def systems(self) -> list[Linearised]:
+        """The first leaves every tie free, and so has all the flat directions."""
+        free = Linearised(self.compiled.program, self.point, holds_ties=False)
+        return [free, Linearised(self.compiled.program, self.point, holds_ties=True)] if free.has_ties else [free]
+
+    @cached_property
+    def flat(self) -> tuple[Floats, Floats]:
+        held = self.systems[-1].flat_direction()
+        return (self.systems[0].flat_direction()[0], held[1]) if len(self.systems) > 1 else held
+
+    def derivative(self, e: Expr, value_at: ValueAt, parameter: Constant, entries: Ints) -> Cells:
+        """With a row for each of these `entries` of the parameter, and a column for each entry of e."""
+        along = _Along(self, value_at, parameter)
+        along.require_unique()
+        if len(entries) > 1:
+            with suppress(NoRule):
+                return self._by_adjoint(e, along, parameter).ravel()[entries, None]
+        if len(entries) > _MOST_BY_ENTRY:
+            raise NoDerivative(
+                f"it passes through a function of data, a setting or a rewritten formula, and then the limit is "
+                f"{_MOST_BY_ENTRY} entries of the parameter"
+            )
+        return np.array([along.entry(at).ravel() for at in entries.tolist()]).reshape(len(entries), e.size)
+
+    def _by_adjoint(self, e: Expr, along: _Along, parameter: Constant) -> Floats:
+        if e.is_complex:
+            raise NoRule
+        direction, expected = along.random_direction()
+        found = gradient(self.compiled.as_compiled.of(self.answer), self.systems[0], e, parameter)
+        terms = found * direction
+        if not abs(terms.sum() - expected) <= _SAME * np.sqrt((terms**2).sum()) + along.noise / _STEP:
+            raise NoRule
+        return found
+
+
+class _Along:
+    """Derivatives of one expression along directions in one parameter."""
+
+    def __init__(self, solved: Sensitivity, value_at: ValueAt, parameter: Constant) -> None:
+        self._solved, self._value_at, self._parameter = solved, value_at, parameter
+        self._x, self._y, self._p = solved.point.x, solved.point.y, densify(parameter.data)
+        self._value = value_at(solved.compiled, self._x, self._y)
+        self._size = float(np.abs(self._value).max(initial=0))
+        self.noise = 100 * EPSILON * self._size
+
+    def require_unique(self) -> None:
+        dx, dy = self._solved.flat
+        if dx.any() or dy.any():
+            moved = self._value_at(self._solved.compiled, self._x + _SAME * dx, self._y + _SAME * dy)
+            if np.abs(moved - self._value).max(initial=0) > _BEND * self._size:
+                raise NoDerivative("the solution is not unique, and the expression differs among the optimal points")
+
+    def entry(self, at: int) -> Cells:
+        """An entry of a matrix that must be symmetric moves together with its mirror image, each by half."""
+        unit = np.zeros(self._p.shape)
+        unit.flat[at] = size = abs(self._p.flat[at]) or 1.0
+        try:
+            return self._along(lambda step: self._p + step * unit) / size
+        except NoDerivative:
+            if not _is_symmetric(self._p):
+                raise
+            return self._along(lambda step: self._p + step * (unit + unit.swapaxes(1, 2)) / 2) / size
+
+    def random_direction(self) -> tuple[Floats, float]:
+        """It scales the entries, which keeps signs and definiteness. Zeros move too, if the model allows."""
+        p, random = self._p, np.random.default_rng(0)
+        rates, shifts = random.uniform(-1, 1, (2, *p.shape))
+        if _is_symmetric(p):
+            rates, shifts = rates[:, :1] + rates[:, :1].swapaxes(1, 2), shifts + shifts.swapaxes(1, 2)
+        shifts *= (p == 0) * (np.abs(p).mean() or 1.0) * (not self._parameter.is_sparse)
+        if shifts.any():
+            with suppress(_Refused):
+                return p * rates + shifts, self._along(lambda step: p * np.exp(step * rates) + step * shifts).item()
+        return p * rates, self._along(lambda step: p * np.exp(step * rates)).item()
+
+    def _along(self, path: Callable[[float], Floats]) -> Cells:
+        step, (down, up) = _STEP, self._moved(path, _STEP)
+        if 0 < (share := _largest_change(down[1].program, up[1].program)) < _LOST:
+            with suppress(_Refused):
+                (down, up), step = self._moved(path, _STEP**2 / share), _STEP**2 / share
+        direct = _slope(self._value, *((at * step, self._value_at(one, self._x, self._y)) for at, one in (down, up)))
+        found = [direct + self._through_solution(system, down, up, step) for system in self._solved.systems]
+        if np.abs(found[0] - found[-1]).max(initial=0) > _SAME * np.abs(found).max(initial=0) + self.noise / _STEP:
+            raise NoDerivative(_CHANGES)
+        return found[0]
+
+    def _moved(self, path: Callable[[float], Floats], step: float) -> list[tuple[int, Compiled]]:
+        """The model at two steps: one each way, or both upwards from a bound such as `nonneg`."""
+        try:
+            return [(at, self._compiled_at(path(at * step))) for at in (-1, 1)]
+        except _Refused:
+            return [(at, self._compiled_at(path(at * step))) for at in (2, 1)]
+
+    def _compiled_at(self, values: Floats) -> Compiled:
+        parameter, solved = self._parameter, self._solved
+        assert parameter.name
+        table = to_table(parameter)
+        cells = (
+            type(table.values)(values[0])
+            if is_sparse(table.values)
+            else values.reshape(parameter.family or table.values.shape)
+        )
+        try:
+            moved = solved.compiled.with_data({parameter.name: replace(table, values=cells)}).of(solved.answer)
+        except CvxError as error:
+            raise _Refused(f"the model is refused when the parameter moves: {diagnostic_of(error).message}") from None
+        if not are_alike(solved.compiled.program, moved.program):
+            raise _Refused("the model takes another form when the parameter moves, as with a weight of zero or a power")
+        return moved
+
+    def _through_solution(
+        self, system: Linearised, down: tuple[int, Compiled], up: tuple[int, Compiled], step: float
+    ) -> Cells:
+        changes = [(at * step, system.change_to(one.program)) for at, one in (down, up)]
+        force, miss, dy = (_slope(0, *((at, change[part]) for at, change in changes)) for part in range(3))
+        if (found := system.solve(force, miss)) is None:
+            raise NoDerivative(_CHANGES)
+        dx, dy = found[0], found[1] + dy
+        if not (speed := max(np.max(np.abs(a) / floored(b), initial=0) for a, b in ((dx, self._x), (dy, self._y)))):
+            return np.zeros(self._value.shape)
+        steps = (-_STEP / speed, _STEP / speed)
+        return _slope(
+            self._value,
+            *((at, self._value_at(self._solved.compiled, self._x + at * dx, self._y + at * dy)) for at in steps),
+        )
+
+
+class _Refused(NoDerivative):
+    """The parameter cannot move in this way."""
+
+
+def _slope(middle: Cells | float, first: tuple[float, Cells], second: tuple[float, Cells]) -> Cells:
+    """The slope at zero of the parabola through the middle and two values at these steps."""
+    (a, at_a), (b, at_b) = first, second
+    left, right = (at_a - middle) / a, (at_b - middle) / b
+    bend, slope, size = (np.abs(one).max(initial=0) for one in (left - right, left + right, np.asarray(middle)))
+    if not bend <= _KINK * slope + _BEND * size / abs(b) and np.ndim(middle):
+        raise NoDerivative("the expression has a kink or a jump there")
+    slopes: Cells = (b * left - a * right) / (b - a) + 0.0
+    return slopes
+
+
+def _is_symmetric(p: Floats) -> bool:
+    return p.shape[1] == p.shape[2] > 1 and np.array_equal(p, p.swapaxes(1, 2))
+
+
+def _largest_change(first: Program, second: Program) -> float:
+    """The largest relative change of a constant, a weight or a row's sum. A zero that stays does not count."""
+
+    def numbers(program: Program) -> Floats:
+        ones = np.ones(program.columns)
+        rows = program.rows
+        return np.concatenate(
+            [program.c, program.gradient(ones), rows.b, rows @ ones, rows.each(lambda block: block.weights)]
+        )
+
+    a, b = numbers(first), numbers(second)
+    return float(ratio(np.abs(a - b), np.abs(a) + np.abs(b)).max(initial=0))
