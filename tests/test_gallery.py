@@ -46,6 +46,7 @@ FIELDS = {
         "quantile_regression": Picture("Spending spreads out as income grows", drawings.quantile_lines),
         "quantile_bootstrap": None,
         "monotone_spline": Picture("The patients, and the rising spline", drawings.own_plot),
+        "additive_model": None,
     },
     "Likelihood and estimation": {
         "gaussian_likelihood": None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cvxc.api.results import warn
@@ -192,5 +191,5 @@ def solve(
 
 def _compile(source: SourceLike, data: Data | None, plain: bool, relax: bool) -> tuple[Compiled, list[str]]:
     """Compile a model, with a warning for each name in the data that it never uses."""
-    compiled = Compiled(replace(read_model(source, read_data(data), plain=plain), relax=relax))
+    compiled = Compiled(read_model(source, read_data(data), plain=plain, relax=relax))
     return compiled, [warning.summary for warning in compiled.unused(compiled.inputs.data)]

@@ -6,7 +6,6 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,7 +19,6 @@ from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.pipeline.inputs import CONE_PROGRAMS, Inputs, read_model, text_source
 from cvxc.results.evaluate import evaluate_constant
 from cvxc.semantics.scope.names import resolve_names
-from cvxc.semantics.scope.parameters import to_table
 from cvxc.syntax.parse import parse
 from cvxc.syntax.tree import Node
 
@@ -42,7 +40,7 @@ def read_value(name: str, text: str) -> Table:
     if not text:
         raise click.UsageError(f"{name}= needs a value: a data file or a constant expression")
     try:
-        return to_table(evaluate_constant(Source(text, f"{name}=", os.getcwd())))
+        return evaluate_constant(Source(text, f"{name}=", os.getcwd()))
     except CvxError:
         if not os.path.exists(path):  # A file called 1 or pi must not take the place of the number.
             if _WORDS.fullmatch(text):
@@ -93,8 +91,9 @@ def read_inputs(
     words = list(words)
     model = _take_model(words) if text is None else text_source(text)
     data, named = read_data_words(words)
-    inputs = read_model(model, data, plain=plain) if isinstance(model, Path) else Inputs(model, data, plain)
-    return replace(inputs, relax=relax), named
+    if isinstance(model, Path):
+        return read_model(model, data, plain=plain, relax=relax), named
+    return Inputs(model, data, plain, relax=relax), named
 
 
 def read_data_words(words: Sequence[str]) -> tuple[dict[str, Table], list[str]]:

@@ -241,6 +241,7 @@ def broadcast(*shapes: Shape) -> Shape:
                 hint = "transpose one with `'`; a matrix of all pairs is written `[a[i] - b[j] for i in 1:m, j in 1:n]`"
             elif shape.rows.size == result.cols.size or shape.cols.size == result.rows.size:
                 hint = "a column spreads across a matrix and a row spreads down it; transpose one side with `'`"
+                hint += ", or write `*` for the matrix product" * (first.cols.size == second.rows.size)
             raise CvxError(f"{first} and {second} do not match entry by entry", help=hint)
         result = Shape(_broadcast_axis(result.rows, shape.rows), _broadcast_axis(result.cols, shape.cols))
     return result

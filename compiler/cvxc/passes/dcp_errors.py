@@ -115,6 +115,8 @@ def _composition_fault(x: Expr, root: Expr, place: Objective | Constraint, dcp: 
     direction = {INCREASING: "increasing", DECREASING: "decreasing"}.get(way, "not monotone here")
     note = f"{x.curvature.word} and {direction}, so its argument must be {needed.word}"
     hint, fixes = _hint_to_unwrap(x, arg, place, dcp) if x is root and isinstance(place, Objective) else ("", [])
+    if isinstance(place, Constraint):
+        hint = _hint_to_invert(x, arg, place, dcp)
     name = None
     if x.span and x.span.text.partition("(")[0] == x.called:  # The name is there in the source, to be underlined.
         name = Span(x.span.source, x.span.start, x.span.start + len(x.called))
@@ -133,6 +135,19 @@ def _hint_to_unwrap(x: Atom | LoopExtreme, arg: Expr, objective: Objective, dcp:
         return "", []
     (fix,) = _objective(objective, _text(arg))
     return f"{x.called} is increasing, so `{fix.text}` has the same solution", [fix]
+
+
+def _hint_to_invert(x: Atom | LoopExtreme, arg: Expr, constraint: Constraint, dcp: DcpTable) -> str:
+    """A constant bound on an increasing function is a bound on its argument."""
+    is_bounded = constraint.relation in ("<=", ">=") and x in constraint.members
+    if not (is_bounded and isinstance(x, Sqrt | Log | Exp)):
+        return ""
+    small, large = constraint.smaller_first(constraint.members)
+    bound, needs, relation = (large, CONVEX, "<=") if x is small else (small, CONCAVE, ">=")
+    if not isinstance(bound, Constant) or dcp.lacks(arg, needs) or not (isinstance(x, Log) or is_positive(bound)):
+        return ""
+    limit = describe(Square(bound) if isinstance(x, Sqrt) else Exp(bound) if isinstance(x, Log) else Log(bound))
+    return f"{x.called} is increasing, so bound its argument instead: `{_text(arg)} {relation} {limit}`"
 
 
 def _objective(written: Objective, expression: str) -> list[Edit]:

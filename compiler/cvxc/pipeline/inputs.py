@@ -23,17 +23,17 @@ SourceLike: TypeAlias = str | os.PathLike[str]
 CONE_PROGRAMS = (".cbf", ".dat-s", ".mps", ".lp")
 
 
-def read_model(model: SourceLike, data: Mapping[str, Table], *, plain: bool = False) -> Inputs:
+def read_model(model: SourceLike, data: Mapping[str, Table], *, plain: bool = False, relax: bool = False) -> Inputs:
     """The model is text, a .cvx file, or a cone program in a file that holds its data too."""
     # Text may end in a comment that names such a file.
     could_be_path = isinstance(model, os.PathLike) or (isinstance(model, str) and not {"\n", "#"} & set(model))
     if not (could_be_path and suffix_of(Path(model)) in CONE_PROGRAMS):
-        return Inputs(read_source(model), data, plain)
+        return Inputs(read_source(model), data, plain, relax=relax)
     from cvxc.exchange.as_model import read_as_model
 
     if data:
         raise CvxError(f"{model} holds all of its own data, so it takes no `{next(iter(data))}`")
-    return Inputs(*read_as_model(Path(model)), plain)
+    return Inputs(*read_as_model(Path(model)), plain, relax=relax)
 
 
 def read_source(source: SourceLike) -> Source:

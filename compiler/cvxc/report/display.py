@@ -22,7 +22,7 @@ def number(cell: Any, digits: int = 6) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, complex) and cell == cell:
-        return f"{cell.real + 0.0:.{digits}g}{cell.imag + 0.0:+.{digits}g}i"
+        return number(cell.real, digits) + (f"{cell.imag:+.{digits}g}i" if cell.imag else "")
     return "NA" if cell != cell else f"{cell + 0.0:.{digits}g}"
 
 

@@ -18,6 +18,8 @@ from cvxc.model.printing.entries import unknown_names
 from cvxc.pipeline.compile import Compiled, guarded
 from cvxc.results.cone_form import as_exported
 
+_TO_CBF = "write a .cbf file"
+
 
 def export(compiled: Compiled, path: Path) -> str:
     """For CBF the model must be compiled plainly. Gives a report of what was written."""
@@ -28,18 +30,14 @@ def export(compiled: Compiled, path: Path) -> str:
         raise CvxError("the model has no variable, so there is no cone program to write")
     if (suffix := suffix_of(path)) == ".cbf":
         content = "".join(f"{line}\n" for line in cbf_lines(program, compiled.layout.sign, comments, integers)).encode()
-    elif all(cone.is_polyhedral for cone, _ in program.cones) and not list(
-        compiled.checked.problem_class.remarks_on_standard_form()
-    ):
-        comments, names = (
-            [],
-            (unknown_names(compiled.lowered.as_stated.layout.columns), _row_names(compiled, whole, program)),
-        )
-        content = linear_file(suffix, program, compiled.layout.sign, integers, names)
+    elif not all(cone.is_polyhedral for cone, _ in program.cones):
+        raise CvxError(f"a {suffix} file holds only linear constraints and a quadratic objective", help=_TO_CBF)
+    elif remark := " ".join(compiled.checked.problem_class.remarks_on_standard_form()):
+        raise CvxError(f"a {suffix} file has no place for this remark: {remark}", help=_TO_CBF)
     else:
-        raise CvxError(
-            f"a {suffix} file holds only linear constraints and a quadratic objective", help="write a .cbf file"
-        )
+        comments, columns = [], unknown_names(compiled.lowered.as_stated.layout.columns)
+        names = columns, _row_names(compiled, whole, program)
+        content = linear_file(suffix, program, compiled.layout.sign, integers, names)
     with replace_atomically(path) as file:
         file.write(gzip.compress(content) if path.suffix.lower() == ".gz" else content)
     sizes = f"{counted(len(program.q), 'variable')}, {counted(len(program.b), 'row')}"

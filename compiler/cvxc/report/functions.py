@@ -17,6 +17,7 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs
 from cvxc.results.evaluate import evaluate_constant
 from cvxc.semantics.operations.elsewhere import unknown_function
+from cvxc.semantics.scope.parameters import from_table
 from cvxc.syntax import tree
 from cvxc.syntax.parse import parse_expression
 
@@ -45,7 +46,7 @@ def _example(function: Builtin, sample: str) -> Compiled | None:
     call = parse_expression(Source(sample))
     assert isinstance(call, tree.Call)
     first = call.children[0].span
-    shape = evaluate_constant(Source(first.text)).shape
+    shape = from_table(evaluate_constant(Source(first.text))).shape
     sizes = (
         ""
         if shape.is_scalar

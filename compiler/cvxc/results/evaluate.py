@@ -24,6 +24,7 @@ from cvxc.semantics.analyse import resume
 from cvxc.semantics.expressions import lower_expression
 from cvxc.semantics.scope.context import Context, Point, Scope
 from cvxc.semantics.scope.names import resolve_names
+from cvxc.semantics.scope.parameters import to_table
 from cvxc.semantics.scope.symbols import Analysis
 from cvxc.semantics.scope.unavailable import Reason, failure, require
 from cvxc.semantics.special_forms import SPECIAL_FORMS
@@ -82,12 +83,14 @@ def evaluate_data(checked: Analysis, text: str) -> Constant:
         return context.constant(parse_expression(Source(text)), Scope(context.functions), "this")
 
 
-def evaluate_constant(source: Source) -> Constant:
+def evaluate_constant(source: Source) -> Table:
     """The value of an expression that stands by itself, with no model and no data."""
     with guarded():
-        node = parse_expression(source)
-        context = Context(lower_expression, resolve_names([node], (), raise_error), {}, Inputs(source, {}).load)
-        return context.constant(node, Scope({}), "this", may_be_complex=True)
+        node, inputs = parse_expression(source), Inputs(source, {})
+        context = Context(lower_expression, resolve_names([node], (), raise_error), {}, inputs.load)
+        value = context.constant(node, Scope({}), "this", may_be_complex=True)
+    # A file's own table says how it was read.
+    return inputs.loaded.popitem()[1] if isinstance(node, tree.Call) and node.name == "load" else to_table(value)
 
 
 def value_at(checked: Analysis, point: Mapping[Variable, Floats], x: Expr) -> Constant:

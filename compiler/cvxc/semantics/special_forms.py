@@ -63,7 +63,7 @@ def _derivative(context: Context, node: tree.Call, scope: Scope) -> Constant:
         raise CvxError("`derivative` needs a parameter here, or some of its entries", chosen.span, help=hint)
     parameter = context.constant(chosen, scope, "a parameter")
     if any(isinstance(one, Constant) and one.dtype != float for one in (parameter, context.values.get(name.name))):
-        hint = 'make the numbers a parameter of their own, as in `parameter cost = D[:, "cost"]`'
+        hint = "declare the column that you mean as a parameter of its own, and use that in the model"
         raise CvxError(f"`derivative` needs real numbers, but `{name.name}` holds others too", chosen.span, help=hint)
 
     def again(other: Context) -> Expr:

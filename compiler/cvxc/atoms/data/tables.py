@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -156,9 +157,9 @@ def table(**columns: Constant) -> Constant:
     cells = [
         column.array.ravel() * 1.0 if column.data.dtype == bool else column.array.ravel() for column in columns.values()
     ]
-    result = with_shape(
-        np.column_stack([np.broadcast_to(one, rows.size) for one in cells]),
-        Shape(rows, shapes.named_axis(list(columns))),
-    )
+    whole = np.column_stack([np.broadcast_to(one, rows.size) for one in cells])
+    if rows.records is None and rows.size and whole.dtype != complex:  # Its keys are then compared, as a file's are.
+        rows = replace(rows, records=shapes.Records(whole, list(columns)))
+    result = with_shape(whole, Shape(rows, shapes.named_axis(list(columns))))
     result.provenance = Provenance(is_table=True)
     return result
