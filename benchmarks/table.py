@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md. Both sides start from arrays in memory, in one process.
 
-usage: table.py [TABLE...], of compile, solve, everyday, complex, classes, families, repeats, integers, edits, growth,
-reading, start, inference and coverage
+usage: table.py [TABLE...], of compile, solve, everyday, complex, classes, families, repeats, integers,
+derivatives, edits, growth, reading, start, inference and coverage
 """
 
 import statistics
@@ -108,6 +108,27 @@ def paired_table(title, pairs):
         if not np.allclose(found, wanted, rtol=1e-4, atol=1e-4 * np.abs(wanted).mean()):
             sys.exit(f"{name}: the results differ from those of {peer_name}")
         row(name, ms(ours), f"{ms(peer)} ({peer_name})", f"{ours / peer:.2f}")
+
+
+def derivatives_table():
+    header("Model", "Solve, ms", "In the penalty", "In the response", "In the matrix")
+    losses = {"lasso": "sum_squares(X*b - y)/2 + p*norm1(b)", "logistic": "sum(logistic(-y.*(X*b))) + p*sum_squares(b)"}
+    rng = np.random.default_rng(0)
+    for name, rows, columns in [
+        ("lasso", 200, 20),
+        ("lasso", 5000, 300),
+        ("lasso", 300, 5000),
+        ("logistic", 5000, 300),
+    ]:
+        X = rng.normal(size=(rows, columns))
+        data = {"X": X, "y": X[:, :5].sum(axis=1) + rng.normal(size=rows), "p": 2 * rows**0.5}
+        solve = partial(cvxc.solve, f"variable b(cols(X)); minimize {losses[name]}", data)
+        base, ratios = timed(solve)[0], []
+        for parameter in ("p", "y", "X"):
+            fresh = [solve() for _ in range(9)]  # A solution keeps its linearisation for the next derivative.
+            seconds, _ = timed(lambda fresh=fresh, parameter=parameter: fresh.pop().derivative("b'*b", parameter))
+            ratios.append(f"{seconds / base:.1f}")
+        row(f"{name}, {rows:,} × {columns:,}", ms(base), *ratios)
 
 
 def edits_table():
@@ -248,6 +269,7 @@ if __name__ == "__main__":
         "families": families_table,
         "repeats": partial(paired_table, "Solving again", REPEATS),
         "integers": partial(paired_table, "Whole numbers", INTEGERS),
+        "derivatives": derivatives_table,
         "edits": edits_table,
         "growth": growth_table,
         "reading": reading_table,

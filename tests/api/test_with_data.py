@@ -6,6 +6,7 @@ import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from cvxc.lower.binding import Binding
 from cvxc.model.nodes.expression import Constant
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.inputs import Inputs, read_data, read_source
-from cvxc.results.evaluate import at_solution, evaluate_outputs
+from cvxc.results.evaluate import at_solution, evaluate_outputs, value_at
+from cvxc.semantics.scope.context import Point
 
 CHANGES = 6  # Each model gets this many in a row, so that reuse of what was itself reused is tried too.
 X, y = np.random.RandomState(0).randn(12, 3), np.random.RandomState(1).randn(12)
@@ -85,10 +87,11 @@ def observed(compiled):
     program, layout, checked = compiled.program, compiled.layout, compiled.checked
     x = np.random.RandomState(0).uniform(1, 2, program.columns)
 
-    def no_dual(label):
-        raise cvxc.CvxError("there are no duals")
+    def unsolved(*arguments):
+        raise cvxc.CvxError("nothing is solved")
 
-    outputs = evaluate_outputs(at_solution(checked, compiled.lowered.point(x), no_dual, no_dual, {}))
+    point = Point(partial(value_at, checked, compiled.lowered.point(x)), unsolved, unsolved, unsolved)
+    outputs = evaluate_outputs(at_solution(checked, point, {}))
     return {
         "objective": [program.c, program.offset, None if program.P is None else program.P @ x, layout.sign],
         "blocks": [[type(one.function).__name__, one.A @ x, one.b, one.weights] for one in program.rows.blocks],

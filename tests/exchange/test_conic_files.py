@@ -278,6 +278,8 @@ def test_a_shipped_problem_keeps_its_optimum(path):
         return
     assert ("logarithms" in run("export", path, "--out", "p.cbf").stdout) == ("geometric" in kind)
     again, expected = cvxc.solve("p.cbf"), cvxc.solve(path).objective
+    if "monotone function" in kind:  # The file has the filter's error, and the model has it in decibels.
+        expected = 10 ** (expected / 20)
     assert again.status == "optimal"
     assert again.objective == approx(np.log(expected) if "geometric" in kind else expected, rel=1e-5, abs=1e-7)
 

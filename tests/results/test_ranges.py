@@ -1,5 +1,8 @@
 """Slacks, reduced costs, the ranges of prices, and the amounts of conflicts."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import highspy
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +69,14 @@ def test_the_slack_of_a_curved_constraint_is_in_its_own_units():
 def test_a_conflict_says_by_how_much(source, amounts):
     for one in cvxc.solve(source).conflict().constraints:
         assert amounts[one.line] in str(one)
+
+
+def test_a_range_after_another_library_has_set_the_threads_of_highs():
+    def in_one_thread():
+        other = highspy.Highs()
+        other.setOptionValue("threads", 2)
+        other.run()
+        return cvxc.solve("variable x nonneg; minimize x; need: x >= 3; x <= 10").dual_range("need")
+
+    with ThreadPoolExecutor(1) as pool:
+        assert np.ravel(pool.submit(in_one_thread).result()) == pytest.approx([0, 10])

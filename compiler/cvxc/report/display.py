@@ -14,6 +14,7 @@ from cvxc.pipeline.compile import Compiled
 from cvxc.results.values import NamedArray
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 10  # An excerpt fills about a screen, and `--out` and `--json` give every entry.
+_ROUNDING = 1e-14  # A part of a complex number that is below this share of its modulus is not shown.
 
 
 def number(cell: Any, digits: int = 6) -> str:
@@ -22,7 +23,10 @@ def number(cell: Any, digits: int = 6) -> str:
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, complex) and cell == cell:
-        return number(cell.real, digits) + (f"{cell.imag:+.{digits}g}i" if cell.imag else "")
+        real, imaginary = (
+            0.0 if abs(part) < _ROUNDING * abs(cell) < np.inf else part for part in (cell.real, cell.imag)
+        )
+        return number(real, digits) + (f"{imaginary:+.{digits}g}i" if imaginary else "")
     return "NA" if cell != cell else f"{cell + 0.0:.{digits}g}"
 
 

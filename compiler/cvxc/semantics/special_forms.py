@@ -61,9 +61,9 @@ def _derivative(context: Context, node: tree.Call, scope: Scope) -> Constant:
     if not isinstance(name, tree.Name) or name.name not in context.names.parameters or name.name in scope.local:
         hint = "a definition becomes one if `parameter` stands before it"
         raise CvxError("`derivative` needs a parameter here, or some of its entries", chosen.span, help=hint)
-    parameter = context.constant(chosen, scope, "a parameter")
+    parameter = context.constant(chosen, scope, "a parameter", may_be_complex=True)
     if any(isinstance(one, Constant) and one.dtype != float for one in (parameter, context.values.get(name.name))):
-        hint = "declare the column that you mean as a parameter of its own, and use that in the model"
+        hint = "make a column, or a real or imaginary part, a parameter of its own, and use that in the model"
         raise CvxError(f"`derivative` needs real numbers, but `{name.name}` holds others too", chosen.span, help=hint)
 
     def again(other: Context) -> Expr:

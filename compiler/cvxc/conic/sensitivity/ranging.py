@@ -5,8 +5,11 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
+from cvxc.base.diagnostics import CvxError
 from cvxc.conic.backend.highs import add_rows, new_highs
+from cvxc.conic.background import in_thread
 from cvxc.conic.program import Program
+from cvxc.conic.run import Run
 from cvxc.conic.sensitivity.linearised import floored
 from cvxc.linalg.arrays import Floats, Ints
 
@@ -32,11 +35,11 @@ def shifts_at_same_prices(program: Program, y: Floats, chosen: Ints) -> Floats:
         highs.changeRowBounds(row, -np.inf, np.inf)
         for end, way in [(0, -1.0), (1, 1.0)][: 1 if is_at[1][row] else 2]:
             highs.changeColsCost(len(columns), columns.astype(np.int32), way * values)
-            highs.run()
+            in_thread(highs.run, Run())
             if (status := highs.getModelStatus().name) == "kOptimal":
                 shifts[at, end] = -(way * highs.getObjectiveValue() + rows.b[row])
             elif "Unbounded" not in status:
-                shifts[at, end] = np.nan
+                raise CvxError("the range of a price cannot be found, since the program is too ill-conditioned")
         highs.changeColsCost(len(columns), columns.astype(np.int32), 0 * values)
         highs.changeRowBounds(row, low[row], high[row])
     return shifts
