@@ -117,6 +117,7 @@ SHARED = "variable x(2) nonneg; minimize sum(x); sum(x) >= p"
         ("variable x; minimize (x - 1)^2/2 + p*abs(x)", "x", "active set changes"),
         ("variable x; maximize x; x <= p; x <= 1", "x", "active set changes"),
         ("variable x(2); minimize sum_squares(x - [0.6; 0.8]); norm2(x) <= p", "x", "active set changes"),
+        ("variable x(2); minimize sum_squares(x - 2); x[1] == x[2]; 2*x[1] <= p; sum(x) <= 1", "x[1]", "set changes"),
         ("variable x; minimize (x - p)^2", "abs(x - 1)", "kink"),
         ("variable x integer; maximize x; x <= p", "x", "without whole numbers"),
         ("variable x; x <= p; x >= 2", "x", "infeasible"),
@@ -161,3 +162,25 @@ def test_additive_model_tuned_by_gradient():
     options = {"x0": np.zeros(3), "bounds": [(-5, 10)] * 3}
     tuned = scipy.optimize.minimize(by_cvxc, jac=True, **options)
     assert tuned.fun == pytest.approx(scipy.optimize.minimize(held_out, **options).fun, rel=1e-5)
+
+
+OBJECTIVES = ["c'*x", "c'*x + norm1(x - a)", "norm_inf(x - a) + c'*x/10", "sum(pos(A*x - b)) + sum_squares(x - a)"]
+SETS = ["A*x <= b; -3 <= x <= 3", "norm1(x) <= b[1] + 1", "0 <= x <= b[1] + 1; x[1] == x[2]", "norm2(x) <= b[1] + 1"]
+
+
+@pytest.mark.parametrize("seed", range(64))
+def test_a_number_is_given_only_where_it_is_right(seed):
+    """Small whole numbers make ties and degenerate vertices common. Other data has none, so nothing is refused."""
+    rng, is_whole = np.random.default_rng(seed), seed >= 16
+    data = {name: rng.normal(size=size) for name, size in {"A": (5, 4), "b": 5, "c": 4, "a": 4}.items()}
+    data = {name: np.round(one) if is_whole else one for name, one in data.items()}
+    data["b"] = np.abs(data["b"]) + 1
+    source = f"parameter A, b, c, a; variable x(4); minimize {OBJECTIVES[seed % 4]}; {SETS[seed // 4 % 4]}"
+    p = rng.choice(["b", "c", "a"])
+    way = rng.normal(size=len(data[p]))
+    try:
+        found = cvxc.solve(source, data).derivative("x[1] + 2*x[3]", p) @ way
+    except cvxc.CvxError:
+        assert is_whole
+    else:
+        assert found == pytest.approx(finite_difference(source, data, "x[1] + 2*x[3]", {p: way}, 1e-4), 1e-2, 1e-3)

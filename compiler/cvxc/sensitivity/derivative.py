@@ -16,7 +16,7 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.conic.answer import Answer
 from cvxc.conic.program import Program
-from cvxc.conic.sensitivity.faces import NoDerivative
+from cvxc.conic.sensitivity.faces import NoDerivative, Ties
 from cvxc.conic.sensitivity.linearised import Linearised, are_alike, floored
 from cvxc.linalg.arrays import EPSILON, Cells, Floats, Ints, is_sparse, ratio
 from cvxc.model.nodes.expression import Constant, Expr, densify
@@ -33,6 +33,7 @@ _LOST = 1e-8  # A step that changes no number by this share is too short, as whe
 _KINK, _BEND = 1e-2, 1e-8  # A smooth function's second difference is below these shares of its first, and of itself.
 _SAME = 1e-4  # Two routes to one derivative agree to this, even from a point on curved cones.
 _MOST_BY_ENTRY = 100  # Without the adjoint, each entry costs two compiles and a linear solve.
+_MIXTURES = 8  # These miss a given way to hold one tie and free another once in ten, and the ways are seldom few.
 _CHANGES = "the solution sits where the active set changes, so it moves differently as the parameter rises or falls"
 
 
@@ -46,8 +47,13 @@ class Sensitivity:
     @cached_property
     def systems(self) -> list[Linearised]:
         """The first leaves every tie free, and so has all the flat directions."""
-        free = Linearised(self.compiled.program, self.point, holds_ties=False)
-        return [free, Linearised(self.compiled.program, self.point, holds_ties=True)] if free.has_ties else [free]
+        free = Linearised(self.compiled.program, self.point, Ties(0))
+        return [free, Linearised(self.compiled.program, self.point, Ties(1))] if free.has_ties else [free]
+
+    @cached_property
+    def mixtures(self) -> list[Linearised]:
+        """Where several ties move, an expression may respond only if some are held and the others free."""
+        return [Linearised(self.compiled.program, self.point, Ties(0.5, seed)) for seed in range(_MIXTURES)]
 
     @cached_property
     def flat(self) -> tuple[Floats, Floats]:
@@ -125,10 +131,16 @@ class _Along:
             with suppress(_Refused):
                 (down, up), step = self._moved(path, _STEP**2 / share), _STEP**2 / share
         direct = _slope(self._value, *((at * step, self._value_at(one, self._x, self._y)) for at, one in (down, up)))
-        found = [direct + self._through_solution(system, down, up, step) for system in self._solved.systems]
-        if np.abs(found[0] - found[-1]).max(initial=0) > _SAME * np.abs(found).max(initial=0) + self.noise / _STEP:
+        motions = [self._motion(system, down, up, step) for system in self._solved.systems]
+        if not all(
+            np.allclose(a, b, _SAME, _BEND * np.abs(a).max(initial=0))
+            for a, b in zip(motions[0], motions[-1], strict=True)
+        ):
+            motions += [self._motion(system, down, up, step) for system in self._solved.mixtures]
+        found = np.array([direct + self._through_solution(*motion) for motion in motions])
+        if np.abs(found - found[0]).max(initial=0) > _SAME * np.abs(found).max(initial=0) + self.noise / _STEP:
             raise NoDerivative(_CHANGES)
-        return found[0]
+        return np.asarray(found[0])
 
     def _moved(self, path: Callable[[float], Floats], step: float) -> list[tuple[int, Compiled]]:
         """The model at two steps: one each way, or both upwards from a bound such as `nonneg`."""
@@ -154,14 +166,18 @@ class _Along:
             raise _Refused("the model takes another form when the parameter moves, as with a weight of zero or a power")
         return moved
 
-    def _through_solution(
-        self, system: Linearised, down: tuple[int, Compiled], up: tuple[int, Compiled], step: float
-    ) -> Cells:
+    @staticmethod
+    def _motion(
+        system: Linearised, down: tuple[int, Compiled], up: tuple[int, Compiled], step: float
+    ) -> tuple[Floats, Floats]:
+        """The derivatives of the program's point and multipliers."""
         changes = [(at * step, system.change_to(one.program)) for at, one in (down, up)]
         force, miss, dy = (_slope(0, *((at, change[part]) for at, change in changes)) for part in range(3))
         if (found := system.solve(force, miss)) is None:
             raise NoDerivative(_CHANGES)
-        dx, dy = found[0], found[1] + dy
+        return found[0], found[1] + dy
+
+    def _through_solution(self, dx: Floats, dy: Floats) -> Cells:
         if not (speed := max(np.max(np.abs(a) / floored(b), initial=0) for a, b in ((dx, self._x), (dy, self._y)))):
             return np.zeros(self._value.shape)
         steps = (-_STEP / speed, _STEP / speed)

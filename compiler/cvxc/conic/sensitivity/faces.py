@@ -1,7 +1,7 @@
 """Near an optimum each nonsmooth function holds its rows to a surface: a kink, a cone's boundary, or its apex.
 
 Where a row is on the surface but has no price for being there, the optimum may leave it in one direction only. Such a
-row is held if `holds_ties` and else is free, so that the caller can see whether it matters.
+row is a tie. The caller chooses which ties are held and which are free, and so can see whether that matters.
 """
 
 from __future__ import annotations
@@ -19,10 +19,11 @@ from cvxc.conic.functions.semidefinite import Semidefinite
 from cvxc.conic.program import Block
 from cvxc.linalg.arrays import Floats, Mask, Sparse, ratio
 
-# Slacks and multipliers are measured as shares of their sizes. Polishing leaves a zero below the first number, and an
-# interior point leaves one of the two below the second. At a tie it leaves both near the root of its gap.
-_ZERO, _CLEAR = 1e-7, 1e-3
-_ON_A_CONE = 1e-5  # Polishing makes nothing exact on a curved cone.
+# Slacks and multipliers are measured as shares of their sizes. Polishing leaves a zero below the first number. It makes
+# nothing exact beside a curved cone, where a tie leaves both the slack and the multiplier near the root of the gap.
+POLISHED, BESIDE_A_CONE = 1e-7, 1e-4
+_CLEAR = 1e-3  # Away from a tie, an interior point leaves one of the two below this share of the other.
+_ON_A_CONE = 1e-5  # A point within this share of a cone's boundary is on it.
 
 
 class NoDerivative(Exception):
@@ -39,7 +40,17 @@ class Bend(NamedTuple):
 class Face(NamedTuple):
     normals: Sparse  # Each row is a combination of the block's rows that may not change.
     bends: Sequence[Bend] = ()
-    has_ties: bool = False
+
+
+class Ties:
+    """Holds a random share of the ties, which is usually none or all."""
+
+    def __init__(self, share: float, seed: int = 0) -> None:
+        self._share, self._random, self.are_met = share, np.random.default_rng(seed), False
+
+    def held(self, is_tie: Mask) -> Mask:
+        self.are_met |= bool(is_tie.any())
+        return is_tie & (self._random.random(is_tie.shape) < self._share)
 
 
 class Local(NamedTuple):
@@ -49,16 +60,17 @@ class Local(NamedTuple):
     y: Floats
     sizes: Floats
     forces: Floats
+    zero: float  # A slack or a multiplier below this share of its size may be zero.
 
 
-def face_of(block: Block, at: Local, *, holds_ties: bool) -> Face:
+def face_of(block: Block, at: Local, ties: Ties) -> Face:
     function = block.function
     if function.is_polyhedral:
-        return _of_kinks(block, at, holds_ties)
+        return _of_kinks(block, at, ties)
     if isinstance(function, Semidefinite):
-        return _of_matrices(function, at, holds_ties)
+        return _of_matrices(function, at, ties)
     if isinstance(function, Cone):
-        return _of_cones(function, at, holds_ties)
+        return _of_cones(function, at, ties)
     raise NoDerivative("it holds the nuclear norm of a large matrix, which has one only with `plain=True`")
 
 
@@ -66,28 +78,29 @@ def _selection(chosen: Mask) -> Sparse:
     return sp.eye_array(len(chosen), format="csr")[np.flatnonzero(chosen)]
 
 
-def _of_kinks(block: Block, at: Local, holds_ties: bool) -> Face:
+def _of_kinks(block: Block, at: Local, ties: Ties) -> Face:
     low, high = (slope * block.weights for slope in block.function.slopes)
     slack, price = ratio(np.abs(at.r), at.sizes), ratio(np.minimum(at.y - low, high - at.y), at.forces)
-    is_free = ((slack > _CLEAR) | ((slack > _ZERO) & (price < _CLEAR * slack))) & np.isfinite(price) | (low == high)
-    is_held = ~is_free & (price > _ZERO) & (slack < _CLEAR * price)
-    return Face(_selection(~is_free if holds_ties else is_held), has_ties=bool((~is_free & ~is_held).any()))
+    is_slack = (slack > _CLEAR) | ((slack > at.zero) & (price < _CLEAR * slack))
+    is_free = (is_slack & np.isfinite(price)) | (low == high)
+    is_held = ~is_free & (price > at.zero) & (slack < _CLEAR * price)
+    return Face(_selection(is_held | ties.held(~is_free & ~is_held)))
 
 
-def _of_cones(cone: Cone, at: Local, holds_ties: bool) -> Face:
+def _of_cones(cone: Cone, at: Local, ties: Ties) -> Face:
     r, z, sizes, forces = map(cone.groups, (at.r, -at.y, at.sizes, at.forces))
     sizes, scales = cone.scales(sizes), cone.dual_scales(z)
 
     def is_inside(depth: float) -> Mask:
         return np.equal(cone.distance(r - depth * sizes * cone.axes(), sizes), 0)
 
-    has_price, is_at_apex = (np.abs(z) > _ON_A_CONE * forces).any(axis=1), (np.abs(r) <= _ON_A_CONE * sizes).all(axis=1)
-    is_free = is_inside(_CLEAR) | (is_inside(_ON_A_CONE) & ~has_price)
+    has_price, is_at_apex = (np.abs(z) > at.zero * forces).any(axis=1), (np.abs(r) <= _ON_A_CONE * sizes).all(axis=1)
+    is_free = is_inside(_CLEAR) | (is_inside(at.zero) & ~has_price)
     is_priced_inside = cone.dual_distance(z - _CLEAR * scales * cone.axes(), scales) == 0
     if (is_at_apex & has_price & ~is_priced_inside).any():
         raise NoDerivative("the solution is at the point where a norm leaves zero")
     is_tie = ~is_free & (~has_price | is_inside(_ON_A_CONE))
-    is_held = ~is_free & (holds_ties | ~is_tie)
+    is_held = (~is_free & ~is_tie) | ties.held(is_tie)
     on_boundary = is_held & ~is_at_apex
     points = np.where(on_boundary[:, None], r, 1.0)  # The others get no weight, and only need finite numbers.
     normals = _normals(cone, points)
@@ -99,7 +112,7 @@ def _of_cones(cone: Cone, at: Local, holds_ties: bool) -> Face:
         _by_groups(normals[:, None])[np.flatnonzero(on_boundary)],
         _selection(np.repeat(is_held & is_at_apex, r.shape[1])),
     ]
-    return Face(sp.vstack(held, format="csr"), bends, bool(is_tie.any()))
+    return Face(sp.vstack(held, format="csr"), bends)
 
 
 def _by_groups(matrices: Floats) -> Sparse:
@@ -162,29 +175,28 @@ def _power_parts(cone: Power, r: Floats) -> tuple[Floats, Floats, Floats]:
     return bases, tails, np.prod(bases ** np.array(cone.exponents), axis=1, keepdims=True)
 
 
-def _of_matrices(cone: Semidefinite, at: Local, holds_ties: bool) -> Face:
+def _of_matrices(cone: Semidefinite, at: Local, ties: Ties) -> Face:
     """The matrix and its dual share their eigenvectors. It stays zero on the dual's range, and bends off it."""
     limits.ENTRIES.check(len(at.r) * cone.dimension, subject="the derivative of a matrix inequality")
-    (rows, columns, counts), normals, mixes, curvatures, has_ties = cone.entries, [], [], [], False
+    (rows, columns, counts), normals, mixes, curvatures = cone.entries, [], [], []
 
     def entries(left: Floats, right: Floats) -> Floats:
         """For each pair of columns, the map from the members of R to left'·R·right."""
         pairs: Floats = (left[rows] * right[columns] + left[columns] * right[rows]).T * counts / 2
         return pairs
 
-    parts = cone.unpack(cone.groups(at.r)), cone.unpack_dual(cone.groups(-at.y)), *(cone.groups(one) for one in at[2:])
+    parts = cone.unpack(cone.groups(at.r)), cone.unpack_dual(cone.groups(-at.y)), *(cone.groups(one) for one in at[2:4])
     for R, Z, sizes, forces in zip(*parts, strict=True):
-        units = np.sqrt(sizes[rows == columns].clip(min=_ZERO * sizes.max() or 1.0))
+        units = np.sqrt(sizes[rows == columns].clip(min=POLISHED * sizes.max() or 1.0))
         R, Z = R / np.outer(units, units), Z * np.outer(units, units)
         force = max(np.abs(Z).max(), _CLEAR * np.nan_to_num(forces * sizes, posinf=0).max()) or 1.0
         values, vectors = np.linalg.eigh(R - Z / force)
-        is_tie = np.abs(values) < _ON_A_CONE * 10
-        is_held, basis = np.where(is_tie, holds_ties, values < 0), vectors / units[:, None]
+        is_tie = np.abs(values) < at.zero
+        is_held, basis = np.where(is_tie, ties.held(is_tie), values < 0), vectors / units[:, None]
         first, second = (np.flatnonzero(is_held)[one] for one in np.triu_indices(int(is_held.sum())))
         normals.append(entries(basis[:, first], basis[:, second]))
         slack, priced = np.nonzero((~is_tie & (values > 0))[:, None] & (~is_tie & (values < 0)))
         mixes.append(entries(basis[:, slack], basis[:, priced]))
         curvatures.append(-2 * force * values[priced] / values[slack])
-        has_ties |= bool(is_tie.any())
     bend = Bend(Hessian(np.concatenate(curvatures)), sp.csr_array(sp.block_diag(mixes)))
-    return Face(sp.csr_array(sp.block_diag(normals)), [bend], has_ties)
+    return Face(sp.csr_array(sp.block_diag(normals)), [bend])

@@ -22,7 +22,7 @@ from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.refinement import corrected
 from cvxc.conic.run import Run
-from cvxc.conic.sensitivity.faces import Bend, Face, Local, NoDerivative, face_of
+from cvxc.conic.sensitivity.faces import BESIDE_A_CONE, POLISHED, Bend, Face, Local, NoDerivative, Ties, face_of
 from cvxc.linalg.arrays import Floats, Sparse, ratio
 from cvxc.linalg.linear_map import LinearMap
 from cvxc.linalg.matrix import Matrix
@@ -46,7 +46,7 @@ def floored(values: Floats) -> Floats:
 
 
 class Linearised:
-    def __init__(self, program: Program, point: Point, *, holds_ties: bool) -> None:
+    def __init__(self, program: Program, point: Point, ties: Ties) -> None:
         self.program, self.x, self.y, rows = program, point.x, point.y, program.rows
         self._r, self._prices = rows.at(self.x), np.ones(len(rows))
         for level in program.levels:  # Its terms count at the price of its constraint.
@@ -55,17 +55,14 @@ class Linearised:
         sizes = np.abs(rows.b) + rows.magnitude(floored(self.x))
         columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(self.y))
         columns = columns if program.P is None else columns + Matrix.of(program.P).magnitude(np.abs(self.x))
-        shares = rows.largest_in_rows(1 / floored(columns))  # A row without unknowns exerts no force at any price.
-        local = Local(self._r, self.y, sizes, np.where(shares > 0, ratio(np.ones(len(rows)), shares), np.inf))
-        self._faces = [
-            _face(
-                replace(block, weights=block.weights * self._prices[part]),
-                Local(*(one[part] for one in local)),
-                holds_ties,
-            )
-            for block, part in rows.parts
-        ]
-        self.has_ties = any(face.has_ties for face in self._faces)
+        self._forces = floored(columns)
+        shares = rows.largest_in_rows(1 / self._forces)  # A row without unknowns exerts no force at any price.
+        forces = np.where(shares > 0, ratio(np.ones(len(rows)), shares), np.inf)
+        zero, self._faces = BESIDE_A_CONE if rows.is_conic.any() else POLISHED, []
+        for block, part in rows.parts:
+            at = Local(self._r[part], self.y[part], sizes[part], forces[part], zero)
+            self._faces.append(_face(replace(block, weights=block.weights * self._prices[part]), at, ties))
+        self.has_ties = ties.are_met
         self._normals = sp.csr_array(sp.block_diag([*(face.normals for face in self._faces), np.zeros((0, 0))]))
         self._step = self._step_program()
 
@@ -139,37 +136,35 @@ class Linearised:
         return found.x, self._curved(self.program.rows @ found.x) + found.y[: self._normals.shape[0]] @ self._normals
 
     def _corrected(self, step: Program, start: Point, misses: Floats) -> Point | None:
-        rows, point = step.rows, start
+        """Residuals are measured against the data, since a huge step can nearly meet equations that contradict."""
+        rows, point, sizes = step.rows, start, step.rows.magnitude(floored(self.x))
+        rate = max(np.max(np.abs(step.c) / self._forces), ratio(np.abs(misses), sizes).max(initial=0))
+        lengths = np.abs(misses) + rate * sizes + rows.magnitude(np.abs(start.x))
+        forces = rate * self._forces + rows.adjoint_magnitude(np.abs(start.y))
+        forces = floored(forces if step.P is None else forces + Matrix.of(step.P).magnitude(np.abs(start.x)))
         for _ in range(_CORRECTIONS):
-            found = corrected(
-                step, point, (rows @ point.x + misses) * rows.is_equality, rows.is_equality, self._metrics, Run()
-            )
-            if found is None:
+            left = (rows @ point.x + misses) * rows.is_equality
+            if (found := corrected(step, point, left, rows.is_equality, self._metrics, Run())) is None:
                 return None
             point = found
-            x, y = np.abs(point.x) + np.abs(start.x), np.abs(point.y) + np.abs(start.y)
-            forces = (
-                np.abs(step.c) + rows.adjoint_magnitude(y) + (0 if step.P is None else Matrix.of(step.P).magnitude(x))
-            )
-            is_balanced = np.abs(step.gradient(point.x) + rows.adjoint(point.y)) <= _SOLVED * floored(forces)
-            is_held = np.abs(rows @ point.x + misses) <= _SOLVED * (np.abs(misses) + rows.magnitude(floored(x)))
-            if is_balanced.all() and is_held[rows.is_equality].all():
+            is_balanced = np.abs(step.gradient(point.x) + rows.adjoint(point.y)) <= _SOLVED * forces
+            if is_balanced.all() and (np.abs(rows @ point.x + misses) <= _SOLVED * lengths)[rows.is_equality].all():
                 return point
         return None
 
 
-def _face(block: Block, at: Local, holds_ties: bool) -> Face:
+def _face(block: Block, at: Local, ties: Ties) -> Face:
     function, nothing = block.function, sp.csr_array((0, len(block.b)))
     if not block.weights.any():
         return Face(nothing)
     if not isinstance(function, Smooth):
-        return face_of(block, at, holds_ties=holds_ties)
+        return face_of(block, at, ties)
     if function.dimension > 1 or function.is_quadratic or function.domain:
         return Face(nothing, [Bend(function.derivatives(at.r)[1].weighted(block.weights))])
     left, right = (function.derivatives(at.r + side * _AT_A_KNOT * at.sizes)[1].curvatures for side in (-1, 1))
     is_knot = (left == 0) != (right == 0)
-    curvatures = np.where(is_knot, (left + right) * holds_ties, (left + right) / 2)
-    return Face(nothing, [Bend(Hessian(block.weights * curvatures))], bool(is_knot.any()))
+    curvatures = np.where(is_knot, (left + right) * ties.held(is_knot), (left + right) / 2)
+    return Face(nothing, [Bend(Hessian(block.weights * curvatures))])
 
 
 def _mixed(A: LinearMap, mix: Sparse | None) -> LinearMap:
