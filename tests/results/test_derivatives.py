@@ -128,6 +128,14 @@ def test_no_number_where_there_is_none(source, e, cause):
         cvxc.solve(source, {"p": 1}).derivative(e, "p")
 
 
+def test_a_smooth_minimum_is_no_kink():
+    solution = cvxc.solve("variable x; minimize (x - p + 1)^2", {"p": 1})
+    assert solution.derivative("x^2 + (p - 1)^2", "p") == pytest.approx(0, abs=1e-8)
+    for kinked in ("abs(p - 1)", "x > 0"):
+        with pytest.raises(cvxc.CvxError, match="kink or a jump"):
+            solution.derivative(kinked, "p")
+
+
 def test_ties_and_freedom_that_do_not_matter():
     assert cvxc.solve(SHARED, {"p": 1}).derivative("sum(x)", "p") == pytest.approx(1)
     twice = cvxc.solve("variable x, z; maximize x + z; x <= 1; x <= 1; z <= 3*p", {"p": 1})
@@ -184,3 +192,30 @@ def test_a_number_is_given_only_where_it_is_right(seed):
         assert is_whole
     else:
         assert found == pytest.approx(finite_difference(source, data, "x[1] + 2*x[3]", {p: way}, 1e-4), 1e-2, 1e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_on_a_face_of_the_hermitian_cone(seed):
+    """The real form of the matrix has each eigenvalue twice, so most equations of its face are redundant."""
+    rng, n = np.random.default_rng(seed), 2 + seed % 3
+    H = rng.normal(size=(n, n)) + 1j * rng.normal(size=(n, n))
+    data = {"H": H + H.conj().T, "p": rng.uniform(0.1, 0.4)}
+    part = "real(R[1, 1])" if seed % 2 else "imag(R[2, 1])"
+    source = f"variable R({n}, {n}) hermitian psd; minimize trace(H*R); trace(R) == 1; {part} == p"
+    solution = cvxc.solve(source, data)
+    assert solution.derivative(part, "p") == pytest.approx(1)
+    expected = finite_difference(source, data, "R", {"p": 1}, 1e-3)
+    assert solution.derivative("R", "p") == pytest.approx(expected, rel=1e-2, abs=1e-2)
+
+
+@pytest.mark.parametrize("size", [3, 150])
+def test_in_the_numbers_of_a_table_with_text(size):
+    names, a = [f"n{at}" for at in range(size)], np.arange(size) + 0.5
+    table = pd.DataFrame({"name": names, "a": a, "w": np.full(size, 2.0)})
+    source = (
+        'variable x(rows(D)); minimize sum_squares(x - D[:, "w"].*D[:, "a"]); output d = derivative(x\'*x, D[:, "a"])'
+    )
+    solution = cvxc.solve(source, {"D": table})
+    assert solution.to_pandas("d").to_numpy() == pytest.approx(8 * a)
+    assert solution.derivative("sum(x)", 'D["n1", "w"]') == pytest.approx(a[1])
+    assert solution.derivative("sum(x)", "D") == pytest.approx(np.column_stack([table["w"], a]))

@@ -36,6 +36,11 @@ def test_a_range_is_that_of_the_constant_side(limit):
     assert np.ravel(solution.dual_range("need")) == pytest.approx([0, 20 if "6" in limit else 10])
 
 
+def test_with_variables_on_both_sides_the_range_is_that_of_the_constant_term():
+    solution = cvxc.solve("variable x(2) nonneg; maximize 3*x[1] + 2*x[2]; sum(x) <= 4; mix: x[1] <= 2*x[2] + 1")
+    assert np.ravel(solution.dual_range("mix")) == pytest.approx([-8, 4])
+
+
 def test_names_and_loops():
     source = """
         variable x(length(cap)) nonneg

@@ -95,6 +95,7 @@ def find_conflict(compiled: Compiled, certificate: Floats | None, run: Run) -> C
     else:
         found = irreducible_subsystem(compiled.program, certificate, groups, run)
         kept, minimal = np.asarray(found.groups), found.minimal
+    declarations = {one.span for one in compiled.checked.variables}  # An attribute has no number to loosen.
     loosened: dict[Span, tuple[str, list[int]]] = {}
     for group in kept.tolist():
         first, span, one = owners[bisect.bisect_right(owners, group, key=lambda owner: owner.first_group) - 1]
@@ -103,7 +104,7 @@ def find_conflict(compiled: Compiled, certificate: Floats | None, run: Run) -> C
         )
         if one and (entry := _entry(one, group - first)) not in statement.entries:
             statement.entries.append(entry)
-        if one and one.relation in _WAYS and not one.unit:
+        if one and one.relation in _WAYS and not one.unit and span not in declarations:
             loosened.setdefault(span, (_WAYS[one.relation], []))[1].append(group)
     # The rows of a geometric program are in logarithms, and whole numbers would need a search for each statement.
     if certificate is not None and not compiled.checked.problem_class.is_in_logarithms:

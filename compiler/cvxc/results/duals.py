@@ -149,16 +149,16 @@ def dual_range_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Const
         raise CvxError("`dual_range` needs a linear program without whole numbers", help=hint)
     written = _comparisons(compiled, label, "dual_range")
     if len({one.statement for one in written}) < len(written):
-        raise CvxError(f"`{label}` has two right sides", help="state each bound by itself, with a label of its own")
-    ends, parts = [np.empty((0, 2))], {}
+        raise CvxError(f"`{label}` has two right sides, so state each bound by itself, with a label of its own")
+    ends, parts, point = [np.empty((0, 2))], {}, compiled.lowered.point(x)
+    origin = {variable: 0 * value for variable, value in point.items()}
     for one, placed in zip(
         written, (one for one in compiled.layout.placed if one.constraint.statement.label == label), strict=True
     ):
         at = int(not isinstance(one.members[0], Constant))  # The constant is the right side, wherever it stands.
-        other, side = (
-            np.broadcast_to(value, one.dims).reshape(-1, 1)
-            for value in evaluate([one.members[1 - at], one.members[at]], compiled.lowered.point(x), NEAR)
-        )
+        # If both sides have variables, the right side is the constant term of that on the right.
+        values = evaluate([one.members[1 - at]], point, NEAR) + evaluate([one.members[at]], origin, NEAR)
+        other, side = (np.broadcast_to(value, one.dims).reshape(-1, 1) for value in values)
         way = 1 if one.smaller_first((0, 1))[1] == at else -1
         own = np.hstack([other, side])  # An infinite bound is no row, and has no price until the other side is reached.
         is_row = placed.rows >= 0

@@ -208,11 +208,21 @@ def _with_errors(predictor: Predictor, analysis: Analysis, statements: Sequence[
         try:
             run_statement(context, statement)
             if isinstance(statement, tree.Output) and statement in analysis.postponed:
-                found[statement.name] = context.value_of(require(context.values[statement.name]), "")
+                found[statement.name] = _renamed(
+                    predictor, context.value_of(require(context.values[statement.name]), "")
+                )
         except CvxError as error:
             if isinstance(statement, tree.Named):
                 context.values[statement.name] = found[statement.name] = failure(error)
     return found
+
+
+def _renamed(predictor: Predictor, table: Constant) -> Constant:
+    """A summary names its rows by their formulas, which may hold names that were made up for the saved fit."""
+    if (rows := table.shape.rows).names is None:
+        return table
+    names = np.array([_restored(predictor, name) for name in rows.names], object)
+    return Constant(table.data, replace(table.shape, rows=replace(rows, names=names)))
 
 
 def _training_columns(predictor: Predictor, name: str, table: Table) -> list[str] | None:

@@ -12,10 +12,10 @@ import numpy as np
 from cvxc.base.diagnostics import CvxError, diagnostic_of
 from cvxc.conic.answer import Answer, Status
 from cvxc.data.table import Table
-from cvxc.linalg.arrays import Cells, Floats
+from cvxc.linalg.arrays import Cells, Floats, Ints
+from cvxc.model.cells import Retyped
 from cvxc.model.nodes.expression import Constant, densify
 from cvxc.model.nodes.gather import Index
-from cvxc.model.printing.describe import describe
 from cvxc.pipeline.compile import Compiled
 from cvxc.pipeline.solve import Options, solve_compiled
 from cvxc.results.duals import dual_of, dual_range_of, slack_of
@@ -90,16 +90,13 @@ class Questions:
     def _derivative(self, data: Mapping[str, Table], request: Differentiation) -> Constant:
         from cvxc.conic.sensitivity.faces import NoDerivative
 
-        (e, chosen, again), checked = request, self._compiled.checked
+        (e, name, chosen, again, refusal), checked = request, self._compiled.checked
         self._require_optimum("`derivative` needs")
         if not checked.problem_class.is_one_program:
             hint = "`cvxc sweep` solves it at several values"
             raise CvxError("`derivative` needs a convex or geometric program without whole numbers", help=hint)
-        selection = chosen.derivation if isinstance(chosen.derivation, Index) and not chosen.name else None
-        parameter = selection.args[0] if selection else chosen
-        assert isinstance(parameter, Constant)
-        if parameter.name not in checked.symbols or parameter.name in data:
-            raise CvxError(f"`derivative` needs a parameter of the solved model, and `{parameter.name}` came later")
+        if name not in checked.symbols or name in data:
+            raise CvxError(f"`derivative` needs a parameter of the solved model, and `{name}` came later")
 
         def value(compiled: Compiled, x: Floats, y: Floats) -> Cells:
             verdict, program = self._whole.verdict, compiled.program
@@ -110,7 +107,7 @@ class Questions:
             moved = replace(verdict, point=verdict.point._replace(x=x, y=y), objective=objective)
             context = Questions(compiled, Answer(Status.INACCURATE, moved)).context(data)
             try:
-                return densify(context.value_of(again(context), "").data)
+                return densify(context.value_of(again(context), "").data) * 1.0
             except CvxError as error:
                 cause = diagnostic_of(error).message
                 raise NoDerivative(
@@ -119,10 +116,19 @@ class Questions:
                     else f"next to the solution, {cause}"
                 ) from None
 
-        entries = selection.picks() - 1 if selection else np.arange(parameter.size)
         try:
-            slopes = self._sensitivity.derivative(e, value, parameter, entries)
+            slopes = self._sensitivity.derivative(e, value, *_entries_of(name, chosen))
         except NoDerivative as cause:
-            raise CvxError(f"`{describe(e)}` has no derivative in `{describe(chosen)}` here: {cause}") from None
+            raise CvxError(f"{refusal} here: {cause}") from None
         shape = e.shape if chosen.shape.is_scalar else chosen.shape
         return Constant(slopes.reshape(1, *shape.dims), shape)
+
+
+def _entries_of(name: str, chosen: Constant) -> tuple[Constant, Ints]:
+    """The named parameter, and the places in it from which a constant was selected."""
+    entries: Ints = np.arange(chosen.size)
+    while chosen.name != name:
+        step = chosen.derivation
+        assert isinstance(step, Index | Retyped) and isinstance(step.args[0], Constant)
+        entries, chosen = step.picks()[entries] - 1 if isinstance(step, Index) else entries, step.args[0]
+    return chosen, entries

@@ -61,10 +61,11 @@ def _derivative(context: Context, node: tree.Call, scope: Scope) -> Constant:
     if not isinstance(name, tree.Name) or name.name not in context.names.parameters or name.name in scope.local:
         hint = "a definition becomes one if `parameter` stands before it"
         raise CvxError("`derivative` needs a parameter here, or some of its entries", chosen.span, help=hint)
-    parameter = context.constant(chosen, scope, "a parameter", may_be_complex=True)
-    if any(isinstance(one, Constant) and one.dtype != float for one in (parameter, context.values.get(name.name))):
-        hint = "make a column, or a real or imaginary part, a parameter of its own, and use that in the model"
-        raise CvxError(f"`derivative` needs real numbers, but `{name.name}` holds others too", chosen.span, help=hint)
+    parameter = real_or_complex(context.constant(chosen, scope, "a parameter", may_be_complex=True))
+    assert isinstance(parameter, Constant)
+    if parameter.is_complex:
+        hint = "give its real and imaginary parts as two parameters"
+        raise CvxError(f"`derivative` needs a real parameter, but `{name.name}` is complex", chosen.span, help=hint)
 
     def again(other: Context) -> Expr:
         return narrowed(real_or_complex(other.expression(written, scope)))
@@ -74,7 +75,9 @@ def _derivative(context: Context, node: tree.Call, scope: Scope) -> Constant:
         raise CvxError(
             f"one argument of `derivative` must be a scalar, but they are {e.shape} and {parameter.shape}", help=hint
         )
-    return _solution(context, "`derivative` needs the solution").derivative(Differentiation(e, parameter, again))
+    subject = f"`{written.span.brief}` has no derivative in `{chosen.span.brief}`"
+    request = Differentiation(e, name.name, parameter, again, subject)
+    return _solution(context, "`derivative` needs the solution").derivative(request)
 
 
 def _arguments(context: Context, node: tree.Call, scope: Scope) -> list[calls.Argument]:

@@ -6,7 +6,7 @@ must agree with it, since a rewrite or a setting may have used the parameter's v
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from cvxc.conic.answer import Answer
 from cvxc.conic.program import Program
 from cvxc.conic.sensitivity.faces import NoDerivative, Ties
 from cvxc.conic.sensitivity.linearised import Linearised, are_alike, floored
+from cvxc.data.amounts import numbers_in
 from cvxc.linalg.arrays import EPSILON, Cells, Floats, Ints, is_sparse, ratio
 from cvxc.model.nodes.expression import Constant, Expr, densify
 from cvxc.pipeline.compile import Compiled
@@ -27,10 +28,12 @@ from cvxc.sensitivity.reverse import NoRule
 
 # The value of e, for a model's data and a point and multipliers of its program.
 ValueAt = Callable[[Compiled, Floats, Floats], Cells]
+_Sides = list[tuple[float, Cells]]  # These are two steps, each with the value there.
 
 _STEP = 1e-5  # A central difference over this share has ten digits, and all of them where the dependence is linear.
 _LOST = 1e-8  # A step that changes no number by this share is too short, as when a tiny p is added to something.
 _KINK, _BEND = 1e-2, 1e-8  # A smooth function's second difference is below these shares of its first, and of itself.
+_APART = 1e-3  # A motion that is slower than another by this factor would lose three digits in a shared step.
 _SAME = 1e-4  # Two routes to one derivative agree to this, even from a point on curved cones.
 _MOST_BY_ENTRY = 100  # Without the adjoint, each entry costs two compiles and a linear solve.
 _MIXTURES = 8  # These miss a given way to hold one tie and free another once in ten, and the ways are seldom few.
@@ -62,15 +65,15 @@ class Sensitivity:
 
     def derivative(self, e: Expr, value_at: ValueAt, parameter: Constant, entries: Ints) -> Cells:
         """With a row for each of these `entries` of the parameter, and a column for each entry of e."""
-        along = _Along(self, value_at, parameter)
+        along = _Along(self, value_at, parameter, entries)
         along.require_unique()
         if len(entries) > 1:
             with suppress(NoRule):
                 return self._by_adjoint(e, along, parameter).ravel()[entries, None]
         if len(entries) > _MOST_BY_ENTRY:
             raise NoDerivative(
-                f"it passes through a function of data, a setting or a rewritten formula, and then the limit is "
-                f"{_MOST_BY_ENTRY} entries of the parameter"
+                f"at most {_MOST_BY_ENTRY} entries of a parameter can be taken through a dual, a slack, a complex "
+                "number, a setting, a rewritten formula or a function of data such as `standardize`"
             )
         return np.array([along.entry(at).ravel() for at in entries.tolist()]).reshape(len(entries), e.size)
 
@@ -88,9 +91,15 @@ class Sensitivity:
 class _Along:
     """Derivatives of one expression along directions in one parameter."""
 
-    def __init__(self, solved: Sensitivity, value_at: ValueAt, parameter: Constant) -> None:
+    def __init__(self, solved: Sensitivity, value_at: ValueAt, parameter: Constant, entries: Ints) -> None:
         self._solved, self._value_at, self._parameter = solved, value_at, parameter
-        self._x, self._y, self._p = solved.point.x, solved.point.y, densify(parameter.data)
+        self._x, self._y, self._cells = solved.point.x, solved.point.y, densify(parameter.data)
+        self._is_chosen = np.zeros(parameter.dims, bool)  # The other cells stay as they are, since they may be text.
+        self._is_chosen.flat[entries] = True
+        self._p: Floats = self._cells
+        if self._cells.dtype != float:
+            self._p = np.zeros(parameter.dims)
+            self._p[self._is_chosen] = numbers_in(self._cells[self._is_chosen])
         self._value = value_at(solved.compiled, self._x, self._y)
         self._size = float(np.abs(self._value).max(initial=0))
         self.noise = 100 * EPSILON * self._size
@@ -119,6 +128,8 @@ class _Along:
         rates, shifts = random.uniform(-1, 1, (2, *p.shape))
         if _is_symmetric(p):
             rates, shifts = rates[:, :1] + rates[:, :1].swapaxes(1, 2), shifts + shifts.swapaxes(1, 2)
+        elif not self._is_chosen.all():
+            rates, shifts = rates * self._is_chosen, shifts * self._is_chosen
         shifts *= (p == 0) * (np.abs(p).mean() or 1.0) * (not self._parameter.is_sparse)
         if shifts.any():
             with suppress(_Refused):
@@ -130,7 +141,11 @@ class _Along:
         if 0 < (share := _largest_change(down[1].program, up[1].program)) < _LOST:
             with suppress(_Refused):
                 (down, up), step = self._moved(path, _STEP**2 / share), _STEP**2 / share
-        direct = _slope(self._value, *((at * step, self._value_at(one, self._x, self._y)) for at, one in (down, up)))
+
+        def ends(moved: Sequence[tuple[int, Compiled]], step: float) -> _Sides:
+            return [(at * step, self._value_at(one, self._x, self._y)) for at, one in moved]
+
+        direct = self._smooth_slope(ends((down, up), step), lambda: ends(self._moved(path, step * _KINK), step * _KINK))
         motions = [self._motion(system, down, up, step) for system in self._solved.systems]
         if not all(
             np.allclose(a, b, _SAME, _BEND * np.abs(a).max(initial=0))
@@ -153,6 +168,7 @@ class _Along:
         parameter, solved = self._parameter, self._solved
         assert parameter.name
         table = to_table(parameter)
+        values = values if self._cells.dtype == float else np.where(self._is_chosen, values, self._cells)
         cells = (
             type(table.values)(values[0])
             if is_sparse(table.values)
@@ -178,13 +194,24 @@ class _Along:
         return found[0], found[1] + dy
 
     def _through_solution(self, dx: Floats, dy: Floats) -> Cells:
-        if not (speed := max(np.max(np.abs(a) / floored(b), initial=0) for a, b in ((dx, self._x), (dy, self._y)))):
+        """If the point and the multipliers move at very different speeds, each needs a step of its own."""
+        slow, fast = sorted(np.max(np.abs(a) / floored(b), initial=0) for a, b in ((dx, self._x), (dy, self._y)))
+        if not fast:
             return np.zeros(self._value.shape)
-        steps = (-_STEP / speed, _STEP / speed)
-        return _slope(
-            self._value,
-            *((at, self._value_at(self._solved.compiled, self._x + at * dx, self._y + at * dy)) for at in steps),
-        )
+        if 0 < slow < _APART * fast:
+            return self._through_solution(dx, 0 * dy) + self._through_solution(0 * dx, dy)
+
+        def sides(step: float) -> _Sides:
+            points = ((at, self._x + at * dx, self._y + at * dy) for at in (-step / fast, step / fast))
+            return [(at, self._value_at(self._solved.compiled, x, y)) for at, x, y in points]
+
+        return self._smooth_slope(sides(_STEP), lambda: sides(_STEP * _KINK))
+
+    def _smooth_slope(self, sides: _Sides, nearer: Callable[[], _Sides]) -> Cells:
+        """Where the slope is zero any bend looks like a kink, but only a smooth one shrinks with the step."""
+        if (bend := _bend(self._value, *sides)) and not _bend(self._value, *nearer()) < bend / 2:
+            raise NoDerivative("the expression has a kink or a jump there")
+        return _slope(self._value, *sides)
 
 
 class _Refused(NoDerivative):
@@ -195,11 +222,15 @@ def _slope(middle: Cells | float, first: tuple[float, Cells], second: tuple[floa
     """The slope at zero of the parabola through the middle and two values at these steps."""
     (a, at_a), (b, at_b) = first, second
     left, right = (at_a - middle) / a, (at_b - middle) / b
-    bend, slope, size = (np.abs(one).max(initial=0) for one in (left - right, left + right, np.asarray(middle)))
-    if not bend <= _KINK * slope + _BEND * size / abs(b) and np.ndim(middle):
-        raise NoDerivative("the expression has a kink or a jump there")
     slopes: Cells = (b * left - a * right) / (b - a) + 0.0
     return slopes
+
+
+def _bend(middle: Cells, first: tuple[float, Cells], second: tuple[float, Cells]) -> float:
+    """How much the slopes to two values differ, or zero if that is too little for a kink."""
+    left, right = ((value - middle) / step for step, value in (first, second))
+    bend, slope, size = (float(np.abs(one).max(initial=0)) for one in (left - right, left + right, middle))
+    return 0.0 if bend <= _KINK * slope + _BEND * size / abs(second[0]) else bend
 
 
 def _is_symmetric(p: Floats) -> bool:

@@ -190,7 +190,7 @@ def _of_matrices(cone: Semidefinite, at: Local, ties: Ties) -> Face:
         units = np.sqrt(sizes[rows == columns].clip(min=POLISHED * sizes.max() or 1.0))
         R, Z = R / np.outer(units, units), Z * np.outer(units, units)
         force = max(np.abs(Z).max(), _CLEAR * np.nan_to_num(forces * sizes, posinf=0).max()) or 1.0
-        values, vectors = np.linalg.eigh(R - Z / force)
+        values, vectors = _shared_eigenvectors(R, Z / force, at.zero)
         is_tie = np.abs(values) < at.zero
         is_held, basis = np.where(is_tie, ties.held(is_tie), values < 0), vectors / units[:, None]
         first, second = (np.flatnonzero(is_held)[one] for one in np.triu_indices(int(is_held.sum())))
@@ -200,3 +200,15 @@ def _of_matrices(cone: Semidefinite, at: Local, ties: Ties) -> Face:
         curvatures.append(-2 * force * values[priced] / values[slack])
     bend = Bend(Hessian(np.concatenate(curvatures)), sp.csr_array(sp.block_diag(mixes)))
     return Face(sp.csr_array(sp.block_diag(normals)), [bend])
+
+
+def _shared_eigenvectors(R: Floats, Z: Floats, zero: float) -> tuple[Floats, Floats]:
+    """With the eigenvalues of R − Z. Only R has the model's structure exactly, so it alone says where its range is.
+
+    Equations that the structure makes redundant, as in the real form of a Hermitian matrix, are then so to rounding.
+    """
+    nullity = int((np.linalg.eigvalsh(R - Z) < zero).sum())
+    values, vectors = np.linalg.eigh(R)
+    null = vectors[:, :nullity]
+    values[:nullity], turn = np.linalg.eigh(null.T @ (R - Z) @ null)
+    return values, np.hstack([null @ turn, vectors[:, nullity:]])

@@ -23,12 +23,14 @@ from cvxc.conic.proposals import Point
 from cvxc.conic.refinement import corrected
 from cvxc.conic.run import Run
 from cvxc.conic.sensitivity.faces import BESIDE_A_CONE, POLISHED, Bend, Face, Local, NoDerivative, Ties, face_of
-from cvxc.linalg.arrays import Floats, Sparse, ratio
+from cvxc.linalg.arrays import Floats, Mask, Sparse, ratio
 from cvxc.linalg.linear_map import LinearMap
-from cvxc.linalg.matrix import Matrix
+from cvxc.linalg.matrix import Matrix, stack
 
 _FLOOR = 1e-3  # A value that is zero is measured beside this share of the largest of its kind.
 _AT_A_KNOT = 1e-8  # A row within this share of its size may be on either side of a knot, such as Huber's threshold.
+_DEPENDENT = 1e-5  # A point on a curved cone is seldom less accurate than this.
+_MOST_FLOPS = 1e10  # A pivoted QR factor of this size takes a few seconds.
 _SOLVED, _CORRECTIONS = 1e-6, 3  # Equations that have a solution are met to this share after so many corrections.
 
 
@@ -63,8 +65,13 @@ class Linearised:
             at = Local(self._r[part], self.y[part], sizes[part], forces[part], zero)
             self._faces.append(_face(replace(block, weights=block.weights * self._prices[part]), at, ties))
         self.has_ties = ties.are_met
+        # Beside a cone, equations that are dependent but for the point's error show in multipliers that move wildly.
+        self._most_dy = floored(self.y).max(initial=0) / zero**2 if rows.is_conic.any() else np.inf
         self._normals = sp.csr_array(sp.block_diag([*(face.normals for face in self._faces), np.zeros((0, 0))]))
-        self._step = self._step_program()
+        self._step, self._sizes = self._step_program(), sizes
+        self._is_imposed, count = self._step.rows.is_equality.copy(), self._normals.shape[0] - len(program.levels)
+        self._is_imposed[:count] = _independent(self._normals[:count], program, self.x)
+        self._tolerance = _SOLVED if self._is_imposed[:count].all() else BESIDE_A_CONE
 
     def _step_program(self) -> Program:
         """A quadratic program whose equalities are the held rows, in the order of the normals."""
@@ -129,7 +136,10 @@ class Linearised:
         start = Point.of(x, y + step.rows.derivatives(step.rows @ x)[0])
         if (found := self._corrected(step, start, np.zeros(len(y)))) is None:
             raise NoDerivative("its equations are too ill-conditioned to solve")
-        x, y = (np.where(np.abs(new) > _SOLVED * 10 * np.abs(old), new, 0) for new, old in ((found.x, x), (found.y, y)))
+        x, y = (
+            np.where(np.abs(new) > 10 * self._tolerance * np.abs(old), new, 0)
+            for new, old in ((found.x, x), (found.y, y))
+        )
         return x, y[:count] @ self._normals
 
     def _in_rows(self, found: Point) -> tuple[Floats, Floats]:
@@ -137,19 +147,22 @@ class Linearised:
 
     def _corrected(self, step: Program, start: Point, misses: Floats) -> Point | None:
         """Residuals are measured against the data, since a huge step can nearly meet equations that contradict."""
-        rows, point, sizes = step.rows, start, step.rows.magnitude(floored(self.x))
-        rate = max(np.max(np.abs(step.c) / self._forces), ratio(np.abs(misses), sizes).max(initial=0))
+        rows, point, sizes = step.rows, start, np.zeros(len(misses))
+        sizes[: self._normals.shape[0]] = abs(self._normals) @ self._sizes
+        rate = max(np.max(np.abs(step.c) / self._forces), ratio(np.abs(misses) * (sizes > 0), sizes).max(initial=0))
         lengths = np.abs(misses) + rate * sizes + rows.magnitude(np.abs(start.x))
+        lengths *= self._tolerance
         forces = rate * self._forces + rows.adjoint_magnitude(np.abs(start.y))
         forces = floored(forces if step.P is None else forces + Matrix.of(step.P).magnitude(np.abs(start.x)))
         for _ in range(_CORRECTIONS):
-            left = (rows @ point.x + misses) * rows.is_equality
-            if (found := corrected(step, point, left, rows.is_equality, self._metrics, Run())) is None:
+            left = (rows @ point.x + misses) * self._is_imposed
+            if (found := corrected(step, point, left, self._is_imposed, self._metrics, Run())) is None:
                 return None
             point = found
-            is_balanced = np.abs(step.gradient(point.x) + rows.adjoint(point.y)) <= _SOLVED * forces
-            if is_balanced.all() and (np.abs(rows @ point.x + misses) <= _SOLVED * lengths)[rows.is_equality].all():
-                return point
+            is_balanced = np.abs(step.gradient(point.x) + rows.adjoint(point.y)) <= self._tolerance * forces
+            if is_balanced.all() and (np.abs(rows @ point.x + misses) <= lengths)[rows.is_equality].all():
+                is_wild = np.abs(point.y - start.y).max(initial=0) > rate * self._most_dy
+                return None if rate and is_wild else point
         return None
 
 
@@ -172,6 +185,22 @@ def _mixed(A: LinearMap, mix: Sparse | None) -> LinearMap:
         return A
     is_selection = mix.nnz == mix.shape[0] and (mix.data == 1).all() and (np.diff(mix.indptr) == 1).all()
     return A.take(mix.indices) if is_selection else A.explicit().premultiplied(mix).compacted()
+
+
+def _independent(normals: Sparse, program: Program, x: Floats) -> Mask:
+    """Beside a cone, equations repeat each other only up to the point's error, so the repeats must be left out."""
+    import scipy.linalg
+
+    count = normals.shape[0]
+    if not (count and program.rows.is_conic.any()) or count * len(x) * min(count, len(x)) > _MOST_FLOPS:
+        return np.ones(count, bool)
+    A = stack([block.A.explicit() for block in program.rows.blocks])
+    held, terms = A.premultiplied(normals).to_dense(), abs(A).premultiplied(abs(normals)).to_dense()
+    lengths = (terms @ floored(x))[:, None]
+    R, order = scipy.linalg.qr(
+        ratio(ratio(held, lengths), ratio(terms, lengths).max(axis=0)).T, mode="r", pivoting=True
+    )
+    return np.isin(np.arange(count), order[: (np.abs(R.diagonal()) > _DEPENDENT).sum()])
 
 
 def _slopes(term: Block, r: Floats) -> Floats:

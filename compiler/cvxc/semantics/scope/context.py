@@ -58,11 +58,13 @@ class Inference(NamedTuple):
 
 
 class Differentiation(NamedTuple):
-    """A call of `derivative`. The parameter is a named constant, or a selection from one."""
+    """A call of `derivative`. The chosen entries are those of the named parameter, or a selection from them."""
 
     expression: Expr
-    parameter: Constant
+    name: str
+    chosen: Constant
     again: Callable[[Context], Expr]  # It lowers the expression at another point, or with other data.
+    refusal: str  # The opening of an error, in the user's own words.
 
 
 class Point(NamedTuple):
