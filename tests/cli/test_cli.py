@@ -250,3 +250,8 @@ def test_check_explains_each_part_even_of_a_refused_model():
     assert json.loads(as_json).keys() == {"version", "error", "explanation"}
     geometric = parts(run("check", "--explain", "-e", "variable a positive, b positive; minimize a*b + 1/a; b >= 1"))
     assert ["a*b", "a scalar", "nonnegative", "log-log affine"] in geometric
+
+
+def test_a_load_on_the_command_line_says_how_it_read_the_file():
+    printed = run("solve", "-e", "output n = rows(S)", 'S=load("X.csv", footer=1)').stdout
+    assert "read X.csv as S: 3 rows, 2 columns" in printed

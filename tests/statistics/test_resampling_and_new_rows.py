@@ -96,6 +96,12 @@ def test_a_prediction_rests_on_its_own_row(seed):
     assert np.isnan(fit.predict({"D_test": new[is_void]})["guess"])
 
 
+def test_the_rows_of_a_predicted_summary_are_named_in_the_users_words():
+    fit = cvxc.solve(MODEL.replace("summary(z,", 'summary(encode(D_test[:, ["g"]], D[:, ["g"]])*t,'), {"D": PANEL})
+    names = fit.predict({"D_test": PANEL[:2]}).to_pandas("interval").index
+    assert 'D[:, ["g"]]' in names[0]
+
+
 @pytest.mark.parametrize("suffix", ["json", "npz"])
 def test_a_saved_fit_has_the_errors_of_its_predictions(suffix, tmp_path):
     PANEL.to_csv(tmp_path / "d.csv", index=False)
