@@ -117,7 +117,7 @@ class _Along:
         unit.flat[at] = size = abs(self._p.flat[at]) or 1.0
         try:
             return self._along(lambda step: self._p + step * unit) / size
-        except NoDerivative:
+        except _Refused:
             if not _is_symmetric(self._p):
                 raise
             return self._along(lambda step: self._p + step * (unit + unit.swapaxes(1, 2)) / 2) / size
