@@ -88,6 +88,11 @@ class ProblemClass:
     def require_standard_form(self) -> None:
         """Raises unless the problem is one cone program."""
 
+    @property
+    def is_convex_as_written(self) -> bool:
+        """Whether it is of no other class, and has no monotone function around its objective."""
+        return type(self) is ProblemClass and not self.around
+
     def remarks_on_standard_form(self) -> Iterator[str]:
         """What a reader of the cone program must know to get the user's values from it."""
         if self.around:

@@ -13,7 +13,6 @@ import numpy as np
 
 from cvxc.base.diagnostics import CvxError, Diagnostic, Source, did_you_mean, raise_error, warning
 from cvxc.base.memo import Memo, Records
-from cvxc.classes.convex import ProblemClass
 from cvxc.conic.answer import Answer
 from cvxc.conic.program import Program
 from cvxc.conic.workspace import Workspaces
@@ -97,7 +96,7 @@ class Compiled:
                     before_assembly=lambda: heard.append(watch.close()),
                 )
         self._records, self._prepared, self.workspaces = memo.records, None, Workspaces()
-        if tables and not watch.is_spoilt and type(problem_class) is ProblemClass and not problem_class.around:
+        if tables and not watch.is_spoilt and problem_class.is_convex_as_written:
             self._prepared = Prepared(tables, watch, heard[0], self.checked, self.lowered)
 
     @property

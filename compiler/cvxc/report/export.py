@@ -25,10 +25,12 @@ def export(compiled: Compiled, path: Path) -> str:
     """For CBF the model must be compiled plainly. Gives a report of what was written."""
     with guarded():
         whole, integers = as_exported(compiled)
-        program, comments = Lowering(whole).cone_program, list(_comments(compiled))
+        program = Lowering(whole).cone_program
     if not len(program.q):
         raise CvxError("the model has no variable, so there is no cone program to write")
     if (suffix := suffix_of(path)) == ".cbf":
+        with guarded():
+            comments = list(_comments(compiled))
         content = "".join(f"{line}\n" for line in cbf_lines(program, compiled.layout.sign, comments, integers)).encode()
     elif not all(cone.is_polyhedral for cone, _ in program.cones):
         raise CvxError(f"a {suffix} file holds only linear constraints and a quadratic objective", help=_TO_CBF)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from cvxc.base.diagnostics import CvxError, did_you_mean
-from cvxc.classes.convex import ProblemClass
 from cvxc.conic.functions.semidefinite import Semidefinite
+from cvxc.conic.proposals import Point
 from cvxc.data.keys import key_names
 from cvxc.linalg.arrays import Cells, Floats
 from cvxc.linalg.hermitian import embed_adjoint
@@ -121,8 +121,9 @@ def _comparisons(compiled: Compiled, label: str, function: str) -> list[Constrai
 def slack_of(compiled: Compiled, x: Floats, label: str) -> ByConstraint:
     """The larger side less the smaller. A two-sided bound has the room to its nearer end."""
     parts: dict[Statement, tuple[Constraint, Cells]] = {}
+    point = compiled.lowered.point(x)
     for one in _comparisons(compiled, label, "slack"):
-        small, large = one.smaller_first(evaluate(one.members, compiled.lowered.point(x), NEAR))
+        small, large = one.smaller_first(evaluate(one.members, point, NEAR))
         room = np.broadcast_to(large - small, one.dims)
         is_met = np.isfinite(room) & (np.abs(room) <= _MET * (np.abs(small) + np.abs(large)))
         room = np.where(is_met | (one.relation == "=="), 0, room if one.relation == ">>" else room.clip(min=0))
@@ -137,14 +138,9 @@ def dual_range_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Const
     """A row for each entry of the constraint, with the lowest and highest right side at which its price holds."""
     from cvxc.conic.sensitivity.ranging import shifts_at_same_prices
 
-    is_looped, program, problem = _is_looped(compiled, label), compiled.program, compiled.checked.problem_class
-    if (
-        type(problem) is not ProblemClass
-        or problem.around
-        or program.P is not None
-        or program.levels
-        or not program.rows.is_polyhedral.all()
-    ):
+    is_looped, program = _is_looped(compiled, label), compiled.program
+    is_linear = program.P is None and not program.levels and program.rows.is_polyhedral.all()
+    if not (is_linear and compiled.checked.problem_class.is_convex_as_written):
         hint = "in any other, prices change all the time, and `derivative(dual(...), p)` says how fast"
         raise CvxError("`dual_range` needs a linear program without whole numbers", help=hint)
     written = _comparisons(compiled, label, "dual_range")
@@ -162,19 +158,17 @@ def dual_range_of(compiled: Compiled, x: Floats, y: Floats, label: str) -> Const
         way = 1 if one.smaller_first((0, 1))[1] == at else -1
         own = np.hstack([other, side])  # An infinite bound is no row, and has no price until the other side is reached.
         is_row = placed.rows >= 0
-        own[is_row] = side[is_row] + way * shifts_at_same_prices(program, y, placed.rows[is_row])
+        own[is_row] = side[is_row] + way * shifts_at_same_prices(program, Point.of(x, y), placed.rows[is_row])
         ends.append(own[:, ::way] + 0.0)
         parts[one.statement] = one, np.zeros(one.dims)
-    entries = ByConstraint(label, parts, is_looped).as_named_array()
-    names = Entries("", entries.axes).in_full()
-    rows = (
-        entries.axes[0]
-        if len(entries.axes) == 1
-        else named_axis([name[1:-1] for name in names])
-        if entries.axes
-        else Axis(1)
-    )
+    rows = _in_one_axis(ByConstraint(label, parts, is_looped).as_named_array())
     return with_shape(np.concatenate(ends), Shape(rows, named_axis(["low", "high"])))
+
+
+def _in_one_axis(entries: NamedArray) -> Axis:
+    if len(entries.axes) < 2:
+        return entries.axes[0] if entries.axes else Axis(1)
+    return named_axis([name[1:-1] for name in Entries("", entries.axes).in_full()])
 
 
 def _multipliers(placed: Placed, y: Floats) -> Floats:

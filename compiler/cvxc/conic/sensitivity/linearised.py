@@ -47,6 +47,12 @@ def floored(values: Floats) -> Floats:
     return sizes
 
 
+def column_forces(program: Program, point: Point, others: Floats) -> Floats:
+    """The size of the terms that balance in each column: those of the rows and of P, and these `others`."""
+    forces = others + program.rows.adjoint_magnitude(np.abs(point.y))
+    return floored(forces if program.P is None else forces + Matrix.of(program.P).magnitude(np.abs(point.x)))
+
+
 class Linearised:
     def __init__(self, program: Program, point: Point, ties: Ties) -> None:
         self.program, self.x, self.y, rows = program, point.x, point.y, program.rows
@@ -55,9 +61,7 @@ class Linearised:
             self._prices[level.terms] = max(-self.y[level.row], 0)
             self._r[level.row] += self.x[level.column] - _sum_of_terms(program, level.terms, self._r)
         sizes = np.abs(rows.b) + rows.magnitude(floored(self.x))
-        columns = np.abs(program.c) + rows.adjoint_magnitude(np.abs(self.y))
-        columns = columns if program.P is None else columns + Matrix.of(program.P).magnitude(np.abs(self.x))
-        self._forces = floored(columns)
+        self._forces = column_forces(program, point, np.abs(program.c))
         shares = rows.largest_in_rows(1 / self._forces)  # A row without unknowns exerts no force at any price.
         forces = np.where(shares > 0, ratio(np.ones(len(rows)), shares), np.inf)
         zero, self._faces = BESIDE_A_CONE if rows.is_conic.any() else POLISHED, []
@@ -152,8 +156,7 @@ class Linearised:
         rate = max(np.max(np.abs(step.c) / self._forces), ratio(np.abs(misses) * (sizes > 0), sizes).max(initial=0))
         lengths = np.abs(misses) + rate * sizes + rows.magnitude(np.abs(start.x))
         lengths *= self._tolerance
-        forces = rate * self._forces + rows.adjoint_magnitude(np.abs(start.y))
-        forces = floored(forces if step.P is None else forces + Matrix.of(step.P).magnitude(np.abs(start.x)))
+        forces = column_forces(step, start, rate * self._forces)
         for _ in range(_CORRECTIONS):
             left = (rows @ point.x + misses) * self._is_imposed
             if (found := corrected(step, point, left, self._is_imposed, self._metrics, Run())) is None:

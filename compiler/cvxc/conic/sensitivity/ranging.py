@@ -9,21 +9,22 @@ from cvxc.base.diagnostics import CvxError
 from cvxc.conic.backend.highs import add_rows, new_highs
 from cvxc.conic.background import in_thread
 from cvxc.conic.program import Program
+from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run
-from cvxc.conic.sensitivity.linearised import floored
+from cvxc.conic.sensitivity.linearised import column_forces
 from cvxc.linalg.arrays import Floats, Ints
 
 _UNPRICED = 1e-9  # A multiplier whose force on every column is below this share of that column's forces is rounding.
 
 
-def shifts_at_same_prices(program: Program, y: Floats, chosen: Ints) -> Floats:
+def shifts_at_same_prices(program: Program, point: Point, chosen: Ints) -> Floats:
     """For each chosen row, the least and greatest change in its constant at which the multipliers stay optimal.
 
     Unlike the ranging of one basis, this is right at a degenerate vertex too.
     """
     rows, highs = program.rows, new_highs(presolve="off")
-    shares = rows.largest_in_rows(1 / floored(np.abs(program.c) + rows.adjoint_magnitude(np.abs(y))))
-    is_at = [np.isfinite(edge) & (np.abs(y - edge) * shares <= _UNPRICED) for edge in rows.slopes]
+    shares = rows.largest_in_rows(1 / column_forces(program, point, np.abs(program.c)))
+    is_at = [np.isfinite(edge) & (np.abs(point.y - edge) * shares <= _UNPRICED) for edge in rows.slopes]
     low, high = np.where(is_at[0], -np.inf, -rows.b), np.where(is_at[1], np.inf, -rows.b)
     A = sp.vstack([block.A.explicit().to_sparse() for block in rows.blocks], format="csr")
     highs.addVars(program.columns, np.full(program.columns, -np.inf), np.full(program.columns, np.inf))
