@@ -7,9 +7,9 @@ from support import solved_by
 
 import cvxc
 from cvxc.conic.functions.hessian import LessRankOne
-from cvxc.conic.methods.dual_newton import DUAL_NEWTON
-from cvxc.conic.methods.lagrangian import PROXIMAL_GRADIENT
+from cvxc.conic.methods.first_order.lagrangian import PROXIMAL_GRADIENT
 from cvxc.conic.methods.semidefinite.admm import ADMM
+from cvxc.conic.methods.smooth.dual_newton import DUAL_NEWTON
 from cvxc.linalg.kronecker import Kronecker
 from cvxc.linalg.matrix import Matrix
 

@@ -11,7 +11,7 @@ import cvxc
 from cvxc.conic.kkt import system
 from cvxc.conic.methods.interior_point import INTERIOR_POINT
 from cvxc.conic.methods.subproblem import NEWTON
-from cvxc.conic.methods.working_set import WORKING_SETS
+from cvxc.conic.methods.working_sets.working_set import WORKING_SETS
 from cvxc.conic.plan import SEARCH, Plan
 from cvxc.conic.run import Run
 from cvxc.conic.solve import solve

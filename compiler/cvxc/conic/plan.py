@@ -20,14 +20,14 @@ from cvxc.conic.features import LEAST_CONE_SECONDS, Features, Method
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.kkt.restriction import states_at
 from cvxc.conic.methods.active_set import PIVOTING
-from cvxc.conic.methods.dual_newton import DUAL_NEWTON
+from cvxc.conic.methods.first_order.lagrangian import PROXIMAL_GRADIENT
 from cvxc.conic.methods.interior_point import INTERIOR_POINT
-from cvxc.conic.methods.lagrangian import PROXIMAL_GRADIENT
 from cvxc.conic.methods.semidefinite.admm import ADMM
 from cvxc.conic.methods.semidefinite.schur import SCHUR_COMPLEMENT
 from cvxc.conic.methods.simplex import SIMPLEX
+from cvxc.conic.methods.smooth.dual_newton import DUAL_NEWTON
 from cvxc.conic.methods.subproblem import NEWTON
-from cvxc.conic.methods.working_set import WORKING_SETS
+from cvxc.conic.methods.working_sets.working_set import WORKING_SETS
 from cvxc.conic.presolve.canonical import Part, canonical_steps, independent_parts
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal, Reduction

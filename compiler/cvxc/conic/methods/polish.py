@@ -12,7 +12,7 @@ from cvxc.conic.features import QUICK, Features
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.kkt.restriction import Restriction
 from cvxc.conic.methods.active_set import pivot
-from cvxc.conic.methods.newton import Newton
+from cvxc.conic.methods.smooth.newton import Newton
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish, refine_point

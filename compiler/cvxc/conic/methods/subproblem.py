@@ -26,8 +26,8 @@ from cvxc.conic.features import (
 from cvxc.conic.kkt.restriction import states_at
 from cvxc.conic.methods.active_set import pivot
 from cvxc.conic.methods.interior_point import AFTER_A_FAILED_STEP, ROUGH
-from cvxc.conic.methods.newton import Newton
 from cvxc.conic.methods.polish import polish
+from cvxc.conic.methods.smooth.newton import Newton
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish

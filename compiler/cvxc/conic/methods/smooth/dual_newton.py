@@ -14,7 +14,7 @@ from cvxc.conic.features import Features, Method, factor_seconds
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.functions.terms import Smooth
 from cvxc.conic.kkt.structured import normal_solver
-from cvxc.conic.methods.line_search import backtrack
+from cvxc.conic.methods.smooth.line_search import backtrack
 from cvxc.conic.program import Block, Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish

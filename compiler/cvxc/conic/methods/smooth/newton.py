@@ -15,7 +15,7 @@ from cvxc.conic.features import suits_gram
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.functions.protocol import WORKING
 from cvxc.conic.functions.terms import SQUARED
-from cvxc.conic.methods.line_search import backtrack
+from cvxc.conic.methods.smooth.line_search import backtrack
 from cvxc.conic.program import Block, Program, Rows
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.run import Run

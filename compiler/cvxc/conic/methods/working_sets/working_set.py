@@ -9,9 +9,9 @@ import numpy as np
 from cvxc.conic.features import LEAST_CONE_SECONDS, QUICK, Features, Method, factor_seconds, gram_seconds
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction
-from cvxc.conic.methods.column_generation import ColumnGeneration, resting_columns
-from cvxc.conic.methods.row_generation import RowGeneration, tall_blocks
 from cvxc.conic.methods.subproblem import Subproblems, cold_start
+from cvxc.conic.methods.working_sets.column_generation import ColumnGeneration, resting_columns
+from cvxc.conic.methods.working_sets.row_generation import RowGeneration, tall_blocks
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Farkas, Point, Proposal, Ray
 from cvxc.conic.refinement import finish

@@ -10,8 +10,8 @@ import numpy as np
 from cvxc.conic.features import FEW_EQUALITIES, Features, Method
 from cvxc.conic.functions.protocol import ABOVE, ACTIVE, BELOW
 from cvxc.conic.functions.terms import Envelope
-from cvxc.conic.methods.composite import minimise
-from cvxc.conic.methods.separable import is_separable, separable_part, with_multipliers
+from cvxc.conic.methods.first_order.composite import minimise
+from cvxc.conic.methods.first_order.separable import is_separable, separable_part, with_multipliers
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point, Proposal
 from cvxc.conic.refinement import finish, refine_point

@@ -7,7 +7,7 @@ import numpy as np
 from cvxc.conic.features import QUICK, Features
 from cvxc.conic.functions.protocol import ACTIVE, WORKING
 from cvxc.conic.kkt.restriction import Restriction, excess_of, states_at
-from cvxc.conic.methods.fista import guess_of_quadratic, suits_fista
+from cvxc.conic.methods.first_order.fista import guess_of_quadratic, suits_fista
 from cvxc.conic.program import Program
 from cvxc.conic.proposals import Point
 from cvxc.conic.run import Run

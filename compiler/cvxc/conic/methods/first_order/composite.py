@@ -12,9 +12,9 @@ import numpy as np
 
 from cvxc.conic.functions.hessian import Hessian
 from cvxc.conic.kkt.structured import FACTORABLE, hessian_product
-from cvxc.conic.methods.fista import fista
-from cvxc.conic.methods.line_search import backtrack
-from cvxc.conic.methods.separable import Separable
+from cvxc.conic.methods.first_order.fista import fista
+from cvxc.conic.methods.first_order.separable import Separable
+from cvxc.conic.methods.smooth.line_search import backtrack
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import EPSILON, TINY, Floats, Mask, how_many, positions_of_largest, ratio, submatrix

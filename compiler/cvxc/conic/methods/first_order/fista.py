@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cvxc.conic.features import FEW_EQUALITIES, Features
-from cvxc.conic.methods.separable import Separable, separable_part
+from cvxc.conic.methods.first_order.separable import Separable, separable_part
 from cvxc.conic.program import Program
 from cvxc.conic.run import Run
 from cvxc.linalg.arrays import TINY, Floats, how_many, is_sparse, positions_of_largest

@@ -1,0 +1,1 @@
+"""Gradient steps and conjugate gradients serve data that is too large for a Hessian."""
